@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint interop bench schema constraints
+
+demo: .venv/demo
+	@$(BIN)/sidekicks-bridge demo
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 3
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# `make interop AGENTS=goose` runs only the agents named.
+interop: .venv/dev
+	$(BIN)/python -m tests.interop $(AGENTS)
+
+bench: .venv/dev
+	$(BIN)/python -m tests.bench $(ROWS)
+
+schema: .venv/dev
+	$(BIN)/python -m sidekicks_bridge.config.schema schema
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install -q -e '.[demo,dev]'
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/demo: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[demo]'
+	@touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[demo,dev]'
+	@touch $@ .venv/demo

@@ -1,0 +1,6 @@
+"""The Matrix adapter of Sidekicks Bridge."""
+
+from sidekicks_bridge.config.platforms import Platform
+from sidekicks_matrix.settings import MatrixSettings
+
+PLATFORM = Platform(settings=MatrixSettings, adapter="sidekicks_matrix.adapter:MatrixAdapter")

@@ -1,0 +1,1 @@
+"""Sidekicks Bridge: mention ACP agents in team chat."""

@@ -1,0 +1,1 @@
+"""The ACP client and the catalog of known agents."""

@@ -1,0 +1,61 @@
+"""What people do in a room, in the same terms on every platform."""
+
+from dataclasses import dataclass
+from typing import Literal, NewType
+
+RoomId = NewType("RoomId", str)
+"""A room on the platform. Opaque and case-sensitive."""
+MessageId = NewType("MessageId", str)
+"""A message, unique within its room."""
+UserId = NewType("UserId", str)
+"""An account. Unlike a display name, it cannot be borrowed."""
+
+BOT = "\ufdd0"
+"""Stands in a message's text where it mentions the bridge's own account. A noncharacter, so nobody types it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    """Where a conversation takes place."""
+
+    platform: str
+    room: RoomId
+    root: MessageId | None
+    """The thread's first message; None for the running conversation of a direct message."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    room: RoomId
+    id: MessageId
+    sender: UserId
+    sender_name: str
+    text: str
+    """Markdown, with `BOT` for the bridge's account and names for other people."""
+    root: MessageId | None = None
+    reply_to: MessageId | None = None
+    mentions_others: bool = False
+    from_bot: bool = False
+    direct: bool = False
+    kind: Literal["message"] = "message"
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    room: RoomId
+    id: MessageId
+    """The message that changed."""
+    sender: UserId
+    revision: str
+    text: str
+    kind: Literal["edit"] = "edit"
+
+
+@dataclass(frozen=True, slots=True)
+class Deletion:
+    room: RoomId
+    id: MessageId
+    kind: Literal["deletion"] = "deletion"
+
+
+Event = Message | Edit | Deletion

@@ -1,0 +1,86 @@
+"""What an adapter does for the bridge, and what it may ask of the bridge."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from sidekicks_bridge.chat.events import Event, Message, MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.outgoing import Budget, Content
+
+
+class ChatError(Exception):
+    """A call to the platform failed. The text is for the operator."""
+
+
+class Unavailable(ChatError):
+    """The platform did not answer, or failed. The call may or may not have taken effect."""
+
+
+class RateLimited(ChatError):
+    """The call had no effect, and may be made again after `wait` seconds."""
+
+    def __init__(self, wait: float) -> None:
+        super().__init__(f"rate limited for {wait:.1f} s")
+        self.wait = wait
+
+
+class Refused(ChatError):
+    """The call had no effect, and the same call would be refused again."""
+
+
+class Unauthorized(ChatError):
+    """The bridge's credentials are not accepted. Only the operator can mend that."""
+
+
+class Host(Protocol):
+    """The bridge, as an adapter sees it."""
+
+    def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
+        """Commit events, and with them the state that says how far reading got. Acknowledge only afterwards."""
+
+    def recall(self, key: str) -> str | None: ...
+
+    def remember(self, key: str, value: str) -> None: ...
+
+    def hide(self, secret: str) -> None:
+        """Mask this value from now on in all that is posted or logged."""
+
+    async def admits(self, user: UserId) -> bool:
+        """Whether this person may use the bridge, and so invite it."""
+
+
+class ChatAdapter(Protocol):
+    """Translates and transports. It never retries a send, splits a text or decides who may speak."""
+
+    def connect(self) -> AbstractAsyncContextManager[None]:
+        """Sign in. Every other call is made inside this context."""
+
+    async def listen(self) -> None:
+        """Hand each event to the host, in order, until cancelled. Outlasts outages; raises `Unauthorized`."""
+
+    async def resolve(self, reference: str) -> RoomId:
+        """The room that an id or a name in `rooms` stands for."""
+
+    async def groups(self, user: UserId) -> frozenset[str]:
+        """The entries of `users`, besides their id, that would cover this person."""
+
+    async def is_member(self, room: RoomId, user: UserId) -> bool: ...
+
+    async def history(self, thread: Thread, limit: int) -> list[Message]:
+        """The thread's first message and its last `limit` ones, oldest first, without the bridge's own."""
+
+    def fullness(self, room: RoomId, content: Content) -> float:
+        """The share of one message that this content takes. Above 1 it does not fit."""
+
+    def budget(self, room: RoomId, *, edit: bool) -> Budget: ...
+
+    async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
+        """Post a message. `key` is unique to it, and is the same when a send is repeated."""
+
+    async def find(self, thread: Thread, key: str) -> MessageId | None:
+        """The message that a send of unknown outcome made. None means that repeating the send is safe."""
+
+    async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None: ...
+
+    async def typing(self, thread: Thread, seconds: float) -> None:
+        """Show that a reply is on its way for this long; 0 ends the notice."""

@@ -1,0 +1,1 @@
+"""`sidekicks.yaml` and `bridge.yaml`, as models."""

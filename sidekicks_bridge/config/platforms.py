@@ -1,0 +1,27 @@
+"""How an adapter makes itself known, without importing its SDK."""
+
+from dataclasses import dataclass
+from importlib.metadata import EntryPoints, entry_points
+
+from sidekicks_bridge.config.model import Model
+
+
+class PlatformSettings(Model):
+    """The keys that every platform's section has. An adapter narrows them and adds its own."""
+
+    users: list[str] = []
+    admins: list[str] = []
+    rooms: dict[str, list[str]] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Platform:
+    """What an entry point in the group `sidekicks_bridge.adapters` names. Its name is its key in `bridge.yaml`."""
+
+    settings: type[PlatformSettings]
+    adapter: str
+    """`module:name` of the `ChatAdapter`, called with the settings and a `Host`. Imported only to run."""
+
+
+def installed_platforms() -> EntryPoints:
+    return entry_points(group="sidekicks_bridge.adapters")

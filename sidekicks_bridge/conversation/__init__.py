@@ -1,0 +1,1 @@
+"""What happens in a thread: turns, prompts, approvals and commands."""

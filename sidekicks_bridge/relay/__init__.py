@@ -1,0 +1,1 @@
+"""Makes the chat say what a reply should say."""

@@ -1,0 +1,1 @@
+"""Pure rules: who may speak, who is addressed, which command."""

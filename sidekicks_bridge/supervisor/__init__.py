@@ -1,0 +1,1 @@
+"""Agent processes, and the slots that limit them."""
