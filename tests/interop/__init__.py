@@ -1,0 +1,1 @@
+"""Real agents against a scripted model, with no network but loopback."""

@@ -1,0 +1,96 @@
+"""A scripted model on loopback.
+
+A prompt with `RUN <shell command> END` gets a call to the agent's shell tool, and the result gets AFTER_TOOL.
+Any other prompt gets ANSWER. A conversation calls each command once, so a later prompt may quote an earlier one.
+"""
+
+import json
+import re
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from aiohttp import web
+
+from tests.interop.wire import FORMATS, Call
+
+ANSWER = "This is the scripted answer, one word at a time."
+AFTER_TOOL = "The tool call is over."
+ASIDE = "Scripted title"
+
+RUN = re.compile(r"\bRUN (.+?) END\b")
+WHY = "The prompt asks for it."
+SHELL_TOOLS = {
+    "shell": lambda command: {"command": command},
+    "Bash": lambda command: {"command": command, "description": WHY},
+    "bash": lambda command: {"command": command, "description": WHY},
+    # Codex asks only when the model wants to leave its sandbox.
+    "exec_command": lambda command: {"cmd": command, "sandbox_permissions": "require_escalated", "justification": WHY},
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What an agent sent, whatever the wire format."""
+
+    body: dict
+    tools: list
+    messages: list
+
+    @property
+    def shell(self):
+        return next((name for name in self.tools if name in SHELL_TOOLS), None)
+
+    def said(self, role):
+        return "\n".join(text for speaker, text in self.messages if speaker == role)
+
+
+@dataclass(frozen=True)
+class Model:
+    url: str
+    requests: list
+
+    @property
+    def turns(self):
+        """The requests of conversations, without those for titles and the like."""
+        return [request for request in self.requests if request.shell]
+
+
+def script(request):
+    if not request.shell:
+        return ASIDE
+    latest = since_last_reply(request.messages)
+    commands = RUN.findall("\n".join(text for role, text in latest if role == "user"))
+    if commands and json.dumps(commands[-1]) not in request.said("call"):
+        return Call(request.shell, SHELL_TOOLS[request.shell](commands[-1]))
+    return AFTER_TOOL if latest and latest[-1][0] == "tool" else ANSWER
+
+
+def since_last_reply(messages):
+    replies = [index for index, (role, _) in enumerate(messages) if role in ("assistant", "call")]
+    return messages[max(replies, default=-1) + 1 :]
+
+
+async def respond(requests, read, write, http):
+    body = await http.json()
+    request = Request(body, [tool.get("function", tool).get("name") for tool in body.get("tools", [])], [*read(body)])
+    requests.append(request)
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(http)
+    for event in write(script(request), len(requests)):
+        await response.write(event.encode())
+    return response
+
+
+@asynccontextmanager
+async def scripted_model():
+    requests = []
+    app = web.Application(client_max_size=2**25)
+    app.add_routes(web.post(path, partial(respond, requests, *wire)) for path, wire in FORMATS.items())
+    runner = web.AppRunner(app, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        yield Model(f"http://127.0.0.1:{runner.addresses[0][1]}", requests)
+    finally:
+        await runner.cleanup()
