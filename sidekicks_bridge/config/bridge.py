@@ -1,0 +1,78 @@
+"""`bridge.yaml`: the settings that the Sidekicks format has no room for."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, SecretStr, StrictBool, create_model, field_validator
+
+from sidekicks_bridge.config.duration import Duration, PositiveDuration
+from sidekicks_bridge.config.fields import Count, Text, Version, matching
+from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.platforms import Platform, installed_platforms
+from sidekicks_bridge.config.variables import VARIABLE_NAME
+
+SQLITE = "sqlite:///"
+
+VariableName = Annotated[str, matching(VARIABLE_NAME, "is not a variable's name. Write the name alone: GITHUB_TOKEN")]
+
+
+class AgentSettings(Model):
+    """How the bridge treats one agent."""
+
+    max_concurrent_turns: Count = 8
+    """How many turns its process works on at once."""
+    pass_env: list[VariableName] = Field(default=[])
+    """Variables that it gets from the bridge's environment or from envFile."""
+    bypass_permissions: StrictBool = False
+    """Whether it may act without being put in its asking mode."""
+    after_stop_timeout: PositiveDuration = Field(default="30s", validate_default=True)
+    """How long its afterStop command may take."""
+
+
+class BridgeFile(Model):
+    """The settings of Sidekicks Bridge. Paths start from this file's folder."""
+
+    version: Version
+    """Always 1."""
+    sidekicks: Text = "sidekicks.yaml"
+    """The file of agents and channels."""
+    state_dir: Text | None = None
+    """Where the bridge keeps its state. Default: the user's state folder."""
+    database: SecretStr | None = None
+    """sqlite:///relative/path or sqlite:////absolute/path. Default: state.db in stateDir."""
+    env_file: Text | None = None
+    """NAME=value lines, for the variables that the environment lacks."""
+    follow_up: Literal["auto", "mention"] = "auto"
+    """Whether the person last answered in a thread may go on without a mention."""
+    approval_timeout: PositiveDuration = Field(default="10m", validate_default=True)
+    """How long a permission request waits before it is rejected."""
+    catch_up: Duration = Field(default="1h", validate_default=True)
+    """How old a mention sent during downtime may be and still be answered."""
+    drain_timeout: Duration = Field(default="10s", validate_default=True)
+    """How long running turns get to finish when the bridge stops."""
+    turn_silence: PositiveDuration = Field(default="15m", validate_default=True)
+    """How long an agent may stay silent within a turn."""
+    retention: PositiveDuration = Field(default="720h", validate_default=True)
+    """How long messages and finished turns are stored."""
+    agents: dict[str, AgentSettings] = Field(default={})
+    """Settings for single agents, by name."""
+
+    @field_validator("database")
+    @classmethod
+    def _is_a_sqlite_file(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None and not re.fullmatch(rf"{SQLITE}(?!:memory:)[^?]+", url.get_secret_value()):
+            raise ValueError(
+                "is not the URL of a SQLite file, the only database supported. "
+                "Write sqlite:///relative/path or sqlite:////absolute/path, or remove the key"
+            )
+        return url
+
+
+def with_sections(platforms: Mapping[str, Platform]) -> type[BridgeFile]:
+    """`BridgeFile` with a key for each installed adapter, so that a typo finds it. Only `platforms` are described."""
+    sections: dict[str, Any] = {
+        name: (platforms[name].settings if name in platforms else object, Field(default=None, alias=name))
+        for name in sorted(installed_platforms().names)
+    }
+    return create_model(BridgeFile.__name__, __base__=BridgeFile, __doc__=BridgeFile.__doc__, **sections)

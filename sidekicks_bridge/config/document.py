@@ -1,0 +1,52 @@
+"""A file's values, before validation, with the line of each."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import EllipsisType
+
+from sidekicks_bridge.config.faults import Fault, Key
+from sidekicks_bridge.config.paths import locate, real
+
+UNREADABLE = object()
+"""Stands for a value whose fault is already known. No model accepts it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    path: Path
+    data: Mapping[str, object]
+    lines: Mapping[Key, int]
+
+    def fault(self, key: Key, text: str) -> Fault:
+        """A key that is not in the file gets the line of what should hold it."""
+        holder = key
+        while holder not in self.lines:
+            holder = holder[:-1]
+        return Fault(self.path, self.lines[holder], key, text)
+
+    def select(self, *pattern: str | int | EllipsisType) -> dict[Key, object]:
+        """The values at a key in which `...` stands for every item. What has another shape is passed over."""
+        found: dict[Key, object] = {(): self.data}
+        for wanted in pattern:
+            found = {
+                (*key, part): item
+                for key, value in found.items()
+                for part, item in _items(value)
+                if wanted in (..., part)
+            }
+        return found
+
+    def texts(self, *pattern: str | int | EllipsisType) -> dict[Key, str]:
+        return {key: value for key, value in self.select(*pattern).items() if isinstance(value, str)}
+
+    def locate(self, path: str) -> Path:
+        """Where a path written in this file leads."""
+        return locate(path, real(self.path.parent))
+
+
+def _items(value: object) -> Iterator[tuple[str | int, object]]:
+    if isinstance(value, Mapping):
+        yield from value.items()
+    elif isinstance(value, list):
+        yield from enumerate(value)

@@ -1,0 +1,44 @@
+"""What is wrong with a configuration, told so that it can be mended."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+Key = tuple[str | int, ...]
+"""The way from the top of a file to one value."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    file: Path
+    line: int | None
+    key: Key
+    text: str
+    """The problem, a full stop, then the mend. Never a secret's value."""
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else str(self.file)
+        return ": ".join(filter(None, [place, spell(self.key), self.text]))
+
+
+class ConfigError(Exception):
+    """Faults by file and line. A value gets only its first fault, since later ones follow from that."""
+
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        first: dict[tuple[Path, int, Key], Fault] = {}
+        for fault in faults:
+            first.setdefault((fault.file, fault.line or 0, fault.key), fault)
+        self.faults = tuple(first[place] for place in sorted(first, key=lambda place: place[:2]))
+        super().__init__("\n".join(map(str, self.faults)))
+
+
+def spell(key: Key) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).removeprefix(".")
+
+
+def nearest(word: str, known: Collection[str]) -> str | None:
+    """The known word that was probably meant, whatever the letter case."""
+    by_lowercase = {name.lower(): name for name in known}
+    matches = get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.7)
+    return by_lowercase[matches[0]] if matches else None

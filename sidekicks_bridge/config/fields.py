@@ -1,0 +1,42 @@
+"""Kinds of value that several settings share.
+
+A validator raises `ValueError("problem. Mend")`. People read that as it is, so it never holds the value.
+"""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WithJsonSchema
+
+_NAME = r"^[a-z][a-z0-9_-]{0,31}$"
+
+
+def matching(pattern: str, fault: str) -> AfterValidator:
+    """The whole text must match. `fault` says in words what the pattern wants."""
+
+    def validate(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(fault)
+        return text
+
+    return AfterValidator(validate)
+
+
+def _whole_number(value: object) -> int:
+    """As in JSON Schema, 1.0 is a whole number, while `true` and "1" are not."""
+    if type(value) is int:
+        return value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    raise ValueError("is not a whole number. Write digits only, without quotes")
+
+
+Text = Annotated[str, Field(min_length=1)]
+Secret = Annotated[SecretStr, Field(min_length=1)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
+Version = Annotated[Literal[1], BeforeValidator(_whole_number)]
+Name = Annotated[
+    str,
+    matching(_NAME, "is not an agent name. Use up to 32 of a-z, 0-9, - and _, with a letter first"),
+    WithJsonSchema({"type": "string", "pattern": _NAME}),
+]

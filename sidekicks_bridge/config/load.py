@@ -1,0 +1,151 @@
+"""From the files on disk to a `Config`, or to every fault in them."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import platformdirs
+
+from sidekicks_bridge.config import references
+from sidekicks_bridge.config.bridge import SQLITE, AgentSettings, BridgeFile, with_sections
+from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.exposure import exposures, secrets_in
+from sidekicks_bridge.config.faults import ConfigError, Fault
+from sidekicks_bridge.config.parse import parse
+from sidekicks_bridge.config.paths import exists, is_folder, locate, real
+from sidekicks_bridge.config.platforms import Platform, installed_platforms
+from sidekicks_bridge.config.resolved import Agent, Config
+from sidekicks_bridge.config.sidekicks import AgentDefinition, SidekicksFile
+from sidekicks_bridge.config.validate import validate
+from sidekicks_bridge.config.variables import expand, read_env_file
+
+APP = "sidekicks-bridge"
+
+T = TypeVar("T")
+
+
+class _Faults(list[Fault]):
+    """Gathers faults, so that one step's do not hide the next step's."""
+
+    def take(self, outcome: tuple[T, list[Fault]]) -> T:
+        self.extend(outcome[1])
+        return outcome[0]
+
+    def parse(self, path: Path) -> Document | None:
+        outcome = self.attempt(parse, path)
+        return self.take(outcome) if outcome else None
+
+    def attempt(self, read: Callable[[Path], T], path: Path) -> T | None:
+        try:
+            return read(path)
+        except ConfigError as error:
+            self.extend(error.faults)
+            return None
+
+
+def load(path: Path | None) -> Config:
+    """Reads `bridge.yaml` and the files that it names. Without a path: the current folder, then the user's."""
+    path = locate(path, Path.cwd()) if path else _default_path()
+    faults = _Faults()
+    written = faults.parse(path)
+    if written is None:
+        if exists(beside := path.parent / "sidekicks.yaml") and exists(path) and beside != path:
+            _read_sidekicks(beside, faults)
+        raise ConfigError(faults)
+
+    env_file = _named_file(expand(written, os.environ)[0], "envFile", faults)
+    env_file_values = (faults.attempt(read_env_file, env_file) if env_file else None) or {}
+    document = faults.take(expand(written, env_file_values | os.environ))
+    platforms = {entry.name: entry.load() for entry in installed_platforms() if entry.name in document.data}
+    bridge = faults.take(validate(with_sections(platforms), document))
+    faults.extend(references.within_bridge(document, platforms))
+
+    sidekicks_path = _named_file(document, "sidekicks", faults, default="sidekicks.yaml")
+    definitions, sidekicks = _read_sidekicks(sidekicks_path, faults) if sidekicks_path else (None, None)
+    if definitions:
+        faults.extend(references.across(document, definitions, platforms))
+    if not (bridge and definitions and sidekicks):
+        raise ConfigError(faults)
+
+    config = _resolve(bridge, document, sidekicks, definitions, platforms, env_file_values)
+    if exists(config.state_dir) and not is_folder(config.state_dir):
+        faults.append(document.fault(("stateDir",), f"{config.state_dir} is not a folder. Correct the path"))
+    faults.extend(exposures(config, written, definitions))
+    if faults:
+        raise ConfigError(faults)
+    return config
+
+
+def _default_path() -> Path:
+    here, personal = Path.cwd() / "bridge.yaml", platformdirs.user_config_path(APP) / "bridge.yaml"
+    for path in (here, personal):
+        if exists(path):
+            return path
+    raise ConfigError([Fault(here, None, (), f"does not exist, nor does {personal}. Create one, or name it with -c")])
+
+
+def _named_file(bridge: Document, key: str, faults: _Faults, default: str | None = None) -> Path | None:
+    """A file that is not there is a fault of the key that names it."""
+    name = bridge.data.get(key, default)
+    if not name or not isinstance(name, str):
+        return None
+    path = bridge.locate(name)
+    if exists(path):
+        return path
+    faults.append(bridge.fault((key,), f"{path} cannot be found. Create it, or correct the path"))
+    return None
+
+
+def _read_sidekicks(path: Path, faults: _Faults) -> tuple[Document | None, SidekicksFile | None]:
+    document = faults.parse(path)
+    if document is None:
+        return None, None
+    sidekicks = faults.take(validate(SidekicksFile, document))
+    faults.extend(references.within_sidekicks(document))
+    return document, sidekicks
+
+
+def _resolve(
+    bridge: BridgeFile,
+    document: Document,
+    sidekicks: SidekicksFile,
+    definitions: Document,
+    platforms: Mapping[str, Platform],
+    env_file_values: dict[str, str],
+) -> Config:
+    state_dir = document.locate(bridge.state_dir or str(platformdirs.user_state_path(APP)))
+    database = bridge.database.get_secret_value().removeprefix(SQLITE) if bridge.database else None
+    env_files = [document.locate(bridge.env_file)] if bridge.env_file else []
+    return Config(
+        bridge=bridge,
+        sidekicks=sidekicks,
+        agents={agent.name: _resolve_agent(agent, definitions, bridge) for agent in sidekicks.agents},
+        channels={channel.name: channel for channel in sidekicks.channels},
+        platforms={name: (platform, getattr(bridge, name)) for name, platform in platforms.items()},
+        state_dir=state_dir,
+        database=document.locate(database) if database else state_dir / "state.db",
+        files=tuple(map(real, [document.path, definitions.path, *env_files])),
+        environment=env_file_values | os.environ,
+        env_file_values=env_file_values,
+        secrets=frozenset(value for _, value in secrets_in(bridge)),
+    )
+
+
+def _resolve_agent(agent: AgentDefinition, definitions: Document, bridge: BridgeFile) -> Agent:
+    def program(name: str) -> str:
+        return str(definitions.locate(name)) if "/" in name else name
+
+    return Agent(
+        name=agent.name,
+        title=agent.title or agent.name,
+        icon=agent.icon,
+        description=agent.description,
+        command=program(agent.command),
+        args=tuple(agent.args),
+        after_stop=(program(agent.after_stop[0]), *agent.after_stop[1:]) if agent.after_stop else (),
+        env=agent.env,
+        workspace=definitions.locate(agent.workspace),
+        runtime=agent.runtime.type,
+        settings=bridge.agents.get(agent.name, AgentSettings()),
+    )

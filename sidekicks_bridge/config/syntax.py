@@ -1,0 +1,59 @@
+"""A YAML syntax error in our own words: the library's quote the file, and so its secrets."""
+
+import re
+from pathlib import Path
+
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from sidekicks_bridge.config.faults import Fault
+
+_KEY = re.compile(r"""(?:^[ \t-]*|[{,]\s*)["']?([A-Za-z][\w-]*)["']?:(?=\s|$)""")
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
+_VALUE_START = r"(?:^ *- +|: +|[\[,] *)"
+# Usual slips, as they show on a line whose quoted parts are blanked out.
+_SLIPS = {
+    rf"{_VALUE_START}[@*!%`]": "a bare value cannot start with @, *, !, % or `. If it is text, quote it",
+    rf"{_VALUE_START}#\S": "a bare # starts a comment. If it is text, quote it",
+    r"(?<!\$)[{\[].*\$\{|\$\{\w+\} *[,}\]]": "a bare ${NAME} breaks braces and brackets. To use it there, quote it",
+    r"[\"']": "a quote is not closed. Close it; if the quote is part of the text, quote it with the other kind",
+    r"^[^{\[]*: [^{\[]*:(?: |$)": "a bare value cannot hold a colon and a space. If it is text, quote it",
+}
+# By a phrase in the library's own message.
+_CAUSES = {
+    "'\\t'": "a tab stands where YAML wants spaces. Replace it with spaces",
+    "escape": "a backslash between double quotes starts an escape. Double it, or use single quotes",
+    "single document": "a second document starts here. Remove the --- line",
+    "could not find expected ':'": "this is not `key: value`. Put a colon and a space after the key",
+}
+_OTHERWISE = "is not valid YAML or JSON. Check the indentation, commas and brackets; if a value is text, quote it"
+
+
+def syntax_fault(path: Path, text: str, error: Exception) -> Fault:
+    """Blames the line where reading stopped, or the line that opened what could not be finished."""
+    if isinstance(error, ReaderError):
+        return Fault(path, text.count("\n", 0, error.position) + 1, (), "holds a control character. Remove it")
+    if not isinstance(error, MarkedYAMLError):
+        return Fault(path, None, (), _OTHERWISE)
+    lines = re.split(r"\r\n?|\n", text)
+    marks = [mark for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
+    if not marks:
+        return Fault(path, None, (), _OTHERWISE)
+
+    def fault(index: int, column: int, problem: str) -> Fault:
+        return Fault(path, index + 1, tuple(_KEY.findall(_unquoted(lines[index])[: column + 1])[-1:]), problem)
+
+    for phrase, problem in _CAUSES.items():
+        if phrase in f"{error.context} {error.problem}":
+            mark = marks[-1] if error.context == "while scanning a simple key" else marks[0]
+            return fault(mark.line, mark.column, problem)
+    for mark in marks:
+        for pattern, problem in _SLIPS.items():
+            if slip := re.search(pattern, _unquoted(lines[mark.line])):
+                return fault(mark.line, slip.start() + 1, problem)
+    return fault(marks[0].line, 0, _OTHERWISE)
+
+
+def _unquoted(line: str) -> str:
+    """The start of a line, with what is in quotes blanked out."""
+    return _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), line[:500])

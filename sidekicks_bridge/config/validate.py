@@ -1,0 +1,74 @@
+"""A document against its model, with pydantic's errors put in the words of someone who edits the file."""
+
+from typing import Any, TypeVar, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.faults import Fault, Key, nearest
+from sidekicks_bridge.config.model import Model
+
+M = TypeVar("M", bound=Model)
+
+_EMPTY = "is empty. Give it a value"
+_NOT_KEYS = "must hold keys. Write `key: value` lines, indented below it"
+_TEXTS = {
+    "missing": "is missing. Add it",
+    "string_type": "must be text. If it is meant as text, quote it",
+    "string_too_short": _EMPTY,
+    "too_short": _EMPTY,
+    "string_too_long": "is too long. Use at most {max_length} characters",
+    "bool_type": "is neither true nor false. Write one of these, without quotes",
+    "list_type": "must be a list. Write it as [first, second]",
+    "dict_type": _NOT_KEYS,
+    "model_type": _NOT_KEYS,
+    "literal_error": "is not a value that this key takes. Write {expected}",
+    "greater_than_equal": "is too small. Write {ge} or more",
+    "value_error": "{error}",
+}
+
+
+def validate(model: type[M], document: Document) -> tuple[M | None, list[Fault]]:
+    try:
+        return model.model_validate(document.data), []
+    except ValidationError as failure:
+        errors = failure.errors(include_input=False)
+    # A misspelt key is one fault, though it also leaves the right key missing.
+    meant = {
+        (*error["loc"][:-1], _meant(model, error["loc"])) for error in errors if error["type"] == "extra_forbidden"
+    }
+    return None, [
+        document.fault(_as_written(error["loc"], document), _explain(model, error))
+        for error in errors
+        if not (error["type"] == "missing" and error["loc"] in meant)
+    ]
+
+
+def _explain(model: type[Model], error: ErrorDetails) -> str:
+    if error["type"] == "extra_forbidden":
+        if meant := _meant(model, error["loc"]):
+            return f"is not a known key. Did you mean {meant}?"
+        return f"is not a known key. Remove it, or use one of: {', '.join(_fields(model, error['loc'][:-1]))}"
+    if error["type"] in _TEXTS:
+        return _TEXTS[error["type"]].format_map(error.get("ctx", {}))
+    return f"is not valid. {error['msg']}"
+
+
+def _as_written(key: Key, document: Document) -> Key:
+    """A single value that stands for a list has no index in the file."""
+    return key[:-1] if key and isinstance(key[-1], int) and key not in document.lines else key
+
+
+def _meant(model: type[Model], key: Key) -> str | None:
+    return nearest(str(key[-1]), _fields(model, key[:-1]))
+
+
+def _fields(kind: Any, key: Key) -> dict[str, Any]:
+    """The keys, with their types, of the model that `key` leads to through models, lists and mappings."""
+    if type(None) in get_args(kind):
+        return _fields(get_args(kind)[0], key)
+    if get_args(kind):
+        return _fields(get_args(kind)[-1], key[1:])
+    fields = {field.alias: field.annotation for field in kind.model_fields.values()}
+    return _fields(fields[key[0]], key[1:]) if key else fields
