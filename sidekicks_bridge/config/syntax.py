@@ -1,4 +1,4 @@
-"""A YAML syntax error in our own words: the library's quote the file, and so its secrets."""
+"""A YAML syntax error in our own words: the library's messages quote the file, and so its secrets."""
 
 import re
 from pathlib import Path
@@ -10,22 +10,24 @@ from sidekicks_bridge.config.faults import Fault
 
 _KEY = re.compile(r"""(?:^[ \t-]*|[{,]\s*)["']?([A-Za-z][\w-]*)["']?:(?=\s|$)""")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
+_UNSPACED = re.compile(r"[ -]*\w+:[^ ]")
 _VALUE_START = r"(?:^ *- +|: +|[\[,] *)"
 # Usual slips, as they show on a line whose quoted parts are blanked out.
 _SLIPS = {
     rf"{_VALUE_START}[@*!%`]": "a bare value cannot start with @, *, !, % or `. If it is text, quote it",
     rf"{_VALUE_START}#\S": "a bare # starts a comment. If it is text, quote it",
     r"(?<!\$)[{\[].*\$\{|\$\{\w+\} *[,}\]]": "a bare ${NAME} breaks braces and brackets. To use it there, quote it",
-    r"[\"']": "a quote is not closed. Close it; if the quote is part of the text, quote it with the other kind",
-    r"^[^{\[]*: [^{\[]*:(?: |$)": "a bare value cannot hold a colon and a space. If it is text, quote it",
+    rf"{_VALUE_START}[\"']": "a quote is not closed. Close it, or quote the whole value with the other kind",
+    r"(?:^ *|[:-])\xa0": "a no-break space stands where YAML wants a plain one. Type the space again",
+    r": [^{\[,]*:(?: |$)": "a bare value cannot hold a colon and a space. If it is text, quote it",
 }
 # By a phrase in the library's own message.
 _CAUSES = {
     "'\\t'": "a tab stands where YAML wants spaces. Replace it with spaces",
     "escape": "a backslash between double quotes starts an escape. Double it, or use single quotes",
     "single document": "a second document starts here. Remove the --- line",
-    "could not find expected ':'": "this is not `key: value`. Put a colon and a space after the key",
 }
+_NO_COLON = "this is not `key: value`. Put a colon and a space after the key"
 _OTHERWISE = "is not valid YAML or JSON. Check the indentation, commas and brackets; if a value is text, quote it"
 
 
@@ -45,13 +47,18 @@ def syntax_fault(path: Path, text: str, error: Exception) -> Fault:
 
     for phrase, problem in _CAUSES.items():
         if phrase in f"{error.context} {error.problem}":
-            mark = marks[-1] if error.context == "while scanning a simple key" else marks[0]
-            return fault(mark.line, mark.column, problem)
-    for mark in marks:
+            return fault(marks[0].line, marks[0].column, problem)
+    suspects = [mark.line for mark in marks]
+    if lacks_colon := "could not find expected ':'" in str(error.problem):
+        suspects = suspects[-1:]
+    elif suspects[0] and "mapping values" in str(error.problem) and _UNSPACED.match(lines[suspects[0] - 1]):
+        # The first key of a mapping, with no space after its colon, reads as text that runs on into the next line.
+        suspects, lacks_colon = [suspects[0] - 1], True
+    for index in suspects:
         for pattern, problem in _SLIPS.items():
-            if slip := re.search(pattern, _unquoted(lines[mark.line])):
-                return fault(mark.line, slip.start() + 1, problem)
-    return fault(marks[0].line, 0, _OTHERWISE)
+            if slip := re.search(pattern, _unquoted(lines[index])):
+                return fault(index, slip.start() + 1, problem)
+    return fault(suspects[0], 0, _NO_COLON if lacks_colon else _OTHERWISE)
 
 
 def _unquoted(line: str) -> str:
