@@ -1,0 +1,47 @@
+import subprocess
+import sys
+
+
+def check(files, *python_options):
+    command = [sys.executable, *python_options, "-m", "sidekicks_bridge", "check", "-c", str(files.bridge)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+
+def test_a_valid_configuration_is_summarised(files):
+    files.add(
+        bridge='  users: ["*:example.org"]\n  rooms: {dev: "#dev:example.org"}',
+        sidekicks=f"    args: [acp, two words]\n    env: {{PATH: {files.folder}}}\n"
+        "channels: [{name: dev, agents: [coder]}]",
+    )
+    files.write("goose", "").chmod(0o755)
+    result = check(files)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert f"@coder: goose acp 'two words'  (in {files.folder})" in result.stdout
+    assert "  dev: @coder\n    matrix: #dev:example.org\n" in result.stdout
+
+
+def test_faults_exit_with_2(files):
+    files.add(bridge="catchUp: soon", sidekicks="    title: 7")
+    result = check(files)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert [line.split(": ")[0] for line in result.stderr.splitlines()] == [f"{files.bridge}:6", f"{files.sidekicks}:5"]
+
+
+def test_what_leaves_other_agents_working_is_only_a_warning(files):
+    files.write(
+        "sidekicks.yaml",
+        "version: 1\nagents:\n- {name: lost, command: ./gone}\n"
+        "- {name: boxed, command: ./gone, runtime: {type: sbx, sandbox: box}}",
+    )
+    result = check(files)
+    lost, boxed, nobody = result.stderr.splitlines()
+    assert result.returncode == 0
+    assert lost.startswith(f"warning: @lost: {files.folder}/gone is not found")
+    assert boxed.startswith("warning: @boxed: the sbx runtime is not built yet")
+    assert nobody.startswith("warning: matrix: users and admins are empty")
+
+
+def test_checking_imports_no_sdk(files):
+    imported = {line.split("|")[-1].strip() for line in check(files, "-X", "importtime").stderr.splitlines()}
+    assert "sidekicks_matrix.settings" in imported
+    assert not imported & {"nio", "acp", "aiohttp", "sqlalchemy"}
