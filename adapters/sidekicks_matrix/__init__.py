@@ -3,4 +3,8 @@
 from sidekicks_bridge.config.platforms import Platform
 from sidekicks_matrix.settings import MatrixSettings
 
-PLATFORM = Platform(settings=MatrixSettings, adapter="sidekicks_matrix.adapter:MatrixAdapter")
+PLATFORM = Platform(
+    settings=MatrixSettings,
+    adapter="sidekicks_matrix.adapter:MatrixAdapter",
+    demo="sidekicks_matrix.demo.chat:private_chat",
+)

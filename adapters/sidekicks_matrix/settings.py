@@ -50,6 +50,8 @@ class MatrixSettings(PlatformSettings):
     """The ids of those who manage the bridge. They are users too."""
     rooms: dict[str, Rooms] = Field(default={})
     """For each channel, a room's alias or id, or a list of them."""
+    messages_per_second: float = Field(default=0.2, gt=0, le=1000)
+    """The rate limit that the bridge assumes until it has learned the real one. The default is Synapse's."""
 
     @model_validator(mode="after")
     def _can_log_in(self) -> Self:

@@ -37,6 +37,8 @@ class Message:
     mentions_others: bool = False
     from_bot: bool = False
     direct: bool = False
+    age: float = 0
+    """Seconds from its sending to its arrival, by the server's clock alone."""
     kind: Literal["message"] = "message"
 
 

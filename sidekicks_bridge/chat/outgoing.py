@@ -21,7 +21,7 @@ class Content:
     author: Author | None = None
     """The agent that speaks; None for the bridge itself."""
     notify: tuple[UserId, ...] = ()
-    """The only people whom the message pings."""
+    """The only people whom the message pings. The adapter names them before the footer."""
 
 
 @dataclass(frozen=True, slots=True)

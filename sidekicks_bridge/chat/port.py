@@ -19,8 +19,8 @@ class Unavailable(ChatError):
 class RateLimited(ChatError):
     """The call had no effect, and may be made again after `wait` seconds."""
 
-    def __init__(self, wait: float) -> None:
-        super().__init__(f"rate limited for {wait:.1f} s")
+    def __init__(self, wait: float, mend: str = "") -> None:
+        super().__init__(f"Rate limited. {mend}".strip())
         self.wait = wait
 
 
@@ -67,7 +67,7 @@ class ChatAdapter(Protocol):
     async def is_member(self, room: RoomId, user: UserId) -> bool: ...
 
     async def history(self, thread: Thread, limit: int) -> list[Message]:
-        """The thread's first message and its last `limit` ones, oldest first, without the bridge's own."""
+        """The thread's first message and its last `limit` ones, oldest first. Only the first may be ours."""
 
     def fullness(self, room: RoomId, content: Content) -> float:
         """The share of one message that this content takes. Above 1 it does not fit."""
@@ -82,5 +82,5 @@ class ChatAdapter(Protocol):
 
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None: ...
 
-    async def typing(self, thread: Thread, seconds: float) -> None:
-        """Show that a reply is on its way for this long; 0 ends the notice."""
+    async def typing(self, thread: Thread, shown: bool) -> None:
+        """Show or end the notice that a reply is on its way. Called about once a second while a turn is open."""

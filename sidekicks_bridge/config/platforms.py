@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from importlib.metadata import EntryPoints, entry_points
 
+from pydantic import Field
+
 from sidekicks_bridge.config.model import Model
 
 
 class PlatformSettings(Model):
     """The keys that every platform's section has. An adapter narrows them and adds its own."""
 
-    users: list[str] = []
-    admins: list[str] = []
-    rooms: dict[str, list[str]] = {}
+    users: list[str] = Field(default=[])
+    admins: list[str] = Field(default=[])
+    rooms: dict[str, list[str]] = Field(default={})
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,8 @@ class Platform:
     settings: type[PlatformSettings]
     adapter: str
     """`module:name` of the `ChatAdapter`, called with the settings and a `Host`. Imported only to run."""
+    demo: str | None = None
+    """`module:name` of an async context manager that, given a folder and a channel's name, yields a `DemoChat`."""
 
 
 def installed_platforms() -> EntryPoints:

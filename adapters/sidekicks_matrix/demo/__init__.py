@@ -1,0 +1,1 @@
+"""A private Synapse and an ordinary client, for the demo and the tests."""

@@ -1,0 +1,55 @@
+"""The demo's chat: a room for one person and the bot."""
+
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from sidekicks_bridge.chat.demo import DemoChat, Line
+from sidekicks_bridge.chat.events import MessageId, RoomId
+from sidekicks_matrix.demo.person import Person
+from sidekicks_matrix.demo.synapse import Synapse
+
+
+@dataclass(frozen=True, slots=True)
+class _Room:
+    settings: Mapping[str, object]
+    login: str
+    person: Person
+    room: RoomId
+
+    def lines(self) -> list[Line]:
+        here = (shown for shown in self.person.shown.values() if shown.room == self.room)
+        return [Line(shown.id, shown.root or shown.id, shown.sender == self.person.id, shown.text) for shown in here]
+
+    async def changed(self) -> None:
+        await self.person.changed()
+
+    async def say(self, text: str, root: MessageId | None) -> MessageId:
+        return await self.person.say(self.room, text, root)
+
+
+@asynccontextmanager
+async def private_chat(folder: Path, channel: str) -> AsyncIterator[DemoChat]:
+    synapse = Synapse(folder)
+    with synapse.running():
+        await synapse.ready()
+        password = secrets.token_urlsafe(12)
+        bot = await synapse.register("sidekicks", secrets.token_hex())
+        person = Person(synapse.url, await synapse.register("you", password))
+        async with person.client.client_session, anyio.create_task_group() as tasks:
+            room = await person.create_room(name=channel, preset="private_chat", invite=[bot["user_id"]])
+            settings = {
+                "homeserver": synapse.url,
+                "user": bot["user_id"],
+                "accessToken": bot["access_token"],
+                "admins": [person.id],
+                "rooms": {channel: room},
+                "messagesPerSecond": 100,
+            }
+            tasks.start_soon(person.follow)
+            yield _Room(settings, f"homeserver {synapse.url}, user {person.id}, password {password}", person, room)
+            tasks.cancel_scope.cancel()

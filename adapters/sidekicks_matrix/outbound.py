@@ -1,0 +1,93 @@
+"""The port's content as Matrix events. Pure."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from html import escape
+from urllib.parse import quote
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from sidekicks_bridge.chat.events import MessageId, UserId
+from sidekicks_bridge.chat.outgoing import Content
+from sidekicks_matrix.api import Json
+
+# An event holds 65,536 bytes with its envelope, and encryption makes it a third larger.
+_PLAIN_BYTES, _ENCRYPTED_BYTES = 60_000, 44_000
+_FALLBACK = 200
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True, "xhtmlOut": False})
+_MARKDOWN.enable(["table", "strikethrough"])
+_CLEANER = nh3.Cleaner(
+    tags={
+        *("p", "br", "hr", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "ul", "ol", "li"),
+        *("a", "strong", "em", "s", "code", "pre", "table", "thead", "tbody", "tr", "th", "td"),
+    },
+    attributes={"a": {"href"}, "code": {"class"}, "ol": {"start"}},
+    url_schemes={"http", "https", "ftp", "mailto"},
+    url_relative="deny",
+    link_rel=None,
+)
+
+
+def _image_as_link(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
+    """An image would be fetched as soon as it is shown."""
+    source = str(tokens[index].attrGet("src"))
+    return f'<a href="{escape(source)}">{escape(tokens[index].content or source)}</a>'
+
+
+_MARKDOWN.add_render_rule("image", _image_as_link)
+
+
+@lru_cache(maxsize=16)  # A text is measured, then sent.
+def to_html(markdown: str) -> str:
+    return _CLEANER.clean(_MARKDOWN.render(markdown)).strip() if markdown else ""
+
+
+def message(content: Content, name_of: Callable[[UserId], str]) -> Json:
+    author = f"{content.author.icon} {content.author.title}".strip() if content.author else ""
+    names = "".join(f"{name_of(user)}: " for user in content.notify)
+    pills = "".join(
+        f'<a href="https://matrix.to/#/{quote(user, safe="@:")}">{escape(name_of(user))}</a>: '
+        for user in content.notify
+    )
+    footer = to_html(content.footer)
+    footer = f"<p>{pills}{footer[3:]}" if footer.startswith("<p>") else pills + footer
+    return {
+        # Notices are never answered by other bots, and never notify, even with a mention.
+        "msgtype": "m.text" if content.notify else "m.notice",
+        "body": "\n\n".join(filter(None, (author, content.text, names + content.footer))),
+        "format": "org.matrix.custom.html",
+        "formatted_body": (f"<p><strong>{escape(author)}</strong></p>" if author else "")
+        + to_html(content.text)
+        + footer,
+        # Always present: without it, servers look for names and @room in the body.
+        "m.mentions": {"user_ids": list(content.notify)} if content.notify else {},
+        # MSC4095: asks clients not to have the homeserver fetch the links.
+        "com.beeper.linkpreviews": [],
+    }
+
+
+def in_thread(body: Json, root: MessageId) -> Json:
+    relation = {"rel_type": "m.thread", "event_id": root, "is_falling_back": True, "m.in_reply_to": {"event_id": root}}
+    return {**body, "m.relates_to": relation}
+
+
+def as_edit(body: Json, original: MessageId) -> Json:
+    """The fallback for clients without edits is short: a full copy would halve what a message holds."""
+    fallback = body["body"] if len(body["body"]) <= _FALLBACK else body["body"][:_FALLBACK] + "…"
+    return {
+        "msgtype": body["msgtype"],
+        "body": f"* {fallback}",
+        "m.mentions": {},
+        "m.new_content": body,
+        "m.relates_to": {"rel_type": "m.replace", "event_id": original},
+    }
+
+
+def fullness(body: Json, *, encrypted: bool) -> float:
+    """Measured as an edit, the larger form. nio escapes all but ASCII before it encrypts."""
+    size = len(json.dumps(as_edit(body, MessageId("")), ensure_ascii=encrypted).encode())
+    return size / (_ENCRYPTED_BYTES if encrypted else _PLAIN_BYTES)

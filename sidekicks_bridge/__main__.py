@@ -1,0 +1,3 @@
+from sidekicks_bridge.cli import main
+
+main()

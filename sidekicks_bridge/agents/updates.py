@@ -1,0 +1,150 @@
+"""The parts of ACP's session updates that the bridge uses. All else, known or not, is passed over."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    message: object = None
+    """Changes when the agent begins another message."""
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    """Content that is not text."""
+
+    kind: str
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    path: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """What one update says of a tool call. None is "as before"."""
+
+    id: str
+    title: str | None = None
+    kind: str | None = None
+    status: str | None = None
+    input: object = None
+    paths: tuple[str, ...] | None = None
+    diffs: tuple[Diff, ...] | None = None
+    notes: tuple[str, ...] | None = None
+
+    def merged(self, later: "ToolCall") -> "ToolCall":
+        said = {field.name: value for field in fields(later) if (value := getattr(later, field.name)) is not None}
+        return replace(self, **said)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    done: int
+    total: int
+    current: str
+
+
+@dataclass(frozen=True, slots=True)
+class Mode:
+    id: str
+
+
+Update = Text | Media | ToolCall | Plan | Mode
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    id: str
+    name: str
+    kind: str
+
+
+@dataclass(frozen=True, slots=True)
+class PermissionRequest:
+    call: ToolCall
+    options: tuple[Option, ...]
+
+    def of_kind(self, kind: str) -> list[Option]:
+        return [option for option in self.options if option.kind == kind]
+
+
+def read_update(update: Any) -> Update | None:
+    match update:
+        case {"sessionUpdate": "agent_message_chunk", "content": dict(content)}:
+            return _content(content, update.get("messageId"))
+        case {"sessionUpdate": "tool_call" | "tool_call_update"}:
+            return _tool_call(update)
+        case {"sessionUpdate": "plan"}:
+            return _plan(list(objects(update.get("entries"))))
+        case {"sessionUpdate": "current_mode_update", "currentModeId": str(mode)}:
+            return Mode(mode)
+        case {"sessionUpdate": "config_option_update"} if option := mode_option(update):
+            return Mode(str(option.get("currentValue")))
+    return None
+
+
+def read_permission_request(params: Json) -> PermissionRequest:
+    options = tuple(
+        Option(option["optionId"], str(option.get("name", "")), str(option.get("kind")))
+        for option in objects(params.get("options"))
+        if isinstance(option.get("optionId"), str)
+    )
+    call = params.get("toolCall")
+    return PermissionRequest(_tool_call(call if isinstance(call, dict) else {}), options)
+
+
+def mode_option(holder: Any) -> Json | None:
+    """The config option that selects the session's mode."""
+    options = list(objects(holder.get("configOptions")))
+    return next((option for key in ("id", "category") for option in options if option.get(key) == "mode"), None)
+
+
+def objects(items: object) -> Iterator[Json]:
+    return (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
+
+
+def _content(content: Json, message: object) -> Text | Media:
+    match content:
+        case {"type": "text", "text": str(text)} | {"type": "resource", "resource": {"text": str(text)}}:
+            return Text(text, message)
+        case {"type": "resource_link", "uri": str(uri)}:
+            return Text(f"<{uri}>", message)
+    return Media(str(content.get("type")))
+
+
+def _tool_call(call: Any) -> ToolCall:
+    content = list(objects(call.get("content")))
+    diffs = [
+        Diff(str(item.get("path")), str(item.get("oldText") or ""), str(item.get("newText") or ""))
+        for item in content
+        if item.get("type") == "diff"
+    ]
+    blocks = [_content(block, None) for block in objects([item.get("content") for item in content])]
+    return ToolCall(
+        id=str(call.get("toolCallId")),
+        title=_text(call.get("title")),
+        kind=_text(call.get("kind")),
+        status=_text(call.get("status")),
+        input=call.get("rawInput") or None,
+        paths=tuple(str(place.get("path")) for place in objects(call.get("locations"))) or None,
+        diffs=tuple(diffs) or None,
+        notes=tuple(block.text for block in blocks if isinstance(block, Text)) or None,
+    )
+
+
+def _plan(entries: list[Json]) -> Plan:
+    current = next((str(entry.get("content")) for entry in entries if entry.get("status") == "in_progress"), "")
+    return Plan(sum(entry.get("status") == "completed" for entry in entries), len(entries), current)
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None

@@ -1,0 +1,39 @@
+"""What a platform brings to `sidekicks-bridge demo`: a private server, and a person's client on it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from sidekicks_bridge.chat.events import MessageId
+
+
+class DemoError(Exception):
+    """The demo cannot run. The text says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A message as it reads now."""
+
+    id: MessageId
+    root: MessageId
+    mine: bool
+    text: str
+
+
+class DemoChat(Protocol):
+    @property
+    def settings(self) -> Mapping[str, object]:
+        """The platform's section of `bridge.yaml`."""
+
+    @property
+    def login(self) -> str:
+        """How to join with a client of one's own."""
+
+    def lines(self) -> Sequence[Line]:
+        """The room, oldest first."""
+
+    async def changed(self) -> None:
+        """Wait until `lines` may give something else."""
+
+    async def say(self, text: str, root: MessageId | None) -> MessageId: ...

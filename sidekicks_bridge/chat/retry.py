@@ -1,0 +1,33 @@
+"""Waits out an outage, for calls that are safe to repeat."""
+
+from collections.abc import Awaitable, Callable
+from itertools import count
+from typing import TypeVar
+
+import anyio
+import structlog
+
+from sidekicks_bridge.chat.port import RateLimited, Unavailable
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+
+def backoff(failures: int) -> float:
+    """Seconds to wait after this many earlier failures in a row."""
+    return min(10.0, 0.25 * 2.0 ** min(failures, 10))
+
+
+async def persist(call: Callable[[], Awaitable[T]]) -> T:
+    """Repeat until the platform answers, for as long as it takes. A refusal is an answer, and is raised."""
+    for failures in count():
+        try:
+            return await call()
+        except RateLimited as error:
+            await anyio.sleep(max(error.wait, backoff(failures)))
+        except Unavailable as error:
+            if failures % 30 == 0:
+                log.warning("the chat server does not answer; trying again", reason=str(error))
+            await anyio.sleep(backoff(failures))
+    raise AssertionError("unreachable")

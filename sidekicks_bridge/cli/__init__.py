@@ -1,0 +1,14 @@
+"""The `sidekicks-bridge` program: one file a command, each imported only when it is called."""
+
+from cyclopts import App
+
+
+def main() -> None:
+    app = App(name="sidekicks-bridge", help="Mention AI agents in team chat.")
+    for command, summary in {
+        "check": "Validate the configuration, offline.",
+        "demo": "Try the bridge on a private chat server. Needs no account or key.",
+        "run": "Serve.",
+    }.items():
+        app.command(f"{__name__}.{command}:{command}", name=command, help=summary)
+    app()

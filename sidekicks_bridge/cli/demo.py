@@ -1,0 +1,16 @@
+"""`sidekicks-bridge demo`."""
+
+import anyio
+
+from sidekicks_bridge.chat.demo import DemoError
+from sidekicks_bridge.cli.options import ConfigOption, fail, first_error, load_or_exit
+from sidekicks_bridge.demo.session import run_demo
+
+
+def demo(*, config: ConfigOption = None) -> None:
+    """Try the bridge on a private chat server. With -c it uses your agents, else the known ones that are installed."""
+    own = load_or_exit(config) if config else None
+    try:
+        anyio.run(run_demo, own)
+    except* DemoError as group:
+        fail(first_error(group))

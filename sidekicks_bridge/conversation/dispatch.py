@@ -1,0 +1,130 @@
+"""Takes events from the inbox, in order. What an event causes is stored in the transaction that marks it handled."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+import anyio
+import structlog
+from sqlalchemy.exc import SQLAlchemyError
+
+from sidekicks_bridge.chat.events import Deletion, Edit, Message, Thread
+from sidekicks_bridge.chat.markdown import code
+from sidekicks_bridge.chat.port import Unauthorized
+from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.conversation.chat import Chat
+from sidekicks_bridge.conversation.commands import Commands, Heard
+from sidekicks_bridge.conversation.queue import TurnQueue
+from sidekicks_bridge.conversation.services import Services
+from sidekicks_bridge.conversation.turn import Ending
+from sidekicks_bridge.language import Explained, Say, duration
+from sidekicks_bridge.routing.access import Role
+from sidekicks_bridge.routing.commands import Command
+from sidekicks_bridge.routing.mentions import read_address
+from sidekicks_bridge.routing.route import Ask, Situation, route
+from sidekicks_bridge.store.inbox import Received
+from sidekicks_bridge.store.turns import TurnRow
+
+log = structlog.get_logger()
+
+
+class Dispatcher:
+    def __init__(self, chat: Chat, services: Services, turns: TurnQueue) -> None:
+        self._chat = chat
+        self._config = services.config
+        self._store = services.store
+        self._say = services.say
+        self._turns = turns
+        self._commands = Commands(services, turns)
+
+    async def run(self) -> None:
+        while True:
+            for received in await self._chat.pending():
+                try:
+                    await persist(partial(self._handle, received))
+                except (SQLAlchemyError, Unauthorized):
+                    raise
+                except Exception:
+                    log.exception("an event could not be handled, and is passed over", room=received.event.room)
+                    self._store.inbox.handled(received)
+                await anyio.lowlevel.checkpoint()
+
+    async def _handle(self, received: Received) -> None:
+        event, rooms = received.event, self._chat.rooms
+        role, invited = None, []
+        if isinstance(event, Message) and ((bound := await rooms.is_bound(event.room)) or event.direct):
+            event = replace(event, direct=not bound)
+            role = await self._chat.role(event.sender)
+            invited = await rooms.agents(event.room, event.sender) if role else []
+        # Not flushed to disk: after a power cut the event is handled again, and nothing has acted on it yet.
+        with self._store.transaction(durable=False):
+            self._store.inbox.handled(received)
+            if not isinstance(event, Message):
+                self._revise(event)
+            elif role is not None:
+                self._hear(event, received.at, role, invited)
+
+    def _hear(self, message: Message, at: float, role: Role, invited: list[str]) -> None:
+        store = self._store
+        origin = store.posts.origin(message.room, message.reply_to) if message.reply_to else None
+        thread = Thread(self._chat.name, message.room, message.root or (None if message.direct else message.id))
+        if origin and not message.root:
+            thread = origin.thread
+        state = store.threads.state(thread)
+        here = Situation(
+            agents=self._config.agents,
+            invited=invited,
+            direct=message.direct,
+            strict=self._config.bridge.follow_up == "mention",
+            thread_agent=(origin and origin.agent) or state.agent,
+            partner=state.partner,
+            replies_to_bot=origin is not None,
+        )
+        intent = route(message, here) if role and not message.from_bot else None
+        if intent is None:
+            if role or thread.root == message.id:
+                store.transcript.add_message(thread, message, allowed=bool(role))
+            if state.partner not in (None, message.sender):
+                store.threads.set_partner(thread, state.agent, None)
+            return
+        card = message.reply_to if origin and not origin.agent else None
+        heard = Heard(message, at, thread, role, invited, card)
+        try:
+            answer = self._commands.run(intent, heard) if isinstance(intent, Command) else self._ask(intent, heard)
+        except Explained as refusal:
+            answer = refusal.told_in(self._say)
+        if answer:
+            self._chat.relay.say(thread, answer)
+
+    def _ask(self, ask: Ask, heard: Heard) -> str | None:
+        message, thread = heard.message, heard.thread
+        entry = self._store.transcript.add_message(thread, message, allowed=True)
+        limit = self._config.bridge.catch_up
+        too_old = message.age + time.time() - heard.at > limit
+        for agent in ask.agents:
+            row = TurnRow(thread, agent, message.sender, message.sender_name, entry, ask.prompt)
+            if too_old:
+                self._store.turns.add(replace(row, state="cancelled"))
+            else:
+                self._turns.add(row)
+        if ask.agents:
+            self._store.threads.set_partner(thread, ask.agents[0], message.sender)
+        if ask.uninvited:
+            return self._say(Say.NOT_INVITED, agents=", ".join(code(f"@{agent}") for agent in ask.uninvited))
+        if not ask.agents:
+            return self._say(Say.NO_AGENTS)
+        return self._say(Say.TOO_OLD, time=duration(limit)) if too_old else None
+
+    def _revise(self, event: Edit | Deletion) -> None:
+        """A change starts nothing. A queued message runs as edited, and one that is deleted does not run."""
+        if (entry := self._store.transcript.change(event)) is None:
+            return
+        prompt = read_address(event.text, self._config.agents).prompt if isinstance(event, Edit) else None
+        self._store.turns.set_prompt(entry, prompt)
+        for turn in self._turns:
+            if turn.row.entry != entry or turn.row.state != "queued":
+                continue
+            if prompt is None:
+                turn.stop(Ending("cancelled", self._say(Say.WITHDRAWN), quiet=True))
+            else:
+                turn.row.prompt = prompt

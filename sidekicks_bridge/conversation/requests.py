@@ -1,0 +1,64 @@
+"""Shows what a tool call will really do. Pure."""
+
+import difflib
+import json
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+import regex
+
+from sidekicks_bridge.agents.updates import Diff, ToolCall
+from sidekicks_bridge.chat.markdown import code, code_block, shorten
+from sidekicks_bridge.masking import Masker
+
+_TITLE = 100
+# Control and direction marks can make a command read as another.
+_UNSEEN = regex.compile(r"[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff--[\n\t]]", regex.V1)
+
+
+def title_of(call: ToolCall, mask: Masker) -> str:
+    return code(shorten(_visible(mask(call.title or call.kind or call.id)), _TITLE))
+
+
+def details_of(call: ToolCall) -> str:
+    """Everything that the title does not show whole."""
+    title = call.title or ""
+    title_whole = len(title) <= _TITLE and title == " ".join(title.split())
+    arguments = dict(call.input) if isinstance(call.input, dict) else {"input": call.input} if call.input else {}
+    command = arguments.pop("command", None)
+    command = shlex.join(map(str, command)) if isinstance(command, list) else str(command or "")
+    blocks = []
+    if command and not (title_whole and command == title):
+        blocks.append(code_block(command, "sh"))
+    elif not title_whole:
+        blocks.append(code_block(title))
+    blocks += [f"{code(diff.path)}\n{code_block(_unified(diff), 'diff')}" for diff in call.diffs or ()]
+    if not call.diffs:
+        if arguments:
+            blocks.append(code_block(json.dumps(arguments, indent=2, ensure_ascii=False), "json"))
+        if not command:
+            blocks += [code_block(note) for note in call.notes or () if note.strip() and not arguments]
+    changed = {diff.path for diff in call.diffs or ()}
+    if paths := [code(path) for path in call.paths or () if path not in changed and not command]:
+        blocks.append(", ".join(paths))
+    return _visible("\n\n".join(blocks))
+
+
+def touches(call: ToolCall, files: Iterable[Path], workspace: Path) -> bool:
+    """Whether the call may change one of these files: by its path, or by naming it in a command."""
+    if call.kind in ("read", "search"):
+        return False
+    paths = [*(call.paths or ()), *(diff.path for diff in call.diffs or ())]
+    targets = {(workspace / path.replace("\0", "")).resolve() for path in paths}
+    words = "" if call.diffs else f"{call.title} {json.dumps(call.input, ensure_ascii=False)}"
+    return any(file in targets or file.name in words for file in files)
+
+
+def _unified(diff: Diff) -> str:
+    lines = difflib.unified_diff(diff.old.splitlines(), diff.new.splitlines(), lineterm="", n=2)
+    return "\n".join(list(lines)[2:])
+
+
+def _visible(text: str) -> str:
+    return _UNSEEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -1,0 +1,1 @@
+"""`sidekicks-bridge demo`: a private chat server, the real bridge, and a chat in the terminal."""

@@ -1,0 +1,69 @@
+"""Writes the demo's two configuration files."""
+
+import json
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sidekicks_bridge.agents.catalog import known_agents
+from sidekicks_bridge.config.resolved import Agent, Config
+from sidekicks_bridge.config.sidekicks import AgentDefinition
+
+CHANNEL = "demo"
+SHELL = "shell"
+
+
+def agents_for(scratch: Path, own: Config | None) -> list[dict[str, Any]]:
+    """`@shell`, and the user's agents or else the known ones that are installed and can be made to ask."""
+    shell = {"name": SHELL, "title": "Shell", "icon": "🐚", "description": "Runs a command, once you approve it."}
+    shell |= {"command": sys.executable, "workspace": str(scratch)}
+    others = (
+        [_moved(written, own.agents[written.name]) for written in own.sidekicks.agents]
+        if own
+        else [
+            {"name": known.id, "title": known.title, "icon": known.icon, "workspace": str(scratch)}
+            | {"command": known.launch[0], "args": known.launch[1:]}
+            for known in known_agents()
+            if shutil.which(known.launch[0]) and not known.never_asks
+        ]
+    )
+    if any(agent["name"] == SHELL for agent in others):
+        return others
+    # -P keeps what commands leave in the scratch folder from shadowing the agent's own imports.
+    return [*others, {**shell, "args": ["-P", "-m", "sidekicks_bridge.demo.shell"]}]
+
+
+def write_files(folder: Path, agents: list[dict[str, Any]], platform: Mapping[str, object], own: Config | None) -> Path:
+    """Gives `bridge.yaml`. The user's limits and agent settings carry over; their chat accounts and state do not."""
+    channel = {"name": CHANNEL, "agents": [agent["name"] for agent in agents]}
+    sidekicks: dict[str, object] = {"version": 1, "agents": agents, "channels": [channel]}
+    bridge: dict[str, object] = {"version": 1, "stateDir": "state", "drainTimeout": "1s", **platform}
+    if own:
+        limits = own.sidekicks.limits
+        sidekicks["ui"] = {"language": own.sidekicks.ui.language}
+        sidekicks["limits"] = {
+            "maxRunningAgents": limits.max_running_agents,
+            "stopIdleAgentsAfter": _duration(limits.stop_idle_agents_after),
+        }
+        bridge["agents"] = {
+            name: agent.settings.model_dump(by_alias=True)
+            | {"afterStopTimeout": _duration(agent.settings.after_stop_timeout)}
+            for name, agent in own.agents.items()
+        }
+        bridge |= {"envFile": str(own.files[2])} if own.files[2:] else {}
+    for name, document in (("sidekicks.yaml", sidekicks), ("bridge.yaml", bridge)):
+        (folder / name).write_text(json.dumps(document, indent=2))
+    return folder / "bridge.yaml"
+
+
+def _moved(written: AgentDefinition, agent: Agent) -> dict[str, Any]:
+    """The definition as written, but with absolute paths."""
+    paths: dict[str, Any] = {"command": agent.command, "workspace": str(agent.workspace)}
+    paths |= {"afterStop": agent.after_stop} if agent.after_stop else {}
+    return written.model_dump(by_alias=True, exclude_unset=True) | paths
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.3f}s"

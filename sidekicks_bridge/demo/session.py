@@ -1,0 +1,99 @@
+"""Runs the demo, and leaves nothing running."""
+
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
+
+import anyio
+
+from sidekicks_bridge.chat.demo import DemoChat, DemoError, Line
+from sidekicks_bridge.config.platforms import installed_platforms
+from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.demo.files import CHANNEL, SHELL, agents_for, write_files
+
+_COMMAND = 'for n in 1 2 3; do echo "step $n"; sleep 0.3; done'
+
+
+async def run_demo(own: Config | None) -> None:
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+        async with anyio.create_task_group() as tasks:
+
+            async def stop_on_signal() -> None:
+                await anext(signals)
+                tasks.cancel_scope.cancel()
+
+            tasks.start_soon(stop_on_signal)
+            with TemporaryDirectory(prefix="sidekicks-demo-") as folder:
+                await _run(Path(folder), own)
+            tasks.cancel_scope.cancel()
+
+
+async def _run(folder: Path, own: Config | None) -> None:
+    name, start = next((point.name, demo) for point in installed_platforms() if (demo := point.load().demo))
+    (folder / "scratch").mkdir()
+    agents = agents_for(folder / "scratch", own)
+    print("Starting a private chat server on this machine…", flush=True)
+    async with (
+        resolve_name(start)(folder / "server", CHANNEL) as chat,
+        _bridge(write_files(folder, agents, {name: chat.settings}, own)),
+    ):
+        names = [agent["name"] for agent in agents]
+        print(f"Agents: {' '.join(f'@{name}' for name in names)}\nFor a client of your own: {chat.login}", flush=True)
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            from sidekicks_bridge.demo.terminal import Terminal  # Part of the `demo` extra.
+
+            await Terminal(chat, names).run()
+        else:
+            await _play(chat)
+
+
+@asynccontextmanager
+async def _bridge(config: Path) -> AsyncIterator[None]:
+    """The real program, in a process of its own."""
+    log = config.with_name("bridge.log")
+    with log.open("wb") as output:
+        command = [sys.executable, "-m", "sidekicks_bridge", "run", "-c", str(config)]
+        process = await anyio.open_process(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        with anyio.move_on_after(60):
+            while process.returncode is None and '"ready"' not in log.read_text():  # noqa: ASYNC110
+                await anyio.sleep(0.05)
+        if '"ready"' not in log.read_text():
+            raise DemoError(f"The bridge did not start:\n{log.read_text()}")
+        yield
+    finally:
+        with anyio.CancelScope(shield=True):
+            if process.returncode is None:
+                process.terminate()
+            await process.wait()
+
+
+async def _play(chat: DemoChat) -> None:
+    """One exchange with `@shell`, for a reader with no terminal."""
+    with anyio.move_on_after(60):
+        root = await chat.say(f"@{SHELL} {_COMMAND}", None)
+        asked = await _until_said(chat, "`!approve`")
+        print("", *map(_printed, asked), sep="\n", flush=True)
+        await chat.say("!approve", root)
+        answered = await _until_said(chat, "Exit status 0.\n\n🔧 1")  # The summary ends the reply.
+        print(*map(_printed, answered[len(asked) :]), sep="\n")
+        return
+    raise DemoError("\n".join(["@shell did not finish its reply.", *map(_printed, chat.lines())]))
+
+
+async def _until_said(chat: DemoChat, words: str) -> Sequence[Line]:
+    while not any(words in line.text for line in chat.lines()):
+        await chat.changed()
+    return chat.lines()
+
+
+def _printed(line: Line) -> str:
+    who = "you" if line.mine else "bridge"
+    return "\n".join(f"{who if not n else '':>7} │ {text}" for n, text in enumerate(line.text.splitlines())) + "\n"

@@ -1,0 +1,63 @@
+"""Keeps known secret values out of all that is posted or logged."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+MASK = "•••"
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(?<![A-Z])(PASS|PAT|AUTH)(?![A-Z])", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]{4,})@")
+_TOKEN_SHAPE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*://)\S{16,}")
+
+
+class Masker:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._secrets: list[str] = []
+        for secret in secrets:
+            self.add(secret)
+
+    def add(self, secret: str) -> None:
+        # Tool input is shown as JSON, where a secret's quotes and backslashes are escaped.
+        forms = {secret, json.dumps(secret, ensure_ascii=False)[1:-1]} - {""}
+        self._secrets = sorted({*self._secrets, *forms}, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, MASK)
+        return text
+
+    def settle(self, text: str) -> tuple[str, str]:
+        """Split text that may go on: a masked part that no ending can change, and an end that may begin a secret."""
+        cut = min((_unfinished(text, secret) for secret in self._secrets), default=len(text))
+        while (start := self._start_of_secret_across(text, cut)) is not None:
+            cut = start
+        return self(text[:cut]), text[cut:]
+
+    def _start_of_secret_across(self, text: str, cut: int) -> int | None:
+        for secret in self._secrets:
+            start = text.find(secret, max(0, cut - len(secret) + 1), cut + len(secret) - 1)
+            if start >= 0:
+                return start
+        return None
+
+
+def _unfinished(text: str, secret: str) -> int:
+    """Where the longest end of the text that is only the beginning of the secret starts."""
+    start = text.find(secret[0], max(0, len(text) - len(secret) + 1))
+    while start >= 0 and not secret.startswith(text[start:]):
+        start = text.find(secret[0], start + 1)
+    return len(text) if start < 0 else start
+
+
+def secrets_in(variables: Mapping[str, str], *, by_shape: bool = False) -> Iterator[str]:
+    """The values that a variable's name marks as secret, and passwords in URLs. `by_shape` adds token-like values.
+
+    Paths, numbers and short values are settings, and masking them would garble replies.
+    """
+    for name, value in variables.items():
+        yield from _URL_PASSWORD.findall(value)
+        if len(value) < 8 or value.startswith(("/", "~/", "./")) or (value.isdigit() and "TOKENS" in name):
+            continue
+        if _SECRET_NAME.search(name) or (by_shape and _TOKEN_SHAPE.fullmatch(value)):
+            yield value

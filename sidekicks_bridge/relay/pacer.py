@@ -1,0 +1,94 @@
+"""Spends one rate budget on what matters most. Pure: the caller brings the time."""
+
+from enum import IntEnum
+from math import inf
+
+from sidekicks_bridge.chat.outgoing import Budget
+
+_HEADROOM = 2
+"""Calls that progress leaves unspent besides the reserve, so that a new reply can begin and end at once."""
+_SURE_FOR = 24 * 3600.0
+_PROBE_BELOW = 6.0
+
+
+class Priority(IntEnum):
+    APPROVAL = 0
+    FINAL = 1
+    FIRST_WORDS = 2
+    PROGRESS = 3
+
+    @property
+    def essential(self) -> bool:
+        return self <= Priority.FINAL
+
+
+class Pacer:
+    """A model of the server's token bucket.
+
+    Essential calls are tried whatever the model says. One that passes when the model is empty shows that the limit
+    is higher: it is then taken as lifted, until refusals give the true rate.
+    """
+
+    def __init__(self, budget: Budget, now: float, rate: float | None = None) -> None:
+        self.rate = rate or budget.per_second
+        """Calls a second, as far as is known. Infinite when the limit seems lifted."""
+        self._finite_rate = budget.per_second if self.rate == inf else self.rate
+        self._burst = budget.burst
+        self._tokens = float(budget.burst)
+        self._at = now
+        self._in_flight = 0
+        self._last_call = -inf
+        self._blocked_until = -inf
+        self._passed_since_block = 0
+
+    def ready_at(self, priority: Priority, unfinished: int, now: float) -> float:
+        """When a call may start. Optional ones leave a call in reserve for each of the `unfinished` posts."""
+        if priority.essential or self.rate == inf:
+            return self._blocked_until
+        tokens = self._refill(now) - self._in_flight
+        needed = 1 + unfinished + (_HEADROOM if priority is Priority.PROGRESS else 0)
+        if needed > self._burst:
+            # The bucket cannot hold that much. Once it is full, waiting would only waste the refill.
+            needed = self._burst
+        at = max(self._blocked_until, now + (needed - tokens) / self.rate)
+        if priority is Priority.PROGRESS:  # Spread what is spare, rather than spend it all and then freeze.
+            at = max(at, self._last_call + 1 / (self.rate * max(1.0, tokens - needed + 1)))
+        return at
+
+    def wants_probe(self, now: float) -> bool:
+        """Whether to spend the last few calls, with nothing else to send, on finding out if the limit is real."""
+        unsure = self.rate != inf and now > self._blocked_until + _SURE_FOR
+        return unsure and not self._in_flight and self._refill(now) < _PROBE_BELOW
+
+    def started(self, now: float) -> None:
+        self._in_flight += 1
+        self._last_call = now
+
+    def failed(self) -> None:
+        self._in_flight -= 1
+
+    def passed(self, now: float) -> None:
+        self._in_flight -= 1
+        self._passed_since_block += 1
+        if self.rate != inf:
+            self._tokens = self._refill(now) - 1
+            # Just after a refusal, calls that were already under way can pass without meaning anything.
+            if self._tokens < -0.5 and now > self._blocked_until:
+                self.rate = inf
+
+    def refused(self, wait: float, now: float) -> None:
+        """The server's bucket is empty, and has its next token in `wait` seconds."""
+        self._in_flight -= 1
+        rate = self._finite_rate
+        if now > self._blocked_until > -inf:
+            # Between two moments with exactly one token, it earned at least what passed.
+            rate = max(rate, self._passed_since_block / (now + wait - self._blocked_until))
+        self.rate = self._finite_rate = min(rate, 1 / wait) if wait > 0 else rate
+        self._tokens, self._at = 1 - wait * self.rate, now
+        self._blocked_until = max(self._blocked_until, now + wait)
+        self._passed_since_block = 0
+
+    def _refill(self, now: float) -> float:
+        self._tokens = min(self._burst, self._tokens + (now - self._at) * self.rate)
+        self._at = now
+        return self._tokens

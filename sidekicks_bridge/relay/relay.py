@@ -1,0 +1,248 @@
+"""Works until one platform's chat says what the posts say."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from math import inf
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+from pydantic import TypeAdapter
+
+from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.outgoing import Budget
+from sidekicks_bridge.chat.port import ChatAdapter, ChatError, RateLimited, Refused
+from sidekicks_bridge.chat.retry import backoff
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.pacer import Pacer, Priority
+from sidekicks_bridge.relay.post import Call, Draft, Post
+from sidekicks_bridge.store.store import Store
+
+_DRAFT = TypeAdapter(Draft)
+_CHECKPOINT = 1.0
+# Calls under way at once. Optional calls wait for a place, so their pace falls by itself when the server slows down.
+_OPTIONAL_IN_ROOM, _IN_ROOM, _IN_ALL = 4, 8, 32
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class _Lane:
+    """A thread's unfinished posts, oldest first. One call at a time keeps its messages in order."""
+
+    posts: list[Post] = field(default_factory=list)
+    busy: bool = False
+    failures: int = 0
+    not_before: float = -inf
+
+    def next(self, now: float) -> tuple[Priority, float, Post] | None:
+        """A call of unknown outcome is settled first; essential ones go in order, at the pace of the most urgent."""
+        needs = [(*need, post) for post in self.posts if (need := post.need(now))]
+        essential = [need for need in needs if need[0].essential]
+        if not essential:
+            return min(needs, key=lambda need: need[1], default=None)
+        _, due, post = min(essential, key=lambda need: need[2].draft.call is None)
+        return min(need[0] for need in essential), due, post
+
+    def back_off(self, now: float) -> None:
+        self.not_before = now + backoff(self.failures)
+        self.failures += 1
+
+
+class Relay:
+    def __init__(self, platform: str, adapter: ChatAdapter, store: Store, mask: Masker) -> None:
+        self._platform = platform
+        self._adapter = adapter
+        self._store = store
+        self._mask = mask
+        self._lanes: dict[Thread, _Lane] = {}
+        self._pacers: dict[Budget, Pacer] = {}
+        self._in_flight: Counter[RoomId] = Counter()
+        self._unsaved: set[Post] = set()
+        self._save_at = inf
+        self._wake = anyio.Event()
+        self._limit_logged = False
+        self._held_back = False
+        """The budget has delayed an optional call since the last probe."""
+
+    def open(self, draft: Draft) -> Post:
+        post = Post(draft, self._mask, self._changed)
+        self._enlist(post)
+        return post
+
+    def say(self, thread: Thread, text: str) -> None:
+        """Post a message of the bridge's own. It is stored at once, in the caller's transaction if there is one."""
+        post = self.open(Draft(thread))
+        post.append(text)
+        post.close()
+
+    def notify(self, thread: Thread, line: str, user: UserId) -> None:
+        self.open(Draft(thread, notify=(user,))).close(line)
+
+    def recover(self) -> list[Post]:
+        """Take up what an earlier run did not deliver. Gives the posts that it left open, for their owners to close."""
+        posts = [self.open(_DRAFT.validate_json(draft)) for draft in self._store.posts.drafts(self._platform)]
+        return [post for post in posts if post.draft.open]
+
+    async def run(self) -> None:
+        async with anyio.create_task_group() as calls:
+            while True:
+                self._wake = anyio.Event()
+                if anyio.current_time() >= self._save_at:
+                    self.checkpoint()
+                with anyio.CancelScope(deadline=min(self._start_calls(calls), self._save_at)):
+                    await self._wake.wait()
+
+    async def flush(self) -> None:
+        """Return once every closed post is delivered."""
+        while any(not post.draft.open for lane in self._lanes.values() for post in lane.posts):  # noqa: ASYNC110
+            await anyio.sleep(0.02)
+
+    def checkpoint(self) -> None:
+        """Store text that is waiting for its turn to be sent."""
+        with self._store.transaction(durable=False):
+            for post in list(self._unsaved):
+                self._save(post)
+        self._save_at = inf
+
+    def _enlist(self, post: Post) -> None:
+        lane = self._lanes.setdefault(post.draft.thread, _Lane())
+        if post not in lane.posts:
+            lane.posts.append(post)
+        self._wake.set()
+
+    def _changed(self, post: Post) -> None:
+        self._enlist(post)
+        if post.draft.open:
+            self._unsaved.add(post)
+            self._save_at = min(self._save_at, anyio.current_time() + _CHECKPOINT)
+        else:
+            self._save(post)
+
+    def _save(self, post: Post) -> None:
+        self._unsaved.discard(post)
+        if post.finished:
+            self._store.posts.remove(post.draft.id)
+        else:
+            draft = _DRAFT.dump_json(post.stored()).decode()
+            self._store.posts.save(self._platform, post.draft.id, post.draft.at, draft)
+
+    def _start_calls(self, calls: TaskGroup) -> float:
+        """Start the calls that may start now, best first, and give the time at which to look again."""
+        now = anyio.current_time()
+        unfinished = sum(len(lane.posts) for lane in self._lanes.values())
+        again_at = inf
+        for priority, due, post, lane in sorted(self._candidates(now), key=lambda candidate: candidate[:2]):
+            room = post.draft.thread.room
+            room_limit = _OPTIONAL_IN_ROOM if priority is Priority.PROGRESS else _IN_ROOM
+            if self._in_flight[room] >= room_limit or self._in_flight.total() >= _IN_ALL:
+                continue
+            budget = self._adapter.budget(room, edit=post.draft.message is not None)
+            allowed_at = self._pacer(budget).ready_at(priority, unfinished, now)
+            self._held_back |= allowed_at > now >= due
+            if (at := max(due, allowed_at, lane.not_before)) > now:
+                again_at = min(again_at, at)
+                continue
+            lane.busy = True
+            self._in_flight[room] += 1
+            self._pacer(budget).started(now)
+            calls.start_soon(self._deliver, lane, post, budget)
+        return again_at
+
+    def _candidates(self, now: float) -> Iterator[tuple[Priority, float, Post, _Lane]]:
+        for lane in self._lanes.values():
+            if not lane.busy and (need := lane.next(now)):
+                yield *need, lane
+
+    def _pacer(self, budget: Budget) -> Pacer:
+        if budget not in self._pacers:
+            learned = self._store.facts.get(self._platform, _rate_key(budget))
+            self._pacers[budget] = Pacer(budget, anyio.current_time(), float(learned) if learned else None)
+        return self._pacers[budget]
+
+    async def _deliver(self, lane: _Lane, post: Post, budget: Budget) -> None:
+        thread, pacer = post.draft.thread, self._pacer(budget)
+        rate = pacer.rate
+        message = await self._attempt(lane, post, pacer)
+        if post.finished and self._worth_a_probe(lane, post):
+            post.repeat()
+        with self._store.transaction(durable=False):
+            if message:
+                self._store.posts.add_sent(thread, message, post.draft.agent)
+            if pacer.rate != rate:
+                self._store.facts.set(self._platform, _rate_key(budget), str(pacer.rate))
+            if message or post.finished:
+                self._save(post)
+        if post.finished:
+            lane.posts.remove(post)
+        if not lane.posts:
+            del self._lanes[thread]
+        lane.busy = False
+        self._in_flight -= Counter([thread.room])
+        self._wake.set()
+
+    def _worth_a_probe(self, lane: _Lane, post: Post) -> bool:
+        """After a reply that the assumed budget slowed down, and only when no other post could need the calls."""
+        if not self._held_back or len(self._lanes) > 1 or len(lane.posts) > 1:
+            return False
+        pacer = self._pacer(self._adapter.budget(post.draft.thread.room, edit=True))
+        self._held_back = pacer.wants_probe(anyio.current_time())
+        return self._held_back
+
+    async def _attempt(self, lane: _Lane, post: Post, pacer: Pacer) -> MessageId | None:
+        """Make the post's next call, and give the message if that was a new one."""
+        draft = post.draft
+        repeated, sending = draft.call is not None, draft.message is None
+        call = draft.call or post.next_call(partial(self._adapter.fullness, draft.thread.room), anyio.current_time())
+        if call is None:
+            pacer.failed()
+            return None
+        if not repeated:
+            with self._store.transaction(durable=sending):
+                self._save(post)
+        try:
+            message = await self._call(draft, call, repeated=repeated)
+        except RateLimited as error:
+            pacer.refused(error.wait, anyio.current_time())
+            self._log_limit_once(error)
+            if not repeated:
+                post.withdrawn()
+        except Refused as error:
+            pacer.failed()
+            log.error("the chat refused a message", room=draft.thread.room, reason=str(error), edit=not sending)
+            if sending:
+                post.settled(None, shown=None)
+                lane.back_off(anyio.current_time())
+            else:
+                post.withdrawn(message_lost=True)
+        except ChatError as error:
+            pacer.failed()
+            if not lane.failures:
+                log.warning("a message is delayed", room=draft.thread.room, reason=str(error))
+            lane.back_off(anyio.current_time())
+        else:
+            # A repeated call may have been answered from the server's memory, at no cost: it proves nothing.
+            pacer.failed() if repeated else pacer.passed(anyio.current_time())
+            post.settled(message, call.content)
+            lane.failures = 0
+            return message if sending else None
+        return None
+
+    async def _call(self, draft: Draft, call: Call, *, repeated: bool) -> MessageId:
+        if draft.message:
+            await self._adapter.edit(draft.thread, draft.message, call.content, call.key)
+            return draft.message
+        found = await self._adapter.find(draft.thread, call.key) if repeated else None
+        return found or await self._adapter.send(draft.thread, call.content, call.key)
+
+    def _log_limit_once(self, error: RateLimited) -> None:
+        if not self._limit_logged:
+            self._limit_logged = True
+            log.warning("the chat server limits the bridge, so replies grow in fewer steps", mend=str(error))
+
+
+def _rate_key(budget: Budget) -> str:
+    """What was learned is forgotten when the configured assumption changes."""
+    return f"rate {budget.name} {budget.per_second}"

@@ -1,0 +1,137 @@
+"""Folds an agent's updates into the posts of one reply."""
+
+from collections.abc import Callable
+
+from sidekicks_bridge.agents.updates import Media, Plan, Text, ToolCall, Update
+from sidekicks_bridge.chat.markdown import code, plain, shorten
+from sidekicks_bridge.language import Language, Say
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.post import Post
+
+MAX_REPLY = 1_048_576
+"""Characters."""
+
+
+class Reply:
+    def __init__(self, post: Post | None, open_post: Callable[[], Post], say: Language, mask: Masker) -> None:
+        self.overflowed = False
+        self._post = post
+        self._open_post = open_post
+        self._say = say
+        self._mask = mask
+        self._chunks: list[str] = []
+        self._length = 0
+        self._post_has_text = False
+        self._new_paragraph = False
+        self._message: object = None
+        self._running: dict[str, ToolCall] = {}
+        self._outcomes: dict[str, str | None] = {}
+        self._plan: Plan | None = None
+        self._last_lines: tuple[str, ...] = ()
+
+    @property
+    def _over(self) -> bool:
+        return bool(self._last_lines)
+
+    @property
+    def text(self) -> str:
+        return self._mask("".join(self._chunks).encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+    def update(self, update: Update | None) -> None:
+        match update:
+            case Text(text, message):
+                self._new_paragraph |= None not in (message, self._message) and message != self._message
+                self._message = message
+                self._write(text)
+            case Media(kind):
+                self._write(self._say(Say.UNSHOWN, kind=plain(shorten(kind, 20))))
+            case ToolCall() if not self._over:
+                self._new_paragraph |= update.id not in self._outcomes
+                self._track(update)
+                self.status(self._progress())
+            case Plan() if not self._over:
+                self._plan = update
+                self.status(self._progress())
+
+    def tool_call(self, latest: ToolCall) -> ToolCall:
+        """All that is known of a call. A permission request often names one that an earlier update described."""
+        earlier = self._running.get(latest.id)
+        return earlier.merged(latest) if earlier else latest
+
+    def status(self, line: str) -> None:
+        """The line under the text. A message that has no text cannot be left with nothing."""
+        if self._over:
+            return
+        post = self._current()
+        post.set_footer(line or (self._say(Say.WORKING) if post.started and not self._post_has_text else ""))
+
+    def pause(self) -> None:
+        """Close the message, so that the reply goes on below whatever is posted next."""
+        if post := self._post:
+            post.close(self._say(Say.CONTINUED) if post.started and not self._post_has_text else "")
+        self._post, self._post_has_text, self._new_paragraph = None, False, True
+
+    def finish(self, outcome: str, *notes: str) -> None:
+        """Fold the progress line into a summary. Text that comes late still joins the last message."""
+        self._last_lines = (outcome, *notes)
+        self._close()
+
+    def _close(self) -> None:
+        outcome, *notes = self._last_lines
+        outcome = outcome or ("" if self._length else self._say(Say.EMPTY))
+        footer = "\n\n".join(filter(None, (self._summary(), outcome, *notes)))
+        if self._post or footer:
+            self._current().close(footer)
+
+    def forget(self) -> None:
+        """Free the memory of a finished reply. Text that comes later still begins a new message."""
+        self._post, self._post_has_text = None, False
+        self._chunks, self._running, self._outcomes, self._last_lines = [], {}, {}, ("",)
+
+    def _current(self) -> Post:
+        if self._post is None:
+            self._post = self._open_post()
+        return self._post
+
+    def _write(self, text: str) -> None:
+        if not self._post_has_text:
+            text = text.lstrip("\r\n") if text.strip() else ""
+        if len(text) > MAX_REPLY - self._length:
+            text, self.overflowed = text[: MAX_REPLY - self._length], True
+        if not text:
+            return
+        self._length += len(text)
+        gap = "\n\n" if self._new_paragraph else ""
+        self._chunks.append(gap + text if self._chunks else text)
+        self._current().append(gap + text if self._post_has_text else text)
+        self._new_paragraph = False
+        if not self._post_has_text:
+            self._post_has_text = True
+            self._close() if self._over else self.status(self._progress())
+
+    def _track(self, update: ToolCall) -> None:
+        status = self._outcomes[update.id] = update.status or self._outcomes.get(update.id)
+        if status in ("completed", "failed"):
+            self._running.pop(update.id, None)
+        else:
+            self._running[update.id] = self.tool_call(update)
+
+    def _progress(self) -> str:
+        parts = []
+        if (plan := self._plan) and plan.total:
+            parts.append(f"📋 {plan.done}/{plan.total} {plain(self._short(plan.current))}".rstrip())
+        if self._running:
+            call = next(reversed(self._running.values()))
+            parts.append(f"🔧 {code(self._short(call.title or call.kind or '…'))}")
+        elif self._outcomes:
+            parts.append(self._summary())
+        return " · ".join(parts)
+
+    def _summary(self) -> str:
+        count = len(self._outcomes)
+        calls = self._say(Say.ONE_TOOL) if count == 1 else self._say(Say.TOOLS, count=count) if count else ""
+        failed = sum(status == "failed" for status in self._outcomes.values())
+        return self._say(Say.TOOLS_FAILED, calls=calls, count=failed) if failed else calls
+
+    def _short(self, text: str) -> str:
+        return shorten(self._mask(text), 80)

@@ -1,0 +1,20 @@
+"""Small values that a platform's adapter and pacer keep across restarts."""
+
+from sqlalchemy import select
+
+from sidekicks_bridge.store.database import Database, upsert
+from sidekicks_bridge.store.tables import facts
+
+_SET = upsert(facts, "value")
+
+
+class Facts:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, platform: str, key: str) -> str | None:
+        rows = self._db.rows(select(facts.c.value).where(facts.c.platform == platform, facts.c.key == key))
+        return rows[0].value if rows else None
+
+    def set(self, platform: str, key: str, value: str) -> None:
+        self._db.run(_SET, {"platform": platform, "key": key, "value": value})

@@ -1,0 +1,48 @@
+"""Events, from their arrival until they are handled."""
+
+import time
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
+from sqlalchemy import bindparam, null, select, update
+
+from sidekicks_bridge.chat.events import Edit, Event
+from sidekicks_bridge.store.database import Database, insert_if_new
+from sidekicks_bridge.store.tables import inbox
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+_ADD = insert_if_new(inbox)
+_PENDING = (
+    select(inbox.c.id, inbox.c.at, inbox.c.event)
+    .where(inbox.c.platform == bindparam("platform"), inbox.c.event.is_not(None))
+    .order_by(inbox.c.id)
+    .limit(100)
+)
+_HANDLED = update(inbox).where(inbox.c.id == bindparam("number")).values(event=null())
+
+
+@dataclass(frozen=True, slots=True)
+class Received:
+    number: int
+    at: float
+    event: Event
+
+
+class Inbox:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, platform: str, event: Event) -> None:
+        """A second delivery does nothing."""
+        key = {"platform": platform, "room": event.room, "message": event.id, "kind": event.kind}
+        revision = event.revision if isinstance(event, Edit) else ""
+        self._db.run(_ADD, {**key, "revision": revision, "at": time.time(), "event": _EVENT.dump_json(event).decode()})
+
+    def pending(self, platform: str) -> list[Received]:
+        """The oldest events that are not handled yet."""
+        rows = self._db.rows(_PENDING, {"platform": platform})
+        return [Received(row.id, row.at, _EVENT.validate_json(row.event)) for row in rows]
+
+    def handled(self, received: Received) -> None:
+        self._db.run(_HANDLED, {"number": received.number})

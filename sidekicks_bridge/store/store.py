@@ -1,0 +1,22 @@
+"""The queries, by subject, on one database."""
+
+from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.facts import Facts
+from sidekicks_bridge.store.inbox import Inbox
+from sidekicks_bridge.store.posts import Posts
+from sidekicks_bridge.store.processes import Processes
+from sidekicks_bridge.store.threads import Threads
+from sidekicks_bridge.store.transcript import Transcript
+from sidekicks_bridge.store.turns import Turns
+
+
+class Store:
+    def __init__(self, db: Database) -> None:
+        self.transaction = db.transaction
+        self.facts = Facts(db)
+        self.inbox = Inbox(db)
+        self.posts = Posts(db)
+        self.processes = Processes(db)
+        self.threads = Threads(db)
+        self.transcript = Transcript(db)
+        self.turns = Turns(db)

@@ -1,0 +1,143 @@
+"""The stored state. A change here needs a migration."""
+
+import json
+
+from sqlalchemy import Boolean, Column, Dialect, Float, Index, Integer, MetaData, Table, Text, TypeDecorator, text
+
+from sidekicks_bridge.chat.events import Thread
+
+
+class ThreadKey(TypeDecorator[Thread]):
+    """A thread in one column."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Thread | None, dialect: Dialect) -> str | None:
+        return None if value is None else json.dumps([value.platform, value.room, value.root])
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Thread | None:
+        return None if value is None else Thread(*json.loads(value))
+
+
+metadata = MetaData()
+
+# What adapters and pacers remember: a login, a sync token, a learned budget.
+facts = Table(
+    "facts",
+    metadata,
+    Column("platform", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+# Every event received. Once handled, only its key is kept, so that a second delivery does nothing.
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("platform", Text, nullable=False),
+    Column("room", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("revision", Text, nullable=False),
+    Column("at", Float, nullable=False),
+    Column("event", Text),
+    Index("inbox_key", "platform", "room", "message", "kind", "revision", unique=True),
+    Index(
+        "inbox_pending",
+        "platform",
+        "id",
+        sqlite_where=text("event IS NOT NULL"),
+        postgresql_where=text("event IS NOT NULL"),
+    ),
+    sqlite_autoincrement=True,
+)
+
+# What people and agents said in each thread.
+transcript = Table(
+    "transcript",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("thread", ThreadKey, nullable=False),
+    Column("room", Text, nullable=False),
+    Column("message", Text),
+    Column("sender", Text),
+    Column("name", Text, nullable=False),
+    Column("agent", Text),
+    Column("allowed", Boolean, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("at", Float, nullable=False),
+    Index("transcript_thread", "thread", "id"),
+    Index("transcript_message", "message"),
+    sqlite_autoincrement=True,
+)
+
+# Threads in which an agent was addressed: the last one, who may follow up without a mention, and where `!new` cut.
+threads = Table(
+    "threads",
+    metadata,
+    Column("thread", ThreadKey, primary_key=True),
+    Column("agent", Text),
+    Column("partner", Text),
+    Column("floor", Integer, nullable=False, default=0),
+)
+
+# `session` is null once it cannot be reopened. `seen` is the last transcript entry that it was given.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("thread", ThreadKey, primary_key=True),
+    Column("agent", Text, primary_key=True),
+    Column("session", Text),
+    Column("seen", Integer, nullable=False),
+    Index("sessions_session", "agent", "session"),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("thread", ThreadKey, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("requester", Text, nullable=False),
+    Column("requester_name", Text, nullable=False),
+    Column("entry", Integer, nullable=False),
+    Column("prompt", Text),
+    Column("state", Text, nullable=False),
+    Column("at", Float, nullable=False),
+    Index("turns_thread", "thread", "id"),
+    Index("turns_state", "state"),
+    Index("turns_entry", "entry"),
+    sqlite_autoincrement=True,
+)
+
+# What the chat should say and does not say yet.
+posts = Table(
+    "posts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("platform", Text, nullable=False),
+    Column("at", Float, nullable=False),
+    Column("draft", Text, nullable=False),
+)
+
+# The bridge's own messages, so that a plain reply to one finds its thread.
+sent = Table(
+    "sent",
+    metadata,
+    Column("room", Text, primary_key=True),
+    Column("message", Text, primary_key=True),
+    Column("thread", ThreadKey, nullable=False),
+    Column("agent", Text),
+    Column("at", Float, nullable=False),
+)
+
+# Agent processes that may be alive, by the marker in their environment.
+processes = Table(
+    "processes",
+    metadata,
+    Column("marker", Text, primary_key=True),
+    Column("agent", Text, nullable=False),
+    Column("at", Float, nullable=False),
+)

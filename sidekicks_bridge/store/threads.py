@@ -1,0 +1,69 @@
+"""Who is talking to which agent in a thread, and in which session."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, delete, null, select, update
+
+from sidekicks_bridge.chat.events import Thread, UserId
+from sidekicks_bridge.store.database import Database, upsert
+from sidekicks_bridge.store.tables import sessions, threads
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadState:
+    agent: str | None = None
+    """The agent last addressed."""
+    partner: UserId | None = None
+    """Who addressed it, until someone else writes."""
+    floor: int = 0
+    """The end of the transcript at the last `!new`."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredSession:
+    id: str | None
+    """None once it cannot be reopened."""
+    seen: int
+
+
+_STATE = select(threads.c.agent, threads.c.partner, threads.c.floor).where(threads.c.thread == bindparam("thread"))
+_SET_PARTNER = upsert(threads, "agent", "partner")
+_SESSION = select(sessions.c.session, sessions.c.seen).where(
+    sessions.c.thread == bindparam("thread"), sessions.c.agent == bindparam("agent")
+)
+_SET_SESSION = upsert(sessions, "session", "seen")
+_LOSE_SESSION = (
+    update(sessions)
+    .where(sessions.c.agent == bindparam("of"), sessions.c.session == bindparam("id"))
+    .values(session=null())
+)
+
+
+class Threads:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def state(self, thread: Thread) -> ThreadState:
+        rows = self._db.rows(_STATE, {"thread": thread})
+        return ThreadState(*rows[0]) if rows else ThreadState()
+
+    def set_partner(self, thread: Thread, agent: str | None, partner: UserId | None) -> None:
+        self._db.run(_SET_PARTNER, {"thread": thread, "agent": agent, "partner": partner})
+
+    def session(self, thread: Thread, agent: str) -> StoredSession | None:
+        rows = self._db.rows(_SESSION, {"thread": thread, "agent": agent})
+        return StoredSession(*rows[0]) if rows else None
+
+    def set_session(self, thread: Thread, agent: str, session: str, seen: int) -> None:
+        self._db.run(_SET_SESSION, {"thread": thread, "agent": agent, "session": session, "seen": seen})
+
+    def lose_session(self, agent: str, session: str) -> bool:
+        """Never reopen this session. True if a thread had it."""
+        return self._db.run(_LOSE_SESSION, {"of": agent, "id": session}).rowcount > 0
+
+    def start_afresh(self, thread: Thread, floor: int) -> list[tuple[str, str]]:
+        """Forget the thread's sessions, and give each one's agent and id."""
+        with self._db.transaction():
+            self._db.run(upsert(threads, "floor"), {"thread": thread, "floor": floor})
+            gone = delete(sessions).where(sessions.c.thread == thread).returning(sessions.c.agent, sessions.c.session)
+            return [(row.agent, row.session) for row in self._db.run(gone) if row.session]

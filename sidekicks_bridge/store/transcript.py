@@ -1,0 +1,71 @@
+"""What was said in each thread, for agents' context."""
+
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, delete, func, insert, select, update
+
+from sidekicks_bridge.chat.events import Deletion, Edit, Message, MessageId, Thread, UserId
+from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.tables import transcript
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A person's message, or an agent's reply."""
+
+    id: int
+    message: MessageId | None
+    sender: UserId | None
+    name: str
+    agent: str | None
+    allowed: bool
+    """Whether the sender was one of `users`, or an agent."""
+    text: str
+
+
+_ENTRIES = select(*(transcript.c[name] for name in Entry.__slots__)).where(transcript.c.thread == bindparam("thread"))
+_SINCE = _ENTRIES.where(transcript.c.id > bindparam("after")).order_by(transcript.c.id.desc()).limit(bindparam("limit"))
+_BY_MESSAGE = _ENTRIES.where(transcript.c.message == bindparam("message"))
+_ADD = insert(transcript).returning(transcript.c.id)
+
+
+class Transcript:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add_message(self, thread: Thread, message: Message, *, allowed: bool) -> int:
+        said = {"message": message.id, "sender": message.sender, "name": message.sender_name, "text": message.text}
+        return self._add(thread, {**said, "allowed": allowed})
+
+    def add_reply(self, thread: Thread, agent: str, text: str) -> None:
+        self._add(thread, {"name": agent, "agent": agent, "text": text, "allowed": True})
+
+    def _add(self, thread: Thread, values: dict[str, object]) -> int:
+        with self._db.transaction():
+            added = self._db.run(_ADD, {"thread": thread, "room": thread.room, "at": time.time(), **values})
+            return int(added.scalar_one())
+
+    def change(self, event: Edit | Deletion) -> int | None:
+        """Apply a change, and give the entry that it concerned. Only its sender can edit a message."""
+        same = (transcript.c.room == event.room, transcript.c.message == event.id)
+        statement = (
+            update(transcript).where(*same, transcript.c.sender == event.sender).values(text=event.text)
+            if isinstance(event, Edit)
+            else delete(transcript).where(*same)
+        )
+        with self._db.transaction():
+            return self._db.run(statement.returning(transcript.c.id)).scalar()
+
+    def since(self, thread: Thread, after: int, limit: int) -> list[Entry]:
+        """The last `limit` entries after the one given, oldest first."""
+        rows = self._db.rows(_SINCE, {"thread": thread, "after": after, "limit": limit})
+        return [Entry(*row) for row in reversed(rows)]
+
+    def first(self, thread: Thread) -> Entry | None:
+        """The thread's first message, if the bridge was there to see it."""
+        rows = self._db.rows(_BY_MESSAGE, {"thread": thread, "message": thread.root})
+        return Entry(*rows[0]) if rows else None
+
+    def end(self) -> int:
+        return int(self._db.rows(select(func.max(transcript.c.id)))[0][0] or 0)

@@ -1,0 +1,88 @@
+"""A child process in a session of its own, whose stderr is always drained."""
+
+import asyncio
+from asyncio.subprocess import PIPE, SubprocessStreamProtocol
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+
+from sidekicks_bridge.agents.transport import MAX_LINE
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.supervisor.tree import MARKER, Tree
+
+_STDERR_KEPT = 32_000
+
+
+class _Pipes(SubprocessStreamProtocol):
+    """Reports the exit at once. asyncio's own `wait` also waits for the pipes, which a grandchild may hold open."""
+
+    def __init__(self, keep_stdout: bool) -> None:
+        super().__init__(MAX_LINE, asyncio.get_running_loop())
+        self.exited = anyio.Event()
+        self.tail = b""
+        self._keep_stdout = keep_stdout
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        if fd == 1 and self._keep_stdout:
+            super().pipe_data_received(fd, data)
+        elif isinstance(data, bytes):
+            self.tail = (self.tail + data)[-_STDERR_KEPT:]
+
+    def process_exited(self) -> None:
+        super().process_exited()
+        self.exited.set()
+
+
+class Child:
+    def __init__(self, transport: asyncio.SubprocessTransport, pipes: _Pipes, marker: str) -> None:
+        assert pipes.stdin and pipes.stdout
+        self.stdin = pipes.stdin
+        self.stdout = pipes.stdout
+        self.exited = pipes.exited
+        self.pid = transport.get_pid()
+        self.tree = Tree(marker, self.pid)
+        self._transport = transport
+        self._pipes = pipes
+
+    @classmethod
+    async def spawn(
+        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], marker: str, *, keep_stdout: bool = True
+    ) -> "Child":
+        """Without `keep_stdout`, stdout is treated as stderr is."""
+        transport, pipes = await asyncio.get_running_loop().subprocess_exec(
+            lambda: _Pipes(keep_stdout),
+            *argv,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            cwd=cwd,
+            env={**env, MARKER: marker},
+            start_new_session=True,
+        )
+        return cls(transport, pipes, marker)
+
+    @property
+    def status(self) -> int | None:
+        return self._transport.get_returncode()
+
+    def last_words(self, mask: Masker) -> str:
+        """The end of stderr. Masked before it is cut, so that the cut cannot leave half a secret."""
+        return "\n".join(mask(self._pipes.tail.decode(errors="replace")).strip().splitlines()[-15:])[-1200:]
+
+    async def wait(self, timeout: float) -> bool:
+        with anyio.move_on_after(timeout):
+            await self.exited.wait()
+        return self.exited.is_set()
+
+    async def end(self, grace: float) -> None:
+        """Close stdin, which lets an agent save its sessions; then end whatever is left of its tree."""
+        await self.tree.look()
+        self.stdin.close()
+        await self.wait(grace)
+        await self.tree.end()
+        await self.wait(1)
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()

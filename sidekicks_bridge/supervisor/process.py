@@ -1,0 +1,153 @@
+"""One life of an agent: spawn, handshake, serve, end, `afterStop`."""
+
+from collections.abc import Awaitable, Callable
+
+import anyio
+import structlog
+
+from sidekicks_bridge.agents.catalog import by_name
+from sidekicks_bridge.agents.client import AgentClient
+from sidekicks_bridge.chat.markdown import code, code_block, plain
+from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.supervisor.child import Child
+from sidekicks_bridge.supervisor.launch import Launch
+
+_EXIT_GRACE = 3.0
+
+log = structlog.get_logger()
+
+
+class AgentProcess:
+    def __init__(self, launch: Launch, marker: str, mask: Masker, on_failure: Callable[[], None]) -> None:
+        self.launch = launch
+        self.marker = marker
+        self.client: AgentClient | None = None
+        """Set once the agent has answered `initialize`."""
+        self.failure: Explained | None = None
+        self._mask = mask
+        self._on_failure = on_failure
+        self._settled = anyio.Event()
+        self._over = anyio.Event()
+        self._stop = anyio.Event()
+        self._start_again = False
+
+    async def ready(self) -> AgentClient:
+        await self._settled.wait()
+        if self.client is None or self._over.is_set():
+            raise await self.why_gone()
+        return self.client
+
+    async def why_gone(self) -> Explained:
+        """For a caller whose connection broke. That alone ends the process, if it has not ended already."""
+        with anyio.move_on_after(2):
+            await self._over.wait()
+        if not self._over.is_set():
+            self._fail(Explained(Say.HUNG_UP, stderr=""))
+        return self.failure or Explained(Say.INTERRUPTED)
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    async def live(self) -> None:
+        try:
+            await self._live_once()
+            if self._start_again and not self._stop.is_set():
+                await self._live_once()
+        finally:
+            self._settled.set()
+            self._over.set()
+
+    async def _live_once(self) -> None:
+        agent = self.launch.agent
+        try:
+            child = await Child.spawn(
+                (agent.command, *agent.args), agent.workspace, self.launch.environment(), self.marker
+            )
+        except (OSError, ValueError) as error:
+            self._fail(Explained(Say.NO_START, command=code(agent.command), detail=plain(str(error))))
+            return
+        log.info("agent started", agent=agent.name, pid=child.pid)
+        client = AgentClient(child.stdout, child.stdin, agent.workspace, self._mask)
+        try:
+            await _first_of(self._stop.wait, lambda: self._serve(client), lambda: self._watch(child, client))
+        finally:
+            with anyio.CancelScope(shield=True):
+                await child.end(0 if self.failure else _EXIT_GRACE)
+                await client.connection.close()
+                log.info("agent ended", agent=agent.name, status=child.status)
+                await after_stop(self.launch, self.marker, self._mask)
+
+    async def _serve(self, client: AgentClient) -> None:
+        try:
+            await client.initialize()
+            if self._recognise(client.name):
+                self._start_again = True
+                return
+            self.client = client
+            self._settled.set()
+        except Explained as failure:
+            self._fail(failure)
+        except ConnectionError:
+            pass  # `_watch` finds out why.
+        await anyio.sleep_forever()
+
+    def _recognise(self, name: str) -> bool:
+        """Recognise an agent behind a wrapper. True if it asks only when started with other variables."""
+        before = self.launch.environment()
+        self.launch.known = self.launch.known or by_name(name)
+        self.launch.refuse_if_unsafe()
+        return self.launch.environment() != before
+
+    async def _watch(self, child: Child, client: AgentClient) -> None:
+        await _first_of(child.exited.wait, client.connection.main_loop)
+        # One of the two follows the other closely, unless a tool holds the pipe or the agent only closed it.
+        with anyio.move_on_after(0.5):
+            await client.connection.main_loop()
+            await child.exited.wait()
+        words = child.last_words(self._mask)
+        stderr = code_block(words) if words else ""
+        if client.transport.overflowed:
+            self._fail(Explained(Say.LINE_TOO_LONG))
+        elif child.status is None:
+            self._fail(Explained(Say.HUNG_UP, stderr=stderr))
+        elif child.status < 0:
+            self._fail(Explained(Say.KILLED, signal=-child.status, stderr=stderr))
+        else:
+            self._fail(Explained(Say.EXITED, status=child.status, stderr=stderr))
+
+    def _fail(self, failure: Explained) -> None:
+        log.warning("agent failed", agent=self.launch.agent.name, reason=str(failure))
+        self.failure = failure
+        self._on_failure()
+        for event in (self._settled, self._over, self._stop):
+            event.set()
+
+
+async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
+    agent = launch.agent
+    if not agent.after_stop:
+        return
+    try:
+        child = await Child.spawn(agent.after_stop, agent.workspace, launch.environment(), marker, keep_stdout=False)
+    except (OSError, ValueError) as error:
+        log.error("afterStop could not be started", agent=agent.name, reason=str(error))
+        return
+    child.stdin.close()
+    if not await child.wait(agent.settings.after_stop_timeout):
+        log.error("afterStop ran past afterStopTimeout and is ended", agent=agent.name)
+        await child.end(0)
+    elif child.status:
+        log.error("afterStop failed", agent=agent.name, status=child.status, output=child.last_words(mask))
+    child.close()
+
+
+async def _first_of(*jobs: Callable[[], Awaitable[None]]) -> None:
+    async with anyio.create_task_group() as group:
+
+        async def run(job: Callable[[], Awaitable[None]]) -> None:
+            await job()
+            group.cancel_scope.cancel()
+
+        for job in jobs:
+            group.start_soon(run, job)

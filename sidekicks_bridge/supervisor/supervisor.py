@@ -1,0 +1,159 @@
+"""Carries out the slot plan: starts and stops agents, and lends them to turns."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from sidekicks_bridge.agents.client import AgentClient
+from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.store.processes import Processes
+from sidekicks_bridge.supervisor.launch import Launch
+from sidekicks_bridge.supervisor.process import AgentProcess, after_stop
+from sidekicks_bridge.supervisor.slots import Slots, Ticket, Wait
+from sidekicks_bridge.supervisor.tree import Tree
+
+_MAX_BACKOFF = 60.0
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    """A turn's hold on a running agent."""
+
+    client: AgentClient
+    process: AgentProcess
+    ticket: Ticket
+
+
+@dataclass(slots=True)
+class _Waiter:
+    tell: Callable[[Wait | None], None]
+    told: Wait | None = None
+    process: AgentProcess | None = None
+    granted: anyio.Event = field(default_factory=anyio.Event)
+
+
+class Supervisor:
+    def __init__(self, config: Config, records: Processes, mask: Masker, tasks: TaskGroup) -> None:
+        limits = config.sidekicks.limits
+        max_turns = {name: agent.settings.max_concurrent_turns for name, agent in config.agents.items()}
+        self._slots = Slots(limits.max_running_agents, limits.stop_idle_agents_after, max_turns)
+        self._launches = {name: Launch(agent, config) for name, agent in config.agents.items()}
+        self._records = records
+        self._mask = mask
+        self._tasks = tasks
+        self._processes: dict[str, AgentProcess] = {}
+        self._waiters: dict[Ticket, _Waiter] = {}
+        self._failures: Counter[str] = Counter()
+        self._timer = anyio.CancelScope()
+        for launch in self._launches.values():
+            for secret in launch.secrets():
+                mask.add(secret)
+
+    async def end_leftovers(self) -> None:
+        """End the agents of a bridge that was killed, and run the `afterStop` that they are owed."""
+        for marker, agent in self._records.all().items():
+            log.info("ending an agent left by an earlier run", agent=agent)
+            await Tree(marker).end()
+            if (launch := self._launches.get(agent)) and launch.agent.runtime == "local":
+                await after_stop(launch, marker, self._mask)
+            self._records.remove(marker)
+
+    async def run(self) -> None:
+        """Keep time for idle stops and back-off."""
+        while True:
+            with anyio.CancelScope() as self._timer:
+                self._apply()
+                await anyio.sleep_forever()
+
+    @asynccontextmanager
+    async def lease(self, agent: str, tell: Callable[[Wait | None], None]) -> AsyncIterator[Lease]:
+        """Wait in line for the agent. `tell` hears each new place, and None when the wait is over."""
+        launch = self._launches[agent]
+        launch.refuse_if_unsafe()
+        ticket = self._slots.request(agent, launch.checkout())
+        waiter = self._waiters[ticket] = _Waiter(tell)
+        try:
+            self._apply()
+            await waiter.granted.wait()
+            assert waiter.process
+            try:
+                yield Lease(await waiter.process.ready(), waiter.process, ticket)
+            except ConnectionError as error:
+                raise await waiter.process.why_gone() from error
+            self._failures[agent] = 0
+        finally:
+            del self._waiters[ticket]
+            self._slots.release(ticket, anyio.current_time())
+            self._apply()
+
+    @contextmanager
+    def paused(self, lease: Lease) -> Iterator[None]:
+        """Let another turn work while this one waits for a person. It goes on afterwards without queueing."""
+        lease.ticket.paused += 1
+        self._apply()
+        try:
+            yield
+        finally:
+            lease.ticket.paused -= 1
+
+    def retire(self, lease: Lease) -> None:
+        """Give the agent no new turn, and stop it once those that it has are over."""
+        if self._processes.get(lease.ticket.agent) is lease.process:
+            self._slots.retire(lease.ticket.agent)
+
+    def close_session(self, agent: str, session: str) -> None:
+        if (process := self._processes.get(agent)) and process.client:
+            self._tasks.start_soon(process.client.close_session, session)
+
+    def busy(self, agent: str) -> bool | None:
+        """None if the agent is not running."""
+        return self._slots.busy(agent)
+
+    def _apply(self) -> None:
+        if self._tasks.cancel_scope.cancel_called:
+            return
+        plan = self._slots.plan(anyio.current_time())
+        self._timer.deadline = plan.again_at
+        for agent in plan.stop:
+            self._processes[agent].stop()
+        for agent in plan.start:
+            self._start(agent)
+        for ticket in plan.granted:
+            self._waiters[ticket].process = self._processes[ticket.agent]
+            self._waiters[ticket].granted.set()
+        for ticket in (*plan.granted, *plan.waiting):
+            waiter = self._waiters[ticket]
+            if (wait := plan.waiting.get(ticket)) != waiter.told:
+                waiter.told = wait
+                waiter.tell(wait)
+
+    def _start(self, agent: str) -> None:
+        def on_failure() -> None:
+            if self._processes.get(agent) is process:
+                self._slots.stopping(agent)
+
+        process = self._processes[agent] = AgentProcess(self._launches[agent], uuid4().hex, self._mask, on_failure)
+        self._tasks.start_soon(self._live, agent, process)
+
+    async def _live(self, agent: str, process: AgentProcess) -> None:
+        structlog.contextvars.clear_contextvars()  # It outlives the turn that started it.
+        self._records.add(process.marker, agent)
+        try:
+            await process.live()
+        finally:
+            self._records.remove(process.marker)
+        self._failures[agent] += process.failure is not None
+        repeats = self._failures[agent] - 1 if process.failure else 0
+        pause = min(_MAX_BACKOFF, 2.0 ** min(repeats - 1, 10)) if repeats > 0 else 0
+        del self._processes[agent]
+        self._slots.ended(agent, anyio.current_time() + pause)
+        self._apply()

@@ -1,0 +1,83 @@
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import settings
+
+from sidekicks_matrix.demo.synapse import Synapse
+from tests.support.bridge import Bridge
+from tests.support.matrix import MatrixTeam
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+PLATFORMS = ["matrix"]
+
+
+@pytest.fixture(scope="session")
+async def synapse(tmp_path_factory):
+    server = Synapse(tmp_path_factory.mktemp("synapse"))
+    with server.running():
+        await server.ready()
+        yield server
+
+
+@pytest.fixture
+async def cleanup():
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+async def matrix(synapse, cleanup):
+    team = MatrixTeam(synapse)
+    cleanup.push_async_callback(team.close)
+    return await team.open()
+
+
+@pytest.fixture(params=PLATFORMS)
+def team(request):
+    """A team of the test's own, on each platform."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def new_bridge(tmp_path, cleanup):
+    """Makes a bridge that is stopped after the test."""
+
+    def make(*teams, **configuration):
+        bridge = Bridge(tmp_path, *teams, **configuration)
+        cleanup.push_async_callback(bridge.close)
+        return bridge
+
+    return make
+
+
+@pytest.fixture(scope="session")
+async def shared_matrix(synapse, tmp_path_factory):
+    async for team in _served(MatrixTeam(synapse), tmp_path_factory.mktemp("shared")):
+        yield team
+
+
+@pytest.fixture(params=PLATFORMS)
+def chat(request):
+    """A team whose bridge, `chat.bridge`, is shared by the tests that keep to their own threads."""
+    return request.getfixturevalue(f"shared_{request.param}")
+
+
+async def _served(team, folder):
+    agents = {
+        "coder": {
+            "title": "Coder",
+            "icon": "🤖",
+            "description": "Writes code.",
+            "env": {"MY_API_KEY": "sk-live-4f9a1c77e2b8"},
+        },
+        "reviewer": {},
+        "outsider": {},
+    }
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(team.close)
+        team.bridge = Bridge(folder, await team.open(), agents=agents, invited=["coder", "reviewer"])
+        stack.push_async_callback(team.bridge.close)
+        await team.bridge.start()
+        yield team

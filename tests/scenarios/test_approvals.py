@@ -1,0 +1,103 @@
+"""Permission requests, and who may answer them."""
+
+from uuid import uuid4
+
+from tests.support.bridge import script
+from tests.support.waiting import until
+
+
+async def asked(chat, *steps, by="ana"):
+    return await chat.ask(f"@coder {script(*steps)}", "`!deny", by=by)
+
+
+async def test_the_requester_approves_once_and_the_reply_goes_on_below(chat):
+    thread = await asked(chat, ["say", "I will clean up."], ["ask", "rm -rf build"])
+    request = await chat.reply(thread, "`rm -rf build`")
+    assert request.notified == [chat.user("ana")]
+    await chat.ask("!approve", "answer=", thread)
+    assert chat.texts(thread) == [
+        "I will clean up.",
+        "🔐 **Coder** asks for permission: `rm -rf build`\n\n✅ Approved by Ana.",
+        "answer=x-yes;",
+    ]
+    assert len(chat.replies(thread)[1].versions) == 2
+
+
+async def test_a_denied_request_selects_the_reject_option(chat):
+    thread = await asked(chat, ["ask", "ls"])
+    await chat.ask("!deny too risky", "answer=x-no;", thread)
+    await chat.reply(thread, "🚫 Denied by Ana.")
+
+
+async def test_only_the_requester_or_an_admin_may_answer(chat):
+    thread = await asked(chat, ["ask", "ls"])
+    await chat.say("!approve", thread, by="eve")
+    await chat.ask("!approve", "Only Ana or an admin", thread, by="bob")
+    await chat.ask("!approve but only on staging", "not taken as an answer", thread)
+    assert not any("answer=" in text for text in chat.texts(thread))
+    await chat.ask("!approve", "answer=x-yes;", thread, by="boss")
+    await chat.reply(thread, "Approved by Boss")
+    await chat.ask("!approve", "No such request", thread)
+
+
+async def test_a_request_shows_what_an_earlier_update_said_with_secrets_masked(chat):
+    diff = {"type": "diff", "path": "/app/a.py", "oldText": "x = 1\n", "newText": "x = 'sk-live-4f9a1c77e2b8'\n"}
+    thread = await asked(chat, ["tool", "call", {"with": {"title": "Edit a.py", "content": [diff]}}], ["ask", {}])
+    assert "`/app/a.py`\n```diff\n@@ -1 +1 @@\n-x = 1\n+x = '•••'\n```" in (await chat.reply(thread, "Edit a.py")).text
+    await chat.ask("!deny", "answer=", thread)
+
+
+async def test_each_of_several_options_can_be_chosen(chat):
+    kinds = {"x1": "allow_once", "x2": "allow_once", "x3": "reject_once"}
+    options = [{"optionId": option, "name": f"Take {option}", "kind": kind} for option, kind in kinds.items()]
+    thread = await asked(chat, ["ask", "ls", options])
+    await chat.reply(thread, "`!approve a` (Take x1) · `!approve b` (Take x2) · `!deny`")
+    await chat.ask("!approve", "not taken as an answer", thread)
+    await chat.ask("!approve b", "answer=x2;", thread)
+
+
+async def test_several_open_requests_are_answered_by_number(chat):
+    thread = await asked(chat, ["ask_together", "one", "two"])
+    await chat.reply(thread, "`!approve 2`")
+    await chat.ask("!approve", "`!approve 1`: `one`", thread)
+    await chat.ask("!deny 2", "answer=x-no;", thread)
+    await chat.ask("!approve", "answer=x-yes;", thread)
+    assert "Denied" in (await chat.reply(thread, "permission: `two`")).text
+
+
+async def test_only_an_admin_approves_an_edit_to_the_configuration_or_an_always_option(chat):
+    edit = {"title": "Edit", "kind": "edit", "locations": [{"path": "../sidekicks.yaml"}]}
+    always = [{"optionId": "x-always", "name": "Always", "kind": "allow_always"}]
+    for step, approval in ((["ask", edit], "!approve"), (["ask", "ls", always], "!approve a")):
+        thread = await asked(chat, step)
+        await chat.say(approval, thread)
+        await until(lambda thread=thread: "Only an admin may approve this request." in chat.texts(thread))
+        await chat.ask(approval, "answer=x-", thread, by="boss")
+
+
+async def test_a_command_outside_the_thread_reaches_the_senders_only_open_turn(chat):
+    thread = await asked(chat, ["ask", "ls"], by="bob")
+    other = await asked(chat, ["ask", "pwd"], by="bob")
+    await chat.ask("!approve", "several threads", by="bob")
+    await chat.ask("!deny", "answer=x-no;", other, by="bob")
+    await chat.settle()
+    await chat.say("!approve", by="bob")
+    await chat.reply(thread, "answer=x-yes;")
+
+
+async def test_stop_cancels_the_open_request_and_frees_the_thread(chat):
+    mark = uuid4().hex
+    thread = await asked(chat, ["ask", mark])
+    await chat.ask("!stop", "Stopped by Ana", thread)
+    await chat.reply(thread, "This request has expired.")
+    await chat.ask("@coder next", "echo: next", thread)
+    results = [event["message"].get("result") for event in chat.bridge.events("heard")]
+    assert {"outcome": {"outcome": "cancelled"}} in results
+
+
+async def test_an_unanswered_request_is_rejected_and_ends_the_turn(team, new_bridge):
+    bridge = await new_bridge(team, approvalTimeout="0.5s").start()
+    thread = await team.ask(f"@coder {script(['ask', 'ls'], ['gate', 'never'])}", "nobody answered the request")
+    await team.reply(thread, "Rejected: no answer within 0.5 s")
+    results = [event["message"]["result"] for event in bridge.events("heard") if "result" in event["message"]]
+    assert results == [{"outcome": {"outcome": "selected", "optionId": "x-no"}}]

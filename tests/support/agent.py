@@ -1,0 +1,217 @@
+"""A scripted ACP agent. A message that is a JSON list of steps is carried out; any other is echoed.
+
+It logs all that it hears and does to `$SCRIPT_LOG`. `$SCRIPT_OPTIONS` is JSON that changes how it behaves.
+"""
+
+import asyncio
+import itertools
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+OPTIONS = json.loads(os.environ.get("SCRIPT_OPTIONS", "{}"))
+LOG = Path(os.environ["SCRIPT_LOG"])
+CHOICES = [
+    {"optionId": "x-always", "name": "Always", "kind": "allow_always"},
+    {"optionId": "x-yes", "name": "Yes", "kind": "allow_once"},
+    {"optionId": "x-no", "name": "No", "kind": "reject_once"},
+]
+ids = itertools.count()
+answers, turns, modes = {}, {}, {}
+log_file = LOG.open("a", buffering=1)
+
+
+class Failure(Exception):
+    pass
+
+
+def log(event, **facts):
+    agent = os.environ.get("SCRIPT_NAME")
+    log_file.write(json.dumps({"event": event, "agent": agent, "pid": os.getpid(), "at": time.time(), **facts}) + "\n")
+
+
+def write(message):
+    sys.stdout.write(json.dumps({"jsonrpc": "2.0", **message}) + "\n")
+    sys.stdout.flush()
+
+
+async def request(method, params):
+    number = next(ids)
+    answers[number] = asyncio.get_running_loop().create_future()
+    write({"id": number, "method": method, "params": params})
+    return await asyncio.shield(answers[number])
+
+
+class Steps:
+    def __init__(self, session):
+        self.session = session
+        self.reason = "end_turn"
+
+    async def update(self, update):
+        write({"method": "session/update", "params": {"sessionId": self.session, "update": update}})
+
+    async def say(self, text, times=1):
+        await self.update({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text * times}})
+
+    async def say_in_chunks(self, text, size, pause=0):
+        for start in range(0, len(text), size):
+            await self.say(text[start : start + size])
+            await asyncio.sleep(pause)
+
+    async def say_file(self, path, size):
+        await self.say_in_chunks(Path(path).read_text(), size)
+
+    async def say_variable(self, name, size=1000, pause=0):
+        await self.say_in_chunks(os.environ.get(name, "unset"), size, pause)
+
+    async def stream(self, count, per_second):
+        """Says w0 w1 ..., and logs when each word left."""
+        start, times = time.time(), []
+        for number in range(count):
+            await asyncio.sleep(start + number / per_second - time.time())
+            times.append(time.time())
+            await self.say(f"w{number} ")
+        log("streamed", session=self.session, times=times)
+
+    async def late(self, text, delay):
+        asyncio.get_running_loop().call_later(delay, lambda: asyncio.ensure_future(self.say(text)))
+
+    async def tool(self, call_id, **fields):
+        await self.update({"sessionUpdate": "tool_call", "toolCallId": call_id, **fields})
+
+    async def big_tool(self, size):
+        await self.tool("big", title="big", status="completed", rawOutput="x" * size)
+
+    async def ask(self, call, options=CHOICES):
+        call = {
+            "toolCallId": "call",
+            **({"title": call, "rawInput": {"command": call}} if isinstance(call, str) else call),
+        }
+        answer = await request(
+            "session/request_permission", {"sessionId": self.session, "toolCall": call, "options": options}
+        )
+        await self.say(f"answer={answer['result']['outcome'].get('optionId', 'cancelled')};")
+
+    async def ask_together(self, *calls):
+        await asyncio.gather(*map(self.ask, calls))
+
+    async def call(self, method):
+        await self.say(f"code={(await request(method, {'sessionId': self.session}))['error']['code']}")
+
+    async def sleep(self, seconds):
+        await asyncio.sleep(seconds)
+
+    async def gate(self, name):
+        """Waits until the test opens it."""
+        log("gate", name=name)
+        while not LOG.with_name(f"gate-{name}").exists():
+            await asyncio.sleep(0.02)
+
+    async def stdout(self, text):
+        sys.stdout.write(text)
+
+    async def stderr(self, text, times=1):
+        print(os.path.expandvars(text) * times, file=sys.stderr, flush=True)
+
+    async def spawn(self, script, **options):
+        """Runs a shell script that keeps the agent's stdout."""
+        log("spawned", child=subprocess.Popen(["/bin/sh", "-c", script], stdin=subprocess.DEVNULL, **options).pid)
+
+    async def exit(self, status):
+        os._exit(status)
+
+    async def fail(self, code, message, data=None):
+        raise Failure({"code": code, "message": message, "data": data})
+
+    async def end(self, reason):
+        self.reason = reason
+
+    async def run(self, steps):
+        for name, *arguments in steps:
+            named = (
+                arguments.pop()["with"]
+                if arguments and isinstance(arguments[-1], dict) and "with" in arguments[-1]
+                else {}
+            )
+            await getattr(self, name)(*arguments, **named)
+
+
+async def prompt(params):
+    session, text = params["sessionId"], "".join(block["text"] for block in params["prompt"])
+    message = re.split(r'^".*" \(\S+\) writes:\n', text, maxsplit=1, flags=re.MULTILINE)[-1]
+    log("prompt", session=session, text=text, message=message, mode=modes.get(session))
+    steps = Steps(session)
+    turns[session] = asyncio.current_task()
+    try:
+        await steps.run(json.loads(message) if message.startswith("[") else [["say", f"echo: {message}"]])
+    except asyncio.CancelledError:
+        steps.reason = "cancelled"
+    log("done", session=session, message=message)
+    return {"stopReason": steps.reason}
+
+
+def mode_options(session):
+    option = {"id": "mode", "name": "Mode", "category": "mode", "type": "select", "options": []}
+    return {"configOptions": [{**option, "currentValue": modes[session]}]}
+
+
+async def handle(method, params):
+    session = params.get("sessionId")
+    if error := OPTIONS.get("errors", {}).get(method):
+        raise Failure(error)
+    if method == "initialize":
+        reopen = OPTIONS.get("reopen", ["resume", "load"])
+        sessions = {"close": {}, **({"resume": {}} if "resume" in reopen else {})}
+        capabilities = {"loadSession": "load" in reopen, "sessionCapabilities": sessions}
+        info = {"name": OPTIONS.get("name", "scripted"), "version": "1"}
+        login = [{"id": "login", "name": "Log in", "description": "Run `scripted login`"}]
+        return {"protocolVersion": 1, "agentCapabilities": capabilities, "agentInfo": info, "authMethods": login}
+    if method == "session/new":
+        session = OPTIONS.get("session_id") or uuid.uuid4().hex
+        modes[session] = "auto"
+        return {"sessionId": session, **mode_options(session)}
+    if method in ("session/load", "session/resume"):
+        await Steps(session).say("REPLAYED")
+        modes[session] = "auto"
+        return mode_options(session)
+    if method == "session/set_config_option":
+        modes[session] = OPTIONS.get("stuck_in") or params["value"]
+        return mode_options(session)
+    if method == "session/prompt":
+        return await prompt(params)
+    if method == "session/cancel" and not OPTIONS.get("ignore_cancel"):
+        turns[session].cancel()
+    return {}
+
+
+async def serve(message):
+    try:
+        answer = {"result": await handle(message["method"], message["params"])}
+    except Failure as failure:
+        answer = {"error": failure.args[0]}
+    if "id" in message:
+        write({"id": message["id"], **answer})
+
+
+async def main():
+    log("started", env=dict(os.environ), cwd=str(Path.cwd()))
+    reader, tasks = asyncio.StreamReader(limit=2**26), []
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+    while line := await reader.readline():
+        message = json.loads(line)
+        log("heard", message=message)
+        if "method" in message:
+            tasks.append(asyncio.ensure_future(serve(message)))
+        else:
+            answers.pop(message["id"]).set_result(message)
+    await asyncio.sleep(OPTIONS.get("linger", 0))
+    log("ended")
+    os._exit(0)
+
+
+asyncio.run(main())

@@ -1,0 +1,139 @@
+"""A team on a real Synapse."""
+
+import asyncio
+from uuid import uuid4
+
+from sidekicks_matrix.demo.person import Person
+from tests.support.team import Said, Team
+from tests.support.waiting import until
+
+PASSWORD = "correct horse battery"
+
+
+class MatrixTeam(Team):
+    platform = "matrix"
+
+    def __init__(self, synapse):
+        self.synapse = synapse
+        self.url = synapse.url
+        self.people = {}
+        self._suffix = uuid4().hex[:8]
+        self._accounts = {}
+        self._following = []
+        self._inside = set()
+
+    async def open(self, limited=False):
+        """`limited` leaves the bot under Synapse's default rate limit, and the bridge to find that out."""
+        self.limited = limited
+        self.bot = await self.synapse.register(f"bot{self._suffix}", PASSWORD, limited=limited)
+        self.bot_id, self.secret = self.bot["user_id"], self.bot["access_token"]
+        self.ana = await self.person("ana")
+        self.alias = f"#dev{self._suffix}:localhost"
+        self.room = await self.new_room(room_alias_name=f"dev{self._suffix}")
+        return self
+
+    async def close(self):
+        for task in self._following:
+            task.cancel()
+        await asyncio.gather(*self._following, return_exceptions=True)
+        for person in self.people.values():
+            await person.client.client_session.close()
+
+    def user(self, name):
+        return f"@{name}{self._suffix}:localhost"
+
+    def settings(self):
+        return {
+            "homeserver": self.url,
+            "user": self.bot_id,
+            "accessToken": self.secret,
+            "users": [self.user("ana"), self.user("bob")],
+            "admins": [self.user("boss")],
+            "rooms": {"dev": self.alias},
+            **({} if self.limited else {"messagesPerSecond": 1000}),
+        }
+
+    async def person(self, name, follow=False):
+        if name not in self._accounts:
+            self._accounts[name] = asyncio.ensure_future(self._register(name, follow or name == "ana"))
+        return await self._accounts[name]
+
+    async def _register(self, name, follow):
+        person = self.people[name] = Person(
+            self.synapse.url, await self.synapse.register(name + self._suffix, PASSWORD)
+        )
+        await person.client.call("PUT", "profile", person.id, "displayname", body={"displayname": name.title()})
+        if follow:
+            self._following.append(asyncio.create_task(person.follow()))
+        return person
+
+    async def new_room(self, invite=True, **options):
+        room = await self.ana.create_room(preset="public_chat", invite=[self.bot_id] if invite else [], **options)
+        self._inside.add(("ana", room))
+        return room
+
+    async def direct_room(self):
+        room = await self.ana.create_room(preset="trusted_private_chat", is_direct=True, invite=[self.bot_id])
+        self._inside.add(("ana", room))
+        return room
+
+    async def member(self, name, room=None):
+        person, room = await self.person(name), room or self.room
+        if (name, room) not in self._inside:
+            await person.client.call("POST", "join", room, body={})
+            self._inside.add((name, room))
+        return person
+
+    async def say(self, text, thread=None, by="ana", room=None, **more):
+        return await (await self.member(by, room)).say(room or self.room, text, thread, **more)
+
+    async def say_as_bot(self, text, thread=None):
+        """As another bot, which is even one of `users`."""
+        return await self.say(text, thread, by="bob", msgtype="m.notice")
+
+    async def mention_bot(self, text, thread=None):
+        pill = f'<a href="https://matrix.to/#/{self.bot_id}">Team Helper</a>'
+        html = {"format": "org.matrix.custom.html", "formatted_body": f"{pill}: {text}"}
+        return await self.say(f"Team Helper: {text}", thread, **html, **{"m.mentions": {"user_ids": [self.bot_id]}})
+
+    async def mention_person(self, name, text, thread):
+        return await self.say(f"{name}: {text}", thread, **{"m.mentions": {"user_ids": [self.user(name)]}})
+
+    async def edit(self, message, text, by="ana"):
+        relation = {"rel_type": "m.replace", "event_id": message}
+        await self.say(
+            f"* {text}", by=by, **{"m.new_content": {"msgtype": "m.text", "body": text}, "m.relates_to": relation}
+        )
+
+    async def delete(self, message):
+        await self.ana.client.call("PUT", "rooms", self.room, "redact", message, uuid4().hex, body={})
+
+    async def membership(self, room, by="ana"):
+        """The bot's."""
+        path = ("rooms", room, "state", "m.room.member", self.bot_id)
+        return (await self.people[by].client.call("GET", *path))["membership"]
+
+    async def until_membership(self, room, wanted, by="ana"):
+        async with asyncio.timeout(45):
+            while await self.membership(room, by) != wanted:
+                await asyncio.sleep(0.05)
+
+    async def seen(self, message):
+        return await until(lambda: self.ana.shown.get(message))
+
+    def replies(self, thread, room=None):
+        place = (self.bot_id, room or self.room, thread)
+        return [_said(shown) for shown in self.ana.shown.values() if (shown.sender, shown.room, shown.root) == place]
+
+
+def _said(shown):
+    headed = shown.content["formatted_body"].startswith("<p><strong>")
+
+    def text(content):
+        return content["body"].partition("\n\n")[2] if headed else content["body"]
+
+    author = shown.text.partition("\n\n")[0] if headed else ""
+    notified = shown.versions[0][1]["m.mentions"].get("user_ids", [])
+    return Said(
+        shown.id, author, text(shown.content), notified, [(at, text(content)) for at, content in shown.versions]
+    )
