@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-_COMMAND = re.compile(r"\s*!([A-Za-z]+)[.!]?(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"\s*!([A-Za-z]+)(?:\s?[.!])?(?:\s+(.*))?", re.DOTALL)
 
 
 class Verb(StrEnum):

@@ -14,14 +14,14 @@ _TOKEN = re.compile(
     | (?<!`)(?P<ticks>`{{1,8}}+)(?!`) (?:[^\n]|\n(?!\n))+? (?<!`)(?P=ticks)(?!`)
     | (?:://|\bwww\.|\bmailto:)\S+
     | (?P<bot>{BOT})
-    | (?<![\w@/\\=]) (?<!\w[.+-]) @(?P<name>(?>{_NAME}))
-      # Not a package, an address or a Matrix id.
-      (?![\w@-]|/\w|\.\w|:[\w-]+\.\w|:localhost\b)
+    | (?<![0-9A-Za-zÀ-ɏ_@/\\=]) (?<!\w[.+-]) @(?P<name>(?>{_NAME}))
+      # Not a package, an address or a Matrix id. Only Latin letters join a word: Chinese leaves no spaces.
+      (?![0-9A-Za-zÀ-ɏ_@-]|/\w|\.\w|:[\w-]+\.\w|:localhost\b)
     """,
     re.VERBOSE | re.MULTILINE,
 )
 _BETWEEN = re.compile(r"[\s,:;&+]*(?:(?:and|et)\s+)?", re.IGNORECASE)
-_AFTER_ADDRESS = re.compile(r"[ \t]*(?:[,:;](?![^\s\w!/]))?[ \t]*(?:\r?\n)*")
+_AFTER_ADDRESS = re.compile(r"[^\S\n]*(?:[,:;](?![^\s\w!/]))?[^\S\n]*(?:\r?\n)*")
 _NAMED_NEXT = re.compile(rf"[\s,:]*({_NAME})(?=$|[\s,:])")
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import count
 from math import inf
 
 
@@ -28,7 +27,6 @@ class Ticket:
 
     agent: str
     checkout: Hashable | None
-    number: int
     paused: int = 0
     """Its questions that wait for a person. With any, it keeps its agent and checkout but is not counted as working."""
 
@@ -46,8 +44,7 @@ class Plan:
 class _Slot:
     """A process, from before its spawn until after its `afterStop`."""
 
-    opened: int
-    """Tickets with a lower number were already waiting at the start. They run before it makes way, to save restarts."""
+    opened: float
     idle_since: float
     tickets: set[Ticket] = field(default_factory=set)
     retiring: bool = False
@@ -61,14 +58,13 @@ class Slots:
         self._max_running = max_running
         self._idle_after = idle_after or inf
         self._max_turns = max_turns
-        self._numbers = count()
         self._slots: dict[str, _Slot] = {}
         self._line: dict[Ticket, None] = {}
         self._granted: set[Ticket] = set()
         self._not_before: dict[str, float] = {}
 
     def request(self, agent: str, checkout: Hashable | None) -> Ticket:
-        ticket = Ticket(agent, checkout, next(self._numbers))
+        ticket = Ticket(agent, checkout)
         self._line[ticket] = None
         return ticket
 
@@ -137,14 +133,15 @@ class Slots:
                 plan.again_at = min(plan.again_at, self._not_before[agent])
                 return Reason.BACKOFF
             if len(self._slots) < self._max_running:
-                self._slots[agent] = _Slot(next(self._numbers), now)
+                self._slots[agent] = _Slot(opened=now, idle_since=now)
                 plan.start.append(agent)
         slot = self._slots.get(agent)
         if slot is None or slot.stopping or slot.retiring:
             if agent not in claims:
                 claims[agent] = self._to_make_way(agent, set(claims.values()))
             return Reason.SLOT
-        if ticket.number > slot.opened and agent in claims.values():
+        # A process that starts takes as many of its waiting turns as it can run at once, which saves restarts.
+        if agent in claims.values() and agent not in plan.start:
             return Reason.SLOT
         if sum(not other.paused for other in slot.tickets) >= self._max_turns[agent]:
             return Reason.BUSY

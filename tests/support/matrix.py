@@ -53,17 +53,17 @@ class MatrixTeam(Team):
             **({} if self.limited else {"messagesPerSecond": 1000}),
         }
 
-    async def person(self, name, follow=False):
+    async def person(self, name):
         if name not in self._accounts:
-            self._accounts[name] = asyncio.ensure_future(self._register(name, follow or name == "ana"))
+            self._accounts[name] = asyncio.ensure_future(self._register(name))
         return await self._accounts[name]
 
-    async def _register(self, name, follow):
+    async def _register(self, name):
         person = self.people[name] = Person(
             self.synapse.url, await self.synapse.register(name + self._suffix, PASSWORD)
         )
         await person.client.call("PUT", "profile", person.id, "displayname", body={"displayname": name.title()})
-        if follow:
+        if name == "ana":
             self._following.append(asyncio.create_task(person.follow()))
         return person
 
@@ -118,8 +118,15 @@ class MatrixTeam(Team):
             while await self.membership(room, by) != wanted:
                 await asyncio.sleep(0.05)
 
-    async def seen(self, message):
-        return await until(lambda: self.ana.shown.get(message))
+    async def leave(self, name):
+        await self.people[name].client.call("POST", "rooms", self.room, "leave", body={})
+        self._inside.remove((name, self.room))
+
+    async def last_words(self, person, room):
+        """Of the bot, in a room that `ana` is not in."""
+        self._following.append(asyncio.create_task(person.follow()))
+        place = (room, self.bot_id)
+        return (await until(lambda: [s for s in person.shown.values() if (s.room, s.sender) == place]))[-1].text
 
     def replies(self, thread, room=None):
         place = (self.bot_id, room or self.room, thread)

@@ -1,0 +1,87 @@
+"""What the measurements share."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from statistics import mean, median
+from uuid import uuid4
+
+from tests.support.bridge import Bridge, script
+from tests.support.matrix import MatrixTeam
+from tests.support.waiting import until
+
+WORDS, PER_SECOND = 500, 50
+REST = 0.1
+"""Between samples, so that the server has finished with the last one."""
+
+
+@dataclass
+class Row:
+    measure: str
+    result: str
+    baseline: str = ""
+    target: str = ""
+    met: bool | None = None
+
+
+class Rig:
+    def __init__(self, synapse, folder):
+        self.synapse = synapse
+        self.folder = folder
+
+    @asynccontextmanager
+    async def served(self, team, **configuration):
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(team.close)
+            bridge = Bridge(
+                self.folder / uuid4().hex, team, per_agent={"coder": {"maxConcurrentTurns": 50}}, **configuration
+            )
+            bridge.settings.get("matrix", {}).pop("messagesPerSecond", None)  # It has to learn the limit by itself.
+            stack.push_async_callback(bridge.close)
+            yield team, await bridge.start()
+
+    @asynccontextmanager
+    async def matrix(self, limited=False):
+        async with self.served(await MatrixTeam(self.synapse).open(limited)) as (team, bridge):
+            for _ in range(0 if limited else 15):
+                await team.settle()
+            yield team, bridge
+
+
+async def floor_sample(team, room):
+    """A bare send to another client's sync, in a room without the bridge."""
+    await team.member("bob", room)
+    await asyncio.sleep(REST)
+    start = time.time()
+    sent = await team.say("floor", by="bob", room=room)
+    return (await until(lambda: team.ana.shown.get(sent))).versions[0][0] - start
+
+
+async def floor(team):
+    room = await team.new_room(invite=False)
+    return median([await floor_sample(team, room) for _ in range(30)])
+
+
+async def streams(team, bridge, count, limit=200):
+    """Runs `count` streams at once. Gives how many ended whole, the time from the first mention, and mean staleness."""
+    start = time.time()
+    steps = [script(["stream", WORDS, PER_SECOND], ["sleep", number / 1e6]) for number in range(count)]
+    threads = await asyncio.gather(*(team.say(f"@coder {step}", by="bob") for step in steps))
+    await asyncio.sleep(WORDS / PER_SECOND)
+    whole, stale, end = 0, [], start
+    for step, thread in zip(steps, threads, strict=True):
+        reply = await team.reply(thread, f"w{WORDS - 1}", limit=limit)
+        whole += " ".join(team.texts(thread)).split() == [f"w{number}" for number in range(WORDS)]
+        session = bridge.events("prompt", message=step)[-1]["session"]
+        left = (await bridge.event("streamed", session=session))["times"]
+        seen = []
+        for at, text in reply.versions:
+            seen += [at] * (sum(word[0] == "w" and word[1:].isdigit() for word in text.split()) - len(seen))
+        stale += [arrived - sent for sent, arrived in zip(left, seen, strict=True)]
+        end = max(end, seen[-1])
+    return whole, end - start, mean(stale)
+
+
+def ms(seconds):
+    return f"{seconds * 1000:.{1 if seconds < 0.1 else 0}f} ms"

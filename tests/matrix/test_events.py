@@ -1,0 +1,72 @@
+"""Matrix events in and out, without a server."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sidekicks_bridge.chat.events import BOT
+from sidekicks_bridge.chat.outgoing import Author, Content
+from sidekicks_matrix import outbound
+from sidekicks_matrix.inbound import Reader
+
+READER = Reader("!r", "@bot:x.org", False, lambda user: {"@bot:x.org": "Helper"}.get(user, user))
+PILL = '<a href="https://matrix.to/#/%40bot%3Ax.org">Team Helper</a>'
+MENTIONED = {"m.mentions": {"user_ids": ["@bot:x.org"]}}
+REPLY = {"m.relates_to": {"m.in_reply_to": {"event_id": "$old"}}}
+
+
+def read(content):
+    return READER.read({"type": "m.room.message", "event_id": "$e", "sender": "@a:x.org", "content": content})
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ({"body": "Team Helper: ask Team Helper", "formatted_body": f"{PILL}: ask"}, f"{BOT}: ask Team Helper"),
+        ({"body": "[Team Helper](https://matrix.to/#/@bot:x.org) hi", "formatted_body": f"{PILL} hi"}, f"{BOT} hi"),
+        ({"body": "@bot:x.org hi"}, f"{BOT} hi"),
+        ({"body": "@bot:x.org.evil hi"}, "@bot:x.org.evil hi"),
+        ({"body": "Helper: hi", **MENTIONED}, f"{BOT}: hi"),
+        ({"body": "hi", **MENTIONED}, f"{BOT} hi"),
+        ({"body": "Helper is slow", "m.mentions": {}}, "Helper is slow"),
+        ({"body": "`@bot:x.org`"}, "`@bot:x.org`"),
+        (
+            {"body": "> <@b:x> Team Helper\n> more\n\nyes", "formatted_body": f"<mx-reply>{PILL}</mx-reply>", **REPLY},
+            "yes",
+        ),
+        ({"body": "> my own quote\n\nyes", **REPLY, **MENTIONED}, "> my own quote\n\nyes"),
+    ],
+)
+def test_the_bot_is_found_by_id_and_reply_fallbacks_are_dropped(content, text):
+    assert read(content).text == text
+
+
+KEYS = ["body", "formatted_body", "msgtype", "m.relates_to", "rel_type", "event_id", "m.in_reply_to", "m.mentions"]
+VALUES = st.none() | st.integers() | st.sampled_from(["m.thread", "m.replace", "m.file", "<![x", "<a href>", PILL, ""])
+JSON = st.recursive(
+    VALUES,
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from([*KEYS, "m.new_content", "user_ids"]), inner),
+)
+
+
+@settings(max_examples=100)
+@given(st.fixed_dictionaries({"body": st.just("x") | JSON}, optional=dict.fromkeys([*KEYS[1:], "m.new_content"], JSON)))
+def test_any_json_gives_an_event_with_text_or_nothing(content):
+    event = read(content)
+    assert event is None or isinstance(event.text, str)
+
+
+def test_markdown_becomes_html_that_cannot_run_fetch_or_ping():
+    text = (
+        "<script>x</script> [a](javascript:alert(1)) ![pic](https://x.org/p.png) @room https://x.org/a_(b)\n\n"
+        "| a |\n|:-:|\n| **b** |\n\n```py\n1 < 2\n"
+    )
+    event = outbound.message(Content(text, "`done`", Author("<i>A</i>", "🤖")), str)
+    assert event["formatted_body"].replace("\n", "") == (
+        "<p><strong>🤖 &lt;i&gt;A&lt;/i&gt;</strong></p>"
+        '<p>&lt;script&gt;x&lt;/script&gt; [a](javascript:alert(1)) <a href="https://x.org/p.png">pic</a> '
+        "@room https://x.org/a_(b)</p>"
+        "<table><thead><tr><th>a</th></tr></thead><tbody><tr><td><strong>b</strong></td></tr></tbody></table>"
+        '<pre><code class="language-py">1 &lt; 2</code></pre><p><code>done</code></p>'
+    )
+    assert (event["msgtype"], event["m.mentions"]) == ("m.notice", {})

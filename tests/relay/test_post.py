@@ -1,0 +1,67 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sidekicks_bridge.chat.events import Thread
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.post import Draft, Post
+
+SECRET = "sk-ZZ0123456789"
+
+
+def new_post(draft=None):
+    return Post(draft or Draft(Thread("test", "room", "root")), Masker([SECRET]), lambda _: None)
+
+
+class Server:
+    """Answers a repeated key as it did the first time, as Matrix does."""
+
+    def __init__(self, size):
+        self.size, self.messages, self.keys, self.written = size, [], {}, []
+
+    def step(self, post, outcome="ok", now=0):
+        repeated = post.draft.call is not None
+        call = post.draft.call or post.next_call(lambda content: (len(content.text) + 1) / self.size, now)
+        if call and outcome == "limited" and not repeated:
+            post.withdrawn()
+        elif call:
+            if call.key not in self.keys:
+                if post.draft.message is None:
+                    self.messages.append("")
+                self.keys[call.key] = post.draft.message or str(len(self.messages) - 1)
+                self.messages[int(self.keys[call.key])] = call.content.text
+                self.written.append(call.content.text)
+            if outcome == "ok":
+                post.settled(self.keys[call.key], call.content)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(["word ", "a\n", "x" * 30, SECRET, "sk-", "s"]), max_size=40).map("".join),
+    st.lists(st.tuples(st.integers(1, 25), st.sampled_from(["ok", "ok", "lost", "limited", "skip"]))),
+)
+def test_whatever_happens_to_calls_the_chat_ends_up_saying_the_text_once_and_never_the_secret(text, steps):
+    post, server, rest = new_post(), Server(50), text
+    for size, outcome in steps:
+        post.append(rest[:size])
+        rest = rest[size:]
+        if outcome != "skip":
+            server.step(post, outcome)
+    post.append(rest)
+    post.close()
+    post = new_post(post.stored())  # A restart.
+    while not post.finished:
+        server.step(post)
+    assert "".join(server.messages).split() == text.replace(SECRET, "•••").split()
+    assert not any("sk-Z" in written for written in server.written)
+
+
+def test_bytes_sent_grow_in_line_with_the_length_of_a_stream():
+    def bytes_sent(words):
+        post, server = new_post(), Server(25_000)
+        for number in range(words):
+            post.append("words ")
+            if post.need(number / 50)[1] <= number / 50:
+                server.step(post, now=number / 50)
+        return sum(map(len, server.written))
+
+    assert bytes_sent(50_000) < 11 * bytes_sent(5_000) < 11 * 11 * bytes_sent(1_000)

@@ -1,0 +1,26 @@
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from sidekicks_bridge.chat.markdown import code, code_block, plain
+from sidekicks_bridge.language import Say
+
+PARSER = MarkdownIt("commonmark").enable("strikethrough")
+HOSTILE = st.lists(st.sampled_from([*"`*_[]()<>~|\\!#& a\n", "```", "&amp;", "<b>", "_a_"])).map("".join)
+
+
+def test_both_languages_have_the_same_values_and_commands():
+    for phrase in Say:
+        english, french = (sorted(re.findall(r"{\w+}|`![a-z]+", text)) for text in phrase.value)
+        assert english == french, phrase
+
+
+@given(HOSTILE.filter(str.strip))
+def test_other_peoples_text_stays_text(text):
+    line = " ".join(text.split())
+    inline = PARSER.parse(f"by {plain(text)} in {code(text)}")[1].children
+    assert [(token.type, token.content) for token in inline] == [("text", f"by {line} in "), ("code_inline", line)]
+    (block,) = PARSER.parse(code_block(text))
+    assert block.content == text.rstrip() + "\n"
