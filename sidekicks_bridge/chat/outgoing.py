@@ -17,7 +17,7 @@ class Content:
 
     text: str = ""
     footer: str = ""
-    """The bridge's own line under the text. Rendered apart, so that an open code fence cannot swallow it."""
+    """The bridge's own line under the text."""
     author: Author | None = None
     """The agent that speaks; None for the bridge itself."""
     notify: tuple[UserId, ...] = ()

@@ -46,10 +46,9 @@ class Pacer:
         if priority.essential or self.rate == inf:
             return self._blocked_until
         tokens = self._refill(now) - self._in_flight
-        needed = 1 + unfinished + (_HEADROOM if priority is Priority.PROGRESS else 0)
-        if needed > self._burst:
-            # The bucket cannot hold that much. Once it is full, waiting would only waste the refill.
-            needed = self._burst
+        # Replies that begin together are likely the start of a burst, and each early word delays its last reply.
+        margin = _HEADROOM if priority is Priority.PROGRESS else max(0, unfinished - 2)
+        needed = min(1 + unfinished + margin, self._burst)  # Once the bucket is full, waiting only wastes the refill.
         at = max(self._blocked_until, now + (needed - tokens) / self.rate)
         if priority is Priority.PROGRESS:  # Spread what is spare, rather than spend it all and then freeze.
             at = max(at, self._last_call + 1 / (self.rate * max(1.0, tokens - needed + 1)))

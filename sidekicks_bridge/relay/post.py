@@ -10,8 +10,10 @@ from sidekicks_bridge.chat.events import MessageId, Thread, UserId
 from sidekicks_bridge.chat.outgoing import Author, Content
 from sidekicks_bridge.masking import MASK, Masker
 from sidekicks_bridge.relay.pacer import Priority
-from sidekicks_bridge.relay.split import cut
+from sidekicks_bridge.relay.split import cut, with_fence_closed
 
+_MARGIN = 1.01
+"""Room for the held end of the text, which is not measured."""
 _STATUS_DELAY = 0.5
 """A progress line alone waits this long before it becomes a message: text or a request often follows at once."""
 
@@ -140,14 +142,17 @@ class Post:
         draft = self.draft
         self.absorb()
         self.stale, self._news, self._since = False, False, None
-        whole = Content(draft.text, draft.footer, draft.author, draft.notify)
+
+        def content(text: str) -> Content:
+            text = with_fence_closed(text) if draft.footer else text
+            return Content(text if text.strip() else "", draft.footer, draft.author, draft.notify)
+
         # The footer goes with the last message, but is measured with each: the cut must not depend on being last.
-        if part := cut(draft.text, lambda text: fullness(replace(whole, text=text)) * 1.01):
+        if part := cut(draft.text, lambda text: fullness(content(text)) * _MARGIN):
             self.stale = self._news = True
-            call = Call(uuid4().hex, replace(whole, text=part.head, footer="", notify=()), part.end, part.reopen)
+            call = Call(uuid4().hex, Content(part.head, author=draft.author), part.end, part.reopen)
         else:
-            text = draft.text + self._ending()
-            call = Call(uuid4().hex, replace(whole, text=text if text.strip() else ""))
+            call = Call(uuid4().hex, content(draft.text + self._ending()))
         draft.call = call
         repeat, self._repeat = self._repeat, False
         if (call.content == self._shown and not repeat) or not (call.content.text.strip() or call.content.footer):

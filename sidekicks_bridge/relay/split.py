@@ -39,6 +39,10 @@ def cut(text: str, fullness: Callable[[str], float]) -> Cut | None:
         size = int(part.end / share * 0.95)
 
 
+def with_fence_closed(text: str) -> str:
+    return _cut_at(text, len(text)).head
+
+
 def _boundary(text: str, size: int) -> int:
     """The last break between paragraphs, else lines, else words, that leaves the message at least half full."""
     for separator, least in (("\n\n", size * 0.8), ("\n", size * 0.5), (" ", size * 0.5)):

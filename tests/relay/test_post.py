@@ -65,3 +65,10 @@ def test_bytes_sent_grow_in_line_with_the_length_of_a_stream():
         return sum(map(len, server.written))
 
     assert bytes_sent(50_000) < 11 * bytes_sent(5_000) < 11 * 11 * bytes_sent(1_000)
+
+
+def test_an_open_fence_is_closed_before_the_footer():
+    post = new_post()
+    post.append("```sh\nmake")
+    post.set_footer("Working")
+    assert post.next_call(lambda _: 0.1, 0).content.text == "```sh\nmake\n```"
