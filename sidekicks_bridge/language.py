@@ -136,6 +136,9 @@ class Say(Enum):
     # Approvals
     ASKS = ("🔐 **{agent}** asks for permission: {title}", "🔐 **{agent}** demande une autorisation : {title}")
     HOW_TO_ANSWER = ("Answer with {choices}", "Répondez par {choices}")
+    APPROVE = ("Approve", "Approuver")
+    DENY = ("Deny", "Refuser")
+    STOP = ("Stop", "Arrêter")
     APPROVED = ("✅ Approved by {who}.", "✅ Approuvé par {who}.")
     DENIED = ("🚫 Denied by {who}.", "🚫 Refusé par {who}.")
     TIMED_OUT = ("🚫 Rejected: no answer within {time}.", "🚫 Rejeté : aucune réponse en {time}.")
@@ -162,6 +165,23 @@ class Say(Enum):
     TOO_OLD = (
         "Not run: this message is more than {time} old. `!retry` runs it now.",
         "Non exécuté : ce message date de plus de {time}. `!retry` le lance maintenant.",
+    )
+    UNREADABLE = (
+        "I could not decrypt this message: its key did not reach me. If it was for an agent, please send it again.",
+        "Je n’ai pas pu déchiffrer ce message : sa clé ne m’est pas parvenue. S’il visait un agent, renvoyez-le.",
+    )
+    NOT_A_USER = ("You are not among those who may use these agents.", "Vous n’avez pas accès à ces agents.")
+    THREAD_FULL = (
+        "Not run: {limit} turns are already waiting in this thread. Send it again once they are done.",
+        "Non exécuté : {limit} tours attendent déjà dans ce fil. Renvoyez-le quand ils seront terminés.",
+    )
+    BRIDGE_FULL = (
+        "Not run: {limit} turns are already waiting in all. Send it again later.",
+        "Non exécuté : {limit} tours attendent déjà en tout. Renvoyez-le plus tard.",
+    )
+    TOO_FAST = (
+        "Not run: you have sent {limit} messages to agents within a minute. Send it again shortly.",
+        "Non exécuté : vous avez envoyé {limit} messages aux agents en une minute. Renvoyez-le dans un instant.",
     )
     AGENTS = ("Agents here:", "Agents présents :")
     STATE_STOPPED = ("starts when mentioned", "démarre quand on le mentionne")

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from sidekicks_bridge.chat.events import Message, MessageId, RoomId, Thread, UserId
-from sidekicks_bridge.chat.outgoing import Budget, Content
+from sidekicks_bridge.chat.events import Event, Message, MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host, Refused
 from sidekicks_bridge.chat.retry import persist
 from sidekicks_matrix import outbound
@@ -19,6 +19,7 @@ from sidekicks_matrix.typing_notice import TypingNotice
 
 
 class MatrixAdapter:
+    features = Features(buttons=False, typing=True)
     _sync: Sync
 
     def __init__(self, settings: MatrixSettings, host: Host) -> None:
@@ -41,6 +42,9 @@ class MatrixAdapter:
 
     async def listen(self) -> None:
         await self._sync.run()
+
+    async def complete(self, event: Event) -> Event:
+        return event
 
     async def resolve(self, reference: str) -> RoomId:
         return await self._membership.resolve(reference)
@@ -65,8 +69,8 @@ class MatrixAdapter:
     def fullness(self, room: RoomId, content: Content) -> float:
         return outbound.fullness(self._body(room, content), encrypted=room in self._client.encrypted_rooms)
 
-    def budget(self, room: RoomId, *, edit: bool) -> Budget:
-        return self._budget
+    def budgets(self, room: RoomId, operation: Operation) -> list[Budget]:
+        return [self._budget]
 
     async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
         body = self._body(thread.room, content)

@@ -60,4 +60,42 @@ class Deletion:
     kind: Literal["deletion"] = "deletion"
 
 
-Event = Message | Edit | Deletion
+@dataclass(frozen=True, slots=True)
+class Click:
+    """A press on one of the bridge's buttons."""
+
+    room: RoomId
+    id: MessageId
+    """The message that has the button."""
+    root: MessageId | None
+    sender: UserId
+    sender_name: str
+    revision: str
+    """Tells one press from the next."""
+    value: str
+    kind: Literal["click"] = "click"
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """An encrypted message whose key did not come."""
+
+    room: RoomId
+    id: MessageId
+    root: MessageId | None
+    sender: UserId
+    direct: bool
+    kind: Literal["unreadable"] = "unreadable"
+
+
+@dataclass(frozen=True, slots=True)
+class Moved:
+    """A room has been replaced by another."""
+
+    room: RoomId
+    id: MessageId
+    to: RoomId
+    kind: Literal["moved"] = "moved"
+
+
+Event = Message | Edit | Deletion | Click | Unreadable | Moved

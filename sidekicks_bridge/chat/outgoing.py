@@ -1,6 +1,7 @@
 """What the bridge says, and each platform's limits on saying it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from sidekicks_bridge.chat.events import UserId
 
@@ -9,6 +10,14 @@ from sidekicks_bridge.chat.events import UserId
 class Author:
     title: str
     icon: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    value: str
+    """Comes back in the `Click`."""
+    style: Literal["plain", "go", "stop"] = "plain"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +31,19 @@ class Content:
     """The agent that speaks; None for the bridge itself."""
     notify: tuple[UserId, ...] = ()
     """The only people whom the message pings. The adapter names them before the footer."""
+    buttons: tuple[Button, ...] = ()
+    only_for: UserId | None = None
+    """Shown to this person alone, and never edited. Used only to answer a click."""
+
+
+@dataclass(frozen=True, slots=True)
+class Features:
+    buttons: bool
+    typing: bool
+    """Without a typing notice, a turn that has said nothing yet shows a line instead."""
+
+
+Operation = Literal["send", "edit", "whisper"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +53,5 @@ class Budget:
     name: str
     per_second: float
     burst: int
+    firm: bool = False
+    """Documented and the same for everyone, so never tried beyond. Else the real limit is learned."""

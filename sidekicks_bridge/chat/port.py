@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from typing import Protocol
 
 from sidekicks_bridge.chat.events import Event, Message, MessageId, RoomId, Thread, UserId
-from sidekicks_bridge.chat.outgoing import Budget, Content
+from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 
 
 class ChatError(Exception):
@@ -35,12 +36,18 @@ class Unauthorized(ChatError):
 class Host(Protocol):
     """The bridge, as an adapter sees it."""
 
+    folder: Path
+    """For the adapter's own files, such as keys. Only the owner can enter it."""
+
     def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
         """Commit events, and with them the state that says how far reading got. Acknowledge only afterwards."""
 
     def recall(self, key: str) -> str | None: ...
 
     def remember(self, key: str, value: str) -> None: ...
+
+    def threads(self, room: RoomId) -> list[MessageId]:
+        """The roots of the threads in which an agent has a session."""
 
     def hide(self, secret: str) -> None:
         """Mask this value from now on in all that is posted or logged."""
@@ -52,11 +59,16 @@ class Host(Protocol):
 class ChatAdapter(Protocol):
     """Translates and transports. It never retries a send, splits a text or decides who may speak."""
 
+    features: Features
+
     def connect(self) -> AbstractAsyncContextManager[None]:
         """Sign in. Every other call is made inside this context."""
 
     async def listen(self) -> None:
         """Hand each event to the host, in order, until cancelled. Outlasts outages; raises `Unauthorized`."""
+
+    async def complete(self, event: Event) -> Event:
+        """Look up what there was no time for before the acknowledgement, such as names. Called once it is stored."""
 
     async def resolve(self, reference: str) -> RoomId:
         """The room that an id or a name in `rooms` stands for."""
@@ -72,7 +84,8 @@ class ChatAdapter(Protocol):
     def fullness(self, room: RoomId, content: Content) -> float:
         """The share of one message that this content takes. Above 1 it does not fit."""
 
-    def budget(self, room: RoomId, *, edit: bool) -> Budget: ...
+    def budgets(self, room: RoomId, operation: Operation) -> Sequence[Budget]:
+        """All that the call counts against."""
 
     async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
         """Post a message. `key` is unique to it, and is the same when a send is repeated."""

@@ -3,13 +3,15 @@
 import re
 from dataclasses import dataclass, field
 from string import ascii_lowercase
+from uuid import uuid4
 
 import anyio
 import structlog
 
 from sidekicks_bridge.agents.updates import Option, PermissionRequest
-from sidekicks_bridge.chat.events import Message, MessageId, Thread
+from sidekicks_bridge.chat.events import MessageId, Thread, UserId
 from sidekicks_bridge.chat.markdown import plain, shorten
+from sidekicks_bridge.chat.outgoing import Button
 from sidekicks_bridge.conversation.requests import details_of, title_of, touches
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Explained, Say, duration
@@ -36,7 +38,8 @@ class Decision:
 @dataclass(frozen=True, slots=True)
 class Answer:
     command: Command
-    message: Message
+    sender: UserId
+    sender_name: str
     role: Role
     at: float
     """When it arrived. It cannot be meant for a request that was shown later."""
@@ -47,6 +50,7 @@ class Answer:
 @dataclass(eq=False, slots=True)
 class _Request:
     turn: TurnRow
+    token: str
     number: int
     title: str
     allow: dict[str, Option]
@@ -92,7 +96,7 @@ class Approvals:
         parsed = _ARGUMENT.fullmatch(answer.command.argument)
         assert parsed
         request = self._meant(thread, answer, int(parsed[1]) if parsed[1] else None)
-        sender, who = answer.message.sender, plain(answer.message.sender_name)
+        sender, who = answer.sender, plain(answer.sender_name)
         if answer.role < Role.ADMIN and sender != request.turn.requester:
             raise Explained(Say.NOT_YOURS, who=plain(request.turn.requester_name))
         if answer.command.verb is Verb.DENY:
@@ -117,21 +121,29 @@ class Approvals:
         once = asked.of_kind("allow_once")
         options = once or asked.of_kind("allow_always")  # "Always" binds everyone, so it is the last resort.
         self._numbers[turn.thread] = self._numbers.get(turn.thread, 0) + 1
+        allow = dict(zip([""] if len(once) == 1 else ascii_lowercase[:20], options, strict=False))
+        token = uuid4().hex
+        draft = Draft(turn.thread, OWNER, notify=(turn.requester,), buttons=self._buttons(token, allow), urgent=True)
         request = _Request(
             turn=turn,
+            token=token,
             number=self._numbers[turn.thread],
             title=title_of(asked.call, self._services.mask),
-            allow=dict(zip([""] if len(once) == 1 else ascii_lowercase, options, strict=False)),
+            allow=allow,
             reject=reject,
             admins_only=not once or touches(asked.call, config.files, config.agents[turn.agent].workspace),
-            post=relay.open(Draft(turn.thread, OWNER, notify=(turn.requester,), urgent=True)),
+            post=relay.open(draft),
         )
         self._open.setdefault(turn.thread, []).append(request)
         return request
 
     def _meant(self, thread: Thread, answer: Answer, number: int | None) -> _Request:
         requests = [request for request in self._open.get(thread, ()) if request.post.first_call_at <= answer.at]
-        if number is not None:
+        if answer.command.token:
+            requests = [request for request in requests if request.token == answer.command.token]
+            if not requests:
+                raise Explained(Say.EXPIRED)
+        elif number is not None:
             requests = [request for request in requests if request.number == number]
         elif answer.card:
             requests = [request for request in requests if request.post.draft.message == answer.card]
@@ -146,13 +158,26 @@ class Approvals:
 
     def _choices(self, request: _Request) -> str:
         number = f" {request.number}" if len(self._open[request.turn.thread]) > 1 else ""
-        names = {
-            letter: plain(shorten(self._services.mask(option.name), 60)) for letter, option in request.allow.items()
-        }
         allow = [
-            f"`!approve{number} {letter}` ({names[letter]})" if letter else f"`!approve{number}`" for letter in names
+            f"`!approve{number} {letter}` ({plain(self._name(option))})" if letter else f"`!approve{number}`"
+            for letter, option in request.allow.items()
         ]
         return " · ".join([*allow, f"`!deny{number}`"])
+
+    def _buttons(self, token: str, allow: dict[str, Option]) -> tuple[Button, ...]:
+        say = self._services.say
+        approvals = (
+            Button(
+                self._name(option) if letter else say(Say.APPROVE),
+                Command(Verb.APPROVE, letter, (), token).as_value(),
+                "go",
+            )
+            for letter, option in allow.items()
+        )
+        return (*approvals, Button(say(Say.DENY), Command(Verb.DENY, token=token).as_value(), "stop"))
+
+    def _name(self, option: Option) -> str:
+        return shorten(self._services.mask(option.name or option.id), 60)
 
     def _decide(self, request: _Request, decision: Decision, told: str) -> None:
         """The first decision stands."""

@@ -1,8 +1,9 @@
 """Carries out the `!` commands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sidekicks_bridge.chat.events import Message, MessageId, Thread
+from sidekicks_bridge.chat.events import MessageId, Thread, UserId
 from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.conversation.approvals import Answer
 from sidekicks_bridge.conversation.queue import TurnQueue
@@ -18,19 +19,17 @@ _STATES = {None: Say.STATE_STOPPED, False: Say.STATE_IDLE, True: Say.STATE_BUSY}
 
 @dataclass(frozen=True, slots=True)
 class Heard:
-    """A message from one of `users`, and where it stands."""
+    """A message or a click from one of `users`, and where it stands."""
 
-    message: Message
+    sender: UserId
+    sender_name: str
     at: float
     thread: Thread
     role: Role
-    invited: list[str]
-    card: MessageId | None
+    invited: Sequence[str] = ()
+    outside_threads: bool = False
+    card: MessageId | None = None
     """The message of the bridge's own, not an agent's, that it replies to."""
-
-    @property
-    def outside_threads(self) -> bool:
-        return self.thread.root == self.message.id
 
 
 class Commands:
@@ -53,7 +52,7 @@ class Commands:
             case Verb.RETRY:
                 self._retry(command, heard)
             case Verb.APPROVE | Verb.DENY:
-                answer = Answer(command, heard.message, heard.role, heard.at, heard.card)
+                answer = Answer(command, heard.sender, heard.sender_name, heard.role, heard.at, heard.card)
                 self._turns.approvals.answer(self._target(heard), answer)
         return None
 
@@ -61,7 +60,7 @@ class Commands:
         """A command typed outside a thread applies to the sender's only open turn."""
         if not (heard.outside_threads or heard.thread.root is None) or self._open_in(heard.thread):
             return heard.thread
-        sender, room = heard.message.sender, heard.thread.room
+        sender, room = heard.sender, heard.thread.room
         threads = {
             turn.row.thread for turn in self._turns if (turn.row.requester, turn.row.thread.room) == (sender, room)
         }
@@ -83,15 +82,15 @@ class Commands:
         return "\n".join(lines)
 
     def _stop(self, command: Command, heard: Heard) -> None:
-        turns = [
-            turn
-            for turn in self._open_in(self._target(heard))
-            if turn.row.agent in (command.agents or [turn.row.agent])
-        ]
+        turns = self._open_in(self._target(heard))
+        if command.token:
+            turns = [turn for turn in turns if str(turn.row.id) == command.token]
+        if command.agents:
+            turns = [turn for turn in turns if turn.row.agent in command.agents]
         if not turns:
             raise Explained(Say.NOTHING_RUNNING)
         for turn in turns:
-            turn.stop(Ending("cancelled", self._say(Say.STOPPED, who=plain(heard.message.sender_name)), quiet=True))
+            turn.stop(Ending("cancelled", self._say(Say.STOPPED, who=plain(heard.sender_name)), quiet=True))
 
     def _idle_thread(self, heard: Heard) -> Thread:
         if heard.outside_threads:
@@ -108,9 +107,9 @@ class Commands:
 
     def _retry(self, command: Command, heard: Heard) -> None:
         """Whoever asks for it again becomes its requester."""
-        store, sender = self._services.store, heard.message.sender
+        store, sender = self._services.store, heard.sender
         last = store.turns.last(self._idle_thread(heard), command.agents or heard.invited)
         if last is None:
             raise Explained(Say.NOTHING_TO_RETRY)
         store.threads.set_partner(last.thread, last.agent, sender)
-        self._turns.add(TurnRow(last.thread, last.agent, sender, heard.message.sender_name, last.entry, last.prompt))
+        self._turns.add(TurnRow(last.thread, last.agent, sender, heard.sender_name, last.entry, last.prompt))

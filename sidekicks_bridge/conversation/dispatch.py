@@ -8,7 +8,7 @@ import anyio
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
-from sidekicks_bridge.chat.events import Deletion, Edit, Message, Thread
+from sidekicks_bridge.chat.events import Click, Deletion, Edit, Message, Moved, Thread, Unreadable
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.chat.retry import persist
@@ -19,7 +19,7 @@ from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.conversation.turn import Ending
 from sidekicks_bridge.language import Explained, Say, duration
 from sidekicks_bridge.routing.access import Role
-from sidekicks_bridge.routing.commands import Command
+from sidekicks_bridge.routing.commands import Command, read_button
 from sidekicks_bridge.routing.mentions import read_address
 from sidekicks_bridge.routing.route import Ask, Situation, route
 from sidekicks_bridge.store.inbox import Received
@@ -51,23 +51,49 @@ class Dispatcher:
 
     async def _handle(self, received: Received) -> None:
         event, rooms = received.event, self._chat.rooms
-        role, invited = None, []
-        if isinstance(event, Message) and ((bound := await rooms.is_bound(event.room)) or event.direct):
-            event = replace(event, direct=not bound)
+        bound = await rooms.is_bound(event.room)
+        role, invited = Role.STRANGER, []
+        heard = bound or not isinstance(event, Message | Unreadable) or event.direct
+        if heard:
+            event = await self._chat.adapter.complete(event)
+        if heard and isinstance(event, Message | Click | Unreadable):
             role = await self._chat.role(event.sender)
             invited = await rooms.agents(event.room, event.sender) if role else []
         # Not flushed to disk: after a power cut the event is handled again, and nothing has acted on it yet.
         with self._store.transaction(durable=False):
             self._store.inbox.handled(received)
-            if not isinstance(event, Message):
-                self._revise(event)
-            elif role is not None:
-                self._hear(event, received.at, role, invited)
+            match event:
+                case Message() if heard:
+                    self._hear(replace(event, direct=not bound), received.at, role, invited)
+                case Click():
+                    self._click(event, received.at, role)
+                case Edit() | Deletion():
+                    self._revise(event)
+                case Unreadable() if role:
+                    self._chat.relay.say(self._thread(event, direct=not bound), self._say(Say.UNREADABLE))
+                case Moved():
+                    rooms.move(event.room, event.to)
+
+    def _thread(self, event: Message | Unreadable, *, direct: bool) -> Thread:
+        return Thread(self._chat.name, event.room, event.root or (None if direct else event.id))
+
+    def _click(self, click: Click, at: float, role: Role) -> None:
+        """A refusal is shown only to the one who clicked."""
+        thread = Thread(self._chat.name, click.room, click.root)
+        if origin := self._store.posts.origin(click.room, click.id):
+            thread = origin.thread  # A message in a direct conversation may since have become a thread's root.
+        try:
+            if not role:
+                raise Explained(Say.NOT_A_USER)
+            if command := read_button(click.value):
+                self._commands.run(command, Heard(click.sender, click.sender_name, at, thread, role))
+        except Explained as refusal:
+            self._chat.relay.say(thread, refusal.told_in(self._say), only_for=click.sender)
 
     def _hear(self, message: Message, at: float, role: Role, invited: list[str]) -> None:
         store = self._store
         origin = store.posts.origin(message.room, message.reply_to) if message.reply_to else None
-        thread = Thread(self._chat.name, message.room, message.root or (None if message.direct else message.id))
+        thread = self._thread(message, direct=message.direct)
         if origin and not message.root:
             thread = origin.thread
         state = store.threads.state(thread)
@@ -88,16 +114,18 @@ class Dispatcher:
                 store.threads.set_partner(thread, state.agent, None)
             return
         card = message.reply_to if origin and not origin.agent else None
-        heard = Heard(message, at, thread, role, invited, card)
+        heard = Heard(message.sender, message.sender_name, at, thread, role, invited, thread.root == message.id, card)
         try:
-            answer = self._commands.run(intent, heard) if isinstance(intent, Command) else self._ask(intent, heard)
+            answer = (
+                self._commands.run(intent, heard) if isinstance(intent, Command) else self._ask(intent, message, heard)
+            )
         except Explained as refusal:
             answer = refusal.told_in(self._say)
         if answer:
             self._chat.relay.say(thread, answer)
 
-    def _ask(self, ask: Ask, heard: Heard) -> str | None:
-        message, thread = heard.message, heard.thread
+    def _ask(self, ask: Ask, message: Message, heard: Heard) -> str | None:
+        thread = heard.thread
         entry = self._store.transcript.add_message(thread, message, allowed=True)
         limit = self._config.bridge.catch_up
         too_old = message.age + time.time() - heard.at > limit

@@ -1,13 +1,14 @@
 """Which room reaches which agents, on one platform."""
 
 from collections.abc import Mapping
+from functools import partial
 from math import inf
 
 import anyio
 import structlog
 
 from sidekicks_bridge.chat.events import RoomId, UserId
-from sidekicks_bridge.chat.port import ChatAdapter, Refused
+from sidekicks_bridge.chat.port import ChatAdapter, Host, Refused
 from sidekicks_bridge.chat.retry import persist
 from sidekicks_bridge.config.sidekicks import Channel
 
@@ -17,8 +18,11 @@ log = structlog.get_logger()
 
 
 class Rooms:
-    def __init__(self, adapter: ChatAdapter, rooms: Mapping[str, list[str]], channels: Mapping[str, Channel]) -> None:
+    def __init__(
+        self, adapter: ChatAdapter, host: Host, rooms: Mapping[str, list[str]], channels: Mapping[str, Channel]
+    ) -> None:
         self._adapter = adapter
+        self._host = host
         self._unresolved = {reference: channels[name] for name, references in rooms.items() for reference in references}
         self._bound: dict[RoomId, Channel] = {}
         self._tried_at = -inf
@@ -28,7 +32,7 @@ class Rooms:
         first = self._tried_at == -inf
         for reference, channel in list(self._unresolved.items()):
             try:
-                room = await persist(lambda: self._adapter.resolve(reference))  # noqa: B023 - awaited at once
+                room = self._latest(await persist(partial(self._adapter.resolve, reference)))
             except Refused as error:
                 if first:
                     log.error("a room cannot be found", room=reference, reason=str(error))
@@ -37,6 +41,19 @@ class Rooms:
             if self._bound.setdefault(room, channel) is not channel:
                 log.error("a room is bound to two channels", room=reference, kept=self._bound[room].name)
         self._tried_at = anyio.current_time() - (_RETRY_AFTER if first else 0)
+
+    def move(self, room: RoomId, to: RoomId) -> None:
+        """A room's replacement takes over its channel, also after a restart."""
+        if room in self._bound and to not in self._bound:
+            self._bound[to] = self._bound[room]
+            self._host.remember(f"moved {room}", to)
+            log.info("a bound room was replaced", room=room, replacement=to)
+
+    def _latest(self, room: RoomId) -> RoomId:
+        passed = {room}
+        while (to := self._host.recall(f"moved {room}")) and to not in passed:
+            passed.add(room := RoomId(to))
+        return room
 
     async def is_bound(self, room: RoomId) -> bool:
         if room not in self._bound and self._unresolved and anyio.current_time() > self._tried_at + _RETRY_AFTER:
@@ -47,5 +64,5 @@ class Rooms:
         """A bound room reaches its channel's agents; a direct message, those of the rooms that the sender is in."""
         if room in self._bound:
             return self._bound[room].agents
-        rooms = [bound for bound in list(self._bound) if await self._adapter.is_member(bound, user)]
+        rooms = [bound for bound in list(self._bound) if await persist(partial(self._adapter.is_member, bound, user))]
         return list(dict.fromkeys(agent for bound in rooms for agent in self._bound[bound].agents))

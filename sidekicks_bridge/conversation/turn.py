@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import anyio
 import structlog
@@ -11,7 +12,7 @@ import structlog
 from sidekicks_bridge.agents.session import Session
 from sidekicks_bridge.agents.updates import PermissionRequest, Update
 from sidekicks_bridge.chat.markdown import code, plain, shorten
-from sidekicks_bridge.chat.outgoing import Author
+from sidekicks_bridge.chat.outgoing import Author, Button
 from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.conversation.approvals import Approvals
 from sidekicks_bridge.conversation.chat import Chat
@@ -22,6 +23,7 @@ from sidekicks_bridge.conversation.sessions import open_session
 from sidekicks_bridge.language import Explained, Say, duration
 from sidekicks_bridge.relay.post import Draft, Post
 from sidekicks_bridge.relay.reply import Reply
+from sidekicks_bridge.routing.commands import Command, Verb
 from sidekicks_bridge.store.turns import State, TurnRow
 from sidekicks_bridge.supervisor.slots import Reason, Wait
 from sidekicks_bridge.supervisor.supervisor import Lease
@@ -71,8 +73,10 @@ class Turn:
         self._approvals = approvals
         agent = services.config.agents.get(row.agent)
         self._author = author = Author(agent.title, agent.icon) if agent else Author(row.agent)
-        thread, owner, name = row.thread, owner_of(row), row.agent
-        self._reply = Reply(post, lambda: chat.relay.open(Draft(thread, owner, name, author)), self._say, services.mask)
+        stop = Button(self._say(Say.STOP), Command(Verb.STOP, token=str(row.id)).as_value())
+        draft = partial(Draft, row.thread, owner_of(row), row.agent, author, buttons=(stop,))
+        announce = not chat.adapter.features.typing
+        self._reply = Reply(post, lambda: chat.relay.open(draft()), self._say, services.mask, announce=announce)
         self._began = self._heard = anyio.current_time()
         self._lease: Lease | None = None
         self._scope = anyio.CancelScope()
@@ -89,7 +93,8 @@ class Turn:
         """`prompts` gives the transcript entries that are, or wait to be, turns of this session."""
         self._reply.status("")  # From now on the pacer keeps a call in reserve for this reply.
         async with anyio.create_task_group() as helpers:
-            helpers.start_soon(self._show_typing)
+            if self._chat.adapter.features.typing:
+                helpers.start_soon(self._show_typing)
             try:
                 with self._scope:
                     self.finish(await self._run(prompts))

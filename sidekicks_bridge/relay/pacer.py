@@ -25,8 +25,8 @@ class Priority(IntEnum):
 class Pacer:
     """A model of the server's token bucket.
 
-    Essential calls are tried whatever the model says. One that passes when the model is empty shows that the limit
-    is higher: it is then taken as lifted, until refusals give the true rate.
+    Unless the budget is firm, essential calls are tried whatever the model says. One that passes when the model is
+    empty shows that the limit is higher: it is then taken as lifted, until refusals give the true rate.
     """
 
     def __init__(self, budget: Budget, now: float, rate: float | None = None) -> None:
@@ -34,6 +34,7 @@ class Pacer:
         """Calls a second, as far as is known. Infinite when the limit seems lifted."""
         self._finite_rate = budget.per_second if self.rate == inf else self.rate
         self._burst = budget.burst
+        self._firm = budget.firm
         self._tokens = float(budget.burst)
         self._at = now
         self._in_flight = 0
@@ -43,9 +44,11 @@ class Pacer:
 
     def ready_at(self, priority: Priority, unfinished: int, now: float) -> float:
         """When a call may start. Optional ones leave a call in reserve for each of the `unfinished` posts."""
-        if priority.essential or self.rate == inf:
+        if self.rate == inf or (priority.essential and not self._firm):
             return self._blocked_until
         tokens = self._refill(now) - self._in_flight
+        if priority.essential:
+            return max(self._blocked_until, now + (1 - tokens) / self.rate)
         # Replies that begin together are likely the start of a burst, and each early word delays its last reply.
         margin = _HEADROOM if priority is Priority.PROGRESS else max(0, unfinished - 2)
         needed = min(1 + unfinished + margin, self._burst)  # Once the bucket is full, waiting only wastes the refill.
@@ -56,15 +59,22 @@ class Pacer:
 
     def wants_probe(self, now: float) -> bool:
         """Whether to spend the last few calls, with nothing else to send, on finding out if the limit is real."""
-        unsure = self.rate != inf and now > self._blocked_until + _SURE_FOR
+        unsure = not self._firm and self.rate != inf and now > self._blocked_until + _SURE_FOR
         return unsure and not self._in_flight and self._refill(now) < _PROBE_BELOW
 
     def started(self, now: float) -> None:
         self._in_flight += 1
         self._last_call = now
 
-    def failed(self) -> None:
+    def unused(self) -> None:
+        """The call was not made after all."""
         self._in_flight -= 1
+
+    def unsure(self, now: float) -> None:
+        """The call may have been counted, and proves nothing about the limit."""
+        self._in_flight -= 1
+        if self.rate != inf:
+            self._tokens = self._refill(now) - self._firm
 
     def passed(self, now: float) -> None:
         self._in_flight -= 1
@@ -72,7 +82,7 @@ class Pacer:
         if self.rate != inf:
             self._tokens = self._refill(now) - 1
             # Just after a refusal, calls that were already under way can pass without meaning anything.
-            if self._tokens < -0.5 and now > self._blocked_until:
+            if self._tokens < -0.5 and now > self._blocked_until and not self._firm:
                 self.rate = inf
 
     def refused(self, wait: float, now: float) -> None:
@@ -82,7 +92,8 @@ class Pacer:
         if now > self._blocked_until > -inf:
             # Between two moments with exactly one token, it earned at least what passed.
             rate = max(rate, self._passed_since_block / (now + wait - self._blocked_until))
-        self.rate = self._finite_rate = min(rate, 1 / wait) if wait > 0 else rate
+        if not self._firm:
+            self.rate = self._finite_rate = min(rate, 1 / wait) if wait > 0 else rate
         self._tokens, self._at = 1 - wait * self.rate, now
         self._blocked_until = max(self._blocked_until, now + wait)
         self._passed_since_block = 0

@@ -7,7 +7,7 @@ from math import inf
 from uuid import uuid4
 
 from sidekicks_bridge.chat.events import MessageId, Thread, UserId
-from sidekicks_bridge.chat.outgoing import Author, Content
+from sidekicks_bridge.chat.outgoing import Author, Button, Content, Operation
 from sidekicks_bridge.masking import MASK, Masker
 from sidekicks_bridge.relay.pacer import Priority
 from sidekicks_bridge.relay.split import cut, with_fence_closed
@@ -39,6 +39,8 @@ class Draft:
     agent: str | None = None
     author: Author | None = None
     notify: tuple[UserId, ...] = ()
+    buttons: tuple[Button, ...] = ()
+    only_for: UserId | None = None
     urgent: bool = False
     open: bool = True
     text: str = ""
@@ -74,6 +76,10 @@ class Post:
         return self.draft.message is not None or self.draft.call is not None
 
     @property
+    def operation(self) -> Operation:
+        return "edit" if self.draft.message else "whisper" if self.draft.only_for else "send"
+
+    @property
     def finished(self) -> bool:
         return not (self.draft.open or self.stale or self.draft.call)
 
@@ -89,7 +95,7 @@ class Post:
             self._changed()
 
     def close(self, footer: str = "") -> None:
-        self.draft.open = False
+        self.draft.open, self.draft.buttons = False, ()
         self.draft.footer = self._mask(_clean(footer))
         self._changed()
 
@@ -145,12 +151,16 @@ class Post:
 
         def content(text: str) -> Content:
             text = with_fence_closed(text) if draft.footer else text
-            return Content(text if text.strip() else "", draft.footer, draft.author, draft.notify)
+            return Content(
+                text if text.strip() else "", draft.footer, draft.author, draft.notify, draft.buttons, draft.only_for
+            )
 
         # The footer goes with the last message, but is measured with each: the cut must not depend on being last.
         if part := cut(draft.text, lambda text: fullness(content(text)) * _MARGIN):
             self.stale = self._news = True
-            call = Call(uuid4().hex, Content(part.head, author=draft.author), part.end, part.reopen)
+            call = Call(
+                uuid4().hex, Content(part.head, author=draft.author, only_for=draft.only_for), part.end, part.reopen
+            )
         else:
             call = Call(uuid4().hex, content(draft.text + self._ending()))
         draft.call = call

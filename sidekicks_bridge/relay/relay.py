@@ -12,11 +12,11 @@ from anyio.abc import TaskGroup
 from pydantic import TypeAdapter
 
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
-from sidekicks_bridge.chat.outgoing import Budget
 from sidekicks_bridge.chat.port import ChatAdapter, ChatError, RateLimited, Refused
 from sidekicks_bridge.chat.retry import backoff
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.relay.pacer import Pacer, Priority
+from sidekicks_bridge.relay.pacer import Priority
+from sidekicks_bridge.relay.pacers import Charged, Pacers
 from sidekicks_bridge.relay.post import Call, Draft, Post
 from sidekicks_bridge.store.store import Store
 
@@ -58,7 +58,7 @@ class Relay:
         self._store = store
         self._mask = mask
         self._lanes: dict[Thread, _Lane] = {}
-        self._pacers: dict[Budget, Pacer] = {}
+        self._pacers = Pacers(platform, store.facts)
         self._in_flight: Counter[RoomId] = Counter()
         self._unsaved: set[Post] = set()
         self._save_at = inf
@@ -68,13 +68,15 @@ class Relay:
         """The budget has delayed an optional call since the last probe."""
 
     def open(self, draft: Draft) -> Post:
+        if not self._adapter.features.buttons:
+            draft.buttons = ()
         post = Post(draft, self._mask, self._changed)
         self._enlist(post)
         return post
 
-    def say(self, thread: Thread, text: str) -> None:
+    def say(self, thread: Thread, text: str, only_for: UserId | None = None) -> None:
         """Post a message of the bridge's own. It is stored at once, in the caller's transaction if there is one."""
-        post = self.open(Draft(thread))
+        post = self.open(Draft(thread, only_for=only_for))
         post.append(text)
         post.close()
 
@@ -139,16 +141,16 @@ class Relay:
             room_limit = _OPTIONAL_IN_ROOM if priority is Priority.PROGRESS else _IN_ROOM
             if self._in_flight[room] >= room_limit or self._in_flight.total() >= _IN_ALL:
                 continue
-            budget = self._adapter.budget(room, edit=post.draft.message is not None)
-            allowed_at = self._pacer(budget).ready_at(priority, unfinished, now)
+            pacers = self._pacers.of(self._adapter.budgets(room, post.operation))
+            allowed_at = pacers.ready_at(priority, unfinished, now)
             self._held_back |= allowed_at > now >= due
             if (at := max(due, allowed_at, lane.not_before)) > now:
                 again_at = min(again_at, at)
                 continue
             lane.busy = True
             self._in_flight[room] += 1
-            self._pacer(budget).started(now)
-            calls.start_soon(self._deliver, lane, post, budget)
+            pacers.started()
+            calls.start_soon(self._deliver, lane, post, pacers)
         return again_at
 
     def _candidates(self, now: float) -> Iterator[tuple[Priority, float, Post, _Lane]]:
@@ -156,23 +158,14 @@ class Relay:
             if not lane.busy and (need := lane.next(now)):
                 yield *need, lane
 
-    def _pacer(self, budget: Budget) -> Pacer:
-        if budget not in self._pacers:
-            learned = self._store.facts.get(self._platform, _rate_key(budget))
-            self._pacers[budget] = Pacer(budget, anyio.current_time(), float(learned) if learned else None)
-        return self._pacers[budget]
-
-    async def _deliver(self, lane: _Lane, post: Post, budget: Budget) -> None:
-        thread, pacer = post.draft.thread, self._pacer(budget)
-        rate = pacer.rate
-        message = await self._attempt(lane, post, pacer)
+    async def _deliver(self, lane: _Lane, post: Post, pacers: Charged) -> None:
+        thread = post.draft.thread
+        message = await self._attempt(lane, post, pacers)
         if post.finished and self._worth_a_probe(lane, post):
             post.repeat()
         with self._store.transaction(durable=False):
             if message:
                 self._store.posts.add_sent(thread, message, post.draft.agent)
-            if pacer.rate != rate:
-                self._store.facts.set(self._platform, _rate_key(budget), str(pacer.rate))
             if message or post.finished:
                 self._save(post)
         if post.finished:
@@ -187,17 +180,16 @@ class Relay:
         """After a reply that the assumed budget slowed down, and only when no other post could need the calls."""
         if not self._held_back or len(self._lanes) > 1 or len(lane.posts) > 1:
             return False
-        pacer = self._pacer(self._adapter.budget(post.draft.thread.room, edit=True))
-        self._held_back = pacer.wants_probe(anyio.current_time())
+        self._held_back = self._pacers.of(self._adapter.budgets(post.draft.thread.room, "edit")).wants_probe()
         return self._held_back
 
-    async def _attempt(self, lane: _Lane, post: Post, pacer: Pacer) -> MessageId | None:
+    async def _attempt(self, lane: _Lane, post: Post, pacers: Charged) -> MessageId | None:
         """Make the post's next call, and give the message if that was a new one."""
         draft = post.draft
         repeated, sending = draft.call is not None, draft.message is None
         call = draft.call or post.next_call(partial(self._adapter.fullness, draft.thread.room), anyio.current_time())
         if call is None:
-            pacer.failed()
+            pacers.unused()
             return None
         if not repeated:
             with self._store.transaction(durable=sending):
@@ -205,12 +197,12 @@ class Relay:
         try:
             message = await self._call(draft, call, repeated=repeated)
         except RateLimited as error:
-            pacer.refused(error.wait, anyio.current_time())
+            pacers.refused(error.wait)
             self._log_limit_once(error)
             if not repeated:
                 post.withdrawn()
         except Refused as error:
-            pacer.failed()
+            pacers.unsure()
             log.error("the chat refused a message", room=draft.thread.room, reason=str(error), edit=not sending)
             if sending:
                 post.settled(None, shown=None)
@@ -218,13 +210,13 @@ class Relay:
             else:
                 post.withdrawn(message_lost=True)
         except ChatError as error:
-            pacer.failed()
+            pacers.unsure()
             if not lane.failures:
                 log.warning("a message is delayed", room=draft.thread.room, reason=str(error))
             lane.back_off(anyio.current_time())
         else:
             # A repeated call may have been answered from the server's memory, at no cost: it proves nothing.
-            pacer.failed() if repeated else pacer.passed(anyio.current_time())
+            pacers.unsure() if repeated else pacers.passed()
             post.settled(message, call.content)
             lane.failures = 0
             return message if sending else None
@@ -241,8 +233,3 @@ class Relay:
         if not self._limit_logged:
             self._limit_logged = True
             log.warning("the chat server limits the bridge, so replies grow in fewer steps", mend=str(error))
-
-
-def _rate_key(budget: Budget) -> str:
-    """What was learned is forgotten when the configured assumption changes."""
-    return f"rate {budget.name} {budget.per_second}"

@@ -13,7 +13,11 @@ MAX_REPLY = 1_048_576
 
 
 class Reply:
-    def __init__(self, post: Post | None, open_post: Callable[[], Post], say: Language, mask: Masker) -> None:
+    def __init__(
+        self, post: Post | None, open_post: Callable[[], Post], say: Language, mask: Masker, *, announce: bool
+    ) -> None:
+        """With `announce`, a reply with nothing to show yet says that the agent is working."""
+        self._announce = announce
         self.overflowed = False
         self._post = post
         self._open_post = open_post
@@ -63,7 +67,8 @@ class Reply:
         if self._over:
             return
         post = self._current()
-        post.set_footer(line or (self._say(Say.WORKING) if post.started and not self._post_has_text else ""))
+        blank = (post.started or self._announce) and not self._post_has_text
+        post.set_footer(line or (self._say(Say.WORKING) if blank else ""))
 
     def pause(self) -> None:
         """Close the message, so that the reply goes on below whatever is posted next."""

@@ -23,6 +23,18 @@ class Command:
     argument: str = ""
     agents: tuple[str, ...] = ()
     """Those mentioned before it, as in `@coder !stop`."""
+    token: str = ""
+    """For a button: the one request or turn that it belongs to."""
+
+    def as_value(self) -> str:
+        return f"{self.verb}:{self.token}:{self.argument}"
+
+
+def read_button(value: str) -> Command | None:
+    match value.split(":"):
+        case [Verb.APPROVE | Verb.DENY | Verb.STOP as verb, token, argument] if token:
+            return Command(Verb(verb), argument, token=token)
+    return None
 
 
 def read_command(text: str, agents: tuple[str, ...] = ()) -> Command | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, delete, null, select, update
 
-from sidekicks_bridge.chat.events import Thread, UserId
+from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.store.database import Database, upsert
 from sidekicks_bridge.store.tables import sessions, threads
 
@@ -53,6 +53,10 @@ class Threads:
     def session(self, thread: Thread, agent: str) -> StoredSession | None:
         rows = self._db.rows(_SESSION, {"thread": thread, "agent": agent})
         return StoredSession(*rows[0]) if rows else None
+
+    def roots(self, platform: str, room: RoomId) -> list[MessageId]:
+        known = (row.thread for row in self._db.rows(select(sessions.c.thread).distinct()))
+        return [thread.root for thread in known if thread.root and (thread.platform, thread.room) == (platform, room)]
 
     def set_session(self, thread: Thread, agent: str, session: str, seen: int) -> None:
         self._db.run(_SET_SESSION, {"thread": thread, "agent": agent, "session": session, "seen": seen})

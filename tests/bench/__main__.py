@@ -1,4 +1,4 @@
-"""`python -m tests.bench [ROW...]`: times the installed program against a real Synapse, beside the server's own floor."""
+"""`python -m tests.bench [ROW...]`: times the installed program, beside the chat server's own floor."""
 
 import asyncio
 import os

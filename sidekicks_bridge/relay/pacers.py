@@ -1,0 +1,68 @@
+"""One pacer for each of a platform's budgets, shared by all threads. What they learn is kept across restarts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import anyio
+
+from sidekicks_bridge.chat.outgoing import Budget
+from sidekicks_bridge.relay.pacer import Pacer, Priority
+from sidekicks_bridge.store.facts import Facts
+
+
+@dataclass(frozen=True, slots=True)
+class Charged:
+    """The pacers that one call counts against."""
+
+    pacers: dict[Budget, Pacer]
+    remember: Callable[[Budget, float], None]
+
+    def ready_at(self, priority: Priority, unfinished: int, now: float) -> float:
+        return max(pacer.ready_at(priority, unfinished, now) for pacer in self.pacers.values())
+
+    def wants_probe(self) -> bool:
+        return all(pacer.wants_probe(anyio.current_time()) for pacer in self.pacers.values())
+
+    def started(self) -> None:
+        self._tell(Pacer.started)
+
+    def unused(self) -> None:
+        self._tell(lambda pacer, _: pacer.unused())
+
+    def unsure(self) -> None:
+        self._tell(Pacer.unsure)
+
+    def passed(self) -> None:
+        self._tell(Pacer.passed)
+
+    def refused(self, wait: float) -> None:
+        self._tell(lambda pacer, now: pacer.refused(wait, now))
+
+    def _tell(self, tell: Callable[[Pacer, float], None]) -> None:
+        for budget, pacer in self.pacers.items():
+            rate = pacer.rate
+            tell(pacer, anyio.current_time())
+            if pacer.rate != rate:
+                self.remember(budget, pacer.rate)
+
+
+class Pacers:
+    def __init__(self, platform: str, facts: Facts) -> None:
+        self._platform = platform
+        self._facts = facts
+        self._pacers: dict[Budget, Pacer] = {}
+
+    def of(self, budgets: Sequence[Budget]) -> Charged:
+        for budget in budgets:
+            if budget not in self._pacers:
+                learned = self._facts.get(self._platform, _key(budget))
+                self._pacers[budget] = Pacer(budget, anyio.current_time(), float(learned) if learned else None)
+        return Charged({budget: self._pacers[budget] for budget in budgets}, self._remember)
+
+    def _remember(self, budget: Budget, rate: float) -> None:
+        self._facts.set(self._platform, _key(budget), str(rate))
+
+
+def _key(budget: Budget) -> str:
+    """What was learned is forgotten when the configured assumption changes."""
+    return f"rate {budget.name} {budget.per_second}"
