@@ -66,7 +66,7 @@ def _cut_at(text: str, end: int) -> Cut:
             if first == len(lines) - 1 and start:
                 return _cut_at(text, start)  # Nothing but the opening line: leave it to the next message.
             close, reopen = _fence_ends(token, lines[first], mid_line=not head.endswith("\n"))
-            return Cut(head + close, end, reopen) if len(reopen) * 2 <= end else Cut(head, end)
+            return Cut(head + close, end, reopen if len(reopen) * 2 <= end else "")
         if token.type == "table_open" and head.endswith("\n") and "|" in text[end : end + 1000].partition("\n")[0]:
             header = "\n".join(lines[first : first + 2]) + "\n"
             return Cut(head, end, header if len(header) * 2 <= end else "")
