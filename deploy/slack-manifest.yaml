@@ -1,0 +1,34 @@
+display_information:
+  name: Sidekicks
+  description: Mention AI agents, and they answer in a thread.
+features:
+  bot_user:
+    display_name: sidekicks
+    always_online: true
+  app_home:
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+oauth_config:
+  scopes:
+    bot:
+      - chat:write            # Replies.
+      - chat:write.customize  # Each agent's own name and icon.
+      - channels:history      # Messages in public channels that the bot is in,
+      - groups:history        # in private ones,
+      - im:history            # and direct ones.
+      - channels:read         # Channels by name, and who is in them: public,
+      - groups:read           # and private.
+      - im:read               # Direct messages that came while the bridge was down.
+      - users:read            # Names, and telling members from guests.
+      - usergroups:read       # User groups named after agents.
+settings:
+  socket_mode_enabled: true
+  token_rotation_enabled: false
+  org_deploy_enabled: false
+  interactivity:
+    is_enabled: true
+  event_subscriptions:
+    bot_events:
+      - message.channels
+      - message.groups
+      - message.im
