@@ -19,8 +19,8 @@ PER_MINUTE = {
     "chat.postEphemeral": 100,
     "conversations.members": 100,
     "users.info": 100,
-    # Assumed. Of the last two, Slack says only "hundreds".
-    "apps.connections.open": 50,
+    # Assumed: the burst that tier 1 allows, and what Slack means by "hundreds" for the other two.
+    "apps.connections.open": 5,
     "auth.test": 200,
     "chat.postMessage": 300,
 }

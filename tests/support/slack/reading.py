@@ -63,7 +63,7 @@ def conversations_replies(fake, call):
     if not (root := channel.find(call.required("ts"))):
         raise Refusal("thread_not_found")
     page, more = _page(fake, call, _between(call, channel.replies(root.ts)), lambda message: message.ts)
-    # Reported: the root heads every page, whatever the bounds, and a reply's ts gives that reply alone.
+    # Assumed: the root heads every page, whatever the bounds, and a reply's ts gives that reply alone.
     return _messages(call, channel, [root, *page], more)
 
 
@@ -96,7 +96,7 @@ def _describe(channel):
 
 def _bound(call, name):
     value = str(call.params.get(name) or 0)
-    # Reported: more than six decimals are misread.
+    # Assumed: more than six decimals are refused.
     if not re.fullmatch(r"\d+(\.\d{1,6})?", value):
         raise Refusal(f"invalid_ts_{name}")
     return Decimal(value)

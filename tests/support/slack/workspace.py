@@ -136,7 +136,7 @@ class Workspace:
 
     def delete(self, channel, message):
         if channel.replies(message.ts):
-            # Reported: a root with replies is not deleted, but changed into a tombstone.
+            # Assumed: a root with replies is not deleted, but changed into a tombstone.
             stone = {"subtype": "tombstone", "user": "USLACKBOT", "text": "This message was deleted.", "hidden": True}
             self.change(channel, message, {"type": "message", "ts": message.ts, **stone})
         else:
