@@ -6,11 +6,12 @@ from hypothesis import settings
 from sidekicks_matrix.demo.synapse import Synapse
 from tests.support.bridge import Bridge
 from tests.support.matrix import MatrixTeam
+from tests.support.slack import SlackTeam
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-PLATFORMS = ["matrix"]
+PLATFORMS = ["matrix", "slack"]
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +31,13 @@ async def cleanup():
 @pytest.fixture
 async def matrix(synapse, cleanup):
     team = MatrixTeam(synapse)
+    cleanup.push_async_callback(team.close)
+    return await team.open()
+
+
+@pytest.fixture
+async def slack(cleanup):
+    team = SlackTeam()
     cleanup.push_async_callback(team.close)
     return await team.open()
 
@@ -55,6 +63,12 @@ def new_bridge(tmp_path, cleanup):
 @pytest.fixture(scope="session")
 async def shared_matrix(synapse, tmp_path_factory):
     async for team in _served(MatrixTeam(synapse), tmp_path_factory.mktemp("shared")):
+        yield team
+
+
+@pytest.fixture(scope="session")
+async def shared_slack(tmp_path_factory):
+    async for team in _served(SlackTeam(), tmp_path_factory.mktemp("shared")):
         yield team
 
 

@@ -2,17 +2,13 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from sidekicks_bridge.config.fields import Secret, matching
+from sidekicks_bridge.config.fields import Secret, matching, one_or_many
 from sidekicks_bridge.config.platforms import PlatformSettings
 
 _SERVER = r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?"
 _USER = rf"@(?!\*:)[^:\s]+:{_SERVER}"
-
-
-def _as_list(rooms: object) -> object:
-    return [rooms] if isinstance(rooms, str) else rooms
 
 
 Homeserver = Annotated[
@@ -30,7 +26,7 @@ UserPattern = Annotated[
 Room = Annotated[
     str, matching(rf"#[^:\s]+:{_SERVER}|!\S+", 'is not a room alias or id. Write "#dev:example.org" or "!id"')
 ]
-Rooms = Annotated[list[Room], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+Rooms = Annotated[list[Room], one_or_many]
 
 
 class MatrixSettings(PlatformSettings):

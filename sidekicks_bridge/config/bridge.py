@@ -47,14 +47,16 @@ class BridgeFile(Model):
     """Whether the person last answered in a thread may go on without a mention."""
     approval_timeout: PositiveDuration = Field(default="10m", validate_default=True)
     """How long a permission request waits before it is rejected."""
-    catch_up: Duration = Field(default="1h", validate_default=True)
+    catch_up: PositiveDuration = Field(default="1h", validate_default=True)
     """How old a mention sent during downtime may be and still be answered."""
     drain_timeout: Duration = Field(default="10s", validate_default=True)
     """How long running turns get to finish when the bridge stops."""
     turn_silence: PositiveDuration = Field(default="15m", validate_default=True)
     """How long an agent may stay silent within a turn."""
     retention: PositiveDuration = Field(default="720h", validate_default=True)
-    """How long messages and finished turns are stored."""
+    """How long the text of messages and replies is stored."""
+    mentions_per_minute: Count = 60
+    """How many messages to agents one person may send in a minute."""
     agents: dict[str, AgentSettings] = Field(default={})
     """Settings for single agents, by name."""
 

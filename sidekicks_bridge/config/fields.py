@@ -31,6 +31,11 @@ def _whole_number(value: object) -> int:
     raise ValueError("is not a whole number. Write digits only, without quotes")
 
 
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+one_or_many = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
 Text = Annotated[str, Field(min_length=1)]
 Secret = Annotated[SecretStr, Field(min_length=1)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]

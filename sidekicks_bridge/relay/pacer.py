@@ -6,7 +6,8 @@ from math import inf
 from sidekicks_bridge.chat.outgoing import Budget
 
 _HEADROOM = 2
-"""Calls that progress leaves unspent besides the reserve, so that a new reply can begin and end at once."""
+"""Calls that progress leaves unspent besides the reserve, so that a new reply can begin and end at once.
+Firm budgets need none: there, new messages have a budget of their own."""
 _SURE_FOR = 24 * 3600.0
 _PROBE_BELOW = 6.0
 
@@ -35,6 +36,7 @@ class Pacer:
         self._finite_rate = budget.per_second if self.rate == inf else self.rate
         self._burst = budget.burst
         self._firm = budget.firm
+        self._headroom = 0 if budget.firm else _HEADROOM
         self._tokens = float(budget.burst)
         self._at = now
         self._in_flight = 0
@@ -50,7 +52,7 @@ class Pacer:
         if priority.essential:
             return max(self._blocked_until, now + (1 - tokens) / self.rate)
         # Replies that begin together are likely the start of a burst, and each early word delays its last reply.
-        margin = _HEADROOM if priority is Priority.PROGRESS else max(0, unfinished - 2)
+        margin = self._headroom if priority is Priority.PROGRESS else max(0, unfinished - 2)
         needed = min(1 + unfinished + margin, self._burst)  # Once the bucket is full, waiting only wastes the refill.
         at = max(self._blocked_until, now + (needed - tokens) / self.rate)
         if priority is Priority.PROGRESS:  # Spread what is spare, rather than spend it all and then freeze.

@@ -95,6 +95,8 @@ class Post:
             self._changed()
 
     def close(self, footer: str = "") -> None:
+        if self.draft.urgent:  # It no longer asks anything of anyone.
+            self.draft.notify = ()
         self.draft.open, self.draft.buttons = False, ()
         self.draft.footer = self._mask(_clean(footer))
         self._changed()

@@ -12,10 +12,10 @@ from rich.console import Console
 from rich.table import Table
 
 from sidekicks_matrix.demo.synapse import Synapse
-from tests.bench import matrix
+from tests.bench import matrix, slack
 from tests.bench.rig import Rig
 
-GROUPS = {**matrix.GROUPS}
+GROUPS = {**matrix.GROUPS, **slack.GROUPS}
 
 
 async def main(names):

@@ -4,6 +4,8 @@ It logs all that it hears and does to `$SCRIPT_LOG`. `$SCRIPT_OPTIONS` is JSON t
 """
 
 import asyncio
+import contextlib
+import fcntl
 import itertools
 import json
 import os
@@ -63,8 +65,8 @@ class Steps:
             await self.say(text[start : start + size])
             await asyncio.sleep(pause)
 
-    async def say_file(self, path, size):
-        await self.say_in_chunks(Path(path).read_text(), size)
+    async def say_file(self, path, size, pause=0):
+        await self.say_in_chunks(Path(path).read_text(), size, pause)
 
     async def say_variable(self, name, size=1000, pause=0):
         await self.say_in_chunks(os.environ.get(name, "unset"), size, pause)
@@ -77,6 +79,10 @@ class Steps:
             times.append(time.time())
             await self.say(f"w{number} ")
         log("streamed", session=self.session, times=times)
+
+    async def count(self, mark, count, size, pause):
+        """Says mark.0 mark.1 ..., in chunks that end anywhere."""
+        await self.say_in_chunks("".join(f"{mark}.{number} " for number in range(count)), size, pause)
 
     async def late(self, text, delay):
         asyncio.get_running_loop().call_later(delay, lambda: asyncio.ensure_future(self.say(text)))
@@ -148,7 +154,7 @@ async def prompt(params):
     steps = Steps(session)
     turns[session] = asyncio.current_task()
     try:
-        await steps.run(json.loads(message) if message.startswith("[") else [["say", f"echo: {message}"]])
+        await steps.run(json.loads(message) if message.startswith(("[[", "[]")) else [["say", f"echo: {message}"]])
     except asyncio.CancelledError:
         steps.reason = "cancelled"
     log("done", session=session, message=message)
@@ -198,7 +204,17 @@ async def serve(message):
         write({"id": message["id"], **answer})
 
 
+def take_a_place(places):
+    """Holds one of a few locks for life, so that one process too many is noticed however briefly it lives."""
+    for place in range(places):
+        with contextlib.suppress(BlockingIOError):
+            return fcntl.flock(os.open(LOG.with_name(f"place-{place}"), os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return log("over the cap")
+
+
 async def main():
+    if "places" in OPTIONS:
+        take_a_place(OPTIONS["places"])
     log("started", env=dict(os.environ), cwd=str(Path.cwd()))
     reader, tasks = asyncio.StreamReader(limit=2**26), []
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)

@@ -36,7 +36,8 @@ class Bridge:
             "channels": [{"name": "dev", "agents": invited or list(agents)}],
         }
         per_agent = settings.pop("per_agent", {})
-        self.settings = {"version": 1, "stateDir": "state", "drainTimeout": "0", "agents": per_agent, **settings}
+        self.settings = {"version": 1, "stateDir": "state", "drainTimeout": "0", "mentionsPerMinute": 10_000}
+        self.settings |= {"agents": per_agent, **settings}
         for team in teams:
             self.settings[team.platform] = team.settings()
 

@@ -1,0 +1,6 @@
+"""The Slack adapter of Sidekicks Bridge."""
+
+from sidekicks_bridge.config.platforms import Platform
+from sidekicks_slack.settings import SlackSettings
+
+PLATFORM = Platform(settings=SlackSettings, adapter="sidekicks_slack.adapter:SlackAdapter")

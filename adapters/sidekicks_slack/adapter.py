@@ -1,0 +1,148 @@
+"""The port, on Slack."""
+
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
+
+import aiohttp
+import anyio
+
+from sidekicks_bridge.chat.events import Click, Edit, Event, Message, MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
+from sidekicks_bridge.chat.port import Host, Refused
+from sidekicks_bridge.chat.retry import persist
+from sidekicks_slack import outbound
+from sidekicks_slack.api import Api, Json, SlackRefused
+from sidekicks_slack.bolt import Listener
+from sidekicks_slack.catch_up import CatchUp
+from sidekicks_slack.directory import Directory, identify
+from sidekicks_slack.inbound import Reader
+from sidekicks_slack.markup import readable
+from sidekicks_slack.settings import MEMBERS, SlackSettings
+from sidekicks_slack.socket import Socket
+
+_NO_SUCH_THREAD = ("thread_not_found", "invalid_thread_ts", "cannot_reply_to_message")
+
+
+def _tag(key: str) -> Json:
+    return {"event_type": "sidekicks_message", "event_payload": {"key": key}}
+
+
+def _tier(method: str, per_minute: float, burst: int) -> Budget:
+    """Slack counts over a minute, so the burst comes out of the rate."""
+    return Budget(method, (per_minute - burst - 0.1) / 60, burst, firm=True)
+
+
+class SlackAdapter:
+    features = Features(buttons=True, typing=False)
+
+    def __init__(self, settings: SlackSettings, host: Host) -> None:
+        self._settings = settings
+        self._host = host
+        self._edits = _tier("chat.update", settings.edits_per_minute, round(settings.edits_per_minute * 0.12))
+        self._posts = _tier(
+            "chat.postMessage", 300 * settings.posts_per_second, 1 + int(30 * settings.posts_per_second)
+        )
+        self._whispers = _tier("chat.postEphemeral", 100, 20)
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[None]:
+        settings = self._settings
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30)) as session:
+            self._api = Api(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
+            self._reader = Reader(await persist(partial(identify, self._api)))
+            self._directory = Directory(self._api, self._reader.me)
+            self._catch_up = CatchUp(self._api, self._directory, self._reader, self._host)
+            self._socket = Socket(
+                Api(settings.api_url, settings.app_token.get_secret_value(), "appToken", session),
+                session,
+                Listener(self._api, self._reader, self._catch_up.receive),
+            )
+            await self._catch_up.note_first_start()
+            await self._socket.open()
+            try:
+                yield
+            finally:
+                await self._socket.close()
+
+    async def listen(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._socket.run, self._catch_up.run)
+            raise await self._api.revoked()
+
+    async def complete(self, event: Event) -> Event:
+        names = self._directory
+        if isinstance(event, Message | Edit):
+            bot = self._reader.me.user
+            text = await readable(
+                event.text, bot, user=names.name_of, channel=names.channel_name, group=names.handle_of
+            )
+            event = replace(event, text=text)
+        if isinstance(event, Message | Click) and not event.sender_name:
+            event = replace(event, sender_name=await names.name_of(event.sender))
+        return event
+
+    async def resolve(self, reference: str) -> RoomId:
+        return await self._directory.resolve(reference)
+
+    async def groups(self, user: UserId) -> frozenset[str]:
+        wanted = MEMBERS in self._settings.users and user.startswith(("U", "W"))
+        return frozenset({MEMBERS} if wanted and await self._directory.is_full_member(user) else ())
+
+    async def is_member(self, room: RoomId, user: UserId) -> bool:
+        return await self._directory.is_in(room, user)
+
+    async def history(self, thread: Thread, limit: int) -> list[Message]:
+        everything = await self._api.every("conversations.replies", "messages", channel=thread.room, ts=thread.root)
+        replies = (raw for raw in everything if raw["ts"] != thread.root and not self._reader.is_ours(raw))
+        read = (
+            self._reader.message(thread.room, raw, self._api.now()) for raw in (*everything[:1], *deque(replies, limit))
+        )
+        completed = [await self.complete(message) for message in read if message]
+        return [message for message in completed if isinstance(message, Message)]
+
+    def fullness(self, room: RoomId, content: Content) -> float:
+        return outbound.fullness(content)
+
+    def budgets(self, room: RoomId, operation: Operation) -> list[Budget]:
+        if operation == "send":
+            rate = self._settings.posts_per_second
+            return [Budget(f"chat.postMessage {room}", rate, max(1, int(rate)), firm=True), self._posts]
+        return [self._edits if operation == "edit" else self._whispers]
+
+    async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
+        body = {"channel": thread.room, **outbound.message(content), **outbound.persona(content.author)}
+        in_thread = {"thread_ts": thread.root} if thread.root else {}
+        if content.only_for:
+            sent = await self._api.write("chat.postEphemeral", {**body, **in_thread, "user": content.only_for})
+            return MessageId(sent["message_ts"])
+        # An unfurl has Slack fetch the link, which would let an agent send data out with no click.
+        body |= {"unfurl_links": False, "unfurl_media": False}
+        body["metadata"] = _tag(key)
+        try:
+            sent = await self._api.write("chat.postMessage", body | in_thread)
+        except SlackRefused as error:
+            if error.code not in _NO_SUCH_THREAD:
+                raise
+            sent = await self._api.write("chat.postMessage", body)
+        return MessageId(sent["ts"])
+
+    async def find(self, thread: Thread, key: str) -> MessageId | None:
+        """In the thread; or among the room's latest, where it went if there is no thread or none any more."""
+        query: Json = {"channel": thread.room, "include_all_metadata": True}
+        tag = _tag(key)
+        messages = []
+        if thread.root:
+            with suppress(Refused):
+                messages = await self._api.every("conversations.replies", "messages", ts=thread.root, **query)
+        if not messages or messages[0].get("subtype") == "tombstone":
+            messages += (await self._api.read("conversations.history", limit=200, **query))["messages"]
+        return next((raw["ts"] for raw in messages if self._reader.is_ours(raw) and raw.get("metadata") == tag), None)
+
+    async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
+        await self._api.write("chat.update", {"channel": thread.room, "ts": message, **outbound.message(content)})
+
+    async def typing(self, thread: Thread, shown: bool) -> None:
+        """Slack has no such notice for apps."""

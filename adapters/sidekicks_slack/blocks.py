@@ -1,0 +1,53 @@
+"""The text in a message's blocks and attachments, as wire text. Pure. Alerts and pasted tables have no other."""
+
+from typing import Any
+
+from sidekicks_slack.api import Json
+from sidekicks_slack.markup import escape
+
+_INLINE = ("rich_text_section", "rich_text_preformatted", "rich_text_quote")
+_PARTS = ("author_name", "pretext", "title", "title_link", "text", "value", "fields", "elements", "blocks", "footer")
+
+
+def beyond_text(message: Json) -> str:
+    """What the message's `text` does not already say. For what a person typed, that mirrors the rich text."""
+    typed = bool(message.get("text"))
+    blocks = [block for block in message.get("blocks") or () if not (typed and block.get("type") == "rich_text")]
+    # A link's preview is the linked site's text, not the sender's.
+    attachments = [item for item in message.get("attachments") or () if item.get("is_share") or "from_url" not in item]
+    parts = [*map(_text, blocks), *(_text(item) or item.get("fallback", "") for item in attachments)]
+    return "\n".join(part for part in parts if part and part != message.get("text"))
+
+
+def _text(node: Any) -> str:
+    match node:
+        case str():
+            return node
+        case list():
+            return "\n".join(filter(None, map(_text, node)))
+        case {"type": "table", "rows": [*rows]} if rows:
+            lines = [_row(row) for row in rows]
+            return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
+        case {"type": "text" | "plain_text" | "raw_text" | "markdown", "text": str(text)}:
+            return escape(text)
+        case {"type": "raw_number"}:
+            return escape(str(node.get("text", node.get("value", ""))))
+        case {"type": "link", "url": str(url)}:
+            return f"<{escape(url)}|{escape(node.get('text') or url)}>"
+        case {"type": "user", "user_id": str(user)}:
+            return f"<@{user}>"
+        case {"type": "channel", "channel_id": str(channel)}:
+            return f"<#{channel}>"
+        case {"type": "emoji", "name": str(name)}:
+            return f":{name}:"
+        case {"type": "actions"}:
+            return ""
+        case {"type": str(kind), "elements": [*elements]} if kind in _INLINE:
+            return "".join(map(_text, elements))
+        case dict():
+            return _text([node.get(part) for part in _PARTS])
+    return ""
+
+
+def _row(cells: list[Any]) -> str:
+    return "| " + " | ".join(" ".join(_text(cell).split()) for cell in cells) + " |"

@@ -1,0 +1,61 @@
+"""The Bolt app. Its listeners only commit an event, and Bolt answers after they have."""
+
+import re
+from collections.abc import Awaitable, Callable
+
+import structlog
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+
+from sidekicks_bridge.chat.events import Event
+from sidekicks_slack.api import Api, Json
+from sidekicks_slack.inbound import Reader
+
+log = structlog.get_logger()
+
+
+class Listener:
+    def __init__(self, api: Api, reader: Reader, receive: Callable[[Event], Awaitable[None]]) -> None:
+        self._api = api
+        self._reader = reader
+        self._receive = receive
+        self._failure: Exception | None = None
+
+        async def authorize() -> AuthorizeResult:
+            """Bolt would otherwise call Slack before it handles an event."""
+            me = reader.me
+            return AuthorizeResult(enterprise_id=me.enterprise, team_id=me.team, bot_id=me.bot, bot_user_id=me.user)
+
+        self._app = AsyncApp(
+            client=api.client,
+            authorize=authorize,
+            process_before_response=True,
+            request_verification_enabled=False,
+        )
+        self._app.event(re.compile("message|app_mention"))(self._on_message)
+        self._app.action(re.compile(""))(self._on_click)
+        self._app.error(self._on_error)
+
+    async def handle(self, payload: Json) -> None:
+        """Returns once the payload may be acknowledged. Raises what kept it from being stored."""
+        await self._app.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=payload or {"type": "none"}))
+        if self._failure:
+            raise self._failure
+
+    async def _on_message(self, event: Json) -> None:
+        await self._commit(self._reader.event(event, self._api.now()))
+
+    async def _on_click(self, body: Json, ack: AsyncAck) -> None:
+        await self._commit(self._reader.click(body))
+        await ack()
+
+    async def _commit(self, event: Event | None) -> None:
+        try:
+            if event:
+                await self._receive(event)
+        except Exception as error:  # Bolt would swallow it.
+            self._failure = error
+
+    async def _on_error(self, error: Exception) -> None:
+        """A payload that cannot be read would be no more readable when sent again."""
+        log.error("a payload from Slack could not be read, and is passed over", reason=repr(error))

@@ -1,0 +1,116 @@
+"""Reads what was said while no socket was open. Slack retries an event for five minutes only."""
+
+from contextlib import aclosing
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from sidekicks_bridge.chat.events import Event, Message, RoomId
+from sidekicks_bridge.chat.port import Host, Refused
+from sidekicks_slack.api import Api, Json
+from sidekicks_slack.directory import Directory
+from sidekicks_slack.inbound import Reader
+
+_OVERLAP = 60.0
+"""Events can overtake each other, so reading starts this long before the cursor. The inbox drops what it knows."""
+_LOOK_BACK = 7 * 86_400.0
+"""A reply shows only on its thread's root, so roots this old are looked at, and those of threads with a session."""
+_OLDER_ROOTS, _OLDER_THREADS = 3000, 100
+_HOLD = 2.0
+"""How long a live event waits for its room's older ones. Slack wants an acknowledgement within 3 s."""
+
+log = structlog.get_logger()
+
+
+class CatchUp:
+    def __init__(self, api: Api, directory: Directory, reader: Reader, host: Host) -> None:
+        self._api = api
+        self._directory = directory
+        self._reader = reader
+        self._host = host
+        self._cursor_key, self._start_key = (f"{name} {reader.me.team}" for name in ("cursor", "first start"))
+        self._first_start = float(host.recall(self._start_key) or 0)
+        self._cursor = float(host.recall(self._cursor_key) or 0)
+        self._gap = True
+        self._readers: TaskGroup | None = None
+        self._read: dict[RoomId, anyio.Event] = {}
+
+    async def note_first_start(self) -> None:
+        """A first start answers nothing that was said before it."""
+        if not self._first_start:
+            # Slack's clock is known only to the second, so wait until the moment is surely past.
+            self._first_start = self._api.now() + 1
+            await anyio.sleep(1)
+            self._host.remember(self._start_key, repr(self._first_start))
+
+    async def run(self) -> None:
+        """Close the gap before a new connection. Until that is done, the cursor stays where it is."""
+        self._gap, self._read, connected = True, {}, self._api.now()
+        try:
+            async with anyio.create_task_group() as self._readers:
+                for room in await self._directory.own_rooms():
+                    await self._read_once(room["id"], self._readers).wait()
+        finally:
+            self._readers = None
+        self._gap = False
+        self._host.receive([], self._advance(connected))
+
+    async def receive(self, event: Event) -> None:
+        """Commit a live event, after what its room missed if that can be read in time."""
+        if self._readers:
+            with anyio.move_on_after(_HOLD):
+                await self._read_once(event.room, self._readers).wait()
+        self._host.receive([event], self._advance(float(event.id)) if isinstance(event, Message) else {})
+
+    def _advance(self, to: float) -> dict[str, str]:
+        if self._gap or to <= self._cursor:
+            return {}
+        self._cursor = to
+        return {self._cursor_key: repr(to)}
+
+    def _read_once(self, room: RoomId, readers: TaskGroup) -> anyio.Event:
+        if room not in self._read:
+            self._read[room] = anyio.Event()
+            readers.start_soon(self._read_room, room, self._read[room])
+        return self._read[room]
+
+    async def _read_room(self, room: RoomId, done: anyio.Event) -> None:
+        since = max(self._cursor - _OVERLAP, self._first_start)
+        known = sorted(self._host.threads(room), key=float)
+        try:
+            found, complete_from = await self._top_level(room, since, min([since - _LOOK_BACK, *map(float, known)]))
+        except Refused as error:
+            log.error("messages that were missed cannot be read", room=room, reason=str(error))
+            found, complete_from = [], 0
+        active = [message["ts"] for message in found if float(message.get("latest_reply", 0)) > since]
+        for root in [*active, *[root for root in known if float(root) < complete_from][-_OLDER_THREADS:]]:
+            found += await self._replies(room, root, since)
+        new = sorted((m for m in found if float(m["ts"]) > since and not self._reader.is_ours(m)), key=_time)
+        self._host.receive([event for raw in new if (event := self._reader.message(room, raw, self._api.now()))])
+        done.set()
+
+    async def _top_level(self, room: RoomId, since: float, oldest: float) -> tuple[list[Json], float]:
+        """Newest first: all since the cursor, and a bounded number before. Also gives how far back that got."""
+        found: list[Json] = []
+        older = 0
+        # Without `latest`, Slack pages from the oldest on.
+        query = {"channel": room, "oldest": f"{oldest - 1:.6f}", "latest": f"{self._api.now() + 3600:.6f}"}
+        async with aclosing(self._api.pages("conversations.history", "messages", patient=True, **query)) as pages:
+            async for page in pages:
+                found += page
+                older += sum(_time(message) <= since for message in page)
+                if older >= _OLDER_ROOTS:
+                    return found, _time(found[-1])
+        return found, 0
+
+    async def _replies(self, room: RoomId, root: str, since: float) -> list[Json]:
+        query = {"channel": room, "ts": root, "oldest": f"{since:.6f}"}
+        try:
+            return await self._api.every("conversations.replies", "messages", patient=True, **query)
+        except Refused:  # The thread has been deleted.
+            return []
+
+
+def _time(message: Json) -> float:
+    return float(message["ts"])

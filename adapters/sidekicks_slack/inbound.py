@@ -1,0 +1,80 @@
+"""Slack's payloads as the port's events. Pure. Their text is still wire text, and their names still ids."""
+
+from dataclasses import dataclass
+
+from sidekicks_bridge.chat.events import Click, Deletion, Edit, Event, Message, MessageId, RoomId, UserId
+from sidekicks_slack.api import Json
+from sidekicks_slack.blocks import beyond_text
+from sidekicks_slack.directory import Identity
+from sidekicks_slack.markup import escape, people_in
+
+_SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
+_SLACK_ITSELF = ("USLACK", "USLACKBOT")
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    me: Identity
+
+    def event(self, event: Json, now: float) -> Event | None:
+        """`now` is on Slack's clock."""
+        if event.get("type") not in ("message", "app_mention") or "channel" not in event:
+            return None
+        room, changed = RoomId(event["channel"]), event.get("message", {})
+        match event.get("subtype"):
+            case "message_deleted":
+                return Deletion(room, event["deleted_ts"])
+            case "message_changed" if changed.get("subtype") == "tombstone":
+                return Deletion(room, changed["ts"])
+            case "message_changed":
+                # Without `edited`, it is Slack that changed it: an unfurl, a count of replies.
+                if "edited" not in changed or "user" not in changed or self.is_ours(changed):
+                    return None
+                ts = changed.get("ts") or event["previous_message"]["ts"]
+                return Edit(room, ts, changed["user"], event["ts"], _wire_text(changed))
+        if self.is_ours(event) or (event["type"] == "app_mention" and "edited" in event):
+            return None
+        return self.message(room, event, now)
+
+    def message(self, room: RoomId, message: Json, now: float) -> Message | None:
+        sender = message.get("user") or message.get("bot_id")
+        if message.get("subtype") not in _SPOKEN or not sender or "ts" not in message:
+            return None
+        root = message.get("thread_ts")
+        return Message(
+            room=room,
+            id=MessageId(message["ts"]),
+            sender=UserId(sender),
+            sender_name=message.get("username") or message.get("bot_profile", {}).get("name", ""),
+            text=_wire_text(message),
+            root=None if root == message["ts"] else root,
+            mentions_others=bool(people_in(message.get("text") or "") - {self.me.user, sender}),
+            from_bot="bot_id" in message or sender in _SLACK_ITSELF,
+            direct=room.startswith("D"),
+            age=max(0, now - float(message["ts"])),
+        )
+
+    def is_ours(self, message: Json) -> bool:
+        return message.get("bot_id") == self.me.bot or message.get("user") == self.me.user
+
+    def click(self, payload: Json) -> Click | None:
+        match payload:
+            case {
+                "user": {"id": str(user)},
+                "container": {"channel_id": str(room), "message_ts": str(message)} as container,
+                "actions": [{"value": str(value), "action_ts": str(at)}, *_],
+            }:
+                root = container.get("thread_ts")
+                return Click(RoomId(room), MessageId(message), root, UserId(user), "", f"{user} {at}", value)
+        return None
+
+
+def _wire_text(message: Json) -> str:
+    """What the sender only passed along is quoted, so that it addresses no agent."""
+    text, more = message.get("text") or "", beyond_text(message)
+    if "bot_id" not in message:
+        more = "\n".join(f"&gt; {line}" for line in more.replace("```", "").splitlines())
+    files = (
+        f"&gt; (attached file, not passed on: {escape(file.get('name', '?'))})" for file in message.get("files") or ()
+    )
+    return "\n\n".join(filter(None, (text, more, *files)))

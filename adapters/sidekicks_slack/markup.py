@@ -1,0 +1,61 @@
+"""Slack's wire text: `&`, `<` and `>` are escaped, and angle brackets hold people, channels and links."""
+
+import re
+from collections.abc import Awaitable, Callable
+
+from sidekicks_bridge.chat.events import BOT
+
+_TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_ENTITY = re.compile("&(amp|lt|gt);")
+_CHARACTERS = {"amp": "&", "lt": "<", "gt": ">"}
+_CODE = re.compile(r"\n?```\n?(.*?)\n?```\n?", re.DOTALL)
+
+Lookup = Callable[[str], Awaitable[str | None]]
+
+
+def escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def people_in(wire: str) -> set[str]:
+    """The users, and `!here` and the like, that the text pings."""
+    return {
+        found[1].removeprefix("@") for found in _TOKEN.finditer(wire) if re.match("@|!(here|channel|every)", found[1])
+    }
+
+
+async def readable(wire: str, bot: str, *, user: Lookup, channel: Lookup, group: Lookup) -> str:
+    """Tokens first and entities last, in one pass, so that nothing a person typed can become a token."""
+    parts, position = [], 0
+    wire = wire.replace(BOT, "").replace("\0", "")
+    for found in _TOKEN.finditer(wire):
+        target, label = _unescape(found[1]), _unescape(found[2] or "")
+        parts.append(_unescape(wire[position : found.start()]))
+        position = found.end()
+        if target == f"@{bot}":
+            parts.append(BOT)
+        elif target.startswith("@"):  # Without an @, or someone called like an agent would address it.
+            parts.append(re.sub(f"[@`{BOT}]", "", await user(target[1:]) or target[1:]))
+        elif target.startswith("#"):
+            parts.append(f"#{label or await channel(target[1:])}")
+        elif target.startswith("!subteam^"):
+            handle = await group(target.partition("^")[2]) or label or target.partition("^")[2]
+            parts.append("@" + handle.removeprefix("@"))
+        elif target.startswith("!"):
+            parts.append(label or f"@{target[1:]}")
+        else:
+            parts.append(_link(target, label))
+    parts.append(_unescape(wire[position:]))
+    # Slack puts a fence on the same line as the code.
+    return _CODE.sub(lambda code: f"\n```\n{code[1]}\n```\n", "".join(parts)).strip("\n")
+
+
+def _link(url: str, label: str) -> str:
+    """Slack makes a link of whatever looks like one, `setup.py` too. The label is then what was typed."""
+    if label and url in (label, f"http://{label}", f"https://{label}", f"mailto:{label}", f"tel:{label}"):
+        return label
+    return f"[{label}]({url})" if label else url
+
+
+def _unescape(text: str) -> str:
+    return _ENTITY.sub(lambda entity: _CHARACTERS[entity[1]], text)
