@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint interop bench schema constraints
+.PHONY: demo test lint interop bench chaos schema constraints
 
 demo: .venv/demo
 	@$(BIN)/sidekicks-bridge demo
@@ -21,6 +21,10 @@ interop: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m tests.bench $(ROWS)
+
+# `make chaos ARGS='--mentions 150 --faults 16 --seed 7'` is a shorter run, or another one.
+chaos: .venv/dev
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 schema: .venv/dev
 	$(BIN)/python -m sidekicks_bridge.config.schema schema

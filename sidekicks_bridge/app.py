@@ -6,14 +6,17 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup, TaskStatus
 
+from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.conversation.chat import Chat
 from sidekicks_bridge.conversation.dispatch import Dispatcher
 from sidekicks_bridge.conversation.queue import TurnQueue
 from sidekicks_bridge.conversation.services import Services
+from sidekicks_bridge.errors import first_error
 from sidekicks_bridge.language import Language
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.database import open_database
+from sidekicks_bridge.store.retention import enforce_retention
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
 
@@ -34,6 +37,7 @@ async def serve(config: Config, mask: Masker) -> None:
             async with anyio.create_task_group() as tasks:
                 platforms = _Platforms(services, tasks)
                 tasks.start_soon(platforms.start)
+                tasks.start_soon(enforce_retention, db, config.bridge.retention)
                 await anext(signals)
                 log.info("stopping")
                 await platforms.drain()
@@ -48,6 +52,7 @@ class _Platforms:
         self._services = services
         self._tasks = tasks
         self._serving: dict[Chat, TurnQueue] = {}
+        self._stopped = 0
 
     async def start(self) -> None:
         async with anyio.create_task_group() as starting:
@@ -67,13 +72,25 @@ class _Platforms:
                 draining.start_soon(drain, chat, turns)
 
     async def _run(self, name: str, *, task_status: TaskStatus[None]) -> None:
+        """A platform that loses its credentials stops by itself, with its work stored. The last one ends the bridge."""
         services = self._services
         chat = Chat(name, services.config, services.store, services.mask)
-        async with chat.adapter.connect(), anyio.create_task_group() as tasks:
+        async with chat.adapter.connect(), anyio.create_task_group() as work:
             await chat.rooms.bind()
-            turns = self._serving[chat] = TurnQueue(chat, services, tasks)
+            turns = self._serving[chat] = TurnQueue(chat, services, work)
             turns.recover()
-            tasks.start_soon(chat.relay.run)
-            tasks.start_soon(Dispatcher(chat, services, turns).run)
             task_status.started()
-            await chat.adapter.listen()
+            try:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(chat.adapter.listen)
+                    tasks.start_soon(chat.relay.run)
+                    tasks.start_soon(Dispatcher(chat, services, turns).run)
+            except* Unauthorized as group:
+                log.error("a platform has stopped", platform=name, reason=str(first_error(group)))
+                await turns.drain(0)
+                chat.relay.checkpoint()
+                del self._serving[chat]
+                self._stopped += 1
+                if self._stopped == len(services.config.platforms):
+                    raise
+            work.cancel_scope.cancel()

@@ -3,8 +3,9 @@
 import anyio
 
 from sidekicks_bridge.chat.demo import DemoError
-from sidekicks_bridge.cli.options import ConfigOption, fail, first_error, load_or_exit
+from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.demo.session import run_demo
+from sidekicks_bridge.errors import first_error
 
 
 def demo(*, config: ConfigOption = None) -> None:

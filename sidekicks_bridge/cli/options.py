@@ -26,8 +26,3 @@ def load_or_exit(path: Path | None) -> Config:
         return load(path)
     except ConfigError as error:
         fail(error, 2)
-
-
-def first_error(error: BaseException) -> BaseException:
-    """What went wrong, out of the groups that tasks wrap it in."""
-    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -3,11 +3,11 @@
 import os
 
 import anyio
-from sqlalchemy.exc import DBAPIError
 
 from sidekicks_bridge.app import serve
 from sidekicks_bridge.chat.port import ChatError
-from sidekicks_bridge.cli.options import ConfigOption, fail, first_error, load_or_exit
+from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
+from sidekicks_bridge.errors import first_error
 from sidekicks_bridge.logs import configure_logs
 from sidekicks_bridge.masking import Masker, secrets_in
 from sidekicks_bridge.store.database import StateError
@@ -20,6 +20,5 @@ def run(*, config: ConfigOption = None) -> None:
     configure_logs(mask)
     try:
         anyio.run(serve, loaded, mask)
-    except* (ChatError, StateError, DBAPIError, OSError) as group:
-        error = first_error(group)
-        fail(mask(f"{loaded.database} cannot be used: {error.orig}" if isinstance(error, DBAPIError) else str(error)))
+    except* (ChatError, StateError, OSError) as group:
+        fail(mask(str(first_error(group))))

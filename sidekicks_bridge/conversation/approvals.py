@@ -189,5 +189,4 @@ class Approvals:
             del self._open[request.turn.thread]
         request.decision = decision
         request.decided.set()
-        request.post.draft.notify = ()
         request.post.close(told)

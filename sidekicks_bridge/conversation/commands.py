@@ -8,7 +8,7 @@ from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.conversation.approvals import Answer
 from sidekicks_bridge.conversation.queue import TurnQueue
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.conversation.turn import Ending, Turn
+from sidekicks_bridge.conversation.turn import Ending
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.commands import Command, Verb
@@ -58,7 +58,7 @@ class Commands:
 
     def _target(self, heard: Heard) -> Thread:
         """A command typed outside a thread applies to the sender's only open turn."""
-        if not (heard.outside_threads or heard.thread.root is None) or self._open_in(heard.thread):
+        if not (heard.outside_threads or heard.thread.root is None) or self._turns.open_in(heard.thread):
             return heard.thread
         sender, room = heard.sender, heard.thread.room
         threads = {
@@ -67,9 +67,6 @@ class Commands:
         if len(threads) > 1:
             raise Explained(Say.WHICH_THREAD)
         return threads.pop() if threads else heard.thread
-
-    def _open_in(self, thread: Thread) -> list[Turn]:
-        return [turn for turn in self._turns if turn.row.thread == thread]
 
     def _agents(self, heard: Heard) -> str:
         if not heard.invited:
@@ -82,7 +79,7 @@ class Commands:
         return "\n".join(lines)
 
     def _stop(self, command: Command, heard: Heard) -> None:
-        turns = self._open_in(self._target(heard))
+        turns = self._turns.open_in(self._target(heard))
         if command.token:
             turns = [turn for turn in turns if str(turn.row.id) == command.token]
         if command.agents:
@@ -95,7 +92,7 @@ class Commands:
     def _idle_thread(self, heard: Heard) -> Thread:
         if heard.outside_threads:
             raise Explained(Say.IN_A_THREAD)
-        if self._open_in(heard.thread):
+        if self._turns.open_in(heard.thread):
             raise Explained(Say.STILL_RUNNING)
         return heard.thread
 

@@ -1,29 +1,27 @@
 """Takes events from the inbox, in order. What an event causes is stored in the transaction that marks it handled."""
 
-import time
 from dataclasses import replace
 from functools import partial
 
 import anyio
 import structlog
-from sqlalchemy.exc import SQLAlchemyError
 
 from sidekicks_bridge.chat.events import Click, Deletion, Edit, Message, Moved, Thread, Unreadable
-from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.chat.retry import persist
 from sidekicks_bridge.conversation.chat import Chat
 from sidekicks_bridge.conversation.commands import Commands, Heard
+from sidekicks_bridge.conversation.intake import Intake
 from sidekicks_bridge.conversation.queue import TurnQueue
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.conversation.turn import Ending
-from sidekicks_bridge.language import Explained, Say, duration
+from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.commands import Command, read_button
 from sidekicks_bridge.routing.mentions import read_address
-from sidekicks_bridge.routing.route import Ask, Situation, route
+from sidekicks_bridge.routing.route import Situation, route
+from sidekicks_bridge.store.database import StateError
 from sidekicks_bridge.store.inbox import Received
-from sidekicks_bridge.store.turns import TurnRow
 
 log = structlog.get_logger()
 
@@ -36,13 +34,14 @@ class Dispatcher:
         self._say = services.say
         self._turns = turns
         self._commands = Commands(services, turns)
+        self._intake = Intake(services, turns)
 
     async def run(self) -> None:
         while True:
             for received in await self._chat.pending():
                 try:
                     await persist(partial(self._handle, received))
-                except (SQLAlchemyError, Unauthorized):
+                except (StateError, Unauthorized):
                     raise
                 except Exception:
                     log.exception("an event could not be handled, and is passed over", room=received.event.room)
@@ -117,31 +116,14 @@ class Dispatcher:
         heard = Heard(message.sender, message.sender_name, at, thread, role, invited, thread.root == message.id, card)
         try:
             answer = (
-                self._commands.run(intent, heard) if isinstance(intent, Command) else self._ask(intent, message, heard)
+                self._commands.run(intent, heard)
+                if isinstance(intent, Command)
+                else self._intake.take(intent, message, heard)
             )
         except Explained as refusal:
             answer = refusal.told_in(self._say)
         if answer:
             self._chat.relay.say(thread, answer)
-
-    def _ask(self, ask: Ask, message: Message, heard: Heard) -> str | None:
-        thread = heard.thread
-        entry = self._store.transcript.add_message(thread, message, allowed=True)
-        limit = self._config.bridge.catch_up
-        too_old = message.age + time.time() - heard.at > limit
-        for agent in ask.agents:
-            row = TurnRow(thread, agent, message.sender, message.sender_name, entry, ask.prompt)
-            if too_old:
-                self._store.turns.add(replace(row, state="cancelled"))
-            else:
-                self._turns.add(row)
-        if ask.agents:
-            self._store.threads.set_partner(thread, ask.agents[0], message.sender)
-        if ask.uninvited:
-            return self._say(Say.NOT_INVITED, agents=", ".join(code(f"@{agent}") for agent in ask.uninvited))
-        if not ask.agents:
-            return self._say(Say.NO_AGENTS)
-        return self._say(Say.TOO_OLD, time=duration(limit)) if too_old else None
 
     def _revise(self, event: Edit | Deletion) -> None:
         """A change starts nothing. A queued message runs as edited, and one that is deleted does not run."""

@@ -32,6 +32,10 @@ class TurnQueue:
         """The open turns."""
         return iter([turn for line in self._lines.values() for turn in line if turn.open])
 
+    def open_in(self, thread: Thread) -> list[Turn]:
+        lines = (self._lines.get((thread, agent), ()) for agent in self._services.config.agents)
+        return [turn for line in lines for turn in line if turn.open]
+
     def add(self, row: TurnRow) -> None:
         self._services.store.turns.add(row)
         self._enqueue(self._turn(row))

@@ -13,7 +13,7 @@ from sidekicks_bridge.agents.session import Session
 from sidekicks_bridge.agents.updates import PermissionRequest, Update
 from sidekicks_bridge.chat.markdown import code, plain, shorten
 from sidekicks_bridge.chat.outgoing import Author, Button
-from sidekicks_bridge.chat.port import ChatError
+from sidekicks_bridge.chat.port import ChatError, Unauthorized
 from sidekicks_bridge.conversation.approvals import Approvals
 from sidekicks_bridge.conversation.chat import Chat
 from sidekicks_bridge.conversation.context import gather
@@ -24,7 +24,8 @@ from sidekicks_bridge.language import Explained, Say, duration
 from sidekicks_bridge.relay.post import Draft, Post
 from sidekicks_bridge.relay.reply import Reply
 from sidekicks_bridge.routing.commands import Command, Verb
-from sidekicks_bridge.store.turns import State, TurnRow
+from sidekicks_bridge.store.database import StateError
+from sidekicks_bridge.store.turns import OPEN, State, TurnRow
 from sidekicks_bridge.supervisor.slots import Reason, Wait
 from sidekicks_bridge.supervisor.supervisor import Lease
 
@@ -87,7 +88,7 @@ class Turn:
 
     @property
     def open(self) -> bool:
-        return self.row.state in ("queued", "running")
+        return self.row.state in OPEN
 
     async def run(self, prompts: Callable[[], Collection[int]]) -> None:
         """`prompts` gives the transcript entries that are, or wait to be, turns of this session."""
@@ -100,6 +101,10 @@ class Turn:
                     self.finish(await self._run(prompts))
             except Explained as failure:
                 self.finish(self._ending or Ending("failed", failure.told_in(self._say)))
+            except Unauthorized:
+                pass  # It has not reached the agent, and stays queued while the platform shuts down.
+            except StateError:
+                raise
             except Exception:
                 log.exception("a turn failed inside the bridge")
                 self.finish(Ending("failed", self._say(Say.INTERNAL)))

@@ -13,6 +13,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, CursorResult, Executable, Table, create_engine
 from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.exc import DBAPIError
 
 from sidekicks_bridge.store.migrations import migrate
 
@@ -44,6 +45,8 @@ class Database:
                     self._connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                     self._durable = durable
                 yield
+        except DBAPIError as error:
+            raise _unusable(self._connection.engine.url.database, error) from error
         finally:
             self._open = False
 
@@ -52,9 +55,18 @@ class Database:
         with self.transaction():
             return self._connection.execute(statement, values)
 
+    def scrub(self) -> None:
+        """Empty the journal, which still holds what has been deleted."""
+        with self.transaction():
+            self._connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def rows(self, statement: Executable, values: Mapping[str, object] | None = None) -> list[Any]:
         with self.transaction(durable=self._durable is not False):
             return list(self._connection.execute(statement, values))
+
+
+def _unusable(path: object, error: DBAPIError) -> StateError:
+    return StateError(f"The state in {path} cannot be used: {error.orig}. Is the disk full, or the file damaged?")
 
 
 def upsert(table: Table, *columns: str) -> Executable:
@@ -86,8 +98,10 @@ def open_database(path: Path) -> Iterator[Database]:
                 if not migrate(connection):
                     raise StateError(f"{path} was written by a newer version of the bridge. Upgrade the bridge.")
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-                connection.exec_driver_sql("PRAGMA secure_delete=FAST")
+                connection.exec_driver_sql("PRAGMA secure_delete=ON")
                 connection.commit()
                 yield Database(connection)
+        except DBAPIError as error:
+            raise _unusable(path, error) from error
         finally:
             engine.dispose()

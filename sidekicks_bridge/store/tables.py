@@ -13,6 +13,11 @@ class ThreadKey(TypeDecorator[Thread]):
     impl = Text
     cache_ok = True
 
+    @staticmethod
+    def of_room(platform: str, room: str) -> str:
+        """What the keys of a room's threads begin with."""
+        return json.dumps([platform, room]).removesuffix("]")
+
     def process_bind_param(self, value: Thread | None, dialect: Dialect) -> str | None:
         return None if value is None else json.dumps([value.platform, value.room, value.root])
 
@@ -43,6 +48,7 @@ inbox = Table(
     Column("revision", Text, nullable=False),
     Column("at", Float, nullable=False),
     Column("event", Text),
+    Index("inbox_at", "at"),
     Index("inbox_key", "platform", "room", "message", "kind", "revision", unique=True),
     Index(
         "inbox_pending",
@@ -70,6 +76,7 @@ transcript = Table(
     Column("at", Float, nullable=False),
     Index("transcript_thread", "thread", "id"),
     Index("transcript_message", "message"),
+    Index("transcript_at", "at"),
     sqlite_autoincrement=True,
 )
 
@@ -131,6 +138,7 @@ sent = Table(
     Column("thread", ThreadKey, nullable=False),
     Column("agent", Text),
     Column("at", Float, nullable=False),
+    Index("sent_at", "at"),
 )
 
 # Agent processes that may be alive, by the marker in their environment.

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, delete, null, select, update
+from sqlalchemy import Text, bindparam, delete, null, select, type_coerce, update
 
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.store.database import Database, upsert
-from sidekicks_bridge.store.tables import sessions, threads
+from sidekicks_bridge.store.tables import ThreadKey, sessions, threads
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +55,12 @@ class Threads:
         return StoredSession(*rows[0]) if rows else None
 
     def roots(self, platform: str, room: RoomId) -> list[MessageId]:
-        known = (row.thread for row in self._db.rows(select(sessions.c.thread).distinct()))
-        return [thread.root for thread in known if thread.root and (thread.platform, thread.room) == (platform, room)]
+        here = type_coerce(sessions.c.thread, Text).startswith(ThreadKey.of_room(platform, room), autoescape=True)
+        return [
+            row.thread.root
+            for row in self._db.rows(select(sessions.c.thread).where(here).distinct())
+            if row.thread.root
+        ]
 
     def set_session(self, thread: Thread, agent: str, session: str, seen: int) -> None:
         self._db.run(_SET_SESSION, {"thread": thread, "agent": agent, "session": session, "seen": seen})

@@ -5,13 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, func, insert, select, update
 
 from sidekicks_bridge.chat.events import Thread, UserId
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import turns
 
 State = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
+OPEN = ("queued", "running")
 
 
 @dataclass(slots=True)
@@ -29,6 +30,7 @@ class TurnRow:
 
 _ROWS = select(*(turns.c[name] for name in TurnRow.__slots__))
 _ADD = insert(turns).returning(turns.c.id)
+_QUEUED = select(func.count()).where(turns.c.state == "queued")
 _CHANGE = update(turns).where(turns.c.id == bindparam("turn"))
 
 
@@ -49,8 +51,11 @@ class Turns:
         """Follow a change to the message that asked for these turns. With None they can no longer be run."""
         self._db.run(update(turns).where(turns.c.entry == entry).values(prompt=prompt))
 
+    def queued(self) -> int:
+        return int(self._db.rows(_QUEUED)[0][0])
+
     def unfinished(self) -> list[TurnRow]:
-        rows = self._db.rows(_ROWS.where(turns.c.state.in_(["queued", "running"])).order_by(turns.c.id))
+        rows = self._db.rows(_ROWS.where(turns.c.state.in_(OPEN)).order_by(turns.c.id))
         return [TurnRow(*row) for row in rows]
 
     def last(self, thread: Thread, agents: Collection[str]) -> TurnRow | None:

@@ -28,6 +28,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("inbox_at", "inbox", ["at"])
     op.create_index("inbox_key", "inbox", ["platform", "room", "message", "kind", "revision"], unique=True)
     op.create_index(
         "inbox_pending",
@@ -60,6 +61,7 @@ def upgrade() -> None:
         sa.Column("at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("room", "message"),
     )
+    op.create_index("sent_at", "sent", ["at"])
     op.create_table(
         "sessions",
         sa.Column("thread", sa.Text(), nullable=False),
@@ -92,6 +94,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("transcript_at", "transcript", ["at"])
     op.create_index("transcript_message", "transcript", ["message"])
     op.create_index("transcript_thread", "transcript", ["thread", "id"])
     op.create_table(

@@ -1,0 +1,37 @@
+"""Deletes stored message text once it is older than `retention`."""
+
+import time
+
+import anyio
+from sqlalchemy import ColumnElement, Table, delete, null, select, tuple_, update
+
+from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.tables import inbox, sent, transcript, turns
+from sidekicks_bridge.store.turns import OPEN
+
+_BATCH = 500
+_KEYS_KEPT = 2 * 86_400.0
+"""However short the retention: Slack may deliver an event again a day later, and its key prevents a second turn."""
+
+
+async def enforce_retention(db: Database, retention: float) -> None:
+    """Hourly, in batches small enough not to hold up replies."""
+    while True:
+        while _delete_some(db, time.time(), retention):  # noqa: ASYNC110
+            await anyio.sleep(0.01)
+        db.scrub()
+        await anyio.sleep(min(3600.0, retention))
+
+
+def _delete_some(db: Database, now: float, retention: float) -> bool:
+    def oldest(table: Table, before: float, *keep: ColumnElement[bool]) -> list[int]:
+        key = tuple_(*table.primary_key)
+        batch = select(*table.primary_key).where(table.c.at < before, *(~rule for rule in keep)).limit(_BATCH)
+        return list(db.run(delete(table).where(key.in_(batch)).returning(*table.primary_key)).scalars())
+
+    with db.transaction(durable=False):
+        in_use = transcript.c.id.in_(select(turns.c.entry).where(turns.c.state.in_(OPEN)))
+        entries = oldest(transcript, now - retention, in_use)
+        db.run(update(turns).where(turns.c.entry.in_(entries)).values(prompt=null()))
+        keys_before = now - max(retention, _KEYS_KEPT)
+        return any([entries, oldest(inbox, keys_before, inbox.c.event.is_not(None)), oldest(sent, keys_before)])

@@ -1,0 +1,45 @@
+"""`python -m tests.chaos`: mentions and faults at random, then an audit from the reader's side."""
+
+import argparse
+import asyncio
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+import structlog
+
+from sidekicks_matrix.demo.synapse import Synapse
+from tests.chaos.run import Run
+
+
+async def main(options):
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))  # The people's clients retry aloud.
+    outcomes, faults, problems = Counter(), Counter(), []
+    with tempfile.TemporaryDirectory(prefix="chaos-") as folder:
+        synapse = Synapse(Path(folder) / "synapse")
+        with synapse.running():
+            await synapse.ready()
+            for name in options.rooms:
+                print(f"Slack, and a Matrix room that is {name}", flush=True)
+                run = Run(synapse, Path(folder) / name, Random(f"{options.seed} {name}"), encrypted=name == "encrypted")
+                share = len(options.rooms)
+                async with asyncio.timeout(300 + 2 * options.mentions):
+                    audit = await run.play(-(-options.mentions // share), -(-options.faults // share))
+                outcomes += audit.outcomes
+                faults += run.faults
+                problems += audit.problems
+    for title, counts in (("faults", faults), ("mentions", outcomes)):
+        print(f"{counts.total()} {title}: " + ", ".join(f"{count} {name}" for name, count in counts.most_common()))
+    print(*problems[:40], f"seed {options.seed}: {len(problems)} problems", sep="\n")
+    return bool(problems)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mentions", type=int, default=1000)
+    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rooms", nargs="+", choices=["plain", "encrypted"], default=["plain", "encrypted"])
+    sys.exit(asyncio.run(main(parser.parse_args())))
