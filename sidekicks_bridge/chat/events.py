@@ -25,6 +25,17 @@ class Thread:
 
 
 @dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    """As the sender gave it: not safe as a path."""
+    mime: str
+    size: int
+    """As claimed, or 0 if unknown."""
+    source: str
+    """What the adapter needs to download it. Opaque, and possibly secret."""
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     room: RoomId
     id: MessageId
@@ -33,6 +44,7 @@ class Message:
     text: str
     """Markdown, with `BOT` for the bridge's account and names for other people."""
     root: MessageId | None = None
+    files: tuple[Attachment, ...] = ()
     reply_to: MessageId | None = None
     mentions_others: bool = False
     from_bot: bool = False
@@ -77,6 +89,20 @@ class Click:
 
 
 @dataclass(frozen=True, slots=True)
+class Reaction:
+    """👍 or ✅ for yes, 👎 or ❌ for no, in any skin tone. Other reactions are not events."""
+
+    room: RoomId
+    id: MessageId
+    """The message reacted to."""
+    sender: UserId
+    sender_name: str
+    revision: str
+    yes: bool
+    kind: Literal["reaction"] = "reaction"
+
+
+@dataclass(frozen=True, slots=True)
 class Unreadable:
     """An encrypted message whose key did not come."""
 
@@ -98,4 +124,4 @@ class Moved:
     kind: Literal["moved"] = "moved"
 
 
-Event = Message | Edit | Deletion | Click | Unreadable | Moved
+Event = Message | Edit | Deletion | Click | Reaction | Unreadable | Moved

@@ -21,6 +21,14 @@ class Button:
 
 
 @dataclass(frozen=True, slots=True)
+class Upload:
+    name: str
+    mime: str
+    path: str
+    """The bridge's own copy, which stays until the send is settled."""
+
+
+@dataclass(frozen=True, slots=True)
 class Content:
     """One chat message. An adapter shows its Markdown as inert text: it pings, embeds and fetches nothing."""
 
@@ -33,7 +41,9 @@ class Content:
     """The only people whom the message pings. The adapter names them before the footer."""
     buttons: tuple[Button, ...] = ()
     only_for: UserId | None = None
-    """Shown to this person alone, and never edited. Used only to answer a click."""
+    """Shown to this person alone where the platform can, and never edited. It answers a click or a reaction."""
+    file: Upload | None = None
+    """A message with a file has no text, and is never edited."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +53,7 @@ class Features:
     """Without a typing notice, a turn that has said nothing yet shows a line instead."""
 
 
-Operation = Literal["send", "edit", "whisper"]
+Operation = Literal["send", "edit", "whisper", "upload"]
 
 
 @dataclass(frozen=True, slots=True)

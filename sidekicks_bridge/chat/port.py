@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
 
-from sidekicks_bridge.chat.events import Event, Message, MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.events import Attachment, Event, Message, MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 
 
@@ -27,6 +27,10 @@ class RateLimited(ChatError):
 
 class Refused(ChatError):
     """The call had no effect, and the same call would be refused again."""
+
+
+class TooLarge(Refused):
+    """A file is past the limit."""
 
 
 class Unauthorized(ChatError):
@@ -80,6 +84,12 @@ class ChatAdapter(Protocol):
 
     async def history(self, thread: Thread, limit: int) -> list[Message]:
         """The thread's first message and its last `limit` ones, oldest first. Only the first may be ours."""
+
+    async def message(self, room: RoomId, message: MessageId) -> Message | None:
+        """One that another replies to."""
+
+    async def download(self, file: Attachment, limit: int) -> bytes:
+        """Stops reading, and raises `TooLarge`, past `limit` bytes."""
 
     def fullness(self, room: RoomId, content: Content) -> float:
         """The share of one message that this content takes. Above 1 it does not fit."""

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 from sqlalchemy import bindparam, null, select, update
 
-from sidekicks_bridge.chat.events import Click, Edit, Event
+from sidekicks_bridge.chat.events import Click, Edit, Event, Reaction
 from sidekicks_bridge.store.database import Database, insert_if_new
 from sidekicks_bridge.store.tables import inbox
 
@@ -36,7 +36,7 @@ class Inbox:
     def add(self, platform: str, event: Event) -> None:
         """A second delivery does nothing."""
         key = {"platform": platform, "room": event.room, "message": event.id, "kind": event.kind}
-        revision = event.revision if isinstance(event, Edit | Click) else ""
+        revision = event.revision if isinstance(event, Edit | Click | Reaction) else ""
         self._db.run(_ADD, {**key, "revision": revision, "at": time.time(), "event": _EVENT.dump_json(event).decode()})
 
     def pending(self, platform: str) -> list[Received]:

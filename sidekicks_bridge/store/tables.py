@@ -73,6 +73,7 @@ transcript = Table(
     Column("agent", Text),
     Column("allowed", Boolean, nullable=False),
     Column("text", Text, nullable=False),
+    Column("files", Text, nullable=False, default="[]"),
     Column("at", Float, nullable=False),
     Index("transcript_thread", "thread", "id"),
     Index("transcript_message", "message"),
@@ -90,17 +91,32 @@ threads = Table(
     Column("floor", Integer, nullable=False, default=0),
 )
 
-# `session` is null once it cannot be reopened. `seen` is the last transcript entry that it was given.
+# `session` is null once it cannot be reopened. `seen` is the last transcript entry that it was given, and `briefing` a
+# digest of what it was told about the chat. `cost` is the total that the agent last reported for it.
 sessions = Table(
     "sessions",
     metadata,
     Column("thread", ThreadKey, primary_key=True),
     Column("agent", Text, primary_key=True),
     Column("session", Text),
-    Column("seen", Integer, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("seen", Integer),
+    Column("briefing", Text, nullable=False),
+    Column("cost", Float, nullable=False),
     Index("sessions_session", "agent", "session"),
 )
 
+# What `!model` and `!mode` chose.
+choices = Table(
+    "choices",
+    metadata,
+    Column("thread", ThreadKey, primary_key=True),
+    Column("agent", Text, primary_key=True),
+    Column("setting", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+# A turn that an agent handed over names it, and the person's turn that began the chain.
 turns = Table(
     "turns",
     metadata,
@@ -112,10 +128,13 @@ turns = Table(
     Column("entry", Integer, nullable=False),
     Column("prompt", Text),
     Column("state", Text, nullable=False),
+    Column("handed_by", Text),
+    Column("chain", Integer),
     Column("at", Float, nullable=False),
     Index("turns_thread", "thread", "id"),
     Index("turns_state", "state"),
     Index("turns_entry", "entry"),
+    Index("turns_chain", "chain"),
     sqlite_autoincrement=True,
 )
 
@@ -148,4 +167,33 @@ processes = Table(
     Column("marker", Text, primary_key=True),
     Column("agent", Text, nullable=False),
     Column("at", Float, nullable=False),
+)
+
+# Turns that reached an agent, and the cost that it reported, by day in UTC. Turns are counted under no currency.
+usage = Table(
+    "usage",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("person", Text, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("agent", Text, primary_key=True),
+    Column("currency", Text, primary_key=True),
+    Column("turns", Integer, nullable=False),
+    Column("cost", Float, nullable=False),
+)
+
+# Who did what. Triggers refuse to change or delete a row.
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Float, nullable=False),
+    Column("person", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("thread", ThreadKey),
+    Column("detail", Text, nullable=False),
+    Index("audit_at", "at"),
+    Index("audit_person", "person", "id"),
+    sqlite_autoincrement=True,
 )

@@ -63,7 +63,18 @@ class Threads:
         ]
 
     def set_session(self, thread: Thread, agent: str, session: str, seen: int) -> None:
-        self._db.run(_SET_SESSION, {"thread": thread, "agent": agent, "session": session, "seen": seen})
+        self._db.run(
+            _SET_SESSION,
+            {
+                "thread": thread,
+                "agent": agent,
+                "session": session,
+                "seen": seen,
+                "folder": "",
+                "briefing": "",
+                "cost": 0,
+            },
+        )
 
     def lose_session(self, agent: str, session: str) -> bool:
         """Never reopen this session. True if a thread had it."""

@@ -9,6 +9,28 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "audit",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("audit_at", "audit", ["at"])
+    op.create_index("audit_person", "audit", ["person", "id"])
+    op.create_table(
+        "choices",
+        sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("setting", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("thread", "agent", "setting"),
+    )
+    op.create_table(
         "facts",
         sa.Column("platform", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -67,7 +89,10 @@ def upgrade() -> None:
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("session", sa.Text(), nullable=True),
-        sa.Column("seen", sa.Integer(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("seen", sa.Integer(), nullable=True),
+        sa.Column("briefing", sa.Text(), nullable=False),
+        sa.Column("cost", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("thread", "agent"),
     )
     op.create_index("sessions_session", "sessions", ["agent", "session"])
@@ -90,6 +115,7 @@ def upgrade() -> None:
         sa.Column("agent", sa.Text(), nullable=True),
         sa.Column("allowed", sa.Boolean(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("files", sa.Text(), nullable=False),
         sa.Column("at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
@@ -107,10 +133,27 @@ def upgrade() -> None:
         sa.Column("entry", sa.Integer(), nullable=False),
         sa.Column("prompt", sa.Text(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("handed_by", sa.Text(), nullable=True),
+        sa.Column("chain", sa.Integer(), nullable=True),
         sa.Column("at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("turns_chain", "turns", ["chain"])
     op.create_index("turns_entry", "turns", ["entry"])
     op.create_index("turns_state", "turns", ["state"])
     op.create_index("turns_thread", "turns", ["thread", "id"])
+    op.create_table(
+        "usage",
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("currency", sa.Text(), nullable=False),
+        sa.Column("turns", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("day", "person", "channel", "agent", "currency"),
+    )
+    for change in ("UPDATE", "DELETE"):
+        refusal = "SELECT RAISE(ABORT, 'the audit trail is append-only')"
+        op.execute(f"CREATE TRIGGER audit_no_{change.lower()} BEFORE {change} ON audit BEGIN {refusal}; END")
