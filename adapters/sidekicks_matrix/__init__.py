@@ -7,4 +7,5 @@ PLATFORM = Platform(
     settings=MatrixSettings,
     adapter="sidekicks_matrix.adapter:MatrixAdapter",
     demo="sidekicks_matrix.demo.chat:private_chat",
+    reset_identity="sidekicks_matrix.adapter:MatrixAdapter.reset_identity",
 )

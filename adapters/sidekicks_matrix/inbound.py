@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
-from sidekicks_bridge.chat.events import BOT, Deletion, Edit, Event, Message, MessageId, RoomId, UserId
+from sidekicks_bridge.chat.events import BOT, Deletion, Edit, Event, Message, MessageId, RoomId, Unreadable, UserId
 from sidekicks_matrix.api import Json
 
 _USER_LINK = re.compile(r"(?:https://matrix\.to/#/@|matrix:u/)([^?/]+)")
@@ -25,15 +25,19 @@ class Reader:
     name_of: Callable[[UserId], str]
 
     def read(self, event: Json) -> Event | None:
-        match event:
-            case {"type": "m.room.redaction", "redacts": str(target)} | {
-                "type": "m.room.redaction",
-                "content": {"redacts": str(target)},
-            }:
-                return Deletion(self.room, MessageId(target))
-            case {"type": "m.room.message", "content": {"m.relates_to": {"rel_type": "m.replace"}}}:
-                return self._edit(event)
+        if target := redacted_by(event):
+            return Deletion(self.room, target)
+        if event.get("type") == "m.room.message" and relation_of(event)[0] == "m.replace":
+            return self._edit(event)
         return self.message(event)
+
+    def unreadable(self, event: Json) -> Unreadable | None:
+        """For an event that stays encrypted. An edit would have started nothing, so it needs no notice."""
+        kind, target = relation_of(event)
+        if kind == "m.replace":
+            return None
+        root = target if kind == "m.thread" else None
+        return Unreadable(self.room, event["event_id"], root, event["sender"], self.direct)
 
     def message(self, event: Json) -> Message | None:
         content = event.get("content", {})
@@ -75,7 +79,7 @@ class Reader:
         if "m.in_reply_to" in _object(content, "m.relates_to"):
             text = _REPLY_FALLBACK.sub("", text)
         if content.get("msgtype") in _FILES:
-            name = content.get("filename", text)
+            name = given if isinstance(given := content.get("filename"), str) else text
             text = f"{text if name != text else ''}\n\n(attached file, not passed on: {name})".lstrip()
         pills = _Pills()
         pills.feed(html if isinstance(html := content.get("formatted_body"), str) else "")
@@ -93,6 +97,22 @@ class Reader:
         """For clients that mention without a pill."""
         marked = _mark(_word(self.name_of(self.bot)), text, count=1)
         return marked if marked != text else f"{BOT} {text}"
+
+
+def relation_of(event: Json) -> tuple[object, MessageId | None]:
+    """Its kind and its target, which encryption leaves readable."""
+    relation = _object(_object(event, "content"), "m.relates_to")
+    return relation.get("rel_type"), _event_id(relation)
+
+
+def redacted_by(event: Json) -> MessageId | None:
+    match event:
+        case {"type": "m.room.redaction", "redacts": str(target)} | {
+            "type": "m.room.redaction",
+            "content": {"redacts": str(target)},
+        }:
+            return MessageId(target)
+    return None
 
 
 def _word(label: str) -> str:

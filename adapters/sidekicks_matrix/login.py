@@ -1,48 +1,122 @@
-"""Signs the bot in, on one stable device."""
+"""Signs the bot in, on one stable device whose keys are published and cross-signed."""
 
 import json
+import secrets
 from contextlib import suppress
+from dataclasses import dataclass
 
-from sidekicks_bridge.chat.port import Host, Refused, Unauthorized
-from sidekicks_matrix.api import Client
+import structlog
+
+from sidekicks_bridge.chat.port import ChatError, Host, Refused, Unauthorized
+from sidekicks_matrix.api import Client, TokenRejected
+from sidekicks_matrix.crypto import identity
+from sidekicks_matrix.crypto.device import Device
+from sidekicks_matrix.crypto.prekeys import Prekeys
 from sidekicks_matrix.settings import MatrixSettings
 
+log = structlog.get_logger()
 
-async def sign_in(client: Client, settings: MatrixSettings, host: Host) -> None:
-    """A password is used once: the token that it gives is kept, and replaced only when it stops working."""
-    if settings.access_token:
-        try:
-            return await _use(client, settings.access_token.get_secret_value(), settings)
-        except Unauthorized as error:
-            if not settings.password:
-                raise Unauthorized(f"{error} Give matrix.accessToken a valid one, or use matrix.password.") from error
-    assert settings.password
-    key = f"login {settings.user}"
+
+class UnfitDevice(Unauthorized):
+    """The token is valid, but the bridge cannot encrypt with its device."""
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    token: str
+    device: Device
+    prekeys: Prekeys
+
+
+async def sign_in(settings: MatrixSettings, host: Host) -> Login:
+    """With a client of its own, so that nothing else uses a token before its device is ready."""
+    client = Client(settings.homeserver, settings.user)
+    async with client.client_session:
+        if settings.access_token:
+            try:
+                return await _use(client, settings.access_token.get_secret_value(), host)
+            except Unauthorized as error:
+                if not settings.password:
+                    mend = (
+                        "Give matrix.accessToken a token from a new login that no client has used, "
+                        "or use matrix.password."
+                    )
+                    raise Unauthorized(f"{error} {mend}") from error
+        assert settings.password
+        return await _with_password(client, settings.password.get_secret_value(), host)
+
+
+async def _with_password(client: Client, password: str, host: Host) -> Login:
+    """The token that a password gives is kept, and replaced only when it stops working or its keys are lost."""
+    key = f"login {client.user}"
     kept = json.loads(host.recall(key) or "{}")
-    if kept:
-        host.hide(kept["access_token"])
-        with suppress(Unauthorized):
-            return await _use(client, kept["access_token"], settings)
+    device_id = kept.get("device_id")
+    if token := kept.get("access_token"):
+        host.hide(token)
+        try:
+            return await _use(client, token, host)
+        except TokenRejected as error:
+            device_id = device_id if error.keeps_device else None
+        except UnfitDevice:
+            log.warning("the keys of the bot's device are lost, so it gets a new device")
+            device_id = None
+            with suppress(ChatError):
+                await client.call("POST", "logout", body={})  # Else people would go on encrypting for it.
+    # Named first, so that a login whose answer is lost leaves no second device.
+    device_id = device_id or secrets.token_hex(5).upper()
+    host.remember(key, json.dumps({"device_id": device_id}))
+    token = await _log_in(client, password, device_id)
+    host.hide(token)
+    host.remember(key, json.dumps({"device_id": device_id, "access_token": token}))
+    try:
+        return await _use(client, token, host)
+    except UnfitDevice:
+        return await _with_password(client, password, host)
+
+
+async def _log_in(client: Client, password: str, device_id: str) -> str:
     client.access_token = ""
     request = {
         "type": "m.login.password",
-        "identifier": {"type": "m.id.user", "user": settings.user},
-        "password": settings.password.get_secret_value(),
+        "identifier": {"type": "m.id.user", "user": client.user},
+        "password": password,
+        "device_id": device_id,
         "initial_device_display_name": "Sidekicks Bridge",
     }
     try:
-        login = await client.call("POST", "login", body=request)
+        return await client.call_for("access_token", "POST", "login", body=request)
     except Refused as error:
-        raise Refused(f"{settings.user} could not sign in. {error}. Check matrix.user and matrix.password.") from error
-    host.hide(login["access_token"])
-    host.remember(key, json.dumps({"access_token": login["access_token"]}))
-    return await _use(client, login["access_token"], settings)
+        mend = "Check matrix.user and matrix.password."
+        raise Unauthorized(f"{client.user} could not sign in. {error}. {mend}") from error
 
 
-async def _use(client: Client, token: str, settings: MatrixSettings) -> None:
+async def _use(client: Client, token: str, host: Host) -> Login:
     """The bot's id is the server's word, so that it knows its own messages however the configuration spells it."""
     client.access_token = token
     me = await client.call("GET", "account", "whoami")
-    if me["user_id"].lower() != settings.user.lower():
-        raise Refused(f"The Matrix token belongs to {me['user_id']}, but matrix.user is {settings.user}.")
-    client.user_id, client.device_id = me["user_id"], me.get("device_id", "")
+    if str(me.get("user_id")).lower() != client.user.lower():
+        raise Refused(f"The Matrix token belongs to {me.get('user_id')}, but matrix.user is {client.user}.")
+    if not me.get("device_id"):
+        raise UnfitDevice("The Matrix token has no device, which encryption needs.")
+    client.user_id = me["user_id"]
+    device = Device(host.folder, me["user_id"], me["device_id"])
+    try:
+        return Login(token, device, await _publish(client, device))
+    except BaseException:
+        device.store.close()
+        raise
+
+
+async def _publish(client: Client, device: Device) -> Prekeys:
+    """The server says which steps are still to do, so a start that was cut short anywhere is finished by the next."""
+    prekeys, keys = Prekeys(device), await identity.published(client)
+    listed = keys.get("device_keys", {}).get(device.user_id, {}).get(device.device_id, {}).get("keys")
+    if not listed:
+        await prekeys.publish_device(client)
+    elif listed != device.description["keys"]:
+        raise UnfitDevice(
+            f"The Matrix token's device, {device.device_id}, already has encryption keys that are not in "
+            f"{device.store.path}: the token comes from another client, such as Element, or that file was lost."
+        )
+    await identity.cross_sign(client, device, keys)
+    return prekeys

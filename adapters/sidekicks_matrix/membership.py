@@ -1,27 +1,30 @@
-"""Joins rooms, answers invitations, and knows which rooms are direct messages."""
+"""Joins rooms, answers invitations, follows upgrades, and knows which rooms are direct messages."""
 
-from functools import partial
-
+import anyio
 import structlog
 
 from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import Host, Refused
-from sidekicks_bridge.chat.retry import persist
 from sidekicks_matrix.api import Client, Json
+from sidekicks_matrix.rooms import Rooms, Upgrade
 
 log = structlog.get_logger()
 
 
 class Membership:
-    def __init__(self, client: Client, host: Host) -> None:
+    def __init__(self, client: Client, host: Host, rooms: Rooms) -> None:
         self._client = client
         self._host = host
+        self._rooms = rooms
         self._direct: dict[str, list[str]] = {}
+        self._listing = anyio.Lock()
 
     def is_direct(self, room: RoomId) -> bool:
-        """Opened as one, and still only the bot and one person."""
-        known = self._client.rooms.get(room)
-        return bool(known) and len(known.users) <= 2 and any(room in rooms for rooms in self._direct.values())
+        """Opened as one, or the replacement of one, and still only the bot and one person."""
+        upgrade = self._rooms.upgrades.get(room)
+        return 0 < self._rooms.size(room) <= 2 and bool(
+            self._partner(room) or (upgrade and self._partner(upgrade.room))
+        )
 
     async def load(self) -> None:
         try:
@@ -31,34 +34,60 @@ class Membership:
         self._direct = {user: rooms for user, rooms in listed.items() if isinstance(rooms, list)}
 
     async def answer(self, room: RoomId, invitation: Json) -> None:
-        """Accept from one of `users`, and decline from anyone else."""
+        """Accept from one of `users`, or to a replacement, which the bot joins unasked too. Decline all others."""
         events = invitation.get("invite_state", {}).get("events", [])
         ours = [e for e in events if e.get("type") == "m.room.member" and e.get("state_key") == self._client.user_id]
-        inviter = UserId(ours[-1].get("sender", "") if ours else "")
+        invited = ours[-1] if ours else {}
+        inviter = UserId(invited.get("sender", ""))
         try:
-            if not await self._host.admits(inviter):
+            if room not in self._rooms.upgrades and not await self._host.admits(inviter):
                 log.info("declined an invitation from outside `users`", room=room, inviter=inviter)
                 await self._client.call("POST", "rooms", room, "leave", body={})
                 return
-            if ours[-1].get("content", {}).get("is_direct") and room not in self._direct.setdefault(inviter, []):
-                direct = {**self._direct, inviter: [*self._direct[inviter], room]}
-                await self._client.call("PUT", "user", self._client.user_id, "account_data", "m.direct", body=direct)
-                self._direct[inviter].append(room)
+            if invited.get("content", {}).get("is_direct"):
+                await self._list_as_direct(room, inviter)
             await self._client.call("POST", "join", room, body={})
         except Refused as error:
             log.warning("an invitation could not be answered", room=room, reason=str(error))
 
+    async def follow(self, upgrade: Upgrade) -> None:
+        """Through the server of the person who upgraded, since a room's id names none."""
+        server = upgrade.by.partition(":")[2]
+        try:
+            if partner := self._partner(upgrade.room):
+                await self._list_as_direct(upgrade.to, partner)
+            if upgrade.to not in self._rooms:
+                await self._client.call(
+                    "POST", "join", upgrade.to, body={}, query={"via": server, "server_name": server}
+                )
+        except Refused as error:
+            log.warning(
+                "a room was upgraded, and the bot may not join its replacement",
+                room=upgrade.room,
+                reason=str(error),
+                mend=f"Have {upgrade.by}, or another member of {upgrade.to}, invite {self._client.user_id}.",
+            )
+
     async def resolve(self, reference: str) -> RoomId:
         if reference.startswith("!"):
             return RoomId(reference)
-        return RoomId((await self._client.call("GET", "directory", "room", reference))["room_id"])
+        return RoomId(await self._client.call_for("room_id", "GET", "directory", "room", reference))
 
     async def join_if_open(self, reference: str) -> None:
         """A configured room that anyone may join needs no invitation."""
         try:
-            room = await persist(partial(self.resolve, reference))
-            if room not in self._client.rooms:
-                await persist(partial(self._client.call, "POST", "join", reference, body={}))
+            if await self.resolve(reference) not in self._rooms:
+                await self._client.call("POST", "join", reference, body={})
         except Refused as error:
             mend = f"Have one of `users` invite {self._client.user_id}."
             log.warning("the bot is not in a configured room", room=reference, reason=str(error), mend=mend)
+
+    def _partner(self, room: RoomId) -> str | None:
+        return next((user for user, rooms in self._direct.items() if room in rooms), None)
+
+    async def _list_as_direct(self, room: RoomId, user: str) -> None:
+        async with self._listing:  # Each request replaces the whole list.
+            if not self._partner(room):
+                direct = {**self._direct, user: [*self._direct.get(user, []), room]}
+                await self._client.call("PUT", "user", self._client.user_id, "account_data", "m.direct", body=direct)
+                self._direct = direct

@@ -1,6 +1,5 @@
 """The port's content as Matrix events. Pure."""
 
-import json
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from html import escape
@@ -12,10 +11,11 @@ from markdown_it.token import Token
 
 from sidekicks_bridge.chat.events import MessageId, UserId
 from sidekicks_bridge.chat.outgoing import Content
-from sidekicks_matrix.api import Json
+from sidekicks_matrix.api import Json, compact
 
 # An event holds 65,536 bytes with its envelope, and encryption makes it a third larger.
 _PLAIN_BYTES, _ENCRYPTED_BYTES = 60_000, 44_000
+_RELATION_BYTES = 1000
 _FALLBACK = 200
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True, "xhtmlOut": False})
@@ -88,6 +88,19 @@ def as_edit(body: Json, original: MessageId) -> Json:
 
 
 def fullness(body: Json, *, encrypted: bool) -> float:
-    """Measured as an edit, the larger form. nio escapes all but ASCII before it encrypts."""
-    size = len(json.dumps(as_edit(body, MessageId("")), ensure_ascii=encrypted).encode())
-    return size / (_ENCRYPTED_BYTES if encrypted else _PLAIN_BYTES)
+    """Measured as an edit, the larger form."""
+    return _size(as_edit(body, MessageId(""))) / (_ENCRYPTED_BYTES if encrypted else _PLAIN_BYTES)
+
+
+def fit_to_encrypt(event: Json) -> Json:
+    """One that was measured before encryption was switched on may be too large now. It fits without its HTML."""
+    return event if _size(event) <= _ENCRYPTED_BYTES + _RELATION_BYTES else _without_html(event)
+
+
+def _without_html(body: Json) -> Json:
+    kept = {key: value for key, value in body.items() if key not in ("format", "formatted_body")}
+    return kept | ({"m.new_content": _without_html(body["m.new_content"])} if "m.new_content" in body else {})
+
+
+def _size(event: Json) -> int:
+    return len(compact(event).encode(errors="replace"))

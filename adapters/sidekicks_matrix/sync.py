@@ -1,141 +1,123 @@
 """The sync loop. The token advances only in the transaction that commits the events before it."""
 
-import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Iterable
 from functools import partial
+from math import ceil
 from uuid import uuid4
 
 import anyio
-import structlog
-from nio import SyncResponse
 
-from sidekicks_bridge.chat.events import Event, RoomId
-from sidekicks_bridge.chat.port import Host, Refused
+from sidekicks_bridge.chat.events import Moved, RoomId
+from sidekicks_bridge.chat.port import ChatError, Host, Unavailable
 from sidekicks_bridge.chat.retry import persist
-from sidekicks_matrix.api import Client, Json
-from sidekicks_matrix.inbound import Reader
+from sidekicks_matrix.account import Account
+from sidekicks_matrix.api import Client, Json, compact
+from sidekicks_matrix.errands import Errands
+from sidekicks_matrix.intake import Intake
+from sidekicks_matrix.membership import Membership
+from sidekicks_matrix.rooms import Rooms
+from sidekicks_matrix.timeline import Gap, Timeline, dump_gaps, load_gaps
 
-_POLL = 30
-_PAGES_BEFORE_JOINING = 5
-
-log = structlog.get_logger()
+_POLL = 30.0
+_FULL_PAGE, _MOST_PAGES = 100, 100
+"""Of to-device events."""
 
 
 class Sync:
     def __init__(
-        self,
-        client: Client,
-        host: Host,
-        reader: Callable[[RoomId], Reader],
-        on_invitation: Callable[[RoomId, Json], Awaitable[None]],
+        self, client: Client, host: Host, account: Account, rooms: Rooms, membership: Membership, intake: Intake
     ) -> None:
+        self.errands = Errands()
         self._client = client
         self._host = host
-        self._reader = reader
-        self._on_invitation = on_invitation
-        self._key = f"sync {client.user_id}"
+        self._account = account
+        self._rooms = rooms
+        self._membership = membership
+        self._intake = intake
+        self._timeline = Timeline(client, rooms)
+        self._key, self._gaps_key = f"sync {client.user_id}", f"gaps {client.user_id}"
         self._token = host.recall(self._key)
+        self._gaps = load_gaps(host.recall(self._gaps_key))
+        self._moves: list[Moved] = []
 
-    async def start(self, join_rooms: Callable[[], Awaitable[None]]) -> None:
-        """Load the state of every room, and catch up. A first start answers nothing that was said before it."""
-        first = self._token is None
+    async def start(self, references: Iterable[str]) -> None:
+        """Load the state of every room, and join rooms. A first start answers nothing that was said before it."""
         # Without a token, since only then does the server list all pending invitations.
-        response = await self._fetch(None)
-        await self._learn_state(response)
-        for room, invitation in response.get("rooms", {}).get("invite", {}).items():
-            await persist(partial(self._on_invitation, room, invitation))
-        await join_rooms()
-        if first:
-            response = await self._fetch(response["next_batch"])
-            await self._learn_state(response)
-            self._token = response["next_batch"]
-            self._host.remember(self._key, response["next_batch"])
+        response = await self._next(None)
+        for reference in references:
+            self.errands.add(partial(self._membership.join_if_open, reference))
+        while await self.errands.try_once() and self._token is None:
+            response = await self._next(response["next_batch"])
+        if self._token is None:
+            self._commit([], response["next_batch"], [])
+        for gap in self._gaps:
+            self.errands.add(partial(self._fill, gap))
 
     async def run(self) -> None:
-        async with anyio.create_task_group() as invitations:
-            while True:
-                response = await self._fetch(self._token, _POLL)
-                await self._learn_state(response)
-                rooms = response.get("rooms", {})
-                events = [
-                    event for room, news in rooms.get("join", {}).items() for event in await self._read(room, news)
-                ]
-                self._token = response["next_batch"]
-                self._host.receive(events, {self._key: response["next_batch"]})
-                for room, invitation in rooms.get("invite", {}).items():
-                    invitations.start_soon(persist, partial(self._on_invitation, room, invitation))
-                if events:
-                    await anyio.sleep(0.002)  # The next request would compete with the turn that these may start.
+        while True:
+            due = 0 if self._moves else self._intake.next_look()
+            response = await self._next(self._token, _POLL if due is None else min(due, _POLL))
+            events: list[tuple[RoomId, Json]] = []
+            gaps: list[Gap] = []
+            for room, news in response.get("rooms", {}).get("join", {}).items():
+                read, gap = await self._timeline.read(room, news, self._token)
+                events += [(room, event) for event in read]
+                gaps += [gap] if gap else []
+            if self._commit(events, response["next_batch"], gaps):
+                await anyio.sleep(0.002)  # The next request would compete with the turn that these may start.
 
-    async def _fetch(self, since: str | None, wait: int = 0) -> Json:
+    def _commit(self, events: list[tuple[RoomId, Json]], token: str, gaps: list[Gap]) -> bool:
+        self._token, self._gaps = token, [*self._gaps, *gaps]
+        state = {self._key: token} | ({self._gaps_key: dump_gaps(self._gaps)} if gaps else {})
+        moves, self._moves = self._moves, []
+        for gap in gaps:
+            self.errands.add(partial(self._fill, gap))
+        return self._intake.hand_over(events, state, moves)
+
+    async def _fill(self, gap: Gap) -> None:
+        events = await self._timeline.fill(gap)
+        self._gaps.remove(gap)
+        self._intake.hand_over([(gap.room, event) for event in events], {self._gaps_key: dump_gaps(self._gaps)})
+
+    async def _next(self, since: str | None, wait: float = 0) -> Json:
+        """A response, of which everything but the messages has been taken in."""
         # Synapse answers a repeated request from a cache for minutes, so one for the present state must be unique.
-        query = {"since": since, "timeout": wait * 1000, "filter": _filter(50) if since else _filter(1, uuid4().hex)}
-        return await persist(partial(self._client.call, "GET", "sync", query=query, wait=wait))
-
-    async def _learn_state(self, response: Json) -> None:
-        """Give nio what changes a room's state. Its parsing is slow, so it is not shown mere messages."""
+        response = await persist(partial(self._fetch, since, wait, _filter(50) if since else _filter(1, uuid4().hex)))
         rooms = response.get("rooms", {})
-        changed = {}
-        for room, news in rooms.get("join", {}).items():
-            state = news.get("state", {}).get("events", [])
-            timeline = [event for event in news.get("timeline", {}).get("events", []) if "state_key" in event]
-            if state or timeline:
-                changed[room] = {"state": {"events": state}, "timeline": {"events": timeline, "limited": False}}
-        if changed:
-            self._client.next_batch = None  # nio passes over a response whose token it has seen.
-            parsed = SyncResponse.from_dict({"next_batch": response["next_batch"], "rooms": {"join": changed}})
-            await self._client.receive_response(parsed)
-        for room in rooms.get("leave", {}):
-            if room not in rooms.get("join", {}):
-                self._client.rooms.pop(room, None)
+        upgrades = self._rooms.learn(rooms, self._client.user_id)
+        self._moves += [Moved(upgrade.room, upgrade.id, upgrade.to) for upgrade in upgrades]
+        for room, invitation in rooms.get("invite", {}).items():
+            self.errands.add(partial(self._membership.answer, room, invitation))
+        for upgrade in upgrades:
+            self.errands.add(partial(self._membership.follow, upgrade))
+        await self._take_keys(response)
+        self._rooms.current = True
+        return response
 
-    async def _read(self, room: RoomId, news: Json) -> list[Event]:
-        timeline = news.get("timeline", {})
-        events: list[Json] = timeline.get("events", [])
-        joined = any(map(self._is_arrival, [*news.get("state", {}).get("events", []), *events]))
-        if timeline.get("limited") and not (joined and self._welcome(events) is not None):
-            events = await self._fill_gap(room, timeline.get("prev_batch"), events, joined=joined)
-        if joined and (welcome := self._welcome(events)) is not None:
-            events = events[welcome:]
-        reader = self._reader(room)
-        return [event for raw in events if raw.get("sender") != self._client.user_id and (event := reader.read(raw))]
+    async def _take_keys(self, response: Json) -> None:
+        """After downtime they come a page at a time, while the messages that need them come all at once."""
+        self._account.encryption.take_in(response)
+        for _ in range(_MOST_PAGES):
+            if len(response.get("to_device", {}).get("events", [])) < _FULL_PAGE:
+                return
+            response = await persist(partial(self._fetch, response["next_batch"], 0, _filter(0)))
+            self._account.encryption.take_in(response)
 
-    async def _fill_gap(self, room: RoomId, start: str | None, events: list[Json], *, joined: bool) -> list[Json]:
-        """Page back to the stored token or, in a room just joined, to the invitation."""
-        pages = [events]
-        while start:
-            query = {"dir": "b", "from": start, "to": None if joined else self._token, "limit": 500}
-            try:
-                page = await persist(partial(self._client.call, "GET", "rooms", room, "messages", query=query))
-            except Refused as error:
-                log.error("messages that were missed cannot be read", room=room, reason=str(error))
-                break
-            pages.append(page["chunk"][::-1])
-            start = page.get("end") if page.get("end") != start else None
-            if joined and (self._welcome(pages[-1]) is not None or len(pages) > _PAGES_BEFORE_JOINING):
-                break
-        return [event for page in reversed(pages) for event in page]
-
-    def _membership(self, event: Json) -> tuple[str | None, str | None]:
-        """The bot's membership before and after the event."""
-        if event.get("type") != "m.room.member" or event.get("state_key") != self._client.user_id:
-            return None, None
-        return event.get("unsigned", {}).get("prev_content", {}).get("membership"), event["content"].get("membership")
-
-    def _is_arrival(self, event: Json) -> bool:
-        before, after = self._membership(event)
-        return after == "join" and before != "join"
-
-    def _welcome(self, events: list[Json]) -> int | None:
-        """Where the bot was invited or, with no invitation, joined. What came before was not said to it."""
-        for index in reversed(range(len(events))):
-            before, after = self._membership(events[index])
-            if after == "invite" or (after == "join" and before not in ("join", "invite")):
-                return index
-        return None
+    async def _fetch(self, since: str | None, wait: float, filter_: str) -> Json:
+        wait = wait if self._rooms.current else 0
+        query = {"since": since, "timeout": ceil(wait * 1000), "filter": filter_}
+        try:
+            response = await self._client.call("GET", "sync", query=query, wait=wait)
+            if "next_batch" not in response:
+                raise Unavailable(f"{self._client.homeserver} answered a sync without a token")
+        except ChatError:
+            self._rooms.current = False
+            raise
+        return response
 
 
 def _filter(limit: int, *nonce: str) -> str:
+    """With a limit of 0, no rooms at all."""
     nothing = {"not_types": ["*", *nonce]}
-    room = {"ephemeral": nothing, "account_data": nothing, "timeline": {"limit": limit}}
-    return json.dumps({"presence": nothing, "account_data": nothing, "room": room}, separators=(",", ":"))
+    room = {"ephemeral": nothing, "account_data": nothing, "timeline": {"limit": limit}} if limit else {"rooms": []}
+    return compact({"presence": nothing, "account_data": nothing, "room": room})

@@ -25,6 +25,11 @@ class Platform:
     """`module:name` of the `ChatAdapter`, called with the settings and a `Host`. Imported only to run."""
     demo: str | None = None
     """`module:name` of an async context manager that, given a folder and a channel's name, yields a `DemoChat`."""
+    reset_identity: str | None = None
+    """`module:name` of a coroutine function that replaces the bot's signing identity and says what it did.
+
+    It is given the adapter, not connected, and a function that asks for the account's password.
+    """
 
 
 def installed_platforms() -> EntryPoints:

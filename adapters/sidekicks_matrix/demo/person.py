@@ -64,6 +64,7 @@ class Person:
         while True:
             query = {"since": since, "timeout": 30_000, "filter": _FILTER}
             response = await persist(partial(self.client.call, "GET", "sync", query=query, wait=30))
+            await self.synced(response)
             for room, news in response.get("rooms", {}).get("join", {}).items():
                 timeline = news.get("timeline", {})
                 missed: list[Json] = (
@@ -74,6 +75,9 @@ class Person:
             since = response["next_batch"]
             self._changed.set()
             self._changed = anyio.Event()
+
+    async def synced(self, response: Json) -> None:
+        """For a client that reads more of a response than its rooms."""
 
     def take(self, room: RoomId, event: Json) -> None:
         content = event["content"]

@@ -1,0 +1,72 @@
+"""Keeps the bot signed in."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from functools import partial
+
+import anyio
+import structlog
+
+from sidekicks_bridge.chat.port import ChatError, Host
+from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.errors import first_error
+from sidekicks_matrix.api import Client
+from sidekicks_matrix.crypto.encryption import Encryption
+from sidekicks_matrix.errands import pause
+from sidekicks_matrix.login import Login, sign_in
+from sidekicks_matrix.settings import MatrixSettings
+
+Job = Callable[[], Coroutine[object, object, None]]
+
+_SETTLED_AFTER = 600.0
+
+log = structlog.get_logger()
+
+
+class Account:
+    encryption: Encryption
+    """Replaced with each sign-in, which may bring a new device."""
+
+    def __init__(self, client: Client, settings: MatrixSettings, host: Host) -> None:
+        self._client = client
+        self._sign_in = partial(sign_in, settings, host)
+
+    @asynccontextmanager
+    async def signed_in(self, *, wait: bool = True) -> AsyncIterator[None]:
+        """`wait` says whether to outlast an outage."""
+        async with self._client.client_session:
+            self._adopt(await (persist(self._sign_in) if wait else self._sign_in()))
+            try:
+                yield
+            finally:
+                self.encryption.device.store.close()
+
+    async def run(self, *jobs: Job) -> None:
+        """When any call finds the token revoked, stop the jobs, sign in again and restart them, or raise."""
+        revocations = 0
+        while True:
+            started = anyio.current_time()
+            await self._until_revoked(self.encryption.keep_up, *jobs)
+            log.warning("Matrix no longer accepts the bridge's token")
+            revocations = revocations + 1 if anyio.current_time() < started + _SETTLED_AFTER else 0
+            await anyio.sleep(pause(revocations - 1))
+            old = self.encryption
+            self._adopt(await persist(self._sign_in))
+            old.device.store.close()
+            log.info("signed in again", device=self._client.device_id)
+
+    async def _until_revoked(self, *jobs: Job) -> None:
+        revoked = self._client.revoked = anyio.Event()
+        try:
+            async with anyio.create_task_group() as tasks:
+                for job in jobs:
+                    tasks.start_soon(job)
+                await revoked.wait()
+                tasks.cancel_scope.cancel()
+        except* ChatError as group:
+            raise first_error(group) from None
+
+    def _adopt(self, login: Login) -> None:
+        client, device = self._client, login.device
+        client.access_token, client.user_id, client.device_id = login.token, device.user_id, device.device_id
+        self.encryption = Encryption(client, device, login.prekeys)

@@ -1,0 +1,94 @@
+"""Encryption as the rest of the adapter uses it, for one device."""
+
+from collections.abc import Callable, Collection
+from uuid import uuid4
+
+import anyio
+import structlog
+from cachetools import TTLCache
+
+from sidekicks_bridge.chat.port import Refused
+from sidekicks_matrix.api import Client, Json
+from sidekicks_matrix.crypto.device import Device
+from sidekicks_matrix.crypto.peers import Peers, by_device
+from sidekicks_matrix.crypto.prekeys import Prekeys
+from sidekicks_matrix.crypto.room_keys import RoomKeys
+from sidekicks_matrix.crypto.sealer import Sealer
+from sidekicks_matrix.errands import patiently
+
+_AFTER_THE_MENTION = 1.0
+_HOUR = 3600.0
+
+log = structlog.get_logger()
+
+
+class Encryption:
+    def __init__(self, client: Client, device: Device, prekeys: Prekeys) -> None:
+        self.device = device
+        self.room_keys = RoomKeys(device.store)
+        self._client = client
+        self._prekeys = prekeys
+        self._peers = Peers(client, device)
+        self._sealers: dict[str, Sealer] = {}
+        self._mended: TTLCache[str, bool] = TTLCache(1000, _HOUR)
+        self._work = anyio.Event()
+
+    def take_in(self, response: Json) -> None:
+        """The keys in a sync response are on disk when this returns, so the next sync may acknowledge them."""
+        if events := response.get("to_device", {}).get("events"):
+            with self.device.store.transaction():
+                for event in events:
+                    self._receive(event)
+        self._peers.note(response)
+        self._prekeys.note(response)
+        if self._prekeys.needed or self.device.broken:
+            self._work.set()
+
+    async def seal(self, room: str, content: Json, users: Callable[[], Collection[str]], settings: Json) -> Json:
+        if room not in self._sealers:
+            self._sealers[room] = Sealer(room, self._client, self.device, self._peers, self.room_keys)
+        return await self._sealers[room].seal(content, users, settings)
+
+    async def keep_up(self) -> None:
+        """Wakes only when a sync response shows that there is work."""
+        while True:
+            await self._work.wait()
+            await anyio.sleep(_AFTER_THE_MENTION)
+            self._work = anyio.Event()
+            try:
+                await patiently(self._upkeep)
+            except Refused as error:
+                log.error("the server refused the bot's encryption keys", reason=str(error))
+                await anyio.sleep(_HOUR)
+
+    def _receive(self, event: Json) -> None:
+        match event:
+            case {"type": "m.room_key.withheld", "sender": str(sender), "content": dict(content)}:
+                self.room_keys.withhold(sender, content)
+            case {"type": "m.room.encrypted", "sender": str(sender), "content": dict(content)}:
+                match self.device.open(sender, content):
+                    case {"type": "m.room_key", "content": dict(key)}:
+                        self.room_keys.add(sender, key)
+                    case {"type": "m.dummy"}:  # It has mended its session with us, so it may have missed a key.
+                        for sealer in self._sealers.values():
+                            sealer.give_again((sender, content["sender_key"]))
+
+    async def _upkeep(self) -> None:
+        if self._prekeys.needed:
+            await self._prekeys.replenish(self._client)
+        for key, user in list(self.device.broken.items()):
+            if key not in self._mended:
+                await self._mend_session(user, key)
+                self._mended[key] = True
+            del self.device.broken[key]
+
+    async def _mend_session(self, user: str, key: str) -> None:
+        """Start a new Olm session and say so, as the spec asks, at most once an hour for a device."""
+        for other in await self._peers.devices([user]):
+            if other.curve25519 == key:
+                log.warning("a device's key message could not be decrypted; starting anew", user=user, device=other.id)
+                await self._peers.start_sessions([other])
+                if self.device.reaches(other):
+                    with self.device.store.transaction():
+                        body = {"messages": by_device([(other, self.device.seal(other, "m.dummy", {}))])}
+                    await self._client.call("PUT", "sendToDevice", "m.room.encrypted", uuid4().hex, body=body)

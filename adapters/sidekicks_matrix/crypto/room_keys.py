@@ -1,0 +1,75 @@
+"""The Megolm keys that the device was given, and the events that they open. Makes no request."""
+
+from contextlib import suppress
+from enum import Enum, auto
+from functools import lru_cache
+
+from cachetools import LRUCache
+from nio.crypto import InboundGroupSession
+from vodozemac import MegolmMessage
+
+from sidekicks_matrix.api import Json
+from sidekicks_matrix.crypto.formats import MEGOLM, read_payload
+from sidekicks_matrix.crypto.store import KeyStore
+
+
+class Locked(Enum):
+    """Why an event gives nothing to read."""
+
+    FOR_NOW = auto()
+    FOR_GOOD = auto()
+    REPLAYED = auto()
+
+
+class RoomKeys:
+    """A key opens only the events of the person who gave it, in the room for which it was given."""
+
+    def __init__(self, store: KeyStore) -> None:
+        self._store = store
+        self._key = lru_cache(maxsize=256)(self._load)
+        self._withheld: LRUCache[tuple[str, str], bool] = LRUCache(1000)
+        self._events: LRUCache[tuple[str, int], str] = LRUCache(10_000)
+
+    def add(self, sender: str, content: Json) -> None:
+        """From an `m.room_key`. Of two copies, the one that reaches further back is kept."""
+        match content:
+            case {"algorithm": algorithm, "room_id": str(room), "session_key": str(secret)} if algorithm == MEGOLM:
+                with suppress(ValueError):
+                    key = InboundGroupSession(secret, "", "", room)
+                    known = self._load(room, sender, key.id)
+                    if not known or key.first_known_index < known.first_known_index:
+                        self._store.run(
+                            "REPLACE INTO room_keys VALUES (?, ?, ?, ?)", room, sender, key.id, key.pickle()
+                        )
+                        self._key.cache_clear()
+
+    def withhold(self, sender: str, content: Json) -> None:
+        """From an `m.room_key.withheld`: there is no use in waiting."""
+        if isinstance(session := content.get("session_id"), str) and content.get("code") != "m.no_olm":
+            self._withheld[sender, session] = True
+
+    def open(self, room: str, event: Json) -> Json | Locked:
+        """The event as it would read in a plain room."""
+        outside, sender = event["content"], event["sender"]
+        session, ciphertext = outside.get("session_id"), outside.get("ciphertext")
+        if outside.get("algorithm") != MEGOLM or not isinstance(session, str) or not isinstance(ciphertext, str):
+            return Locked.FOR_GOOD
+        try:
+            key = self._key(room, sender, session)
+            if not key or MegolmMessage.from_base64(ciphertext).message_index() < key.first_known_index:
+                return Locked.FOR_GOOD if (sender, session) in self._withheld else Locked.FOR_NOW
+            plaintext, index = key.decrypt(ciphertext)
+        except ValueError:
+            return Locked.FOR_GOOD
+        match read_payload(plaintext):
+            case {"type": str(kind), "content": dict(content), "room_id": meant_for} if meant_for == room:
+                if self._events.setdefault((session, index), event["event_id"]) != event["event_id"]:
+                    return Locked.REPLAYED
+                relation = {"m.relates_to": outside["m.relates_to"]} if "m.relates_to" in outside else {}
+                return {**event, "type": kind, "content": content | relation}
+        return Locked.FOR_GOOD
+
+    def _load(self, room: str, sender: str, session: str) -> InboundGroupSession | None:
+        query = "SELECT pickle FROM room_keys WHERE room = ? AND sender = ? AND session = ?"
+        rows = self._store.run(query, room, sender, session)
+        return InboundGroupSession.from_pickle(rows[0][0], "", "", room) if rows else None

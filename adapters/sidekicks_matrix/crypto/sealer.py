@@ -1,0 +1,118 @@
+"""Encrypts for one room, after its key has reached every device that should read it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from datetime import timedelta
+from uuid import uuid4
+
+import anyio
+from nio.crypto import OlmDevice, OutboundGroupSession
+
+from sidekicks_bridge.chat.port import Refused
+from sidekicks_matrix.api import Client, Json, compact
+from sidekicks_matrix.crypto.device import Device
+from sidekicks_matrix.crypto.formats import MEGOLM
+from sidekicks_matrix.crypto.peers import Peers, by_device
+from sidekicks_matrix.crypto.room_keys import RoomKeys
+
+_DEVICES_A_REQUEST = 100
+
+Reader = tuple[str, str]
+"""A user, and the Curve25519 key of one of their devices."""
+
+
+@dataclass(slots=True)
+class _Key:
+    """Kept in memory only: after a restart there is a new one, so no step of its ratchet is used twice."""
+
+    session: OutboundGroupSession
+    owed: dict[Reader, str] = field(default_factory=dict)
+    """The key as it was when each device became a reader, so that one that is reached late misses nothing."""
+    given: set[Reader] = field(default_factory=set)
+    parcel: tuple[str, Json, set[Reader]] | None = None
+    """A request of unknown outcome. Encrypting it anew at each try would run the Olm ratchets too far ahead."""
+
+
+class Sealer:
+    def __init__(self, room: str, client: Client, device: Device, peers: Peers, room_keys: RoomKeys) -> None:
+        self._room = room
+        self._client = client
+        self._device = device
+        self._peers = peers
+        self._room_keys = room_keys
+        self._key: _Key | None = None
+        self._lock = anyio.Lock(fast_acquire=True)
+
+    async def seal(self, content: Json, users: Callable[[], Collection[str]], settings: Json) -> Json:
+        """`settings` is the room's `m.room.encryption`. The relation stays outside, where the server needs it."""
+        if settings.get("algorithm", MEGOLM) != MEGOLM:
+            raise Refused("The room is encrypted in a way that the bridge does not know.")
+        inside = dict(content)
+        relation = {"m.relates_to": inside.pop("m.relates_to")} if "m.relates_to" in inside else {}
+        async with self._lock:
+            session = await self._shared_session(await self._peers.devices(users()), settings)
+            session.message_count += 1
+            payload = compact({"type": "m.room.message", "room_id": self._room, "content": inside})
+            # nio's wrapper would raise if the key's time ran out while it was being shared.
+            ciphertext = session._session.encrypt(payload.encode()).to_base64()
+        # The spec has deprecated these two, but nio cannot read an event without them.
+        origin = {"sender_key": self._device.curve_key, "device_id": self._device.device_id}
+        return {"algorithm": MEGOLM, "session_id": session.id, "ciphertext": ciphertext, **origin, **relation}
+
+    def give_again(self, reader: Reader) -> None:
+        if self._key:
+            self._key.given.discard(reader)
+
+    async def _shared_session(self, devices: list[OlmDevice], settings: Json) -> OutboundGroupSession:
+        """A key is replaced when it is spent, or when a device that has it is no longer a reader."""
+        readers = {_reader(other): other for other in devices}
+        key = self._key
+        if not key or key.session.expired or not key.owed.keys() <= readers.keys():
+            key = self._key = self._new_key(settings)
+        if new := readers.keys() - key.owed.keys():
+            key.owed |= dict.fromkeys(new, key.session.session_key)
+        await self._deliver(key)
+        waiting = await self._peers.reach([readers[reader] for reader in readers.keys() - key.given])
+        for start in range(0, len(waiting), _DEVICES_A_REQUEST):
+            self._pack(key, waiting[start : start + _DEVICES_A_REQUEST])
+            await self._deliver(key)
+        return key.session
+
+    def _new_key(self, settings: Json) -> _Key:
+        session = OutboundGroupSession()
+        session.max_messages = _within(settings.get("rotation_period_msgs"), 100, 10_000)
+        week = 7 * 24 * 3600 * 1000
+        session.max_age = timedelta(milliseconds=_within(settings.get("rotation_period_ms"), week, week))
+        # One of our messages may become the root of a thread, which is then read back.
+        self._room_keys.add(self._device.user_id, self._room_key(session, session.session_key))
+        return _Key(session)
+
+    def _room_key(self, session: OutboundGroupSession, secret: str) -> Json:
+        return {"algorithm": MEGOLM, "room_id": self._room, "session_id": session.id, "session_key": secret}
+
+    def _pack(self, key: _Key, devices: list[OlmDevice]) -> None:
+        with self._device.store.transaction():
+            messages = by_device(
+                (other, self._device.seal(other, "m.room_key", self._room_key(key.session, key.owed[_reader(other)])))
+                for other in devices
+            )
+        key.parcel = uuid4().hex, {"messages": messages}, set(map(_reader, devices))
+
+    async def _deliver(self, key: _Key) -> None:
+        if key.parcel:
+            transaction, body, readers = key.parcel
+            try:
+                await self._client.call("PUT", "sendToDevice", "m.room.encrypted", transaction, body=body)
+            except Refused:
+                key.parcel = None
+                raise
+            key.parcel = None
+            key.given |= readers
+
+
+def _reader(device: OlmDevice) -> Reader:
+    return device.user_id, device.curve25519
+
+
+def _within(value: object, default: int, most: int) -> int:
+    return min(value, most) if isinstance(value, int) and value > 0 else default

@@ -1,0 +1,41 @@
+"""Reads a thread back from the server."""
+
+from collections.abc import Callable
+
+from sidekicks_bridge.chat.events import Message, MessageId, RoomId
+from sidekicks_matrix.api import Client, Json
+from sidekicks_matrix.crypto.room_keys import Locked
+from sidekicks_matrix.inbound import Reader, relation_of
+from sidekicks_matrix.rooms import Rooms
+
+Decrypt = Callable[[RoomId, Json], Json | Locked]
+
+
+async def read_thread(
+    client: Client, rooms: Rooms, reader: Reader, decrypt: Decrypt, root: MessageId, limit: int
+) -> list[Message]:
+    """What cannot be decrypted is left out. The root counts even in plain text: it is often a webhook's alert."""
+    room = reader.room
+    first = await client.call("GET", "rooms", room, "event", root)
+    page = await client.call("GET", "rooms", room, "relations", root, "m.thread", query={"limit": limit}, version="v1")
+    replies = [e for e in page.get("chunk", []) if e["sender"] != client.user_id and not rooms.is_exposed(room, e)]
+    events = (_as_edited(room, event, decrypt) for event in (first, *reversed(replies)))
+    return [message for event in events if event and (message := reader.message(event))]
+
+
+def _as_edited(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
+    """With the latest edit, which the server bundles, if that is the author's and is encrypted as the original is."""
+    if not (opened := _opened(room, event, decrypt)):
+        return None
+    edit = event.get("unsigned", {}).get("m.relations", {}).get("m.replace", {})
+    same = all(edit.get(key) == event[key] for key in ("sender", "type"))
+    if same and relation_of(edit) == ("m.replace", event["event_id"]):
+        match _opened(room, edit, decrypt):
+            case {"content": {"m.new_content": dict(new)}}:
+                return {**opened, "content": {**new, "m.relates_to": opened["content"].get("m.relates_to")}}
+    return opened
+
+
+def _opened(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
+    opened = decrypt(room, event) if event.get("type") == "m.room.encrypted" else event
+    return None if isinstance(opened, Locked) else opened

@@ -1,0 +1,78 @@
+"""Decrypts events and hands them to the host. Those that wait for a key are stored in the same transaction."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import structlog
+
+from sidekicks_bridge.chat.events import Event, Message, Moved, RoomId
+from sidekicks_bridge.chat.port import Host
+from sidekicks_matrix.api import Json
+from sidekicks_matrix.crypto.room_keys import Locked
+from sidekicks_matrix.inbound import Reader, relation_of
+from sidekicks_matrix.rooms import Rooms
+from sidekicks_matrix.waiting import Arrival, next_look, sift
+
+log = structlog.get_logger()
+
+
+class Intake:
+    def __init__(
+        self,
+        bot: str,
+        host: Host,
+        rooms: Rooms,
+        reader: Callable[[RoomId], Reader],
+        decrypt: Callable[[RoomId, Json], Json | Locked],
+    ) -> None:
+        self._bot = bot
+        self._host = host
+        self._rooms = rooms
+        self._reader = reader
+        self._decrypt = decrypt
+        self._key = f"waiting {bot}"
+        self._waiting = [Arrival(*row) for row in json.loads(host.recall(self._key) or "[]")]
+        self._looked_at = 0.0
+
+    def next_look(self) -> float | None:
+        """Seconds until `hand_over` is due even if nothing arrives."""
+        due = next_look(self._waiting, self._looked_at)
+        return None if due is None else max(0, self._looked_at + due - time.time())
+
+    def hand_over(
+        self, news: Iterable[tuple[RoomId, Json]], state: Mapping[str, str], moves: Sequence[Moved] = ()
+    ) -> bool:
+        """Also tries again those that wait. True if the host got any event."""
+        now = self._looked_at = time.time()
+        arrivals = [Arrival(room, event, now) for room, event in news if self._is_wanted(room, event)]
+        settled, waiting = sift([*self._waiting, *arrivals], lambda one: self._decrypt(one.room, one.event), now)
+        events = [*moves, *(event for one, opened in settled if (event := self._read(one, opened, now)))]
+        if waiting != self._waiting:
+            state = {**state, self._key: json.dumps([(one.room, one.event, one.at) for one in waiting])}
+        self._host.receive(events, state)
+        self._waiting = waiting
+        return bool(events)
+
+    def _is_wanted(self, room: RoomId, event: Json) -> bool:
+        if event.get("sender") == self._bot or "state_key" in event:
+            return False
+        if event.get("type") == "m.room.encrypted":  # One that was deleted has no content.
+            return bool(event.get("content")) and relation_of(event)[0] not in ("m.annotation", "m.reference")
+        if self._rooms.is_exposed(room, event):
+            log.info("passed over plain text in an encrypted room", room=room, sender=event.get("sender"))
+            return False
+        return True
+
+    def _read(self, arrival: Arrival, opened: Json | Locked, now: float) -> Event | None:
+        reader = self._reader(arrival.room)
+        if opened is Locked.REPLAYED:
+            return None
+        if isinstance(opened, Locked):
+            log.warning("a message could not be decrypted", room=arrival.room, sender=arrival.event["sender"])
+            return reader.unreadable(arrival.event)
+        if opened is not arrival.event and opened["type"] != "m.room.message":
+            return None  # Such as a deletion, which counts only when the server has allowed it.
+        event = reader.read(opened)
+        return replace(event, age=event.age + max(0, now - arrival.at)) if isinstance(event, Message) else event

@@ -1,0 +1,107 @@
+"""What the bridge knows of the rooms that it is in: members, encryption and upgrades."""
+
+import json
+from dataclasses import dataclass
+
+from nio import MatrixRoom
+
+from sidekicks_bridge.chat.events import MessageId, RoomId, UserId
+from sidekicks_bridge.chat.port import Host
+from sidekicks_matrix.api import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Upgrade:
+    room: RoomId
+    id: MessageId
+    to: RoomId
+    by: UserId
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Encrypted:
+    since: int
+    """By the server's clock."""
+    settings: Json
+
+
+class Rooms:
+    """Events are read here, not by nio, which is slow and passes over any that it finds odd, a departure too."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._joined: dict[RoomId, MatrixRoom] = {}
+        self._encrypted: dict[RoomId, Encrypted | None] = {}
+        self.upgrades: dict[RoomId, Upgrade] = {}
+        """By the room that is the replacement."""
+        self.current = False
+        """False while syncs fail: a room may have changed since."""
+
+    def __contains__(self, room: RoomId) -> bool:
+        return room in self._joined
+
+    def learn(self, rooms: Json, bot: UserId) -> list[Upgrade]:
+        """From the `rooms` of a sync response. Gives the upgrades that are news, oldest first."""
+        known = set(self.upgrades)
+        for room in rooms.get("leave", {}):
+            if room not in rooms.get("join", {}):
+                self._joined.pop(room, None)
+        for room, news in rooms.get("join", {}).items():
+            if room not in self._joined:
+                self._joined[room] = MatrixRoom(room, bot)
+            for part in ("state", "timeline"):
+                for event in news.get(part, {}).get("events", []):
+                    if "state_key" in event:
+                        self._apply(room, event)
+        return sorted((self.upgrades[to] for to in self.upgrades.keys() - known), key=lambda upgrade: upgrade.at)
+
+    def encryption(self, room: RoomId) -> Encrypted | None:
+        """Once on, it stays on, whatever the server says later and across restarts."""
+        if room not in self._encrypted:
+            kept = self._host.recall(f"encrypted {room}")
+            self._encrypted[room] = Encrypted(int(kept), {}) if kept else None
+        return self._encrypted[room]
+
+    def is_exposed(self, room: RoomId, event: Json) -> bool:
+        """Whether this is a message in plain text, sent after encryption was switched on."""
+        encrypted = self.encryption(room) if event.get("type") == "m.room.message" else None
+        return encrypted is not None and event.get("origin_server_ts", encrypted.since) >= encrypted.since
+
+    def has_joined(self, room: RoomId, user: UserId) -> bool:
+        known = self._joined.get(room)
+        return known is not None and user in known.users and user not in known.invited_users
+
+    def size(self, room: RoomId) -> int:
+        """With those who are invited."""
+        return len(self._joined[room].users) if room in self._joined else 0
+
+    def readers(self, room: RoomId) -> list[str]:
+        """The members, and those who are invited if the room's history will be theirs to read."""
+        if not (known := self._joined.get(room)):
+            return []
+        return [user for user in known.users if known.history_visibility != "joined" or user not in known.invited_users]
+
+    def name_of(self, room: RoomId, user: UserId) -> str:
+        """With the id added when two people in the room share the name."""
+        known = self._joined.get(room)
+        return str((known and known.user_name(user)) or user)
+
+    def _apply(self, room: RoomId, event: Json) -> None:
+        known, at = self._joined[room], event.get("origin_server_ts", 0)
+        match event.get("type"), event["state_key"], event.get("content"):
+            case "m.room.member", user, dict(content):
+                known.remove_member(user)
+                if (membership := content.get("membership")) in ("join", "invite"):
+                    name = content.get("displayname")
+                    known.add_member(user, name if isinstance(name, str) else None, None, membership == "invite")
+            case "m.room.history_visibility", "", {"history_visibility": visibility}:
+                known.history_visibility = visibility
+            case "m.room.encryption", "", dict(content):
+                before = self.encryption(room)
+                since = min(at, before.since) if before else at
+                if not before or since != before.since:
+                    self._host.remember(f"encrypted {room}", json.dumps(since))
+                self._encrypted[room] = Encrypted(since, content)
+            case "m.room.tombstone", "", {"replacement_room": str(to)} if to.startswith("!") and to != room:
+                self.upgrades[RoomId(to)] = Upgrade(room, event["event_id"], RoomId(to), event["sender"], at)

@@ -1,0 +1,44 @@
+"""Puts an event into a room: encrypted if the room is, and in plain text only if it is known not to be."""
+
+from functools import partial
+
+from sidekicks_bridge.chat.events import MessageId, RoomId
+from sidekicks_bridge.chat.port import Refused, Unavailable
+from sidekicks_matrix import outbound
+from sidekicks_matrix.account import Account
+from sidekicks_matrix.api import Client, Json, MatrixRefused
+from sidekicks_matrix.rooms import Rooms
+
+
+class Sender:
+    def __init__(self, client: Client, account: Account, rooms: Rooms) -> None:
+        self._client = client
+        self._account = account
+        self._rooms = rooms
+
+    async def put(self, room: RoomId, body: Json, key: str) -> MessageId:
+        """The key is the transaction id, so a repeat gives the first event, though its ciphertext differs."""
+        await self._make_sure_of(room)
+        kind = "m.room.message"
+        if encrypted := self._rooms.encryption(room):
+            kind, readers = "m.room.encrypted", partial(self._rooms.readers, room)
+            body = await self._account.encryption.seal(room, outbound.fit_to_encrypt(body), readers, encrypted.settings)
+        return MessageId(await self._client.call_for("event_id", "PUT", "rooms", room, "send", kind, key, body=body))
+
+    async def _make_sure_of(self, room: RoomId) -> None:
+        """Costs a request only for a room that no sync has brought yet, or while syncs fail."""
+        if room not in self._rooms:
+            if room not in (await self._client.call("GET", "joined_rooms")).get("joined_rooms", [room]):
+                raise Refused("The bot is not in the room.")
+            raise Unavailable("The room's state is not known yet.")
+        if not self._rooms.current and not self._rooms.encryption(room) and await self._is_encrypted_now(room):
+            raise Unavailable("The room has become encrypted, and its members are not known yet.")
+
+    async def _is_encrypted_now(self, room: RoomId) -> bool:
+        try:
+            await self._client.call("GET", "rooms", room, "state", "m.room.encryption", "")
+        except MatrixRefused as error:
+            if error.body.get("errcode") == "M_NOT_FOUND":
+                return False
+            raise
+        return True

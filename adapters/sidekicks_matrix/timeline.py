@@ -1,0 +1,111 @@
+"""A room's events since the last sync: with gaps filled, and without what was said before the bot was asked in."""
+
+import json
+from dataclasses import astuple, dataclass
+from functools import partial
+
+import anyio
+import structlog
+
+from sidekicks_bridge.chat.events import RoomId
+from sidekicks_bridge.chat.port import RateLimited, Refused, Unavailable
+from sidekicks_bridge.chat.retry import backoff, persist
+from sidekicks_matrix.api import Client, Json
+from sidekicks_matrix.rooms import Rooms
+
+_PAGES_BEFORE_JOINING = 5
+_TRIES, _TRYING = 3, 10.0
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    room: RoomId
+    start: str
+    """The token at its newer end."""
+    end: str | None
+    """None in a room just joined, where it reaches back to the invitation."""
+
+
+def load_gaps(stored: str | None) -> list[Gap]:
+    return [Gap(*row) for row in json.loads(stored or "[]")]
+
+
+def dump_gaps(gaps: list[Gap]) -> str:
+    return json.dumps([astuple(gap) for gap in gaps])
+
+
+class Timeline:
+    def __init__(self, client: Client, rooms: Rooms) -> None:
+        self._client = client
+        self._rooms = rooms
+
+    async def read(self, room: RoomId, news: Json, since: str | None) -> tuple[list[Json], Gap | None]:
+        """The events, oldest first, and a gap before them that cannot be read for now."""
+        timeline = news.get("timeline", {})
+        events: list[Json] = timeline.get("events", [])
+        joined = any(map(self._is_arrival, [*news.get("state", {}).get("events", []), *events]))
+        if joined and (welcome := self._welcome(room, events)) is not None:
+            return events[welcome:], None
+        if not (timeline.get("limited") and timeline.get("prev_batch")):
+            return events, None
+        gap = Gap(room, timeline["prev_batch"], None if joined else since)
+        missed = await self._fill_soon(gap)
+        return (events, gap) if missed is None else ([*missed, *events], None)
+
+    async def fill(self, gap: Gap) -> list[Json]:
+        pages: list[list[Json]] = []
+        start: str | None = gap.start
+        while start and (gap.end or len(pages) < _PAGES_BEFORE_JOINING):
+            query = {"dir": "b", "from": start, "to": gap.end, "limit": 500}
+            try:
+                page = await self._client.call("GET", "rooms", gap.room, "messages", query=query)
+            except Refused as error:
+                log.error("messages that were missed cannot be read", room=gap.room, reason=str(error))
+                break
+            events = page.get("chunk", [])[::-1]
+            welcome = None if gap.end else self._welcome(gap.room, events)
+            pages.append(events[welcome:])
+            start = page.get("end") if page.get("end") != start and welcome is None else None
+        return [event for page in reversed(pages) for event in page]
+
+    async def _fill_soon(self, gap: Gap) -> list[Json] | None:
+        """An outage of the whole server is waited out, which keeps the order. A fault of this room alone is not."""
+        spent, reason = 0.0, ""
+        for failures in range(_TRIES):
+            started = anyio.current_time()
+            try:
+                return await self.fill(gap)
+            except (Unavailable, RateLimited) as error:
+                spent, reason = spent + anyio.current_time() - started, str(error)
+            if spent > _TRYING:
+                break
+            await anyio.sleep(backoff(failures))
+            await persist(partial(self._client.call, "GET", "account", "whoami"))
+        log.warning(
+            "messages that were missed cannot be read for now; trying again later", room=gap.room, reason=reason
+        )
+        return None
+
+    def _membership(self, event: Json) -> tuple[str | None, str | None]:
+        """The bot's membership before and after the event."""
+        if event.get("type") != "m.room.member" or event.get("state_key") != self._client.user_id:
+            return None, None
+        return event.get("unsigned", {}).get("prev_content", {}).get("membership"), event["content"].get("membership")
+
+    def _is_arrival(self, event: Json) -> bool:
+        before, after = self._membership(event)
+        return after == "join" and before != "join"
+
+    def _welcome(self, room: RoomId, events: list[Json]) -> int | None:
+        """Where the bot was invited or, with no invitation, joined. What came before was not said to it.
+
+        In a replacement that it could join unasked, people have taken it to be there from the start.
+        """
+        for index in reversed(range(len(events))):
+            before, after = self._membership(events[index])
+            followed = before is None and room in self._rooms.upgrades
+            if after == "invite" or (after == "join" and before not in ("join", "invite") and not followed):
+                return index
+        return None

@@ -1,0 +1,83 @@
+"""Which events go on, and which wait for a key. Pure."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from sidekicks_bridge.chat.events import RoomId
+from sidekicks_matrix.api import Json, compact
+from sidekicks_matrix.crypto.room_keys import Locked
+from sidekicks_matrix.inbound import redacted_by, relation_of
+
+FOR_A_KEY = 60.0
+FOR_ORDER = 5.0
+"""How long an event without a key holds up the same person's later ones in that room."""
+MOST_EVENTS, MOST_BYTES = 1000, 2_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    room: RoomId
+    event: Json
+    """As the server gave it, so nothing decrypted is stored here."""
+    at: float
+
+    @property
+    def author(self) -> tuple[RoomId, str]:
+        return self.room, self.event["sender"]
+
+
+Outcome = tuple[Arrival, Json | Locked]
+
+
+def sift(
+    arrivals: Sequence[Arrival], open_: Callable[[Arrival], Json | Locked], now: float
+) -> tuple[list[Outcome], list[Arrival]]:
+    """Those that are settled, and those that wait, both in order.
+
+    An edit or a reply in a thread waits as long as the same person's message that it refers to. A message that is
+    deleted while it waits is dropped.
+    """
+    deleted = {(arrival.room, redacted_by(arrival.event)) for arrival in arrivals}
+    settled: list[Outcome] = []
+    waiting: list[Outcome] = []
+    ahead: dict[tuple[RoomId, str], dict[str, float]] = {}
+    for arrival in arrivals:
+        if arrival.event.get("type") != "m.room.encrypted":
+            settled.append((arrival, arrival.event))
+        elif (arrival.room, arrival.event["event_id"]) not in deleted:
+            opened, earlier = open_(arrival), ahead.setdefault(arrival.author, {})
+            late = opened is Locked.FOR_NOW and now < arrival.at + FOR_A_KEY
+            if late:
+                earlier[arrival.event["event_id"]] = arrival.at
+            (waiting if late or _is_behind(arrival, earlier, now) else settled).append((arrival, opened))
+    excess = _excess([arrival for arrival, _ in waiting])
+    settled += [outcome for index, outcome in enumerate(waiting) if index in excess]
+    return settled, [arrival for index, (arrival, _) in enumerate(waiting) if index not in excess]
+
+
+def next_look(waiting: Iterable[Arrival], now: float) -> float | None:
+    """Seconds until time alone may settle one of them."""
+    ends = (arrival.at + wait - now for arrival in waiting for wait in (FOR_ORDER, FOR_A_KEY))
+    return min((end for end in ends if end > 0), default=None)
+
+
+def _is_behind(arrival: Arrival, earlier: dict[str, float], now: float) -> bool:
+    if not earlier:
+        return False
+    return relation_of(arrival.event)[1] in earlier or now < next(reversed(earlier.values())) + FOR_ORDER
+
+
+def _excess(waiting: list[Arrival]) -> set[int]:
+    """Past the bound, whoever has most waiting gives up the oldest, so a flood costs only its sender."""
+    ranks, seen = [], Counter[str]()
+    for index, arrival in reversed(list(enumerate(waiting))):
+        seen[arrival.event["sender"]] += 1
+        ranks.append((seen[arrival.event["sender"]], -index))
+    kept = [-index for _, index in sorted(ranks)]
+    size = 0
+    for count, index in enumerate(kept):
+        size += len(compact(waiting[index].event))
+        if count == MOST_EVENTS or size > MOST_BYTES:
+            return set(kept[count:])
+    return set()
