@@ -8,7 +8,8 @@ def main() -> None:
     for command, summary in {
         "check": "Validate the configuration, offline.",
         "demo": "Try the bridge on a private chat server. Needs no account or key.",
+        "reset_identity": "Replace the bot's Matrix signing identity.",
         "run": "Serve.",
     }.items():
-        app.command(f"{__name__}.{command}:{command}", name=command, help=summary)
+        app.command(f"{__name__}.{command}:{command}", name=command.replace("_", "-"), help=summary)
     app()

@@ -1,0 +1,53 @@
+"""`sidekicks-bridge reset-identity`."""
+
+import sys
+from getpass import getpass
+from pkgutil import resolve_name
+
+import anyio
+import structlog
+
+from sidekicks_bridge.chat.port import ChatError, Refused
+from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
+from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.conversation.chat import Chat
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.store import Store
+
+
+def reset_identity(*, config: ConfigOption = None) -> None:
+    """Replace the bot's Matrix signing identity with one that the bridge holds. Stop the bridge first.
+
+    The account's password confirms it: matrix.password, or else you are asked. The account's other devices are no
+    longer signed afterwards, and clients tell people that the bot's identity has changed.
+    """
+    loaded = load_or_exit(config)
+    resets = {
+        name: platform.reset_identity for name, (platform, _) in loaded.platforms.items() if platform.reset_identity
+    }
+    if not resets:
+        fail("No configured platform has a signing identity.", 2)
+    mask = Masker(loaded.secrets)
+    # Signing in would log the advice to run this very command.
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    try:
+        anyio.run(_reset, loaded, resets, mask)
+    except (ChatError, StateError, OSError) as error:
+        fail(mask(str(error)))
+
+
+async def _reset(config: Config, resets: dict[str, str], mask: Masker) -> None:
+    with open_database(config.database) as db:
+        for name, reset in resets.items():
+            print(await resolve_name(reset)(Chat(name, config, Store(db), mask).adapter, _ask_password))
+
+
+def _ask_password() -> str:
+    try:
+        password = getpass("The bot's password: ") if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
+    except EOFError:
+        password = ""
+    if not password:
+        raise Refused("No password was given, and the identity is unchanged.")
+    return password
