@@ -1,13 +1,17 @@
 """A team on a real Synapse."""
 
 import asyncio
+from functools import partial
 from uuid import uuid4
 
+from sidekicks_bridge.chat.retry import persist
 from sidekicks_matrix.demo.person import Person
+from tests.support.matrix_person import EncryptingPerson
 from tests.support.team import Said, Team
 from tests.support.waiting import until
 
 PASSWORD = "correct horse battery"
+ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
 
 
 class MatrixTeam(Team):
@@ -22,9 +26,12 @@ class MatrixTeam(Team):
         self._following = []
         self._inside = set()
 
-    async def open(self, limited=False):
-        """`limited` leaves the bot under Synapse's default rate limit, and the bridge to find that out."""
-        self.limited = limited
+    async def open(self, limited=False, encrypted=False):
+        """`limited` leaves the bot under Synapse's default rate limit, and the bridge to find that out.
+
+        `encrypted` gives everyone an encrypting client, and is the default for the team's rooms.
+        """
+        self.limited, self.encrypted = limited, encrypted
         self.bot = await self.synapse.register(f"bot{self._suffix}", PASSWORD, limited=limited)
         self.bot_id, self.secret = self.bot["user_id"], self.bot["access_token"]
         self.ana = await self.person("ana")
@@ -59,29 +66,39 @@ class MatrixTeam(Team):
         return await self._accounts[name]
 
     async def _register(self, name):
-        person = self.people[name] = Person(
-            self.synapse.url, await self.synapse.register(name + self._suffix, PASSWORD)
-        )
+        account = await self.synapse.register(name + self._suffix, PASSWORD)
+        if self.encrypted:
+            person = self.people[name] = EncryptingPerson(self.synapse.url, account, self.look_again)
+            await person.publish_keys()
+        else:
+            person = self.people[name] = Person(self.synapse.url, account)
         await person.client.call("PUT", "profile", person.id, "displayname", body={"displayname": name.title()})
         if name == "ana":
             self._following.append(asyncio.create_task(person.follow()))
         return person
 
-    async def new_room(self, invite=True, **options):
-        room = await self.ana.create_room(preset="public_chat", invite=[self.bot_id] if invite else [], **options)
+    def look_again(self):
+        """Have every client ask who is in a room, and with which devices, before it next writes there."""
+        if self.encrypted:
+            for person in self.people.values():
+                person.forget_members()
+
+    async def new_room(self, invite=True, encrypted=True, preset="public_chat", **options):
+        state = [ENCRYPTION] if encrypted and self.encrypted else []
+        invited = [self.bot_id] if invite else []
+        room = await self.ana.create_room(preset=preset, invite=invited, initial_state=state, **options)
         self._inside.add(("ana", room))
         return room
 
     async def direct_room(self):
-        room = await self.ana.create_room(preset="trusted_private_chat", is_direct=True, invite=[self.bot_id])
-        self._inside.add(("ana", room))
-        return room
+        return await self.new_room(preset="trusted_private_chat", is_direct=True)
 
     async def member(self, name, room=None):
         person, room = await self.person(name), room or self.room
         if (name, room) not in self._inside:
-            await person.client.call("POST", "join", room, body={})
+            await persist(partial(person.client.call, "POST", "join", room, body={}))
             self._inside.add((name, room))
+            self.look_again()
         return person
 
     async def say(self, text, thread=None, by="ana", room=None, **more):
@@ -106,7 +123,7 @@ class MatrixTeam(Team):
         )
 
     async def delete(self, message):
-        await self.ana.client.call("PUT", "rooms", self.room, "redact", message, uuid4().hex, body={})
+        await persist(partial(self.ana.client.call, "PUT", "rooms", self.room, "redact", message, uuid4().hex, body={}))
 
     async def membership(self, room, by="ana"):
         """The bot's."""
@@ -134,7 +151,7 @@ class MatrixTeam(Team):
 
 
 def _said(shown):
-    headed = shown.content["formatted_body"].startswith("<p><strong>")
+    headed = shown.content.get("formatted_body", "").startswith("<p><strong>")
 
     def text(content):
         return content["body"].partition("\n\n")[2] if headed else content["body"]
