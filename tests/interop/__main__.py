@@ -1,4 +1,4 @@
-"""`python -m tests.interop [AGENT...]`: installs the agents, then runs this folder's tests on them, confined."""
+"""`python -m tests.interop [NAME...]`: installs agents and clients, then runs this folder's tests on them, confined."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ from tests.interop.namespace import confined
 
 def main(names):
     if unknown := [name for name in names if name not in PACKAGES]:
-        raise SystemExit(f"Unknown agent: {', '.join(unknown)}. Choose from {', '.join(PACKAGES)}.")
+        raise SystemExit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(PACKAGES)}.")
     # The project's own options ignore this folder.
     command = confined([sys.executable, "-m", "pytest", "-v", "-o", "addopts=--import-mode=importlib", "tests/interop"])
     install(names)

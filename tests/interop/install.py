@@ -1,4 +1,4 @@
-"""Installs the pinned agents into `.interop/`, each in a folder of its own."""
+"""Installs the pinned agents and clients into `.interop/`, each in a folder of its own."""
 
 import os
 import shutil
@@ -14,9 +14,11 @@ PACKAGES = {
     "claude": "@agentclientprotocol/claude-agent-acp@0.117.1",
     "codex": "@agentclientprotocol/codex-acp@2.14.1",
     "opencode": "opencode-ai@1.19.5",
+    "js-sdk": "matrix-js-sdk@43.0.0",
 }
+CLIENTS = {"js-sdk"}
 # The others are native binaries, which any npm can fetch.
-RUN_ON_NODE = {"claude", "codex"}
+RUN_ON_NODE = {"claude", "codex", "js-sdk"}
 OLDEST_NODE = 22
 
 

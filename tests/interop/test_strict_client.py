@@ -1,0 +1,68 @@
+"""Element's encryption, in the mode that gives keys only to cross-signed devices and reads only theirs."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from tests.interop.install import BIN, modules
+from tests.support.bridge import script
+from tests.support.matrix import PASSWORD, MatrixTeam
+from tests.support.waiting import until
+
+
+class StrictClient:
+    def __init__(self, team, account, folder):
+        facts = {"modules": str(modules("js-sdk")), "url": team.url, "account": account, "room": team.room}
+        command = [
+            BIN / "node",
+            Path(__file__).with_name("strict_client.mjs"),
+            json.dumps(facts | {"bot": team.bot_id}),
+        ]
+        self._out, self._log = folder / "client.jsonl", folder / "client.log"
+        with self._out.open("w") as out, self._log.open("w") as log:
+            self._process = subprocess.Popen(command, env={}, stdin=subprocess.PIPE, stdout=out, stderr=log, bufsize=0)
+
+    def close(self):
+        self._process.kill()
+        self._process.communicate()
+
+    def lines(self, key):
+        lines = map(json.loads, self._out.read_text().split("\n")[:-1])
+        return [line for line in lines if key in line]
+
+    async def wait_for(self, fact):
+        return await until(fact, lambda: f"{self._out.read_text()}\n{self._log.read_text()[-3000:]}")
+
+    async def say(self, text):
+        before = len(self.lines("sent"))
+        self._process.stdin.write(f"{text}\n".encode())
+        return (await self.wait_for(lambda: self.lines("sent")[before:]))[0]["sent"]
+
+    async def read(self, words):
+        return (await self.wait_for(lambda: [line for line in self.lines("text") if words in line["text"]]))[0]
+
+
+async def test_a_strict_client_is_read_and_answered_with_no_shield_also_across_downtime(
+    js_sdk, synapse, new_bridge, cleanup, tmp_path
+):
+    team = MatrixTeam(synapse)
+    cleanup.push_async_callback(team.close)
+    bridge = new_bridge(await team.open(encrypted=True))
+    account = await synapse.register("strict", PASSWORD)
+    bridge.settings["matrix"]["users"].append(account["user_id"])
+    await bridge.start()
+    client = StrictClient(team, account, tmp_path)
+    cleanup.callback(client.close)
+    await client.wait_for(lambda: client.lines("ready"))
+
+    await bridge.stop()
+    mention = await client.say("@coder 漢字 while you were away")
+    await bridge.start()
+    relation = (await client.read("echo: 漢字 while you were away"))["relation"]
+    assert (relation["rel_type"], relation["event_id"]) == ("m.thread", mention)
+
+    await client.say(f"@coder {script(['stream', 10, 10])}")
+    assert (await client.read("w9"))["relation"]["rel_type"] == "m.replace"
+
+    latest = {line["id"]: (line["failure"], line["shield"]) for line in client.lines("id")}
+    assert set(latest.values()) == {(None, "NONE")}
