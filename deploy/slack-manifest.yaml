@@ -20,6 +20,9 @@ oauth_config:
       - groups:read           # and private.
       - im:read               # Direct messages that came while the bridge was down.
       - users:read            # Names, and telling members from guests.
+      - files:read            # What people attach.
+      - files:write           # What agents send.
+      - reactions:read        # Answering a request with a reaction.
       - usergroups:read       # User groups named after agents.
 settings:
   socket_mode_enabled: true
@@ -32,3 +35,4 @@ settings:
       - message.channels
       - message.groups
       - message.im
+      - reaction_added

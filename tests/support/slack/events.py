@@ -12,7 +12,8 @@ class Events:
     def announce(self, channel, event):
         if BOT_USER not in channel.members or not self._subscribed(channel, event):
             return
-        events = [event | {"channel": channel.id, "channel_type": channel.kind}]
+        # A reaction names its channel only within its item.
+        events = [event if "item" in event else event | {"channel": channel.id, "channel_type": channel.kind}]
         if self._also_a_mention(channel, event):
             self._mention_first = not self._mention_first
             events.insert(0 if self._mention_first else 1, event | {"type": "app_mention", "channel": channel.id})
@@ -20,6 +21,8 @@ class Events:
             self._fake.push(self._wrap(channel, each))
 
     def _subscribed(self, channel, event):
+        if event["type"] == "reaction_added" and "reactions:read" not in self._fake.scopes:
+            return False
         if event["type"] != "message":
             return event["type"] in self._fake.subscriptions
         family = FAMILY[channel.kind]

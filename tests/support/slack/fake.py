@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 
 from tests.support.slack.api import METHODS, Api, hang_up
 from tests.support.slack.events import Events
+from tests.support.slack.files import Files
 from tests.support.slack.limits import Limits
 from tests.support.slack.sockets import Sockets
 from tests.support.slack.workspace import Workspace
@@ -37,6 +38,7 @@ class FakeSlack:
         self.faults = defaultdict(deque)
         self.workspace = Workspace(Events(self).announce, self.now)
         self.sockets = Sockets(self)
+        self.files = Files(self)
         self.url = self.limits = self._runner = None
         self._down = False
 
@@ -47,6 +49,8 @@ class FakeSlack:
         app = web.Application(middlewares=[self._gate])
         app.router.add_route("*", "/api/{method}", Api(self).serve)
         app.router.add_get("/link/", self.sockets.serve)
+        app.router.add_get("/files-pri/{team}-{id}/{rest:.+}", self.files.download)
+        app.router.add_post("/upload/v1/{id}", self.files.upload)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()

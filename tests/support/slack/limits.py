@@ -18,6 +18,9 @@ PER_MINUTE = {
     "users.conversations": 50,
     "chat.postEphemeral": 100,
     "conversations.members": 100,
+    "files.completeUploadExternal": 100,
+    "files.getUploadURLExternal": 100,
+    "files.info": 100,
     "users.info": 100,
     # Assumed: the burst that tier 1 allows, and what Slack means by "hundreds" for the other two.
     "apps.connections.open": 5,

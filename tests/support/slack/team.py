@@ -3,6 +3,8 @@
 import asyncio
 from uuid import uuid4
 
+from emoji_data_python import emoji_data
+
 from tests.support.slack.blocks import objects
 from tests.support.slack.fake import FakeSlack
 from tests.support.slack.typed import EMOJI, block_id, rich_text, wire
@@ -97,6 +99,22 @@ class SlackTeam(Team):
     async def mention_person(self, name, text, thread):
         return await self.say(f"<@{self.user(name)}> {wire(text)}", thread, raw=True)
 
+    async def attach(self, text, name, data, thread=None, by="ana", mime="text/plain", **more):
+        file = self.fake.files.describe(self.fake.files.add(name, data, mime, self.user(by)))
+        return await self.say(text, thread, by, subtype="file_share", files=[file], **more)
+
+    async def react(self, message_id, emoji, by="ana"):
+        channel, found = self.workspace.locate(message_id)
+        self.workspace.join(channel, self.user(by))
+        self.workspace.react(channel, found, self.user(by), _reaction_name(emoji))
+        await asyncio.sleep(0)
+
+    async def uploads(self, thread, room=None):
+        """The name and bytes of each file that the bot shared there."""
+        ours = (m for m in self.channel(room).timeline() if m.thread == thread and m.body.get("user") == BOT_USER)
+        files = (self.fake.files.by_id[file["id"]] for message in ours for file in message.body.get("files", ()))
+        return [(file.name, file.data) for file in files]
+
     async def edit(self, message, text, by="ana", raw=False):
         channel, found = self.workspace.locate(message)
         edited = {"user": self.user(by), "ts": f"{int(self.fake.now())}.000000"}
@@ -164,6 +182,14 @@ class SlackTeam(Team):
 def _written(text, raw):
     text = text if raw else wire(text)
     return {"text": text, "blocks": rich_text(text)}
+
+
+def _reaction_name(emoji):
+    """As Slack writes it, such as `+1::skin-tone-3`."""
+    tones = "🏻🏼🏽🏾🏿"
+    bare = emoji.rstrip(tones + "\ufe0f")
+    name = next(known.short_name for known in emoji_data if known.char.rstrip("\ufe0f") == bare)
+    return f"{name}::skin-tone-{tones.index(emoji[-1]) + 2}" if emoji[-1] in tones else name
 
 
 def _buttons(version):

@@ -143,6 +143,13 @@ class Workspace:
             message.deleted = True
             self._hidden(channel, subtype="message_deleted", deleted_ts=message.ts, previous_message=message.body)
 
+    def react(self, channel, message, user, name):
+        """Documented: there is no `item_user` if no user wrote the message."""
+        item = {"type": "message", "channel": channel.id, "ts": message.ts}
+        author = {"item_user": message.body["user"]} if "user" in message.body else {}
+        event = {"type": "reaction_added", "user": user, "reaction": name, "item": item, "event_ts": self.stamp()}
+        self._announce(channel, event | author)
+
     def join(self, channel, user):
         if user not in channel.members:
             channel.members.append(user)

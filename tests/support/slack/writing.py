@@ -11,12 +11,12 @@ from tests.support.slack.workspace import APP, BOT, BOT_USER, TEAM, Version
 
 
 def post_message(fake, call):
-    channel, author = _writable(fake, call), _author(fake, call)
+    channel, author = _writable(fake, call), author_of(fake, call)
     text, blocks = _content(call)
     text = text[:40_000]
     body = {**author, **_stored(text, blocks), **_metadata(call)}
     unfurls = (call.flag("unfurl_links", True) or call.flag("unfurl_media", True)) and has_link(text, blocks)
-    message = fake.workspace.post(channel, body, _thread(call))
+    message = fake.workspace.post(channel, body, thread_of(call))
     message.versions.append(Version(text, blocks or [], pings(text, blocks), unfurls))
     return {"channel": channel.id, "ts": message.ts, "message": message.body}
 
@@ -41,12 +41,12 @@ def update(fake, call):
 
 def post_ephemeral(fake, call):
     channel = _writable(fake, call)
-    _author(fake, call)
+    author_of(fake, call)
     if call.required("user") not in channel.members:
         raise Refusal("user_not_in_channel")
     text, blocks = _content(call)
     _stored(text, blocks)
-    thread = _thread(call)
+    thread = thread_of(call)
     # In a thread, it is shown only if the thread already has a reply.
     if not thread or channel.replies(thread):
         fake.workspace.ephemerals.append((call.params["user"], Version(text, blocks or [], pings(text, blocks), False)))
@@ -76,14 +76,14 @@ def _own(channel, call, error):
     return message
 
 
-def _thread(call):
+def thread_of(call):
     thread = call.params.get("thread_ts")
     if thread and not (isinstance(thread, str) and re.fullmatch(r"\d+\.\d{6}", thread)):
         raise Refusal("invalid_thread_ts")
     return thread
 
 
-def _author(fake, call):
+def author_of(fake, call):
     name, emoji, url = (call.params.get(key) for key in ("username", "icon_emoji", "icon_url"))
     app = {"bot_id": BOT, "app_id": APP}
     if not (name or emoji or url):
