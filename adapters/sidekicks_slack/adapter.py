@@ -9,7 +9,18 @@ from functools import partial
 import aiohttp
 import anyio
 
-from sidekicks_bridge.chat.events import Click, Edit, Event, Message, MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.events import (
+    Attachment,
+    Click,
+    Edit,
+    Event,
+    Message,
+    MessageId,
+    Reaction,
+    RoomId,
+    Thread,
+    UserId,
+)
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host, Refused
 from sidekicks_bridge.chat.retry import persist
@@ -18,11 +29,15 @@ from sidekicks_slack.api import Api, Json, SlackRefused
 from sidekicks_slack.bolt import Listener
 from sidekicks_slack.catch_up import CatchUp
 from sidekicks_slack.directory import Directory, identify
+from sidekicks_slack.downloads import Downloads
 from sidekicks_slack.inbound import Reader
 from sidekicks_slack.markup import readable
 from sidekicks_slack.settings import MEMBERS, SlackSettings
 from sidekicks_slack.socket import Socket
+from sidekicks_slack.transfer import Transfer
+from sidekicks_slack.uploads import Uploads
 
+_CALL_SECONDS = 30
 _NO_SUCH_THREAD = ("thread_not_found", "invalid_thread_ts", "cannot_reply_to_message")
 
 
@@ -46,15 +61,19 @@ class SlackAdapter:
             "chat.postMessage", 300 * settings.posts_per_second, 1 + int(30 * settings.posts_per_second)
         )
         self._whispers = _tier("chat.postEphemeral", 100, 20)
+        self._shares = _tier("files.completeUploadExternal", 100, 20)
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
         settings = self._settings
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30)) as session:
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_CALL_SECONDS)) as session:
             self._api = Api(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
             self._reader = Reader(await persist(partial(identify, self._api)))
             self._directory = Directory(self._api, self._reader.me)
             self._catch_up = CatchUp(self._api, self._directory, self._reader, self._host)
+            transfer = Transfer(self._api, session)
+            self._downloads = Downloads(self._api, transfer)
+            self._uploads = Uploads(self._api, transfer, self._host)
             self._socket = Socket(
                 Api(settings.api_url, settings.app_token.get_secret_value(), "appToken", session),
                 session,
@@ -80,7 +99,9 @@ class SlackAdapter:
                 event.text, bot, user=names.name_of, channel=names.channel_name, group=names.handle_of
             )
             event = replace(event, text=text)
-        if isinstance(event, Message | Click) and not event.sender_name:
+        if isinstance(event, Message):
+            event = replace(event, files=tuple([await self._downloads.describe(file) for file in event.files]))
+        if isinstance(event, Message | Click | Reaction) and not event.sender_name:
             event = replace(event, sender_name=await names.name_of(event.sender))
         return event
 
@@ -103,16 +124,28 @@ class SlackAdapter:
         completed = [await self.complete(message) for message in read if message]
         return [message for message in completed if isinstance(message, Message)]
 
+    async def message(self, room: RoomId, message: MessageId) -> Message | None:
+        """Slack has no replies outside threads."""
+        return None
+
+    async def download(self, file: Attachment, limit: int) -> bytes:
+        return await self._downloads.fetch(file, limit)
+
     def fullness(self, room: RoomId, content: Content) -> float:
         return outbound.fullness(content)
 
     def budgets(self, room: RoomId, operation: Operation) -> list[Budget]:
-        if operation == "send":
+        if operation in ("send", "upload"):
             rate = self._settings.posts_per_second
-            return [Budget(f"chat.postMessage {room}", rate, max(1, int(rate)), firm=True), self._posts]
+            in_room = Budget(f"chat.postMessage {room}", rate, max(1, int(rate)), firm=True)
+            return [in_room, self._posts if operation == "send" else self._shares]
         return [self._edits if operation == "edit" else self._whispers]
 
     async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
+        if content.file:
+            if shared := await self._uploads.send(thread, content.file, content.author, key):
+                return shared
+            content = outbound.empty_file(content.file.name, content.author)
         body = {"channel": thread.room, **outbound.message(content), **outbound.persona(content.author)}
         in_thread = {"thread_ts": thread.root} if thread.root else {}
         if content.only_for:
@@ -131,6 +164,8 @@ class SlackAdapter:
 
     async def find(self, thread: Thread, key: str) -> MessageId | None:
         """In the thread; or among the room's latest, where it went if there is no thread or none any more."""
+        if self._uploads.began(key):
+            return await self._uploads.find(key)
         query: Json = {"channel": thread.room, "include_all_metadata": True}
         tag = _tag(key)
         messages = []

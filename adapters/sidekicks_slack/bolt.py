@@ -32,7 +32,7 @@ class Listener:
             process_before_response=True,
             request_verification_enabled=False,
         )
-        self._app.event(re.compile("message|app_mention"))(self._on_message)
+        self._app.event(re.compile("message|app_mention|reaction_added"))(self._on_event)
         self._app.action(re.compile(""))(self._on_click)
         self._app.error(self._on_error)
 
@@ -42,7 +42,7 @@ class Listener:
         if self._failure:
             raise self._failure
 
-    async def _on_message(self, event: Json) -> None:
+    async def _on_event(self, event: Json) -> None:
         await self._commit(self._reader.event(event, self._api.now()))
 
     async def _on_click(self, body: Json, ack: AsyncAck) -> None:

@@ -13,7 +13,7 @@ from sidekicks_slack.api import Api, Json
 _KEPT_FOR = 60.0
 _CHANNELS = "public_channel,private_channel"
 _SCOPES = (
-    *("chat:write", "chat:write.customize", "users:read"),
+    *("chat:write", "chat:write.customize", "users:read", "files:read", "files:write", "reactions:read"),
     *(f"{kind}:{right}" for kind in ("channels", "groups", "im") for right in ("history", "read")),
 )
 

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
-from sidekicks_bridge.chat.events import Click, Deletion, Edit, Event, Message, MessageId, RoomId, UserId
+from sidekicks_bridge.chat.events import Click, Deletion, Edit, Event, Message, MessageId, Reaction, RoomId, UserId
 from sidekicks_slack.api import Json
+from sidekicks_slack.attachments import attachment
 from sidekicks_slack.blocks import beyond_text
 from sidekicks_slack.directory import Identity
-from sidekicks_slack.markup import escape, people_in
+from sidekicks_slack.markup import people_in
 
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _SLACK_ITSELF = ("USLACK", "USLACKBOT")
+_VERDICTS = {"+1": True, "thumbsup": True, "white_check_mark": True, "-1": False, "thumbsdown": False, "x": False}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +20,8 @@ class Reader:
 
     def event(self, event: Json, now: float) -> Event | None:
         """`now` is on Slack's clock."""
+        if event.get("type") == "reaction_added":
+            return self._reaction(event)
         if event.get("type") not in ("message", "app_mention") or "channel" not in event:
             return None
         room, changed = RoomId(event["channel"]), event.get("message", {})
@@ -48,6 +52,7 @@ class Reader:
             sender_name=message.get("username") or message.get("bot_profile", {}).get("name", ""),
             text=_wire_text(message),
             root=None if root == message["ts"] else root,
+            files=tuple(map(attachment, message.get("files") or ())),
             mentions_others=bool(people_in(message.get("text") or "") - {self.me.user, sender}),
             from_bot="bot_id" in message or sender in _SLACK_ITSELF,
             direct=room.startswith("D"),
@@ -68,13 +73,19 @@ class Reader:
                 return Click(RoomId(room), MessageId(message), root, UserId(user), "", f"{user} {at}", value)
         return None
 
+    def _reaction(self, event: Json) -> Reaction | None:
+        """A post under an agent's name has no user, so a message without `item_user` may be ours."""
+        item, user = event["item"], event["user"]
+        yes = _VERDICTS.get(event["reaction"].partition("::")[0])
+        ours = item["type"] == "message" and event.get("item_user") in (self.me.user, None, "")
+        if yes is None or not ours or user == self.me.user:
+            return None
+        return Reaction(item["channel"], item["ts"], user, "", f"{user} {event['event_ts']}", yes)
+
 
 def _wire_text(message: Json) -> str:
     """What the sender only passed along is quoted, so that it addresses no agent."""
     text, more = message.get("text") or "", beyond_text(message)
     if "bot_id" not in message:
         more = "\n".join(f"&gt; {line}" for line in more.replace("```", "").splitlines())
-    files = (
-        f"&gt; (attached file, not passed on: {escape(file.get('name', '?'))})" for file in message.get("files") or ()
-    )
-    return "\n\n".join(filter(None, (text, more, *files)))
+    return "\n\n".join(filter(None, (text, more)))

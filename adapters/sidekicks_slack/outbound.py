@@ -5,7 +5,7 @@ from functools import cache
 
 from markdown_it import MarkdownIt
 
-from sidekicks_bridge.chat.markdown import shorten
+from sidekicks_bridge.chat.markdown import code, shorten
 from sidekicks_bridge.chat.outgoing import Author, Button, Content
 from sidekicks_slack.api import Json
 from sidekicks_slack.markup import escape
@@ -38,6 +38,11 @@ def message(content: Content) -> Json:
         blocks.append({"type": "actions", "elements": [_button(button) for button in content.buttons]})
     # The fallback is what a notification shows.
     return {"text": pings + escape(inert(shorten(content.text.strip() or content.footer, 200))), "blocks": blocks}
+
+
+def empty_file(name: str, author: Author | None) -> Content:
+    """What is posted in place of a file that has no bytes."""
+    return Content(footer=f"{code(name)} is empty, and Slack takes no empty files.", author=author)
 
 
 def persona(author: Author | None) -> Json:

@@ -16,9 +16,9 @@ EXPECTED = {
     "mention_as_app_mention": "1",
     "mention_as_message": None,  # The same mention again.
     "thread_reply": "2",
-    "mention_with_file": "[AI] I don't really understand this explanation.\n\n> (attached file, not passed on: image.png)",
+    "mention_with_file": "[AI] I don't really understand this explanation.",
     "direct_message": "hello hello",
-    "file_share": "Hi there!\n\n> (attached file, not passed on: file.png)",
+    "file_share": "Hi there!",
     "thread_broadcast": "Hi there!",
     "pasted_table": "Which devices support remote firmware upgrades?\n\n"
     "> | Manufacturer | Identifier Listed | Units |\n> |---|---|---|\n> | Samsung | QB55C | 3 |",
@@ -32,6 +32,13 @@ ADDRESSED_AS_RECORDED = {
     "mention_with_file",
     "direct_message",
 }
+
+
+def hosted_by(fake, file):
+    """The recorded file, with the fake's addresses in place of Slack's."""
+    ours = fake.files.describe(fake.files.add(file["name"], bytes(file["size"]), file["mimetype"]))
+    recorded = {key: value for key, value in file.items() if not str(value).startswith("http")}
+    return recorded | {key: ours[key] for key in ("id", "url_private", "url_private_download")}
 
 
 async def test_each_sample_is_acknowledged_and_only_peoples_messages_start_a_turn(slack, new_bridge):
@@ -48,6 +55,8 @@ async def test_each_sample_is_acknowledged_and_only_peoples_messages_start_a_tur
             event["channel"] = direct if event["channel"].startswith("D") else slack.room
             if event.get("user") not in (None, BOT_USER, "USLACK") and not name.startswith("connect"):
                 event["user"] = slack.user("ana")
+            if "files" in event:
+                event["files"] = [hosted_by(slack.fake, file) for file in event["files"]]
             if name not in ADDRESSED_AS_RECORDED and "text" in event:
                 event["text"] = f"@coder {event['text']}"
         before = len(bridge.events("prompt"))

@@ -35,7 +35,8 @@ async def test_one_turn_however_often_a_mention_arrives_and_every_envelope_is_ac
 async def test_wire_text_becomes_readable(shared_slack):
     chat = shared_slack
     wire = (
-        f"<!subteam^{chat.group_id}> ask <@{chat.user('bob')}> in <#{chat.room}> &amp;&amp; &amp;lt; &lt;@{chat.bot_id}&gt; "
+        f"<!subteam^{chat.group_id}> ask <@{chat.user('bob')}> in <#{chat.room}> &amp;&amp; &amp;lt; "
+        f"&lt;@{chat.bot_id}&gt; "
         "<https://x.org/?a=1&amp;b=2|docs> <http://setup.py|setup.py> ```a &lt; b```"
     )
     assert await prompt_for(chat, wire) == (
@@ -43,9 +44,8 @@ async def test_wire_text_becomes_readable(shared_slack):
     )
 
 
-async def test_files_broadcasts_and_pasted_tables_are_from_people(shared_slack):
+async def test_broadcasts_and_pasted_tables_are_from_people(shared_slack):
     chat = shared_slack
-    assert "app.log" in await prompt_for(chat, "@coder see", subtype="file_share", files=[{"name": "app.log"}])
     assert await prompt_for(chat, "@coder all", thread=await chat.say("root"), subtype="thread_broadcast") == "all"
     rows = [[{"type": "raw_text", "text": "@reviewer"}], [{"type": "raw_number", "value": 3}]]
     pasted = await prompt_for(chat, "@coder sum", attachments=[{"blocks": [{"type": "table", "rows": rows}]}])
