@@ -1,0 +1,135 @@
+"""A thread's inbox and outbox. The agent controls the tree, so nothing in it is trusted."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sidekicks_bridge.workspace.errors import WorkspaceError, explained
+from sidekicks_bridge.workspace.folders import HOME, Folder, made_in_home
+from sidekicks_bridge.workspace.names import safe_names, shown_name
+from sidekicks_bridge.workspace.walk import Entry, walk
+
+MAX_FILES = 20
+FILES, INBOX, OUTBOX, REFUSED = "files", "inbox", "outbox", "refused"
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    name: str
+    data: bytes | None
+    problem: Literal["", "too large", "not a plain file", "too many"] = ""
+
+
+class Exchange:
+    def __init__(self, cwd: Path, key: str) -> None:
+        self._cwd = cwd
+        self._key = key
+        self._path = cwd / HOME / FILES / key
+        self.outbox = self._path / OUTBOX
+
+    def prepare(self) -> None:
+        with explained("the outbox cannot be made"), made_in_home(self._cwd, FILES, self._key, OUTBOX) as outbox:
+            _mark_as_used(outbox)
+
+    def put(self, name: str, data: bytes) -> Path:
+        """Save an attachment under a safe name that nothing else has."""
+        with explained("the file cannot be saved"), made_in_home(self._cwd, FILES, self._key, INBOX) as inbox:
+            for candidate in safe_names(name):
+                with suppress(FileExistsError):
+                    inbox.create(candidate, data)
+                    return self._path / INBOX / candidate
+        raise WorkspaceError("the inbox has no free name for the file")
+
+    def collect(self, limit: int) -> Iterator[Found]:
+        """The outbox's files, by name. Each leaves the outbox only when the next is asked for.
+
+        A delivered file is deleted, and a refused one moves to `refused`, next to the outbox. One "too many",
+        which names the first file past `MAX_FILES`, stands for all the rest.
+        """
+        with (
+            explained("the outbox cannot be read"),
+            suppress(FileNotFoundError),
+            Folder.at(self.outbox) as outbox,
+            closing(walk(outbox)) as entries,
+        ):
+            for count, entry in enumerate(entry for entry in entries if not entry.walked):
+                if count == MAX_FILES:
+                    yield Found(shown_name(entry.parts), None, "too many")
+                    self._refuse_all(outbox)
+                    return
+                if found := _read(entry, limit):
+                    yield found
+                    self._clear(entry, found)
+
+    def tidy(self) -> None:
+        with suppress(OSError, WorkspaceError), Folder.at(self._path.parent) as files:
+            _sweep(files, self._key, lambda entry: entry.walked)
+            files.remove_if_empty(self._key)
+
+    def _clear(self, entry: Entry, found: Found) -> None:
+        if not entry.is_unchanged():
+            return  # The agent wrote it anew meanwhile, and that version goes with the next turn.
+        if found.problem:
+            self._refuse(entry.folder, entry.name)
+        else:
+            entry.folder.unlink(entry.name)
+
+    def _refuse_all(self, outbox: Folder) -> None:
+        _sweep(outbox, ".", lambda entry: entry.walked)
+        for name in outbox.names():
+            self._refuse(outbox, name)
+
+    def _refuse(self, folder: Folder, name: str) -> None:
+        with made_in_home(self._cwd, FILES, self._key, REFUSED) as refused, suppress(FileNotFoundError):
+            free = next(candidate for candidate in safe_names(name) if not refused.look(candidate))
+            os.rename(name, free, src_dir_fd=folder.fd, dst_dir_fd=refused.fd)
+
+
+def delete_old_files(cwd: Path, before: float) -> None:
+    """Delete what came to any thread's folders in `cwd` before that time, and old folders that this leaves empty."""
+
+    def is_old(entry: Entry) -> bool:
+        # A file that an agent moves to the outbox keeps its modification time, however old.
+        moved_in = not entry.walked and entry.parts[1:2] != (INBOX,)
+        return (entry.seen.st_ctime if moved_in else entry.seen.st_mtime) < before
+
+    with explained("old files cannot be deleted"), suppress(FileNotFoundError), Folder.at(cwd / HOME / FILES) as files:
+        _sweep(files, ".", is_old)
+
+
+def _sweep(parent: Folder, name: str, goes: Callable[[Entry], bool]) -> None:
+    """Delete what `goes` picks, as far as possible. A folder goes only when it is empty."""
+    with parent.enter(name) as folder, closing(walk(folder)) as entries:
+        for entry in filter(goes, entries):
+            if stat.S_ISDIR(entry.seen.st_mode):
+                entry.folder.remove_if_empty(entry.name)
+            else:
+                with suppress(PermissionError):
+                    entry.folder.unlink(entry.name)
+
+
+def _mark_as_used(outbox: Folder) -> None:
+    """Keep retention from taking the empty outbox of a running turn."""
+    with suppress(PermissionError):
+        os.utime(outbox.fd)
+
+
+def _read(entry: Entry, limit: int) -> Found | None:
+    """Nothing for a file that is changing: it waits for the next turn."""
+    name, seen = shown_name(entry.parts), entry.seen
+    if not stat.S_ISREG(seen.st_mode) or seen.st_nlink != 1:
+        return Found(name, None, "not a plain file")
+    if seen.st_size > limit:
+        return Found(name, None, "too large")
+    try:
+        with entry.folder.open(entry.name) as file:
+            if not entry.is_same(os.fstat(file.fileno())):
+                return None
+            data = file.read(seen.st_size)
+    except OSError:
+        return Found(name, None, "not a plain file") if entry.is_unchanged() else None
+    return Found(name, data) if entry.is_unchanged() else None

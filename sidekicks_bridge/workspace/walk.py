@@ -1,0 +1,57 @@
+"""A walk that stays inside its folder, whatever is swapped under it."""
+
+import os
+import stat
+from collections.abc import Generator
+from dataclasses import dataclass
+
+from sidekicks_bridge.workspace.errors import WorkspaceError
+from sidekicks_bridge.workspace.folders import Folder
+
+_MAX_DEPTH = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    folder: Folder
+    """Holds the entry, and is open until the walk moves on."""
+    parts: tuple[str, ...]
+    seen: os.stat_result
+    walked: bool
+    """True for a folder whose content has been given already."""
+
+    @property
+    def name(self) -> str:
+        return self.parts[-1]
+
+    def is_same(self, other: os.stat_result) -> bool:
+        return _version(other) == _version(self.seen)
+
+    def is_unchanged(self) -> bool:
+        now = self.folder.look(self.name)
+        return now is not None and self.is_same(now)
+
+
+def walk(folder: Folder, above: tuple[str, ...] = ()) -> Generator[Entry, None, None]:
+    """Every entry by name, a folder after its content. One that is closed or too deep is given but not walked."""
+    for name in folder.names():
+        if (seen := folder.look(name)) is None:
+            continue
+        parts = (*above, name)
+        inner = _entered(folder, name) if stat.S_ISDIR(seen.st_mode) and len(parts) < _MAX_DEPTH else None
+        if inner:
+            with inner:
+                yield from walk(inner, parts)
+        yield Entry(folder, parts, seen, walked=inner is not None)
+
+
+def _entered(folder: Folder, name: str) -> Folder | None:
+    try:
+        return folder.enter(name)
+    except (OSError, WorkspaceError):
+        return None
+
+
+def _version(seen: os.stat_result) -> tuple[int, ...]:
+    # The change time also moves when a hard link is made or removed.
+    return seen.st_dev, seen.st_ino, seen.st_size, seen.st_mtime_ns, seen.st_ctime_ns if seen.st_nlink == 1 else 0
