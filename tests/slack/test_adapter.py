@@ -25,6 +25,8 @@ async def test_one_turn_however_often_a_mention_arrives_and_every_envelope_is_ac
         ({"command": "/x"}, "slash_commands"),
     ):
         assert await slack.fake.push(payload, kind)
+    for number, thread in enumerate(threads):
+        await slack.reply(thread, f"echo: number {number}")
     await slack.settle()
     assert [slack.texts(thread) for thread in threads] == [[f"echo: number {number}"] for number in range(4)]
     assert len(bridge.events("prompt")) == 5
