@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SecretStr, StrictBool, create_model, field_validator
+from pydantic import Field, SecretStr, StrictBool, create_model, field_validator, model_validator
 
+from sidekicks_bridge.config.budget import Budget
 from sidekicks_bridge.config.duration import Duration, PositiveDuration
-from sidekicks_bridge.config.fields import Count, Text, Version, matching
+from sidekicks_bridge.config.fields import Count, CountOrZero, Phrase, Text, Version, matching
+from sidekicks_bridge.config.mcp import McpServer
 from sidekicks_bridge.config.model import Model
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
+from sidekicks_bridge.config.schedule import Schedule
 from sidekicks_bridge.config.variables import VARIABLE_NAME
 
 SQLITE = "sqlite:///"
@@ -28,6 +31,40 @@ class AgentSettings(Model):
     """Whether it may act without being put in its asking mode."""
     after_stop_timeout: PositiveDuration = Field(default="30s", validate_default=True)
     """How long its afterStop command may take."""
+    users: list[str] | None = None
+    """Which of the platforms' users may use it: ids or groups. Admins always may. Default: all of them."""
+    approvers: Annotated[list[str], Field(min_length=1)] | None = None
+    """The ids of those who answer its requests, in place of the requester."""
+    four_eyes: StrictBool = False
+    """Whether the requester is barred from approving."""
+    auto_approve: list[Phrase] = Field(default=[])
+    """ACP tool kinds, or exact commands, that are approved without asking."""
+    model: Text = ""
+    """The model of its sessions, as the agent names it."""
+    effort: Text = ""
+    """How hard the model thinks, as the agent names it."""
+    mode: Text = ""
+    """The mode of its sessions, as the agent names it."""
+    instructions: str = ""
+    """What it is told at the start of each session."""
+    mcp_servers: list[McpServer] = Field(default=[])
+    """The MCP servers that it is given."""
+    workspaces: dict[str, Text] = Field(default={})
+    """For a channel, the folder in which it works there, in place of its workspace."""
+    isolation: Literal["none", "worktree"] = "none"
+    """With worktree, each thread has its own git worktree and branch."""
+    setup: list[Text] = Field(default=[])
+    """A program and its arguments, run in each new worktree."""
+    aliases: list[Phrase] = Field(default=[])
+    """Phrases that choose it when only the bot is mentioned."""
+    weak_aliases: list[Phrase] = Field(default=[])
+    """Phrases that choose it when no agent's aliases match."""
+
+    @model_validator(mode="after")
+    def _setup_has_a_worktree(self) -> Self:
+        if self.setup and self.isolation != "worktree":
+            raise ValueError("setup runs only in a new worktree. Add `isolation: worktree`, or remove setup")
+        return self
 
 
 class BridgeFile(Model):
@@ -59,6 +96,12 @@ class BridgeFile(Model):
     """How many messages to agents one person may send in a minute."""
     agents: dict[str, AgentSettings] = Field(default={})
     """Settings for single agents, by name."""
+    max_handoffs: CountOrZero = 4
+    """How often agents may hand over to each other after one person's message. With 0 they never do."""
+    budgets: list[Budget] = Field(default=[])
+    """Caps on turns and cost. Every one that applies must have room."""
+    schedules: list[Schedule] = Field(default=[])
+    """Prompts that are sent at set times."""
 
     @field_validator("database")
     @classmethod

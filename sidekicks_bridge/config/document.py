@@ -1,6 +1,6 @@
 """A file's values, before validation, with the line of each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import EllipsisType
@@ -43,6 +43,13 @@ class Document:
     def locate(self, path: str) -> Path:
         """Where a path written in this file leads."""
         return locate(path, real(self.path.parent))
+
+    def program(self, name: str) -> str:
+        """A name with a slash is a path from this file. Any other is left to be found on PATH."""
+        return str(self.locate(name)) if "/" in name else name
+
+    def command_line(self, words: Sequence[str]) -> tuple[str, ...]:
+        return (self.program(words[0]), *words[1:]) if words else ()
 
 
 def _items(value: object) -> Iterator[tuple[str | int, object]]:

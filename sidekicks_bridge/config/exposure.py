@@ -1,13 +1,14 @@
 """Nothing in the configuration may give an agent the bridge's secrets or its state."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from pydantic import BaseModel, SecretStr
 
 from sidekicks_bridge.config.document import Document
 from sidekicks_bridge.config.faults import Fault, Key
 from sidekicks_bridge.config.paths import lies_inside
-from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.config.resolved import Agent, Config
 from sidekicks_bridge.config.variables import REFERENCE
 
 # A shorter secret may be an ordinary word, which turns up inside other values by chance.
@@ -46,9 +47,28 @@ def _through_variables(
             if name in sources or holds_secret(config.environment.get(name, "")):
                 key = ("agents", agent, "passEnv", index)
                 yield bridge.fault(key, f"{name} would give the agent a chat secret. Remove it")
+    for place, written in _given_to_agents(bridge).items():
+        filled = REFERENCE.sub(lambda reference: config.environment[reference[1]], written)
+        if holds_secret(filled) or not sources.isdisjoint(REFERENCE.findall(written)):
+            yield bridge.fault(place, "would give the agent a chat secret. Remove it")
     for place, value in sidekicks.texts("agents", ..., "env", ...).items():
         if holds_secret(value):
             yield sidekicks.fault(place, "would give the agent a chat secret. Remove it")
+
+
+def _given_to_agents(bridge: Document) -> dict[Key, str]:
+    """The texts that reach an agent, or a program that runs beside it."""
+    return (
+        bridge.texts("agents", ..., "instructions")
+        | bridge.texts("agents", ..., "setup", ...)
+        | bridge.texts("agents", ..., "mcpServers", ..., "url")
+        | bridge.texts("agents", ..., "mcpServers", ..., ..., ...)
+        | bridge.texts("schedules", ..., "prompt")
+    )
+
+
+def _reads(agent: Agent, path: Path) -> bool:
+    return any(lies_inside(path, folder) for folder in (agent.workspace, *agent.workspaces.values()))
 
 
 def _through_workspaces(config: Config, secrets: Mapping[Key, str], bridge: Document) -> Iterator[Fault]:
@@ -65,6 +85,6 @@ def _through_workspaces(config: Config, secrets: Mapping[Key, str], bridge: Docu
         if any(REFERENCE.sub("", text) for text in bridge.texts(*key).values())
     ]
     for key, path, what, mend in [*guarded, *in_clear]:
-        if readers := [agent.name for agent in config.agents.values() if lies_inside(path, agent.workspace)]:
+        if readers := [agent.name for agent in config.agents.values() if _reads(agent, path)]:
             problem = f"{what} {path} lies inside the workspace of {', '.join(readers)}, where agents read freely"
             yield bridge.fault(key, f"{problem}. {mend}, or set another workspace")

@@ -7,15 +7,16 @@ from typing import TypeVar
 
 import platformdirs
 
-from sidekicks_bridge.config import references
+from sidekicks_bridge.config import references, timetable
 from sidekicks_bridge.config.bridge import SQLITE, AgentSettings, BridgeFile, with_sections
 from sidekicks_bridge.config.document import Document
 from sidekicks_bridge.config.exposure import exposures, secrets_in
 from sidekicks_bridge.config.faults import ConfigError, Fault
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.paths import exists, is_folder, locate, real
+from sidekicks_bridge.config.people import strangers
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
-from sidekicks_bridge.config.resolved import Agent, Config
+from sidekicks_bridge.config.resolved import Agent, Config, Scheduled
 from sidekicks_bridge.config.sidekicks import AgentDefinition, SidekicksFile
 from sidekicks_bridge.config.validate import validate
 from sidekicks_bridge.config.variables import expand, read_env_file
@@ -60,6 +61,8 @@ def load(path: Path | None) -> Config:
     platforms = {entry.name: entry.load() for entry in installed_platforms() if entry.name in document.data}
     bridge = faults.take(validate(with_sections(platforms), document))
     faults.extend(references.within_bridge(document, platforms))
+    faults.extend(strangers(document, platforms))
+    schedules = faults.take(timetable.place(bridge.schedules, document, platforms)) if bridge else ()
 
     sidekicks_path = _named_file(document, "sidekicks", faults, default="sidekicks.yaml")
     definitions, sidekicks = _read_sidekicks(sidekicks_path, faults) if sidekicks_path else (None, None)
@@ -68,9 +71,10 @@ def load(path: Path | None) -> Config:
     if not (bridge and definitions and sidekicks):
         raise ConfigError(faults)
 
-    config = _resolve(bridge, document, sidekicks, definitions, platforms, env_file_values)
+    config = _resolve(bridge, document, sidekicks, definitions, platforms, schedules, env_file_values)
     if exists(config.state_dir) and not is_folder(config.state_dir):
         faults.append(document.fault(("stateDir",), f"{config.state_dir} is not a folder. Correct the path"))
+    faults.extend(references.checkouts(config.agents.values(), document))
     faults.extend(exposures(config, written, definitions))
     if faults:
         raise ConfigError(faults)
@@ -112,6 +116,7 @@ def _resolve(
     sidekicks: SidekicksFile,
     definitions: Document,
     platforms: Mapping[str, Platform],
+    schedules: tuple[Scheduled, ...],
     env_file_values: dict[str, str],
 ) -> Config:
     state_dir = document.locate(bridge.state_dir or str(platformdirs.user_state_path(APP)))
@@ -120,9 +125,10 @@ def _resolve(
     return Config(
         bridge=bridge,
         sidekicks=sidekicks,
-        agents={agent.name: _resolve_agent(agent, definitions, bridge) for agent in sidekicks.agents},
+        agents={agent.name: _resolve_agent(agent, definitions, bridge, document) for agent in sidekicks.agents},
         channels={channel.name: channel for channel in sidekicks.channels},
         platforms={name: (platform, getattr(bridge, name)) for name, platform in platforms.items()},
+        schedules=schedules,
         state_dir=state_dir,
         database=document.locate(database) if database else state_dir / "state.db",
         files=tuple(map(real, [document.path, definitions.path, *env_files])),
@@ -132,20 +138,24 @@ def _resolve(
     )
 
 
-def _resolve_agent(agent: AgentDefinition, definitions: Document, bridge: BridgeFile) -> Agent:
-    def program(name: str) -> str:
-        return str(definitions.locate(name)) if "/" in name else name
-
+def _resolve_agent(agent: AgentDefinition, definitions: Document, bridge: BridgeFile, document: Document) -> Agent:
+    settings = bridge.agents.get(agent.name, AgentSettings())
+    servers = [
+        server.model_copy(update={"command": document.program(server.command)}) if server.command else server
+        for server in settings.mcp_servers
+    ]
     return Agent(
         name=agent.name,
         title=agent.title or agent.name,
         icon=agent.icon,
         description=agent.description,
-        command=program(agent.command),
+        command=definitions.program(agent.command),
         args=tuple(agent.args),
-        after_stop=(program(agent.after_stop[0]), *agent.after_stop[1:]) if agent.after_stop else (),
+        after_stop=definitions.command_line(agent.after_stop),
         env=agent.env,
         workspace=definitions.locate(agent.workspace),
         runtime=agent.runtime.type,
-        settings=bridge.agents.get(agent.name, AgentSettings()),
+        settings=settings.model_copy(update={"mcp_servers": servers}),
+        workspaces={channel: document.locate(path) for channel, path in settings.workspaces.items()},
+        setup=document.command_line(settings.setup),
     )

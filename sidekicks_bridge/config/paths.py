@@ -24,6 +24,12 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112
 
 
+def in_checkout(folder: Path) -> bool:
+    """`.git` is a file in a linked worktree or a submodule."""
+    folder = real(folder)
+    return any(exists(step / ".git") for step in (folder, *folder.parents))
+
+
 def lies_inside(path: Path, folder: Path) -> bool:
     """True also when the way to `path` merely passes through a link in `folder`, as a reader there can follow it."""
     return any(real(step).is_relative_to(real(folder)) for step in (path, *path.parents))

@@ -1,31 +1,30 @@
 """What the files name must exist, and be named once.
 
-These rules read documents rather than models, so that a fault elsewhere in a file does not hide theirs.
+Most of these rules read documents rather than models, so that a fault elsewhere in a file does not hide theirs.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from types import EllipsisType
 
+from sidekicks_bridge.config.budget import EACH
 from sidekicks_bridge.config.document import Document
 from sidekicks_bridge.config.faults import Fault, Key, nearest
-from sidekicks_bridge.config.paths import is_folder
+from sidekicks_bridge.config.paths import in_checkout, is_folder
 from sidekicks_bridge.config.platforms import installed_platforms
+from sidekicks_bridge.config.resolved import Agent
 
 
 def within_sidekicks(sidekicks: Document) -> Iterator[Fault]:
     """The three rules that the format's schema cannot express, and workspaces."""
     for section in ("agents", "channels"):
-        first: dict[str, Key] = {}
-        for key, name in sidekicks.texts(section, ..., "name").items():
-            if first.setdefault(name, key) != key:
-                yield sidekicks.fault(key, f"{name} is already used on line {sidekicks.lines[first[name]]}. Rename one")
+        yield from _repeated(sidekicks, sidekicks.texts(section, ..., "name"))
     yield from _unknown(sidekicks, sidekicks.texts("channels", ..., "agents", ...), "agents", sidekicks)
-    for key, workspace in sidekicks.texts("agents", ..., "workspace").items():
-        if not is_folder(folder := sidekicks.locate(workspace)):
-            yield sidekicks.fault(key, f"{folder} is not a folder. Create it, or correct the path")
+    yield from _not_folders(sidekicks, sidekicks.texts("agents", ..., "workspace"))
 
 
 def within_bridge(bridge: Document, platforms: Collection[str]) -> Iterator[Fault]:
-    """There is a platform, and each of its rooms has one channel."""
+    """There is a platform, each of its rooms has one channel, workspaces exist, and MCP servers differ by name."""
     if not platforms:
         installed = " or ".join(sorted(installed_platforms().names))
         yield bridge.fault((), f"no chat platform is configured. Add a section for {installed}")
@@ -35,6 +34,9 @@ def within_bridge(bridge: Document, platforms: Collection[str]) -> Iterator[Faul
         for key in sorted(rooms, key=bridge.lines.__getitem__):
             if (channel := channels.setdefault(rooms[key], key[2])) != key[2]:
                 yield bridge.fault(key, f"this room is already bound to the channel {channel}. Keep one binding")
+    yield from _not_folders(bridge, bridge.texts("agents", ..., "workspaces", ...))
+    for agent in bridge.select("agents", ...):
+        yield from _repeated(bridge, bridge.texts(*agent, "mcpServers", ..., "name"))
 
 
 def across(bridge: Document, sidekicks: Document, platforms: Collection[str]) -> Iterator[Fault]:
@@ -42,9 +44,40 @@ def across(bridge: Document, sidekicks: Document, platforms: Collection[str]) ->
     yield from _unknown(bridge, _keys(bridge, "agents"), "agents", sidekicks)
     for platform in platforms:
         yield from _unknown(bridge, _keys(bridge, platform, "rooms"), "channels", sidekicks)
+    yield from _unknown(bridge, _keys(bridge, "agents", ..., "workspaces"), "channels", sidekicks)
+    yield from _unknown(bridge, bridge.texts("schedules", ..., "agent"), "agents", sidekicks)
+    for scope in ("agent", "channel"):
+        names = {key: name for key, name in bridge.texts("budgets", ..., scope).items() if name != EACH}
+        yield from _unknown(bridge, names, f"{scope}s", sidekicks)
 
 
-def _keys(document: Document, *holder: str) -> dict[Key, str]:
+def checkouts(agents: Iterable[Agent], bridge: Document) -> Iterator[Fault]:
+    """A worktree is made from the repository that holds the workspace."""
+    for agent in agents:
+        if agent.settings.isolation != "worktree":
+            continue
+        folders: dict[Key, Path] = {("isolation",): agent.workspace}
+        folders |= {("workspaces", channel): folder for channel, folder in agent.workspaces.items()}
+        for key, folder in folders.items():
+            if not in_checkout(folder):
+                problem = f"the workspace {folder} is not in a git checkout, which `isolation: worktree` needs"
+                yield bridge.fault(("agents", agent.name, *key), f"{problem}. Set another, or remove isolation")
+
+
+def _repeated(document: Document, names: Mapping[Key, str]) -> Iterator[Fault]:
+    first: dict[str, Key] = {}
+    for key, name in names.items():
+        if first.setdefault(name, key) != key:
+            yield document.fault(key, f"{name} is already used on line {document.lines[first[name]]}. Rename one")
+
+
+def _not_folders(document: Document, paths: Mapping[Key, str]) -> Iterator[Fault]:
+    for key, path in paths.items():
+        if not is_folder(folder := document.locate(path)):
+            yield document.fault(key, f"{folder} is not a folder. Create it, or correct the path")
+
+
+def _keys(document: Document, *holder: str | EllipsisType) -> dict[Key, str]:
     return {key: key[-1] for key in document.select(*holder, ...) if isinstance(key[-1], str)}
 
 

@@ -25,6 +25,28 @@ class Agent:
     runtime: str
     """`local`, `container` or `sbx`."""
     settings: AgentSettings
+    """As written, except that the commands of its MCP servers are given like `command`."""
+    workspaces: Mapping[str, Path]
+    """By channel, where it differs from `workspace`."""
+    setup: tuple[str, ...]
+    """Like `after_stop`. It prepares a new worktree."""
+
+    def workspace_for(self, channel: str) -> Path:
+        return self.workspaces.get(channel, self.workspace)
+
+
+@dataclass(frozen=True, slots=True)
+class Scheduled:
+    key: str
+    """A digest of the times, the room, the agent and the prompt, so the order of schedules does not matter."""
+    platform: str
+    room: str
+    """As it is listed in the platform's `rooms`."""
+    agent: str
+    prompt: str
+    owner: str
+    cron: str
+    time_zone: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +56,7 @@ class Config:
     agents: Mapping[str, Agent]
     channels: Mapping[str, Channel]
     platforms: Mapping[str, tuple[Platform, PlatformSettings]]
+    schedules: tuple[Scheduled, ...]
     state_dir: Path
     database: Path
     """The SQLite file."""

@@ -13,6 +13,7 @@ M = TypeVar("M", bound=Model)
 
 _EMPTY = "is empty. Give it a value"
 _NOT_KEYS = "must hold keys. Write `key: value` lines, indented below it"
+_NOT_A_NUMBER = "is not a number. Write one such as 2.5, without quotes or a unit"
 _TEXTS = {
     "missing": "is missing. Add it",
     "string_type": "must be text. If it is meant as text, quote it",
@@ -25,6 +26,9 @@ _TEXTS = {
     "model_type": _NOT_KEYS,
     "literal_error": "is not a value that this key takes. Write {expected}",
     "greater_than_equal": "is too small. Write {ge} or more",
+    "greater_than": "is too small. Write more than {gt:g}",
+    "float_type": _NOT_A_NUMBER,
+    "finite_number": _NOT_A_NUMBER,
     "value_error": "{error}",
 }
 

@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from sidekicks_bridge.agents.catalog import known_agents
+from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.resolved import Agent, Config
 from sidekicks_bridge.config.sidekicks import AgentDefinition
 
 CHANNEL = "demo"
 SHELL = "shell"
+
+# The demo has one channel and one person, who must be able to approve.
+_OF_THE_TEAM = ("users", "approvers", "fourEyes", "workspaces")
 
 
 def agents_for(scratch: Path, own: Config | None) -> list[dict[str, Any]]:
@@ -47,11 +51,9 @@ def write_files(folder: Path, agents: list[dict[str, Any]], platform: Mapping[st
             "maxRunningAgents": limits.max_running_agents,
             "stopIdleAgentsAfter": _duration(limits.stop_idle_agents_after),
         }
-        bridge["agents"] = {
-            name: agent.settings.model_dump(by_alias=True)
-            | {"afterStopTimeout": _duration(agent.settings.after_stop_timeout)}
-            for name, agent in own.agents.items()
-        }
+        written = parse(own.files[0])[0].select("agents", ...)
+        bridge["agents"] = {name: _carried(written.get(("agents", name), {}), own.agents[name]) for name in own.agents}
+        bridge["maxHandoffs"] = own.bridge.max_handoffs
         bridge |= {"envFile": str(own.files[2])} if own.files[2:] else {}
     for name, document in (("sidekicks.yaml", sidekicks), ("bridge.yaml", bridge)):
         (folder / name).write_text(json.dumps(document, indent=2))
@@ -63,6 +65,17 @@ def _moved(written: AgentDefinition, agent: Agent) -> dict[str, Any]:
     paths: dict[str, Any] = {"command": agent.command, "workspace": str(agent.workspace)}
     paths |= {"afterStop": agent.after_stop} if agent.after_stop else {}
     return written.model_dump(by_alias=True, exclude_unset=True) | paths
+
+
+def _carried(written: Any, agent: Agent) -> dict[str, Any]:
+    """The settings as written, so that no variable's value is put in a file, but with absolute paths."""
+    settings = {key: value for key, value in written.items() if key not in _OF_THE_TEAM}
+    if agent.setup:
+        settings["setup"][0] = agent.setup[0]
+    for server, located in zip(settings.get("mcpServers", []), agent.settings.mcp_servers, strict=True):
+        if located.command:
+            server["command"] = located.command
+    return settings
 
 
 def _duration(seconds: float) -> str:

@@ -1,5 +1,6 @@
 """The queries, by subject, on one database."""
 
+from sidekicks_bridge.store.audit import Audit
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.facts import Facts
 from sidekicks_bridge.store.inbox import Inbox
@@ -8,11 +9,13 @@ from sidekicks_bridge.store.processes import Processes
 from sidekicks_bridge.store.threads import Threads
 from sidekicks_bridge.store.transcript import Transcript
 from sidekicks_bridge.store.turns import Turns
+from sidekicks_bridge.store.usage import Usage
 
 
 class Store:
     def __init__(self, db: Database) -> None:
         self.transaction = db.transaction
+        self.audit = Audit(db)
         self.facts = Facts(db)
         self.inbox = Inbox(db)
         self.posts = Posts(db)
@@ -20,3 +23,4 @@ class Store:
         self.threads = Threads(db)
         self.transcript = Transcript(db)
         self.turns = Turns(db)
+        self.usage = Usage(db)

@@ -15,12 +15,13 @@ def test_the_smallest_files_get_the_defaults(files):
     assert (bridge.drain_timeout, bridge.turn_silence, bridge.retention) == (10, 900, 720 * 3600)
     assert config.sidekicks.limits.model_dump() == {"max_running_agents": 2, "stop_idle_agents_after": 600}
     assert (coder.title, coder.command, coder.workspace, coder.runtime) == ("coder", "goose", files.folder, "local")
-    assert coder.settings.model_dump() == {
+    assert {key: value for key, value in coder.settings if value} == {
         "max_concurrent_turns": 8,
-        "pass_env": [],
-        "bypass_permissions": False,
         "after_stop_timeout": 30,
+        "isolation": "none",
     }
+    assert (coder.settings.users, coder.settings.approvers) == (None, None)
+    assert (bridge.max_handoffs, bridge.budgets, config.schedules) == (4, [], ())
     assert config.state_dir == platformdirs.user_state_path("sidekicks-bridge")
     assert config.database == config.state_dir / "state.db"
     assert config.files == (files.bridge, files.sidekicks)

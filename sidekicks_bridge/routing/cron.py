@@ -1,0 +1,22 @@
+"""When a schedule is next due."""
+
+from datetime import datetime
+
+from cronsim import CronSim
+
+from sidekicks_bridge.config.schedule import zone
+
+
+def next_run(cron: str, time_zone: str, after: float) -> float | None:
+    """The first time strictly after `after`, or None if there is none.
+
+    As in Debian's cron, a fixed time that the clocks skip runs when they have jumped, and one that they repeat runs
+    once. An expression whose minute or hour starts with `*` follows the clock as it is.
+    """
+    start = datetime.fromtimestamp(after - 60, zone(time_zone))
+    # cronsim keeps that rule only for five fields, so it finds the minutes, and the seconds are added here.
+    seconds = sorted(CronSim(cron, start).seconds)
+    minutes = CronSim(" ".join(cron.split()[-5:]), start)
+    # Within a repeated hour it also offers times of the first pass, which are over.
+    runs = (minute.timestamp() + second for minute in minutes for second in seconds)
+    return next((run for run in runs if run > after), None)

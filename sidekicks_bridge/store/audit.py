@@ -1,0 +1,62 @@
+"""Who did what. Rows are only ever added."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import insert, select
+
+from sidekicks_bridge.chat.events import Thread
+from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.tables import audit
+
+_PAGE = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    id: int
+    at: float
+    person: str
+    action: str
+    agent: str
+    thread: Thread | None
+    detail: str
+
+
+_ADD = insert(audit)
+_LATEST = select(*(audit.c[name] for name in Record.__slots__)).order_by(audit.c.id.desc())
+
+
+class Audit:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, person: str, action: str, *, agent: str = "", thread: Thread | None = None, detail: str = "") -> None:
+        """The detail can never be removed, so mask it first."""
+        # An agent's JSON can hold half a surrogate pair, which SQLite refuses.
+        detail = detail.encode(errors="backslashreplace").decode()
+        values = {"person": person, "action": action, "agent": agent, "thread": thread, "detail": detail}
+        self._db.run(_ADD, {**values, "at": time.time()})
+
+    def latest(
+        self,
+        limit: int | None = None,
+        *,
+        person: str | None = None,
+        agent: str | None = None,
+        action: str | None = None,
+        since: float | None = None,
+    ) -> Iterator[Record]:
+        """Newest first. It reads a page at a time, so that a slow reader holds neither memory nor the journal."""
+        wanted = {"person": person, "agent": agent, "action": action}
+        query = _LATEST.where(*(audit.c[column] == value for column, value in wanted.items() if value is not None))
+        if since is not None:
+            query = query.where(audit.c.at >= since)
+        page, given = query, 0
+        while size := _PAGE if limit is None else min(_PAGE, limit - given):
+            rows = self._db.rows(page.limit(size))
+            yield from (Record(*row) for row in rows)
+            if len(rows) < size:
+                return
+            page, given = query.where(audit.c.id < rows[-1].id), given + size
