@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from itertools import chain
 
-from sidekicks_bridge.chat.events import Event, Message, MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.events import Attachment, Event, Message, MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host
 from sidekicks_bridge.chat.retry import persist
@@ -14,9 +14,10 @@ from sidekicks_matrix.account import Account
 from sidekicks_matrix.api import Client, Json, MatrixRefused
 from sidekicks_matrix.crypto import identity
 from sidekicks_matrix.crypto.room_keys import Locked
-from sidekicks_matrix.history import read_thread
+from sidekicks_matrix.history import read_message, read_thread
 from sidekicks_matrix.inbound import Reader
 from sidekicks_matrix.intake import Intake
+from sidekicks_matrix.media import Media
 from sidekicks_matrix.membership import Membership
 from sidekicks_matrix.rooms import Rooms
 from sidekicks_matrix.sender import Sender
@@ -36,7 +37,8 @@ class MatrixAdapter:
         self._account = Account(self._client, settings, host)
         self._rooms = Rooms(host)
         self._membership = Membership(self._client, host, self._rooms)
-        self._sender = Sender(self._client, self._account, self._rooms)
+        self._media = Media(self._client)
+        self._sender = Sender(self._client, self._account, self._rooms, self._media)
         self._typing = TypingNotice(self._client)
         # Synapse has one bucket for all of an account's messages and edits, in all rooms.
         self._budget = Budget("messages", settings.messages_per_second, burst=10)
@@ -78,6 +80,12 @@ class MatrixAdapter:
         reader = self._reader(thread.room)
         return await read_thread(self._client, self._rooms, reader, self._decrypt, thread.root, limit)
 
+    async def message(self, room: RoomId, message: MessageId) -> Message | None:
+        return await read_message(self._client, self._reader(room), self._decrypt, message)
+
+    async def download(self, file: Attachment, limit: int) -> bytes:
+        return await self._media.download(file, limit)
+
     def fullness(self, room: RoomId, content: Content) -> float:
         return outbound.fullness(self._body(room, content), encrypted=self._rooms.encryption(room) is not None)
 
@@ -85,7 +93,8 @@ class MatrixAdapter:
         return [self._budget]
 
     async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
-        body = self._body(thread.room, content)
+        file = content.file
+        body = await self._sender.upload(thread.room, file) if file else self._body(thread.room, content)
         if thread.root:
             try:
                 return await self._sender.put(thread.room, outbound.in_thread(body, thread.root), key)

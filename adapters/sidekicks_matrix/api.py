@@ -1,8 +1,9 @@
 """Requests to the homeserver, with every failure as one of the port's errors."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from typing import IO, Any
 from urllib.parse import quote, urlencode
 
 import aiohttp
@@ -14,6 +15,8 @@ from sidekicks_bridge.chat.port import ChatError, RateLimited, Refused, Unauthor
 Json = dict[str, Any]
 
 _TIMEOUT = 30.0
+# A homeserver says nothing while it fetches a file from another.
+_TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=900, sock_connect=_TIMEOUT, sock_read=120)
 
 
 class MatrixRefused(Refused):
@@ -55,16 +58,9 @@ class Client(AsyncClient):  # type: ignore[misc]
         if self.access_token:
             headers["Authorization"] = f"Bearer {self.access_token}"
         data = None if body is None else compact(body).encode(errors="replace")
-        token = self.access_token
-        try:
+        with self._noting_revocation():
             response = await self.send(method, url, data, headers, timeout=_TIMEOUT + wait)
-        except TokenRejected as error:
-            if self.revoked is None:
-                raise
-            if token == self.access_token:
-                self.revoked.set()
-            raise Unavailable(str(error)) from error
-        answer = _parse(await response.text(errors="replace"))
+        answer = parse(await response.text(errors="replace"))
         if answer is None:
             raise Unavailable(f"{self.homeserver} did not answer as a Matrix server does")
         return answer
@@ -76,6 +72,25 @@ class Client(AsyncClient):  # type: ignore[misc]
             raise Unavailable(f"{self.homeserver} answered without {field}")
         return value
 
+    @asynccontextmanager
+    async def transfer(
+        self, method: str, path: str, data: IO[bytes] | None = None, mime: str = ""
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """For a file: the answer is left unread, and may take minutes. aiohttp keeps the token from other origins."""
+        headers = {"Authorization": f"Bearer {self.access_token}"} | ({"Content-Type": mime} if mime else {})
+        try:
+            with self._noting_revocation():
+                async with self.client_session.request(
+                    method, self.homeserver + path, data=data, headers=headers, timeout=_TRANSFER_TIMEOUT
+                ) as response:
+                    if response.status >= 300:
+                        raise self._transfer_failure(response, parse(await response.content.read(1 << 16)) or {})
+                    yield response
+        except (aiohttp.TooManyRedirects, aiohttp.RedirectClientError) as error:
+            raise Refused("The homeserver's redirect for the file leads nowhere.") from error
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unavailable(f"{self.homeserver}: {str(error) or 'no answer in time'}") from error
+
     async def send(
         self,
         method: str,
@@ -85,7 +100,7 @@ class Client(AsyncClient):  # type: ignore[misc]
         trace_context: object = None,
         timeout: float | None = None,
     ) -> aiohttp.ClientResponse:
-        """All requests pass here, nio's own too."""
+        """All requests but transfers pass here, nio's own too."""
         limit = aiohttp.ClientTimeout(total=timeout or _TIMEOUT)
         try:
             response: aiohttp.ClientResponse = await self.client_session.request(
@@ -95,8 +110,31 @@ class Client(AsyncClient):  # type: ignore[misc]
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable(f"{self.homeserver}: {str(error) or 'no answer in time'}") from error
         if response.status >= 300:
-            raise self._failure(response, _parse(raw) or {})
+            raise self._failure(response, parse(raw) or {})
         return response
+
+    @contextmanager
+    def _noting_revocation(self) -> Iterator[None]:
+        token = self.access_token
+        try:
+            yield
+        except TokenRejected as error:
+            if self.revoked is None:
+                raise
+            if token == self.access_token:
+                self.revoked.set()
+            raise Unavailable(str(error)) from error
+
+    def _transfer_failure(self, response: aiohttp.ClientResponse, body: Json) -> ChatError:
+        """A host that was not given the token has no say on it."""
+        if "Authorization" not in response.request_info.headers:
+            kind = Refused if response.status < 500 and response.status not in (408, 429) else Unavailable
+            return kind(f"The homeserver's file store answered {response.status}.")
+        if body.get("errcode") == "M_TOO_LARGE":  # Synapse gives it with a 502 for another server's file.
+            return MatrixRefused(response.status, body)
+        if response.status in (403, 404, 405) and "errcode" not in body:  # Else a thread would wait for ever.
+            return Refused(f"{self.homeserver} answered {response.status}: a proxy may not pass on its media paths.")
+        return self._failure(response, body)
 
     def _failure(self, response: aiohttp.ClientResponse, body: Json) -> ChatError:
         """By status and error code, never by the text. A page that is not Matrix's comes from a proxy in trouble."""
@@ -124,7 +162,7 @@ def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _parse(raw: str | bytes) -> Json | None:
+def parse(raw: str | bytes) -> Json | None:
     try:
         value = json.loads(raw)
     except ValueError:

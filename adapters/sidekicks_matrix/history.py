@@ -1,9 +1,9 @@
-"""Reads a thread back from the server."""
+"""Reads a thread, or one message, back from the server."""
 
 from collections.abc import Callable
 
 from sidekicks_bridge.chat.events import Message, MessageId, RoomId
-from sidekicks_matrix.api import Client, Json
+from sidekicks_matrix.api import Client, Json, MatrixRefused
 from sidekicks_matrix.crypto.room_keys import Locked
 from sidekicks_matrix.inbound import Reader, relation_of
 from sidekicks_matrix.rooms import Rooms
@@ -21,6 +21,18 @@ async def read_thread(
     replies = [e for e in page.get("chunk", []) if e["sender"] != client.user_id and not rooms.is_exposed(room, e)]
     events = (_as_edited(room, event, decrypt) for event in (first, *reversed(replies)))
     return [message for event in events if event and (message := reader.message(event))]
+
+
+async def read_message(client: Client, reader: Reader, decrypt: Decrypt, message: MessageId) -> Message | None:
+    """None if it is gone, hidden from the bot or cannot be decrypted. Like a root, it counts even in plain text."""
+    if not message.startswith("$"):  # The id is whatever a reply claims.
+        return None
+    try:
+        event = await client.call("GET", "rooms", reader.room, "event", message)
+    except MatrixRefused:
+        return None
+    opened = _as_edited(reader.room, event, decrypt)
+    return reader.message(opened) if opened else None
 
 
 def _as_edited(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:

@@ -6,13 +6,26 @@ from dataclasses import dataclass
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
-from sidekicks_bridge.chat.events import BOT, Deletion, Edit, Event, Message, MessageId, RoomId, Unreadable, UserId
+from sidekicks_bridge.chat.events import (
+    BOT,
+    Deletion,
+    Edit,
+    Event,
+    Message,
+    MessageId,
+    Reaction,
+    RoomId,
+    Unreadable,
+    UserId,
+)
+from sidekicks_matrix import attachments
 from sidekicks_matrix.api import Json
 
 _USER_LINK = re.compile(r"(?:https://matrix\.to/#/@|matrix:u/)([^?/]+)")
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n?")
 _CODE_OR_QUOTE = r"(?s:```.*?```)|`[^`\n]*`|(?m:^>.*)"
-_FILES = ("m.image", "m.file", "m.audio", "m.video")
+_VERDICTS = {"👍": True, "✅": True, "👎": False, "❌": False}
+_VARIANTS = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +42,14 @@ class Reader:
             return Deletion(self.room, target)
         if event.get("type") == "m.room.message" and relation_of(event)[0] == "m.replace":
             return self._edit(event)
+        if event.get("type") == "m.reaction":
+            return self._reaction(event)
         return self.message(event)
 
     def unreadable(self, event: Json) -> Unreadable | None:
-        """For an event that stays encrypted. An edit would have started nothing, so it needs no notice."""
+        """For an event that stays encrypted. An edit or a reaction would have started nothing, so needs no notice."""
         kind, target = relation_of(event)
-        if kind == "m.replace":
+        if kind in ("m.replace", "m.annotation"):
             return None
         root = target if kind == "m.thread" else None
         return Unreadable(self.room, event["event_id"], root, event["sender"], self.direct)
@@ -60,6 +75,7 @@ class Reader:
             sender_name=self.name_of(event["sender"]),
             text=text,
             root=_event_id(relation) if in_thread else None,
+            files=(attachments.attachment(content, _body(content)),) if attachments.is_file(content) else (),
             reply_to=reply_to,
             mentions_others=bool((mentioned | pilled) - {self.bot, event["sender"]}),
             from_bot=content.get("msgtype") == "m.notice" or event["sender"] == self.bot,
@@ -73,14 +89,16 @@ class Reader:
             return None
         return Edit(self.room, target, event["sender"], event["event_id"], self._text(new)[0])
 
+    def _reaction(self, event: Json) -> Reaction | None:
+        target, yes, sender = relation_of(event)[1], verdict_of(event), event["sender"]
+        if not target or yes is None or sender == self.bot:
+            return None
+        return Reaction(self.room, target, sender, self.name_of(sender), event["event_id"], yes)
+
     def _text(self, content: Json) -> tuple[str, set[str]]:
         """The body, with the bot's pills marked, and everyone who has a pill. A pill's label is only a display name."""
-        text = content["body"].replace(BOT, "").replace("\0", "")
-        if "m.in_reply_to" in _object(content, "m.relates_to"):
-            text = _REPLY_FALLBACK.sub("", text)
-        if content.get("msgtype") in _FILES:
-            name = given if isinstance(given := content.get("filename"), str) else text
-            text = f"{text if name != text else ''}\n\n(attached file, not passed on: {name})".lstrip()
+        text = attachments.caption(content, _body(content)) if attachments.is_file(content) else _body(content)
+        text = text.replace(BOT, "").replace("\0", "")
         pills = _Pills()
         pills.feed(html if isinstance(html := content.get("formatted_body"), str) else "")
         bot = re.escape(self.bot)
@@ -105,6 +123,14 @@ def relation_of(event: Json) -> tuple[object, MessageId | None]:
     return relation.get("rel_type"), _event_id(relation)
 
 
+def verdict_of(event: Json) -> bool | None:
+    """Whether a reaction says yes or no, which encryption leaves readable. None for any other event."""
+    match _object(_object(event, "content"), "m.relates_to"):
+        case {"rel_type": "m.annotation", "key": str(key)}:
+            return _VERDICTS.get(_VARIANTS.sub("", key))
+    return None
+
+
 def redacted_by(event: Json) -> MessageId | None:
     match event:
         case {"type": "m.room.redaction", "redacts": str(target)} | {
@@ -113,6 +139,11 @@ def redacted_by(event: Json) -> MessageId | None:
         }:
             return MessageId(target)
     return None
+
+
+def _body(content: Json) -> str:
+    body: str = content["body"]
+    return _REPLY_FALLBACK.sub("", body) if "m.in_reply_to" in _object(content, "m.relates_to") else body
 
 
 def _word(label: str) -> str:

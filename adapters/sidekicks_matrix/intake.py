@@ -11,7 +11,7 @@ from sidekicks_bridge.chat.events import Event, Message, Moved, RoomId
 from sidekicks_bridge.chat.port import Host
 from sidekicks_matrix.api import Json
 from sidekicks_matrix.crypto.room_keys import Locked
-from sidekicks_matrix.inbound import Reader, relation_of
+from sidekicks_matrix.inbound import Reader, relation_of, verdict_of
 from sidekicks_matrix.rooms import Rooms
 from sidekicks_matrix.waiting import Arrival, next_look, sift
 
@@ -59,7 +59,8 @@ class Intake:
         if event.get("sender") == self._bot or "state_key" in event:
             return False
         if event.get("type") == "m.room.encrypted":  # One that was deleted has no content.
-            return bool(event.get("content")) and relation_of(event)[0] not in ("m.annotation", "m.reference")
+            aside = relation_of(event)[0] in ("m.annotation", "m.reference") and verdict_of(event) is None
+            return bool(event.get("content")) and not aside
         if self._rooms.is_exposed(room, event):
             log.info("passed over plain text in an encrypted room", room=room, sender=event.get("sender"))
             return False
@@ -72,7 +73,7 @@ class Intake:
         if isinstance(opened, Locked):
             log.warning("a message could not be decrypted", room=arrival.room, sender=arrival.event["sender"])
             return reader.unreadable(arrival.event)
-        if opened is not arrival.event and opened["type"] != "m.room.message":
+        if opened is not arrival.event and opened["type"] not in ("m.room.message", "m.reaction"):
             return None  # Such as a deletion, which counts only when the server has allowed it.
         event = reader.read(opened)
         return replace(event, age=event.age + max(0, now - arrival.at)) if isinstance(event, Message) else event

@@ -47,27 +47,31 @@ def to_html(markdown: str) -> str:
 
 
 def message(content: Content, name_of: Callable[[UserId], str]) -> Json:
+    """Matrix has no private message within a room, so one that is for one person names them."""
     author = f"{content.author.icon} {content.author.title}".strip() if content.author else ""
-    names = "".join(f"{name_of(user)}: " for user in content.notify)
-    pills = "".join(
-        f'<a href="https://matrix.to/#/{quote(user, safe="@:")}">{escape(name_of(user))}</a>: '
-        for user in content.notify
-    )
-    footer = to_html(content.footer)
-    footer = f"<p>{pills}{footer[3:]}" if footer.startswith("<p>") else pills + footer
+    text, html = _addressed(content.text, [content.only_for] if content.only_for else [], name_of)
+    footer, footer_html = _addressed(content.footer, content.notify, name_of)
     return {
         # Notices are never answered by other bots, and never notify, even with a mention.
         "msgtype": "m.text" if content.notify else "m.notice",
-        "body": "\n\n".join(filter(None, (author, content.text, names + content.footer))),
+        "body": "\n\n".join(filter(None, (author, text, footer))),
         "format": "org.matrix.custom.html",
-        "formatted_body": (f"<p><strong>{escape(author)}</strong></p>" if author else "")
-        + to_html(content.text)
-        + footer,
+        "formatted_body": (f"<p><strong>{escape(author)}</strong></p>" if author else "") + html + footer_html,
         # Always present: without it, servers look for names and @room in the body.
         "m.mentions": {"user_ids": list(content.notify)} if content.notify else {},
         # MSC4095: asks clients not to have the homeserver fetch the links.
         "com.beeper.linkpreviews": [],
     }
+
+
+def _addressed(markdown: str, users: Sequence[UserId], name_of: Callable[[UserId], str]) -> tuple[str, str]:
+    """The text and its HTML, after the names of these people."""
+    names = "".join(f"{name_of(user)}: " for user in users)
+    pills = "".join(
+        f'<a href="https://matrix.to/#/{quote(user, safe="@:")}">{escape(name_of(user))}</a>: ' for user in users
+    )
+    html = to_html(markdown)
+    return names + markdown, f"<p>{pills}{html[3:]}" if html.startswith("<p>") else pills + html
 
 
 def in_thread(body: Json, root: MessageId) -> Json:
@@ -81,7 +85,7 @@ def as_edit(body: Json, original: MessageId) -> Json:
     return {
         "msgtype": body["msgtype"],
         "body": f"* {fallback}",
-        "m.mentions": {},
+        "m.mentions": {},  # Only this one pings; the list in the new content does not.
         "m.new_content": body,
         "m.relates_to": {"rel_type": "m.replace", "event_id": original},
     }

@@ -3,24 +3,34 @@
 from functools import partial
 
 from sidekicks_bridge.chat.events import MessageId, RoomId
+from sidekicks_bridge.chat.outgoing import Upload
 from sidekicks_bridge.chat.port import Refused, Unavailable
 from sidekicks_matrix import outbound
 from sidekicks_matrix.account import Account
 from sidekicks_matrix.api import Client, Json, MatrixRefused
+from sidekicks_matrix.media import Media
 from sidekicks_matrix.rooms import Rooms
 
 
 class Sender:
-    def __init__(self, client: Client, account: Account, rooms: Rooms) -> None:
+    def __init__(self, client: Client, account: Account, rooms: Rooms, media: Media) -> None:
         self._client = client
         self._account = account
         self._rooms = rooms
+        self._media = media
+
+    async def upload(self, room: RoomId, file: Upload) -> Json:
+        """Gives the body to `put`."""
+        await self._make_sure_of(room)
+        return await self._media.message(file, room, encrypted=self._rooms.encryption(room) is not None)
 
     async def put(self, room: RoomId, body: Json, key: str) -> MessageId:
         """The key is the transaction id, so a repeat gives the first event, though its ciphertext differs."""
         await self._make_sure_of(room)
         kind = "m.room.message"
         if encrypted := self._rooms.encryption(room):
+            if "url" in body:
+                raise Unavailable("The room became encrypted during the upload.")
             kind, readers = "m.room.encrypted", partial(self._rooms.readers, room)
             body = await self._account.encryption.seal(room, outbound.fit_to_encrypt(body), readers, encrypted.settings)
         return MessageId(await self._client.call_for("event_id", "PUT", "rooms", room, "send", kind, key, body=body))

@@ -1,8 +1,12 @@
 """A team on a real Synapse."""
 
 import asyncio
+import json
 from functools import partial
+from io import BytesIO
 from uuid import uuid4
+
+from nio.crypto.attachments import decrypt_attachment, encrypt_attachment
 
 from sidekicks_bridge.chat.retry import persist
 from sidekicks_matrix.demo.person import Person
@@ -116,6 +120,41 @@ class MatrixTeam(Team):
     async def mention_person(self, name, text, thread):
         return await self.say(f"{name}: {text}", thread, **{"m.mentions": {"user_ids": [self.user(name)]}})
 
+    async def attach(self, text, name, data, thread=None, by="ana", mime="text/plain"):
+        """One message with this caption and this file."""
+        sent, keys = encrypt_attachment(data) if self.encrypted else (data, None)
+        answer = await _media(await self.member(by), "POST", "/_matrix/media/v3/upload", BytesIO(sent))
+        url, kind = json.loads(answer)["content_uri"], mime.partition("/")[0]
+        return await self.say(
+            text or name,
+            thread,
+            by,
+            msgtype=f"m.{kind}" if kind in ("image", "audio", "video") else "m.file",
+            filename=name,
+            info={"mimetype": mime, "size": len(data)},
+            **({"file": keys | {"url": url}} if keys else {"url": url}),
+        )
+
+    async def react(self, message, emoji, by="ana", sealed=False):
+        """In plain text even in an encrypted room, as most clients do, unless `sealed`."""
+        person = await self.member(by)
+        send = person.send_as_is if self.encrypted and not sealed else person.send
+        relation = {"rel_type": "m.annotation", "event_id": message, "key": emoji}
+        return await send(self.room, {"m.relates_to": relation}, "m.reaction")
+
+    async def uploads(self, thread, room=None):
+        """The names and bytes of the files that the bot has posted, in order."""
+        files = [shown.content for shown in self._by_bot(thread, room) if "filename" in shown.content]
+        return [(content["filename"], await self._download(content)) for content in files]
+
+    async def _download(self, content):
+        file = content.get("file", content)
+        path = "/_matrix/client/v1/media/download/" + file["url"].removeprefix("mxc://")
+        data = await _media(self.ana, "GET", path)
+        if file is content:
+            return data
+        return decrypt_attachment(data, file["key"]["k"], file["hashes"]["sha256"], file["iv"])
+
     async def edit(self, message, text, by="ana"):
         relation = {"rel_type": "m.replace", "event_id": message}
         await self.say(
@@ -146,8 +185,16 @@ class MatrixTeam(Team):
         return (await until(lambda: [s for s in person.shown.values() if (s.room, s.sender) == place]))[-1].text
 
     def replies(self, thread, room=None):
+        return [_said(shown) for shown in self._by_bot(thread, room) if "filename" not in shown.content]
+
+    def _by_bot(self, thread, room):
         place = (self.bot_id, room or self.room, thread)
-        return [_said(shown) for shown in self.ana.shown.values() if (shown.sender, shown.room, shown.root) == place]
+        return [shown for shown in self.ana.shown.values() if (shown.sender, shown.room, shown.root) == place]
+
+
+async def _media(person, method, path, data=None):
+    async with person.client.transfer(method, path, data, "application/octet-stream") as answer:
+        return await answer.read()
 
 
 def _said(shown):
