@@ -33,22 +33,19 @@ async def test_wrong_credentials_fail_at_start_with_the_key_to_mend(matrix, new_
         assert "wrong" not in bridge.log
 
 
-async def test_invitations_are_accepted_only_from_users_also_those_that_came_during_a_stop(matrix, new_bridge):
+async def test_invitations_count_only_from_users_and_a_room_bound_early_works_from_its_own_on(matrix, new_bridge):
     eve = await matrix.person("eve")
     before = await eve.create_room(is_direct=True, invite=[matrix.bot_id])
-    await new_bridge(matrix).start()
+    bridge = new_bridge(matrix)
+    alias = matrix.alias.replace("#dev", "#later")
+    bridge.settings["matrix"]["rooms"]["dev"] = [alias, matrix.alias]
+    await bridge.start()
     after = await eve.create_room(is_direct=True, invite=[matrix.bot_id])
     welcome = await matrix.new_room()
     for room in (before, after):
         await matrix.until_membership(room, "leave", by="eve")
     await matrix.until_membership(welcome, "join")
 
-
-async def test_a_room_bound_before_it_exists_works_from_the_invitation_on(matrix, new_bridge):
-    bridge = new_bridge(matrix)
-    alias = matrix.alias.replace("#dev", "#later")
-    bridge.settings["matrix"]["rooms"]["dev"] = [alias, matrix.alias]
-    await bridge.start()
     assert bridge.logged("a room cannot be found")[0]["room"] == alias
     room = await matrix.new_room(invite=False, room_alias_name=alias[1:].partition(":")[0])
     old = await matrix.say("@coder before the invitation", room=room)
@@ -76,12 +73,13 @@ async def test_a_reply_to_an_old_request_does_not_approve_a_new_one(shared_matri
     await chat.ask("!stop", "Stopped", thread)
 
 
-async def test_the_bot_is_typing_while_a_turn_runs(matrix, new_bridge):
-    bridge = await new_bridge(matrix).start()
-    await matrix.say(f"@coder {script(['gate', 'go'])}")
-    await until(lambda: matrix.ana.typing.get(matrix.room) == [matrix.bot_id])
-    bridge.open_gate("go")
-    await until(lambda: matrix.ana.typing[matrix.room] == [], limit=20)  # Left alone, the notice would last 30 s.
+async def test_the_bot_is_typing_while_a_turn_runs(shared_matrix):
+    chat = shared_matrix
+    room = await chat.direct_room()
+    await chat.say(f"@coder {script(['gate', 'typing'])}", room=room)
+    await until(lambda: chat.ana.typing.get(room) == [chat.bot_id])
+    chat.bridge.open_gate("typing")
+    await until(lambda: chat.ana.typing[room] == [], limit=20)  # Left alone, the notice would last 30 s.
 
 
 async def test_a_direct_message_reaches_no_agent_of_rooms_that_the_sender_is_not_in(shared_matrix):

@@ -40,6 +40,9 @@ async def test_replies_grow_split_and_follow_the_members_and_only_what_is_encryp
     long = await team.ask(f"@coder {steps}", "END")
     assert "".join(team.texts(long)).count("漢字") == 9000
 
+    await team.reply(await team.attach("@coder read this", "notes.txt", b"in confidence"), "echo: read this")
+    assert [path.read_bytes() for path in bridge.folder.rglob("*notes*.txt")] == [b"in confidence"]
+
     bob = await team.member("bob")
     await team.ask("@coder for the newcomer", "echo: for the newcomer", by="bob")
     assert "echo: for the newcomer" in await team.last_words(bob, team.room)

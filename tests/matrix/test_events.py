@@ -15,8 +15,8 @@ MENTIONED = {"m.mentions": {"user_ids": ["@bot:x.org"]}}
 REPLY = {"m.relates_to": {"m.in_reply_to": {"event_id": "$old"}}}
 
 
-def read(content):
-    return READER.read({"type": "m.room.message", "event_id": "$e", "sender": "@a:x.org", "content": content})
+def read(content, kind="m.room.message", sender="@a:x.org"):
+    return READER.read({"type": kind, "event_id": "$e", "sender": sender, "content": content})
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,39 @@ def read(content):
 )
 def test_the_bot_is_found_by_id_and_reply_fallbacks_are_dropped(content, text):
     assert read(content).text == text
+
+
+@pytest.mark.parametrize(
+    ("content", "text", "name"),
+    [
+        ({"body": "a.png"}, "", "a.png"),
+        ({"body": "a.png", "filename": "a.png", "info": {"size": True, "mimetype": 1}}, "", "a.png"),
+        ({"body": "@bot:x.org look", "filename": "a.png", "info": []}, f"{BOT} look", "a.png"),
+        ({"body": "> <@b:x> old\n\na.png", "filename": [], "file": 1, **REPLY}, "", "a.png"),
+        ({"body": "", "info": {"size": -1, "mimetype": "\n"}}, "", "file"),
+    ],
+)
+def test_a_files_body_is_its_caption_or_its_name(content, text, name):
+    message = read({"msgtype": "m.image", **content})
+    (file,) = message.files
+    assert (message.text, file.name, file.mime, file.size) == (text, name, "application/octet-stream", 0)
+
+
+def test_only_yes_and_no_from_others_are_reactions():
+    def reaction(key):
+        return {"m.relates_to": {"rel_type": "m.annotation", "event_id": "$old", "key": key}}
+
+    keys = ("👍\ufe0f", "👍🏿", "✅", "👎🏻\ufe0f", "❌\ufe0e")
+    assert [read(reaction(key), "m.reaction").yes for key in keys] == [True, True, True, False, False]
+    assert not any(read(reaction(key), "m.reaction") for key in ("🎉", "👍👎", "", None, ["👍"]))
+    assert read(reaction("👍"), "m.reaction", READER.bot) is None
+    assert READER.unreadable({"event_id": "$e", "sender": "@a:x.org", "content": reaction("👍")}) is None
+
+
+def test_a_message_for_one_person_names_them_and_pings_nobody():
+    event = outbound.message(Content("Not yours.", only_for="@a:x.org"), lambda _: "<Ana>")
+    assert (event["msgtype"], event["body"], event["m.mentions"]) == ("m.notice", "<Ana>: Not yours.", {})
+    assert event["formatted_body"] == '<p><a href="https://matrix.to/#/@a:x.org">&lt;Ana&gt;</a>: Not yours.</p>'
 
 
 KEYS = ["body", "formatted_body", "msgtype", "m.relates_to", "rel_type", "event_id", "m.in_reply_to", "m.mentions"]
