@@ -1,16 +1,24 @@
 """Wiring: builds the parts, runs them, and takes them down in order."""
 
 import signal
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup, TaskStatus
 
-from sidekicks_bridge.chat.port import Unauthorized
+from sidekicks_bridge.chat.events import Thread
+from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.conversation.channels import Channels
 from sidekicks_bridge.conversation.chat import Chat
 from sidekicks_bridge.conversation.dispatch import Dispatcher
+from sidekicks_bridge.conversation.folders import clear_up
+from sidekicks_bridge.conversation.offers import Offers
 from sidekicks_bridge.conversation.queue import TurnQueue
+from sidekicks_bridge.conversation.reload import hide_secrets, reload
+from sidekicks_bridge.conversation.schedules import Schedules
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.errors import first_error
 from sidekicks_bridge.language import Language
@@ -26,66 +34,94 @@ log = structlog.get_logger()
 
 
 async def serve(config: Config, mask: Masker) -> None:
-    """Returns after SIGTERM or SIGINT."""
-    with open_database(config.database) as db, anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+    """Returns after SIGTERM or SIGINT. SIGHUP reloads."""
+    hide_secrets(config, mask)
+    wanted = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    with open_database(config.database) as db, anyio.open_signal_receiver(*wanted) as signals:
         store = Store(db)
         async with anyio.create_task_group() as agents:
             supervisor = Supervisor(config, store.processes, mask, agents)
             await supervisor.end_leftovers()
             agents.start_soon(supervisor.run)
-            services = Services(config, store, supervisor, Language(config.sidekicks.ui.language), mask)
             async with anyio.create_task_group() as tasks:
-                platforms = _Platforms(services, tasks)
-                tasks.start_soon(platforms.start)
-                tasks.start_soon(enforce_retention, db, config.bridge.retention)
-                await anext(signals)
+                bridge = _Bridge(config, store, supervisor, mask, tasks)
+                tasks.start_soon(bridge.start)
+                tasks.start_soon(enforce_retention, db, lambda: bridge.services.config.bridge.retention)
+                tasks.start_soon(clear_up, bridge.services, bridge.open_threads)
+                while await anext(signals) == signal.SIGHUP:
+                    if bridge.reload() is None:
+                        bridge.services.audit("", "reloaded", None)
                 log.info("stopping")
-                await platforms.drain()
+                await bridge.drain()
                 tasks.cancel_scope.cancel()
             agents.cancel_scope.cancel()
 
 
-class _Platforms:
-    """Each runs by itself, so that one that is down holds up no other."""
+@dataclass(frozen=True, slots=True)
+class _Serving:
+    turns: TurnQueue
+    schedules: Schedules
 
-    def __init__(self, services: Services, tasks: TaskGroup) -> None:
-        self._services = services
+
+class _Bridge:
+    """Each platform runs by itself, so that one that is down holds up no other."""
+
+    def __init__(self, config: Config, store: Store, supervisor: Supervisor, mask: Masker, tasks: TaskGroup) -> None:
+        channels, say = Channels(store.facts, config), Language(config.sidekicks.ui.language)
+        self.services = Services(config, store, supervisor, channels, Offers(store.facts), say, mask, self.reload)
         self._tasks = tasks
-        self._serving: dict[Chat, TurnQueue] = {}
+        self._serving: dict[Chat, _Serving] = {}
         self._stopped = 0
 
     async def start(self) -> None:
         async with anyio.create_task_group() as starting:
-            for name in self._services.config.platforms:
+            for name in self.services.config.platforms:
                 starting.start_soon(self._tasks.start, self._run, name)
-        log.info("ready", platforms=", ".join(self._services.config.platforms))
+        log.info("ready", platforms=", ".join(self.services.config.platforms))
+
+    def open_threads(self) -> Iterator[Thread]:
+        return (turn.row.thread for serving in self._serving.values() for turn in serving.turns)
+
+    def reload(self) -> str | None:
+        if fault := reload(self.services):
+            log.error("the configuration is not reloaded", reason=fault)
+            return fault
+        for chat, serving in self._serving.items():
+            chat.configure()
+            self._tasks.start_soon(chat.rooms.look_up)
+            serving.schedules.configure()
+        log.info("the configuration is reloaded")
+        return None
 
     async def drain(self) -> None:
         async def drain(chat: Chat, turns: TurnQueue) -> None:
-            await turns.drain(self._services.config.bridge.drain_timeout)
+            await turns.drain(self.services.config.bridge.drain_timeout)
             with anyio.move_on_after(_FLUSH_TIMEOUT):
                 await chat.relay.flush()
             chat.relay.checkpoint()
 
         async with anyio.create_task_group() as draining:
-            for chat, turns in self._serving.items():
-                draining.start_soon(drain, chat, turns)
+            for chat, serving in self._serving.items():
+                draining.start_soon(drain, chat, serving.turns)
 
     async def _run(self, name: str, *, task_status: TaskStatus[None]) -> None:
-        """A platform that loses its credentials stops by itself, with its work stored. The last one ends the bridge."""
-        services = self._services
-        chat = Chat(name, services.config, services.store, services.mask)
+        """A platform that cannot go on stops by itself, with its work stored. The last one ends the bridge."""
+        services = self.services
+        chat = Chat(name, services)
         async with chat.adapter.connect(), anyio.create_task_group() as work:
-            await chat.rooms.bind()
-            turns = self._serving[chat] = TurnQueue(chat, services, work)
+            chat.configure()
+            await chat.rooms.look_up()
+            turns = TurnQueue(chat, services, work)
+            serving = self._serving[chat] = _Serving(turns, Schedules(chat, services, turns))
             turns.recover()
             task_status.started()
             try:
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(chat.adapter.listen)
                     tasks.start_soon(chat.relay.run)
-                    tasks.start_soon(Dispatcher(chat, services, turns).run)
-            except* Unauthorized as group:
+                    tasks.start_soon(Dispatcher(chat, services, turns, work).run)
+                    tasks.start_soon(serving.schedules.run)
+            except* ChatError as group:
                 log.error("a platform has stopped", platform=name, reason=str(first_error(group)))
                 await turns.drain(0)
                 chat.relay.checkpoint()

@@ -46,6 +46,10 @@ class Say(Enum):
     CANCELLED = ("⏹️ The agent cancelled its turn.", "⏹️ L’agent a annulé son tour.")
     STOPPED = ("⏹️ Stopped by {who}.", "⏹️ Arrêté par {who}.")
     WITHDRAWN = ("⏹️ Not run: the message was deleted.", "⏹️ Non exécuté : le message a été supprimé.")
+    READDRESSED = (
+        "⏹️ Not run: the message no longer addresses this agent. An edit starts no turn, so send it anew.",
+        "⏹️ Non exécuté : le message ne s’adresse plus à cet agent. Une modification ne lance rien : renvoyez-le.",
+    )
     UNANSWERED = (
         "⏹️ Stopped: nobody answered the request. `!retry` runs the turn again.",
         "⏹️ Arrêté : personne n’a répondu à la demande. `!retry` relance le tour.",
@@ -144,8 +148,34 @@ class Say(Enum):
     TIMED_OUT = ("🚫 Rejected: no answer within {time}.", "🚫 Rejeté : aucune réponse en {time}.")
     EXPIRED = ("This request has expired.", "Cette demande a expiré.")
     TOO_BIG_TO_SHOW = (
-        "🚫 A request for permission was rejected: it is too large to show (over 1 MB).",
-        "🚫 Une demande d’autorisation a été rejetée : trop volumineuse pour être affichée (plus de 1 Mo).",
+        "🚫 A request for permission was rejected: it is too large to show (over 25 MB).",
+        "🚫 Une demande d’autorisation a été rejetée : trop volumineuse pour être affichée (plus de 25 Mo).",
+    )
+    REST_ATTACHED = (
+        "This is only the beginning: the whole is attached above.",
+        "Ce n’est que le début : le tout est joint ci-dessus.",
+    )
+    APPROVE_TURN = ("Approve for this turn", "Approuver pour ce tour")
+    APPROVED_TURN = (
+        "✅ Approved by {who}, with all of its kind until the turn ends.",
+        "✅ Approuvé par {who}, ainsi que tout appel du même genre jusqu’à la fin du tour.",
+    )
+    APPROVED_AS = ("✅ Approved by {who}: {choice}", "✅ Approuvé par {who} : {choice}")
+    NOBODY_HERE = (
+        "⚠️ Nobody who may answer this is in the room.",
+        "⚠️ Aucune personne habilitée à répondre n’est dans le salon.",
+    )
+    NOT_APPROVER = ("You are not among this agent’s approvers.", "Vous n’êtes pas habilité à approuver pour cet agent.")
+    FOUR_EYES = (
+        "Someone other than the requester must answer this.",
+        "Quelqu’un d’autre que le demandeur doit répondre.",
+    )
+    QUESTION = ("❓ **{agent}** asks:", "❓ **{agent}** demande :")
+    OPTIONAL = ("optional", "facultatif")
+    ANSWERED = ("✅ Answered by {who}: {choice}", "✅ Réponse de {who} : {choice}")
+    BAD_FORM = (
+        "That does not answer the question:\n{detail}",
+        "Cela ne répond pas à la question :\n{detail}",
     )
     NO_REQUEST = ("No such request is waiting for an answer.", "Aucune demande de ce genre n’attend de réponse.")
     WHICH_REQUEST = (
@@ -201,23 +231,133 @@ class Say(Enum):
     )
     HELP = (
         "Mention an agent, as in `@{agent} hello`, and it answers in a thread.\n\n"
-        "- `!agents` lists the agents here\n"
-        "- `!approve` and `!deny` answer an agent’s request\n"
-        "- `!stop` stops the thread’s turns\n"
-        "- `!retry` runs the thread’s last turn again\n"
-        "- `!new` starts afresh in this thread",
+        "- `!agents`, `!status`, `!usage`: who is here, what is running, what has been spent\n"
+        "- `!approve`, `!approve turn`, `!deny`, `!answer`: answer an agent’s request\n"
+        "- `!stop`, `!retry`, `!new`: stop, run the last turn again, start afresh\n"
+        "- `!model`, `!mode`: show or choose, for this thread\n"
+        "- `!diff`: the thread’s changes\n"
+        "- `!help {agent}`: that agent’s own commands",
         "Mentionnez un agent, par exemple `@{agent} bonjour`, et il répond dans un fil.\n\n"
-        "- `!agents` liste les agents présents\n"
-        "- `!approve` et `!deny` répondent à la demande d’un agent\n"
-        "- `!stop` arrête les tours du fil\n"
-        "- `!retry` relance le dernier tour du fil\n"
-        "- `!new` repart de zéro dans ce fil",
+        "- `!agents`, `!status`, `!usage` : qui est là, ce qui est en cours, ce qui a été dépensé\n"
+        "- `!approve`, `!approve turn`, `!deny`, `!answer` : répondre à la demande d’un agent\n"
+        "- `!stop`, `!retry`, `!new` : arrêter, relancer le dernier tour, repartir de zéro\n"
+        "- `!model`, `!mode` : voir ou choisir, pour ce fil\n"
+        "- `!diff` : les modifications du fil\n"
+        "- `!help {agent}` : les commandes propres à cet agent",
+    )
+    HELP_ADMINS = (
+        "- `!approve always`, `!invite`, `!kick`, `!bind`, `!unbind`, `!reload`: for admins",
+        "- `!approve always`, `!invite`, `!kick`, `!bind`, `!unbind`, `!reload` : pour les admins",
+    )
+    OWN_COMMANDS = ("Commands of {agent}:", "Commandes de {agent} :")
+    NO_OWN_COMMANDS = (
+        "{agent} has named no commands so far. Any can be sent as {example}.",
+        "{agent} n’a encore annoncé aucune commande. On peut en envoyer une avec {example}.",
+    )
+    NOT_YOUR_AGENT = ("{agents}: not open to you.", "{agents} : ne vous est pas accessible.")
+    WHICH_AGENT = (
+        "Type this in an agent’s thread, or name one, as in {example}.",
+        "Tapez ceci dans le fil d’un agent, ou nommez-en un, par exemple {example}.",
+    )
+    STATUS = (
+        "{running} of at most {limit} agents running; {turns} turns open in all.",
+        "{running} agents actifs sur {limit} au plus ; {turns} tours ouverts en tout.",
+    )
+    STATUS_RUNNING = ("- {agent} is working for {who}", "- {agent} travaille pour {who}")
+    STATUS_ASKING = ("- {agent} waits for an answer, for {who}", "- {agent} attend une réponse, pour {who}")
+    STATUS_QUEUED = ("- {agent} has a turn waiting for {who}", "- {agent} a un tour en attente pour {who}")
+    SETTING_IS = (
+        "{agent} has {current} here. It offers: {values}",
+        "{agent} utilise {current} ici. Il propose : {values}",
+    )
+    SETTING_CHOSEN = (
+        "{agent} will use {value} in this thread, from its next turn.",
+        "{agent} utilisera {value} dans ce fil, dès son prochain tour.",
+    )
+    SETTING_UNKNOWN = (
+        "{agent} has offered no choice of {setting} so far.",
+        "{agent} n’a encore proposé aucun choix de {setting}.",
+    )
+    MODE_UNSAFE = (
+        "⚠️ Mode {mode} is refused: the agent may not ask before it acts in it.",
+        "⚠️ Le mode {mode} est refusé : l’agent pourrait y agir sans demander.",
+    )
+    NO_SUCH_VALUE = (
+        "⚠️ The agent offers no {setting} {value}. It offers: {values}",
+        "⚠️ L’agent ne propose pas {value} pour {setting}. Il propose : {values}",
+    )
+    NO_CHANGES = ("No changes.", "Aucune modification.")
+    NOT_GIT = ("The agent’s folder is not in a git checkout.", "Le dossier de l’agent n’est pas dans un dépôt git.")
+    DIFF_ATTACHED = ("The patch is attached.", "Le patch est en pièce jointe.")
+    DIFF_CUT = ("Only the first 25 MB of the patch are attached.", "Seuls les 25 premiers Mo du patch sont joints.")
+
+    # Admins
+    FOR_ADMINS = ("Only an admin may do that.", "Seul un admin peut le faire.")
+    NOT_BOUND = ("This room is not bound to a channel.", "Ce salon n’est lié à aucun canal.")
+    NAME_ONE_OF = ("Name one of: {names}", "Indiquez un nom parmi : {names}")
+    INVITED = ("{agents}: invited to {channel}.", "{agents} : invité dans {channel}.")
+    KICKED = ("{agents}: no longer in {channel}.", "{agents} : retiré de {channel}.")
+    BOUND = ("This room now reaches the agents of {channel}.", "Ce salon est maintenant lié aux agents de {channel}.")
+    UNBOUND = ("This room no longer reaches any agent.", "Ce salon n’est plus lié à aucun agent.")
+    RELOADED = ("The configuration is reloaded.", "La configuration est rechargée.")
+    NOT_RELOADED = (
+        "The configuration is not reloaded, and stays as it was:\n{detail}",
+        "La configuration n’est pas rechargée et reste inchangée :\n{detail}",
     )
 
+    # Budgets
+    TODAY = ("today", "aujourd’hui")
+    THIS_MONTH = ("this month", "ce mois-ci")
+    TURN_COUNT = ("{count} turns", "{count} tours")
+    YOU = ("You", "Vous")
+    SPENT = ("- {who}, {period}: {amount}", "- {who}, {period} : {amount}")
+    BUDGET = ("- Budget of {who}, {period}: {used} of {limit}", "- Budget de {who}, {period} : {used} sur {limit}")
+    OVER_BUDGET = (
+        "⛔ Not run: the budget of {who} for {period} is spent ({limit}). It resets on {reset} UTC.",
+        "⛔ Non exécuté : le budget de {who} est épuisé {period} ({limit}). Il repart le {reset} UTC.",
+    )
 
-@dataclass(frozen=True, slots=True)
+    # Files and folders
+    FILE_TOO_LARGE = (
+        "⚠️ {name} is over 25 MB, and was not passed on.",
+        "⚠️ {name} dépasse 25 Mo et n’a pas été transmis.",
+    )
+    FILE_FAILED = ("⚠️ {name} could not be passed on: {detail}", "⚠️ {name} n’a pas pu être transmis : {detail}")
+    FILE_NOT_PLAIN = (
+        "⚠️ {name} was not passed on: it is a link, or not an ordinary file.",
+        "⚠️ {name} n’a pas été transmis : c’est un lien, ou ce n’est pas un fichier ordinaire.",
+    )
+    FILE_TOO_MANY = ("⚠️ {name} was not passed on: too many files.", "⚠️ {name} n’a pas été transmis : trop de fichiers.")
+    PART_REFUSED = ("⚠️ The chat refused a part of this message.", "⚠️ Le serveur a refusé une partie de ce message.")
+    UPLOAD_REFUSED = ("⚠️ The chat refused the file {name}.", "⚠️ Le serveur a refusé le fichier {name}.")
+    PREPARING = ("Preparing this thread’s checkout…", "Préparation de la copie de travail de ce fil…")
+    WORKSPACE = (
+        "⚠️ The thread’s folder could not be used:\n{detail}",
+        "⚠️ Le dossier du fil n’a pas pu être utilisé :\n{detail}",
+    )
+    NO_MCP = (
+        "⚠️ Not run: the agent cannot use MCP server {name}, which is over {transport}.",
+        "⚠️ Non exécuté : l’agent ne peut pas utiliser le serveur MCP {name}, qui passe par {transport}.",
+    )
+
+    # Several agents, and schedules
+    WAIT_THREAD = ("⏳ Queued: number {place} in this thread.", "⏳ En attente : numéro {place} dans ce fil.")
+    STEERED = ("↪️ Passed on to the running turn.", "↪️ Transmis au tour en cours.")
+    MAYBE_STEERED = (
+        "⚠️ The agent did not confirm that it got this message. `!retry` sends it again.",
+        "⚠️ L’agent n’a pas confirmé avoir reçu ce message. `!retry` le renvoie.",
+    )
+    HANDOFF_LIMIT = (
+        "Not handed over to {agent}: the limit of {limit} handovers is reached.",
+        "Pas de relais à {agent} : la limite de {limit} relais est atteinte.",
+    )
+    SCHEDULED = ("⏰ Scheduled for {agent}:\n{prompt}", "⏰ Planifié pour {agent} :\n{prompt}")
+
+
+@dataclass(slots=True)
 class Language:
     code: str
+    """A reload may change it."""
 
     def __call__(self, phrase: Say, /, **values: object) -> str:
         english, french = phrase.value

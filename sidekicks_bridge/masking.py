@@ -1,6 +1,7 @@
 """Keeps known secret values out of all that is posted or logged."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -20,12 +21,20 @@ class Masker:
     def add(self, secret: str) -> None:
         # Tool input is shown as JSON, where a secret's quotes and backslashes are escaped.
         forms = {secret, json.dumps(secret, ensure_ascii=False)[1:-1]} - {""}
+        # A diff or a quotation puts a mark before each line of a key.
+        forms |= {line for line in secret.splitlines() if len(line) >= 16 and not line.startswith("-----")}
         self._secrets = sorted({*self._secrets, *forms}, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         return text
+
+    def in_file(self, data: bytes) -> bytes:
+        """With as many stars, so that a binary file keeps its shape."""
+        for secret in map(str.encode, self._secrets):
+            data = data.replace(secret, b"*" * len(secret))
+        return data
 
     def settle(self, text: str) -> tuple[str, str]:
         """Split text that may go on: a masked part that no ending can change, and an end that may begin a secret."""
@@ -50,6 +59,12 @@ def _unfinished(text: str, secret: str) -> int:
     return len(text) if start < 0 else start
 
 
+def _is_path(name: str, value: str) -> bool:
+    """A key in base64 may begin with a slash too."""
+    named = name.upper().endswith(("FILE", "PATH", "DIR", "SOCK"))
+    return value.startswith(("~/", "./")) or (value.startswith("/") and (named or os.path.exists(value)))  # noqa: PTH110
+
+
 def secrets_in(variables: Mapping[str, str], *, by_shape: bool = False) -> Iterator[str]:
     """The values that a variable's name marks as secret, and passwords in URLs. `by_shape` adds token-like values.
 
@@ -57,7 +72,7 @@ def secrets_in(variables: Mapping[str, str], *, by_shape: bool = False) -> Itera
     """
     for name, value in variables.items():
         yield from _URL_PASSWORD.findall(value)
-        if len(value) < 8 or value.startswith(("/", "~/", "./")) or (value.isdigit() and "TOKENS" in name):
+        if len(value) < 8 or _is_path(name, value) or (value.isdigit() and "TOKENS" in name):
             continue
         if _SECRET_NAME.search(name) or (by_shape and _TOKEN_SHAPE.fullmatch(value)):
             yield value

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from sidekicks_matrix.demo.synapse import Synapse
-from tests.support.bridge import Bridge
+from tests.support.bridge import Bridge, make_repository
 from tests.support.matrix import MatrixTeam
 from tests.support.slack import SlackTeam
 
@@ -79,19 +79,34 @@ def chat(request):
 
 
 async def _served(team, folder):
+    secret = {"MY_API_KEY": "sk-live-4f9a1c77e2b8"}
     agents = {
-        "coder": {
-            "title": "Coder",
-            "icon": "🤖",
-            "description": "Writes code.",
-            "env": {"MY_API_KEY": "sk-live-4f9a1c77e2b8"},
-        },
+        "coder": {"title": "Coder", "icon": "🤖", "description": "Writes code.", "env": secret},
         "reviewer": {},
+        "capable": {"options": {"capable": True, "name": "qwen-code"}},
+        "guarded": {},
+        "fixer": {"workspace": "repository"},
+        "checker": {"workspace": "repository"},
         "outsider": {},
     }
     async with AsyncExitStack() as stack:
         stack.push_async_callback(team.close)
-        team.bridge = Bridge(folder, await team.open(), agents=agents, invited=["coder", "reviewer"])
+        await team.open()
+        tools = [{"name": "docs", "url": "http://127.0.0.1:1/mcp"}, {"name": "db", "command": "/bin/db"}]
+        settings = {
+            "reviewer": {
+                "aliases": ["code review"],
+                "instructions": "Be strict.",
+                "autoApprove": ["read", "make test"],
+            },
+            "capable": {"weakAliases": ["review"], "instructions": "Be kind.", "effort": "high", "mcpServers": tools},
+            "guarded": {"users": [team.user("bob")], "fourEyes": True},
+            "fixer": {"isolation": "worktree", "setup": ["touch", "ready"], "approvers": [team.user("bob")]},
+            "checker": {"isolation": "worktree"},
+        }
+        make_repository(folder / "repository")
+        limits = {"maxRunningAgents": len(agents)}
+        team.bridge = Bridge(folder, team, agents=agents, invited=list(agents)[:-1], limits=limits, per_agent=settings)
         stack.push_async_callback(team.bridge.close)
         await team.bridge.start()
         yield team

@@ -20,10 +20,11 @@ def test_secrets_are_told_from_settings():
         "OPENAI_API_KEY": "sk-12345678",
         "DATABASE_URL": "postgres://app:hunter22@db/app",
         "GH": "ghp_a1b2c3d4e5f6g7h8",
+        "AWS_SECRET_ACCESS_KEY": "/JalrXUtnFEMI",
         "SSH_KEY_FILE": "/home/app/.ssh/id",
         "GOOSE_DISABLE_KEYRING": "1",
         "GIT_AUTHOR_NAME": "Build Robot",
         "MAX_TOKENS": "10000000",
     }
-    assert set(secrets_in(variables)) == {"sk-12345678", "hunter22"}
-    assert set(secrets_in(variables, by_shape=True)) == {"sk-12345678", "hunter22", "ghp_a1b2c3d4e5f6g7h8"}
+    assert set(secrets_in(variables)) == {"sk-12345678", "hunter22", "/JalrXUtnFEMI"}
+    assert set(secrets_in(variables, by_shape=True)) - set(secrets_in(variables)) == {"ghp_a1b2c3d4e5f6g7h8"}

@@ -109,8 +109,9 @@ class SlackAdapter:
         return await self._directory.resolve(reference)
 
     async def groups(self, user: UserId) -> frozenset[str]:
-        wanted = MEMBERS in self._settings.users and user.startswith(("U", "W"))
-        return frozenset({MEMBERS} if wanted and await self._directory.is_full_member(user) else ())
+        return frozenset(
+            {MEMBERS} if user.startswith(("U", "W")) and await self._directory.is_full_member(user) else ()
+        )
 
     async def is_member(self, room: RoomId, user: UserId) -> bool:
         return await self._directory.is_in(room, user)

@@ -46,7 +46,7 @@ class Api:
         self._key = key
         self._refused, self._refusal = anyio.Event(), ""
         self._blocked_until: dict[str, float] = {}
-        self._clock = time.time() - time.monotonic()
+        self._clock, self._has_clock = time.time() - time.monotonic(), False
 
     def now(self) -> float:
         """The time on Slack's clock, up to a second behind."""
@@ -95,11 +95,16 @@ class Api:
         if not isinstance(response.data, dict):
             raise Unavailable(f"{self.client.base_url} did not answer as Slack does")
         self._learn(response.headers)
+        if method == "chat.postMessage":
+            self._clock = max(self._clock, float(response.data["ts"]) - time.monotonic())
         return response.data
 
     def _learn(self, headers: Mapping[str, str]) -> None:
         with suppress(KeyError, ValueError):
-            self._clock = parsedate_to_datetime(headers["date"]).timestamp() - time.monotonic()
+            # The header is cut to the second, so a finer reading from that second stands.
+            clock = parsedate_to_datetime(headers["date"]).timestamp() - time.monotonic()
+            self._clock = self._clock if self._has_clock and 0 <= self._clock - clock < 1 else clock
+            self._has_clock = True
         if "x-oauth-scopes" in headers:
             self.scopes = {scope.strip() for scope in headers["x-oauth-scopes"].split(",")}
 

@@ -8,6 +8,7 @@ from anyio.abc import TaskGroup
 
 from sidekicks_bridge.chat.events import Event, Message, RoomId
 from sidekicks_bridge.chat.port import Host, Refused
+from sidekicks_bridge.chat.retry import persist
 from sidekicks_slack.api import Api, Json
 from sidekicks_slack.directory import Directory
 from sidekicks_slack.inbound import Reader
@@ -49,8 +50,9 @@ class CatchUp:
         self._gap, self._read, connected = True, {}, self._api.now()
         try:
             async with anyio.create_task_group() as self._readers:
-                for room in await self._directory.own_rooms():
-                    await self._read_once(room["id"], self._readers).wait()
+                for room in await persist(self._directory.own_rooms, despite=Refused):
+                    with anyio.move_on_after(_HOLD):  # One that keeps failing goes on beside the next.
+                        await self._read_once(room["id"], self._readers).wait()
         finally:
             self._readers = None
         self._gap = False

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from sidekicks_bridge.chat.events import BOT
+from sidekicks_bridge.chat.port import RateLimited, Unavailable
 
 _TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _ENTITY = re.compile("&(amp|lt|gt);")
 _CHARACTERS = {"amp": "&", "lt": "<", "gt": ">"}
 _CODE = re.compile(r"\n?```\n?(.*?)\n?```\n?", re.DOTALL)
+
+_MAX_LOOKUPS = 10
 
 Lookup = Callable[[str], Awaitable[str | None]]
 
@@ -27,6 +31,7 @@ def people_in(wire: str) -> set[str]:
 async def readable(wire: str, bot: str, *, user: Lookup, channel: Lookup, group: Lookup) -> str:
     """Tokens first and entities last, in one pass, so that nothing a person typed can become a token."""
     parts, position = [], 0
+    user, channel = _best_effort(user), _best_effort(channel)
     wire = wire.replace(BOT, "").replace("\0", "")
     for found in _TOKEN.finditer(wire):
         target, label = _unescape(found[1]), _unescape(found[2] or "")
@@ -37,7 +42,7 @@ async def readable(wire: str, bot: str, *, user: Lookup, channel: Lookup, group:
         elif target.startswith("@"):  # Without an @, or someone called like an agent would address it.
             parts.append(re.sub(f"[@`{BOT}]", "", await user(target[1:]) or target[1:]))
         elif target.startswith("#"):
-            parts.append(f"#{label or await channel(target[1:])}")
+            parts.append(f"#{label or await channel(target[1:]) or target[1:]}")
         elif target.startswith("!subteam^"):
             handle = await group(target.partition("^")[2]) or label or target.partition("^")[2]
             parts.append("@" + handle.removeprefix("@"))
@@ -48,6 +53,20 @@ async def readable(wire: str, bot: str, *, user: Lookup, channel: Lookup, group:
     parts.append(_unescape(wire[position:]))
     # Slack puts a fence on the same line as the code.
     return _CODE.sub(lambda code: f"\n```\n{code[1]}\n```\n", "".join(parts)).strip("\n")
+
+
+def _best_effort(lookup: Lookup) -> Lookup:
+    """Names are a nicety. A message that names a crowd must not use up the calls that access checks need."""
+    names: dict[str, str | None] = {}
+
+    async def look_up(key: str) -> str | None:
+        if key not in names and len(names) < _MAX_LOOKUPS:
+            names[key] = None
+            with suppress(RateLimited, Unavailable):
+                names[key] = await lookup(key)
+        return names.get(key)
+
+    return look_up
 
 
 def _link(url: str, label: str) -> str:

@@ -13,6 +13,7 @@ from sidekicks_slack.markup import escape
 # Slack allows 12,000 characters of Markdown, 10,000 in tables, 100 rows a table and 50 blocks once it is expanded.
 _CHARACTERS, _ROWS, _BLOCKS = 9_800, 98, 46
 _OWN_BLOCK = re.compile(r"^[ >]*(?:#|```|~~~|[-=*_|:][-=*_|: ]*[-=*_|]\s*$)", re.MULTILINE)
+_FENCED = re.compile(r"^(`{3,}+)[^`\n]*$.*?(?:^\1|\Z)", re.MULTILINE | re.DOTALL)
 _ROW = re.compile(r"^.*\|", re.MULTILINE)
 _PING = re.compile(
     r"<(?=\\?(?:[@#]\w|!(?i:here|channel|everyone|group|subteam|date)))|(?<!\w)@(?=(?i:here|channel|everyone|group)\b)"
@@ -56,9 +57,9 @@ def persona(author: Author | None) -> Json:
 
 def fullness(content: Content) -> float:
     text = inert(f"{content.text}\n{content.footer}")
-    # A heading, rule or table becomes a block, and so does the text after it. A fence's two lines stand for both.
-    blocks = sum(1 if found[0].endswith(("```", "~~~")) else 2 for found in _OWN_BLOCK.finditer(text))
-    return max(len(text.encode("utf-16")) / 2 / _CHARACTERS, blocks / _BLOCKS, len(_ROW.findall(text)) / _ROWS)
+    prose = _FENCED.sub("```", text)
+    blocks = 2 * len(_OWN_BLOCK.findall(prose))  # Each heading, rule, table or fence, and the text after it.
+    return max(len(text.encode("utf-16")) / 2 / _CHARACTERS, blocks / _BLOCKS, len(_ROW.findall(prose)) / _ROWS)
 
 
 def _button(button: Button) -> Json:

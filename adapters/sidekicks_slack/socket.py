@@ -12,7 +12,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from sidekicks_bridge.chat.port import Unavailable
+from sidekicks_bridge.chat.port import Refused, Unavailable
 from sidekicks_bridge.chat.retry import backoff, persist
 from sidekicks_slack.api import Api, Json
 from sidekicks_slack.bolt import Listener
@@ -57,7 +57,7 @@ class Socket:
                 failures = failures + 1 if anyio.current_time() - began < _STEADY else 0
                 await anyio.sleep(backoff(failures - 2) if failures > 1 else 0)
                 log.info("reconnecting to Slack")
-                await self.open()
+                await persist(self.open, despite=Refused)
 
     async def close(self) -> None:
         with anyio.move_on_after(1, shield=True):

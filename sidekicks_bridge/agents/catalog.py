@@ -26,6 +26,7 @@ class KnownAgent:
     variables: Sequence[str] = ()
     ask_env: Mapping[str, str] = field(default_factory=dict)
     ask_mode: str | None = None
+    safe_modes: Sequence[str] = ()
     never_asks: bool = False
 
     def is_named_by(self, word: str) -> bool:

@@ -1,48 +1,67 @@
 """The ACP v1 client of one agent process."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import structlog
 from acp import RequestError
 from acp.connection import Connection
 
 from sidekicks_bridge.agents.rpc import AgentError, Rpc
 from sidekicks_bridge.agents.session import Session
 from sidekicks_bridge.agents.transport import PipeTransport
-from sidekicks_bridge.agents.updates import Json, objects, read_permission_request, read_update
+from sidekicks_bridge.agents.updates import Json, objects, read_permission_request
 from sidekicks_bridge.chat.markdown import code
+from sidekicks_bridge.config.mcp import McpServer
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
 
 _HELLO = {
     "protocolVersion": 1,
     # No file system and no terminal: agents use their own, in their own runtime.
-    "clientCapabilities": {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False},
+    "clientCapabilities": {
+        "fs": {"readTextFile": False, "writeTextFile": False},
+        "terminal": False,
+        "elicitation": {"form": {}, "url": {}},
+    },
     "clientInfo": {"name": "sidekicks-bridge", "version": version("sidekicks-bridge")},
 }
 
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What a session is given when it begins, and again when it is reopened."""
+
+    cwd: Path
+    mcp_servers: Sequence[McpServer]
+    instructions: str
+
 
 class AgentClient:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, cwd: Path, mask: Masker) -> None:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, mask: Masker) -> None:
         self.transport = PipeTransport(reader, writer, self._on_update)
         self.connection = Connection(self._on_request, self.transport)
         self.sessions: dict[str, Session] = {}
         self.name = ""
         self.ways_to_reopen: list[str] = []
+        self.commands: dict[str, str] = {}
+        """Those that it has advertised, with their descriptions."""
         self._rpc = Rpc(self.connection, mask)
-        self._setup: Json = {"cwd": str(cwd), "mcpServers": []}
-        self._can_close = False
+        self._hello: Json = {}
         self._ids_seen: set[str] = set()
 
     async def initialize(self) -> None:
-        hello = await self._rpc.call("initialize", _HELLO)
+        hello = self._hello = await self._rpc.call("initialize", _HELLO)
         if hello.get("protocolVersion") != 1:
             raise Explained(Say.BAD_ANSWER, method=code("initialize"))
         self.name = str(_dig(hello, "agentInfo", "name") or "")
-        self._can_close = _has_session_capability(hello, "close")
         if _has_session_capability(hello, "resume"):
             self.ways_to_reopen.append("session/resume")
         if _dig(hello, "agentCapabilities", "loadSession"):
@@ -52,8 +71,20 @@ class AgentClient:
             for method in objects(hello.get("authMethods"))
         ]
 
-    async def new_session(self) -> Session:
-        setup = await self._rpc.call("session/new", self._setup)
+    def accepts(self, content: str) -> bool:
+        """`image` or `audio`."""
+        return bool(_dig(self._hello, "agentCapabilities", "promptCapabilities", content))
+
+    @property
+    def can_be_steered(self) -> bool:
+        return bool(_dig(self._hello, "_meta", "steering", "supported"))
+
+    @property
+    def takes_system_prompt(self) -> bool:
+        return _has_session_capability(self._hello, "systemPrompt")
+
+    async def new_session(self, wanted: Setup) -> Session:
+        setup = await self._rpc.call("session/new", self._params(wanted))
         session_id = setup.get("sessionId")
         if not isinstance(session_id, str) or not session_id.isprintable():
             raise Explained(Say.BAD_ANSWER, method=code("session/new"))
@@ -61,19 +92,32 @@ class AgentClient:
             raise Explained(Say.SESSION_REUSED)
         return self._add(session_id, setup)
 
-    async def reopen(self, session_id: str) -> Session | None:
+    async def reopen(self, session_id: str, wanted: Setup) -> Session | None:
         """Resume, else load. None if the agent cannot; a time-out raises instead, since the session may be fine."""
         if session := self.sessions.get(session_id):
             return session
         for method in self.ways_to_reopen:
             with suppress(AgentError):
-                return self._add(session_id, await self._rpc.call(method, {**self._setup, "sessionId": session_id}))
+                return self._add(
+                    session_id, await self._rpc.call(method, {**self._params(wanted), "sessionId": session_id})
+                )
         return None
 
     async def close_session(self, session_id: str) -> None:
-        if self.sessions.pop(session_id, None) and self._can_close:
+        if self.sessions.pop(session_id, None) and _has_session_capability(self._hello, "close"):
             with suppress(Explained, ConnectionError):
                 await self._rpc.call("session/close", {"sessionId": session_id}, timeout=10)
+
+    def _params(self, setup: Setup) -> Json:
+        for server in setup.mcp_servers:
+            if server.transport != "stdio" and not _dig(
+                self._hello, "agentCapabilities", "mcpCapabilities", server.transport
+            ):
+                raise Explained(Say.NO_MCP, name=code(server.name), transport=server.transport.upper())
+        params: Json = {"cwd": str(setup.cwd), "mcpServers": [server.as_acp() for server in setup.mcp_servers]}
+        if setup.instructions and self.takes_system_prompt:
+            params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": setup.instructions}]}
+        return params
 
     def _add(self, session_id: str, setup: Json) -> Session:
         self._ids_seen.add(session_id)
@@ -81,18 +125,24 @@ class AgentClient:
         return session
 
     def _on_update(self, params: Json) -> None:
+        if commands := _dig(params, "update", "availableCommands"):  # It may come before the session's id does.
+            self.commands = {str(item.get("name")): str(item.get("description") or "") for item in objects(commands)}
         if session := self.sessions.get(str(params.get("sessionId"))):
-            session.update(read_update(params.get("update")))
+            try:
+                session.hear(params.get("update"))
+            except Exception as error:  # It would end the connection, and with it every thread's turn.
+                log.error("an agent's update is passed over", reason=repr(error)[:300])
 
     async def _on_request(self, method: str, params: Any, is_notification: bool) -> Json | None:
         if is_notification:
             return None
+        session = self.sessions.get(str(_dig(params, "sessionId")))
+        listener = session.listener if session else None
+        if method == "elicitation/create":
+            return await listener.elicit(params) if listener else {"action": "cancel"}
         if method != "session/request_permission":
             raise RequestError.method_not_found(method)
-        session = self.sessions.get(str(_dig(params, "sessionId")))
-        option = (
-            await session.listener.permit(read_permission_request(params)) if session and session.listener else None
-        )
+        option = await listener.permit(read_permission_request(params)) if listener else None
         return {"outcome": {"outcome": "cancelled"} if option is None else {"outcome": "selected", "optionId": option}}
 
 

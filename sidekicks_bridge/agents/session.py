@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Protocol
+from dataclasses import replace
+from typing import Any, Protocol
 
 import anyio
 
 from sidekicks_bridge.agents.rpc import AgentError, Rpc
-from sidekicks_bridge.agents.updates import Json, Mode, PermissionRequest, Update, mode_option
-from sidekicks_bridge.chat.markdown import code
+from sidekicks_bridge.agents.settings import Category, Setting, read_settings
+from sidekicks_bridge.agents.updates import Json, Mode, PermissionRequest, Update, read_update
+from sidekicks_bridge.chat.markdown import code, listed
 from sidekicks_bridge.language import Explained, Say
 
 
@@ -19,48 +21,87 @@ class Listener(Protocol):
     async def permit(self, request: PermissionRequest) -> str | None:
         """The id of the chosen option, or None to cancel the request."""
 
+    async def elicit(self, request: Json) -> Json:
+        """The answer to `elicitation/create`."""
+
 
 class Session:
     def __init__(self, rpc: Rpc, session_id: str, setup: Json) -> None:
         self.id = session_id
         self.listener: Listener | None = None
         """None until the first prompt, which drops what an agent replays on load or resume."""
+        self.settings = read_settings(setup)
+        self.first_mode = self.mode
+        self.mode_is_sure = False
+        """Only once the bridge has set it: agents have reported one mode after a resume and been in another."""
         self._rpc = rpc
-        self._mode_option = mode_option(setup) or {}
-        # Left unknown whatever the set-up says: agents have reported one mode after a resume and been in another.
-        self._mode: str | None = None
 
-    def update(self, update: Update | None) -> None:
+    @property
+    def mode(self) -> str | None:
+        return self.settings["mode"].current if "mode" in self.settings else None
+
+    def hear(self, raw: Any) -> None:
+        update = read_update(raw)
         if isinstance(update, Mode):
-            self._mode = update.id
+            self._note("mode", update.id)
+        elif isinstance(raw, dict) and "configOptions" in raw:
+            self.settings |= (changed := read_settings(raw))
+            update = Mode(changed["mode"].current) if "mode" in changed else None
         if self.listener:
             self.listener.update(update)
 
-    async def ensure_mode(self, mode: str) -> None:
-        if self._mode == mode:
-            return
+    async def set_mode(self, mode: str) -> None:
+        """The config option comes first, because only its answer says which mode is now in force."""
+        offered = self.settings.get("mode")
+        now = None
         with suppress(AgentError):
-            self._mode = await self._set_mode(mode)
-        if self._mode != mode:
+            try:
+                now = await self._set("mode", (offered and offered.id) or "mode", mode)
+            except AgentError:
+                if offered and offered.id:
+                    raise
+                await self._rpc.call("session/set_mode", {"sessionId": self.id, "modeId": mode})
+                self._note("mode", now := mode)
+        self.mode_is_sure = now == mode
+        if not self.mode_is_sure:
             raise Explained(Say.NO_ASKING_MODE, mode=code(mode))
 
-    async def _set_mode(self, mode: str) -> str:
-        """The config option comes first, because only its answer says which mode is now in force."""
-        try:
-            params = {"sessionId": self.id, "configId": self._mode_option.get("id", "mode"), "value": mode}
-            confirmed = mode_option(await self._rpc.call("session/set_config_option", params))
-        except AgentError:
-            if self._mode_option:
-                raise
-            await self._rpc.call("session/set_mode", {"sessionId": self.id, "modeId": mode})
-            return mode
-        return str(confirmed.get("currentValue")) if confirmed else mode
+    async def choose(self, category: Category, wanted: str) -> None:
+        """An agent that lists no such value may still know it, as with a model's full name, so it has the last word."""
+        offered = self.settings.get(category)
+        if offered and offered.id:
+            value = offered.value_for(wanted) or wanted
+            with suppress(AgentError):
+                if offered.current == value or await self._set(category, offered.id, value) != offered.current:
+                    return
+        raise Explained(
+            Say.NO_SUCH_VALUE, setting=category, value=code(wanted), values=listed(offered.names if offered else ())
+        )
 
-    async def prompt(self, texts: Sequence[str]) -> str:
+    async def prompt(self, blocks: Sequence[Json]) -> str:
         """Run a turn, and give its stop reason."""
-        params = {"sessionId": self.id, "prompt": [{"type": "text", "text": text} for text in texts]}
-        return str((await self._rpc.call("session/prompt", params, timeout=None)).get("stopReason"))
+        answer = await self._rpc.call("session/prompt", {"sessionId": self.id, "prompt": blocks}, timeout=None)
+        return str(answer.get("stopReason"))
+
+    async def steer(self, text: str) -> bool:
+        """Add to the running turn, by claude's and codex's extension. False if the agent did not take it."""
+        params: Json = {"sessionId": self.id, "prompt": [{"type": "text", "text": text}]}
+        params["_meta"] = {"steering": {"idleBehavior": "promptRequired"}}
+        with suppress(AgentError):
+            answer = await self._rpc.call("_session/steering", params, timeout=30)
+            return answer.get("outcome") in ("injected", "startedNewTurn")
+        return False
 
     async def cancel(self) -> None:
         with anyio.move_on_after(5):
             await self._rpc.notify("session/cancel", {"sessionId": self.id})
+
+    async def _set(self, category: Category, option: str, value: str) -> str:
+        params = {"sessionId": self.id, "configId": option, "value": value}
+        confirmed = read_settings(await self._rpc.call("session/set_config_option", params))
+        self._note(category, value)
+        self.settings |= confirmed
+        return self.settings[category].current
+
+    def _note(self, category: Category, value: str) -> None:
+        self.settings[category] = replace(self.settings.get(category, Setting(None, "", {})), current=value)

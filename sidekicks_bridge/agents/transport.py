@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable
 
 from sidekicks_bridge.agents.updates import Json
+from sidekicks_bridge.chat.markdown import well_formed
 
 MAX_LINE = 64 * 1024 * 1024
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class PipeTransport:
@@ -54,10 +57,20 @@ def _decode(line: bytes) -> Json | None:
     for start in _starts(text):
         try:
             message: Json = json.loads(text[start:], strict=False)
+            # Only a reply's text may end on half a character: the next chunk can bring the rest.
+            if _SURROGATE.search(text) and not _is_reply_text(message):
+                message = json.loads(well_formed(json.dumps(message, ensure_ascii=False)))
         except (ValueError, RecursionError):
             continue
         return message if "jsonrpc" in message else None
     return None
+
+
+def _is_reply_text(message: Json) -> bool:
+    match message:
+        case {"params": {"update": {"sessionUpdate": "agent_message_chunk", "content": {"type": "text"}}}}:
+            return True
+    return False
 
 
 def _starts(text: str) -> list[int]:

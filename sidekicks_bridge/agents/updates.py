@@ -19,6 +19,8 @@ class Media:
     """Content that is not text."""
 
     kind: str
+    base64: str = ""
+    mime: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +60,14 @@ class Mode:
     id: str
 
 
-Update = Text | Media | ToolCall | Plan | Mode
+@dataclass(frozen=True, slots=True)
+class Cost:
+    total: float
+    """For the whole session."""
+    currency: str
+
+
+Update = Text | Media | ToolCall | Plan | Mode | Cost
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +96,8 @@ def read_update(update: Any) -> Update | None:
             return _plan(list(objects(update.get("entries"))))
         case {"sessionUpdate": "current_mode_update", "currentModeId": str(mode)}:
             return Mode(mode)
-        case {"sessionUpdate": "config_option_update"} if option := mode_option(update):
-            return Mode(str(option.get("currentValue")))
+        case {"sessionUpdate": "usage_update", "cost": {"amount": int(total) | float(total), "currency": str(unit)}}:
+            return Cost(total, unit.upper()) if 0 <= total < 1e12 and unit.isalpha() and len(unit) < 10 else None
     return None
 
 
@@ -102,12 +111,6 @@ def read_permission_request(params: Json) -> PermissionRequest:
     return PermissionRequest(_tool_call(call if isinstance(call, dict) else {}), options)
 
 
-def mode_option(holder: Any) -> Json | None:
-    """The config option that selects the session's mode."""
-    options = list(objects(holder.get("configOptions")))
-    return next((option for key in ("id", "category") for option in options if option.get(key) == "mode"), None)
-
-
 def objects(items: object) -> Iterator[Json]:
     return (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
 
@@ -118,6 +121,8 @@ def _content(content: Json, message: object) -> Text | Media:
             return Text(text, message)
         case {"type": "resource_link", "uri": str(uri)}:
             return Text(f"<{uri}>", message)
+        case {"data": str(data), "mimeType": str(mime)} | {"resource": {"blob": str(data), "mimeType": str(mime)}}:
+            return Media(str(content.get("type")), data, mime)
     return Media(str(content.get("type")))
 
 

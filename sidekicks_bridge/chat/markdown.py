@@ -1,6 +1,8 @@
 """Puts other people's text into Markdown so that it stays text."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 _MARKUP = re.compile(r"[\\`*\[\]<>~|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
@@ -20,6 +22,19 @@ def code(text: str) -> str:
 def code_block(text: str, language: str = "") -> str:
     fence = _longer_than_any_run(text, 3)
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(code(shorten(name, 80)) for name in islice(names, 60)) or "–"
+
+
+def quoted(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.splitlines())
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs that arrived apart, and replace what no server or database would store."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "\ufffd")
 
 
 def shorten(text: str, limit: int) -> str:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import anyio
 import structlog
 
-from sidekicks_bridge.chat.port import RateLimited, Unavailable
+from sidekicks_bridge.chat.port import ChatError, RateLimited, Unavailable
 
 T = TypeVar("T")
 
@@ -19,14 +19,14 @@ def backoff(failures: int) -> float:
     return min(10.0, 0.25 * 2.0 ** min(failures, 10))
 
 
-async def persist(call: Callable[[], Awaitable[T]]) -> T:
-    """Repeat until the platform answers, for as long as it takes. A refusal is an answer, and is raised."""
+async def persist(call: Callable[[], Awaitable[T]], *, despite: type[ChatError] = Unavailable) -> T:
+    """Repeat until the platform answers, for as long as it takes. A refusal is an answer, unless `despite` says not."""
     for failures in count():
         try:
             return await call()
         except RateLimited as error:
             await anyio.sleep(max(error.wait, backoff(failures)))
-        except Unavailable as error:
+        except (Unavailable, despite) as error:
             if failures % 30 == 0:
                 log.warning("the chat server does not answer; trying again", reason=str(error))
             await anyio.sleep(backoff(failures))

@@ -6,10 +6,12 @@ from cyclopts import App
 def main() -> None:
     app = App(name="sidekicks-bridge", help="Mention AI agents in team chat.")
     for command, summary in {
+        "audit": "Show who asked, approved, denied and changed what.",
         "check": "Validate the configuration, offline.",
         "demo": "Try the bridge on a private chat server. Needs no account or key.",
         "reset_identity": "Replace the bot's Matrix signing identity.",
         "run": "Serve.",
+        "usage": "Show turns and reported cost.",
     }.items():
         app.command(f"{__name__}.{command}:{command}", name=command.replace("_", "-"), help=summary)
     app()

@@ -3,10 +3,15 @@
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Iterator
+from datetime import datetime
 
 from sidekicks_bridge.cli.options import ConfigOption, load_or_exit
-from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.config.budget import EACH, Budget
+from sidekicks_bridge.config.resolved import Config, Scheduled
+from sidekicks_bridge.config.schedule import zone
+from sidekicks_bridge.routing.cron import next_run
 
 
 def check(*, config: ConfigOption = None) -> None:
@@ -22,13 +27,33 @@ def _summary(config: Config) -> Iterator[str]:
     yield "Agents:" if config.agents else "Agents: none"
     for agent in config.agents.values():
         yield f"  @{agent.name}: {shlex.join([agent.command, *agent.args])}  (in {agent.workspace})"
+        yield from (f"    for {channel}: in {folder}" for channel, folder in agent.workspaces.items())
     yield "Channels:" if config.channels else "Channels: none"
     for channel in config.channels.values():
         yield f"  {channel.name}: {', '.join(f'@{name}' for name in channel.agents) or 'no agents'}"
         for platform, (_, settings) in config.platforms.items():
             if rooms := settings.rooms.get(channel.name):
                 yield f"    {platform}: {', '.join(rooms)}"
+    if config.bridge.budgets:
+        yield "Budgets:"
+        yield from map(_budget, config.bridge.budgets)
+    if config.schedules:
+        yield "Schedules:"
+        yield from map(_schedule, config.schedules)
     yield f"State: {config.state_dir}"
+
+
+def _budget(budget: Budget) -> str:
+    subject = f"each {budget.scope}" if budget.name == EACH else f"{budget.scope} {budget.name}"
+    caps = [f"{budget.turns} turn{'s' * (budget.turns > 1)}"] if budget.turns else []
+    caps += [f"{budget.cost:.12g} {budget.currency}"] if budget.cost else []
+    return f"  {subject}: {' and '.join(caps)} a {budget.per}"
+
+
+def _schedule(schedule: Scheduled) -> str:
+    due = next_run(schedule.cron, schedule.time_zone, time.time())
+    when = f"{datetime.fromtimestamp(due, zone(schedule.time_zone)):%a %Y-%m-%d %H:%M:%S}" if due else "never"
+    return f"  {schedule.cron}: @{schedule.agent} in {schedule.room}, next {when} ({schedule.time_zone})"
 
 
 def _warnings(config: Config) -> Iterator[str]:
@@ -41,9 +66,14 @@ def _warnings(config: Config) -> Iterator[str]:
             )
             continue
         path = agent.env.get("PATH", config.environment.get("PATH"))
-        for program in (agent.command, *agent.after_stop[:1]):
+        servers = [server.command for server in agent.settings.mcp_servers if server.command]
+        for program in (agent.command, *agent.after_stop[:1], *agent.setup[:1], *servers):
             if not shutil.which(program, path=path):
                 yield f"@{agent.name}: {program} is not found, or not executable. Install it, or correct the path"
     for platform, (_, settings) in config.platforms.items():
         if not settings.users and not settings.admins:
             yield f"{platform}: users and admins are empty, so nobody can talk to the agents. Add someone"
+    for index, schedule in enumerate(config.schedules):
+        for channel, rooms in config.platforms[schedule.platform][1].rooms.items():
+            if schedule.room in rooms and schedule.agent not in config.channels[channel].agents:
+                yield f"schedules[{index}]: @{schedule.agent} is not in the channel {channel}. Add it, or !invite it"

@@ -10,7 +10,7 @@ import structlog
 from sidekicks_bridge.chat.port import ChatError, Refused
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.config.resolved import Config
-from sidekicks_bridge.conversation.chat import Chat
+from sidekicks_bridge.conversation.host import StoredHost
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.database import StateError, open_database
 from sidekicks_bridge.store.store import Store
@@ -40,7 +40,9 @@ def reset_identity(*, config: ConfigOption = None) -> None:
 async def _reset(config: Config, resets: dict[str, str], mask: Masker) -> None:
     with open_database(config.database) as db:
         for name, reset in resets.items():
-            print(await resolve_name(reset)(Chat(name, config, Store(db), mask).adapter, _ask_password))
+            platform, settings = config.platforms[name]
+            adapter = resolve_name(platform.adapter)(settings, StoredHost(name, config.state_dir, Store(db), mask))
+            print(await resolve_name(reset)(adapter, _ask_password))
 
 
 def _ask_password() -> str:

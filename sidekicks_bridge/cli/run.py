@@ -1,7 +1,5 @@
 """`sidekicks-bridge run`."""
 
-import os
-
 import anyio
 
 from sidekicks_bridge.app import serve
@@ -9,14 +7,14 @@ from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.errors import first_error
 from sidekicks_bridge.logs import configure_logs
-from sidekicks_bridge.masking import Masker, secrets_in
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.database import StateError
 
 
 def run(*, config: ConfigOption = None) -> None:
-    """Serve, until SIGTERM or Ctrl-C."""
+    """Serve, until SIGTERM or Ctrl-C. SIGHUP reloads the configuration."""
     loaded = load_or_exit(config)
-    mask = Masker([*loaded.secrets, *secrets_in(loaded.env_file_values, by_shape=True), *secrets_in(os.environ)])
+    mask = Masker()
     configure_logs(mask)
     try:
         anyio.run(serve, loaded, mask)

@@ -123,6 +123,7 @@ def _resolve(
     database = bridge.database.get_secret_value().removeprefix(SQLITE) if bridge.database else None
     env_files = [document.locate(bridge.env_file)] if bridge.env_file else []
     return Config(
+        path=document.path,
         bridge=bridge,
         sidekicks=sidekicks,
         agents={agent.name: _resolve_agent(agent, definitions, bridge, document) for agent in sidekicks.agents},

@@ -51,6 +51,8 @@ class Scheduled:
 
 @dataclass(frozen=True, slots=True)
 class Config:
+    path: Path
+    """`bridge.yaml` as it was named, which is where a reload looks."""
     bridge: BridgeFile
     sidekicks: SidekicksFile
     agents: Mapping[str, Agent]

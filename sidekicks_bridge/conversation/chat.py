@@ -1,68 +1,63 @@
 """One platform as the bridge holds it: the adapter's host, with its rooms and its relay."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pkgutil import resolve_name
 
-import anyio
-
-from sidekicks_bridge.chat.events import Event, MessageId, RoomId, UserId
+from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import ChatAdapter
 from sidekicks_bridge.chat.retry import persist
-from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.config.platforms import PlatformSettings
+from sidekicks_bridge.conversation.host import StoredHost
 from sidekicks_bridge.conversation.rooms import Rooms
-from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.relay.relay import Relay
-from sidekicks_bridge.routing.access import Role, role_of
-from sidekicks_bridge.store.inbox import Received
-from sidekicks_bridge.store.store import Store
+from sidekicks_bridge.routing.access import Role, may_use, role_of
 
 
-class Chat:
-    def __init__(self, name: str, config: Config, store: Store, mask: Masker) -> None:
-        platform, self._settings = config.platforms[name]
-        self.name = name
-        self.folder = config.state_dir / name
-        for folder in (config.state_dir, self.folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._store = store
-        self._mask = mask
-        self._arrived = anyio.Event()
-        self.adapter: ChatAdapter = resolve_name(platform.adapter)(self._settings, self)
-        self.rooms = Rooms(self.adapter, self, self._settings.rooms, config.channels)
-        self.relay = Relay(name, self.adapter, store, mask)
+@dataclass(frozen=True, slots=True)
+class Access:
+    """What one person may do in one room."""
 
-    def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
-        with self._store.transaction(durable=bool(events)):
-            for event in events:
-                self._store.inbox.add(self.name, event)
-            for key, value in (state or {}).items():
-                self.remember(key, value)
-        if events:
-            self._arrived.set()
+    role: Role
+    agents: dict[str, str] = field(default_factory=dict)
+    """Those that they can address, each with the channel through which they do."""
+    closed: tuple[str, ...] = ()
+    """Those that are invited, but not open to them."""
 
-    async def pending(self) -> list[Received]:
-        """Wait for events that are not handled yet."""
-        while not (events := self._store.inbox.pending(self.name)):
-            self._arrived = anyio.Event()
-            await self._arrived.wait()
-        return events
 
-    def recall(self, key: str) -> str | None:
-        return self._store.facts.get(self.name, key)
+class Chat(StoredHost):
+    def __init__(self, name: str, services: Services) -> None:
+        super().__init__(name, services.config.state_dir, services.store, services.mask)
+        self._services = services
+        self.adapter: ChatAdapter = resolve_name(services.config.platforms[name][0].adapter)(self.settings, self)
+        self.rooms = Rooms(self.adapter, self)
+        self.relay = Relay(name, self.adapter, self._store, services.mask, services.say, self.folder)
 
-    def remember(self, key: str, value: str) -> None:
-        self._store.facts.set(self.name, key, value)
+    @property
+    def settings(self) -> PlatformSettings:
+        return self._services.config.platforms[self.name][1]
 
-    def threads(self, room: RoomId) -> list[MessageId]:
-        return self._store.threads.roots(self.name, room)
-
-    def hide(self, secret: str) -> None:
-        self._mask.add(secret)
-
-    async def role(self, user: UserId) -> Role:
-        """The one access check, for every way in."""
-        return role_of(user, await persist(partial(self.adapter.groups, user)), self._settings)
+    def configure(self) -> None:
+        self.rooms.configure(self.settings.rooms, self._services.config.channels)
 
     async def admits(self, user: UserId) -> bool:
-        return await self.role(user) >= Role.USER
+        return (await self.access(user)).role >= Role.USER
+
+    async def access(self, user: UserId, room: RoomId | None = None, *, direct: bool = False) -> Access:
+        """The one access check, for every way in.
+
+        A bound room reaches its channel's agents; a direct message, those of the rooms that the sender is in.
+        """
+        groups = await persist(partial(self.adapter.groups, user))
+        role = role_of(user, groups, self.settings)
+        if not role or room is None:
+            return Access(role)
+        channel = await self.rooms.channel(room)
+        channels = [channel] if channel else await self.rooms.channels_of(user) if direct else []
+        invited: dict[str, str] = {}
+        for channel in channels:
+            invited |= {agent: channel for agent in self._services.channels.agents(channel) if agent not in invited}
+        defined = self._services.config.agents
+        closed = tuple(agent for agent in invited if not may_use(user, groups, role, defined[agent].settings))
+        return Access(role, {agent: channel for agent, channel in invited.items() if agent not in closed}, closed)

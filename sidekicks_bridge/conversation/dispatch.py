@@ -1,25 +1,26 @@
 """Takes events from the inbox, in order. What an event causes is stored in the transaction that marks it handled."""
 
-from dataclasses import replace
 from functools import partial
 
 import anyio
 import structlog
+from anyio.abc import TaskGroup
 
-from sidekicks_bridge.chat.events import Click, Deletion, Edit, Message, Moved, Thread, Unreadable
+from sidekicks_bridge.chat.events import Click, Deletion, Edit, Event, Message, Moved, Reaction, Thread, Unreadable
 from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.chat.retry import persist
-from sidekicks_bridge.conversation.chat import Chat
-from sidekicks_bridge.conversation.commands import Commands, Heard
+from sidekicks_bridge.conversation.chat import Access, Chat
+from sidekicks_bridge.conversation.commands.heard import Heard, Scene
+from sidekicks_bridge.conversation.commands.table import carry_out
+from sidekicks_bridge.conversation.dialogue import Ending
 from sidekicks_bridge.conversation.intake import Intake
 from sidekicks_bridge.conversation.queue import TurnQueue
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.conversation.turn import Ending
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.routing.access import Role
-from sidekicks_bridge.routing.commands import Command, read_button
+from sidekicks_bridge.routing.commands import Command, Verb, read_button
 from sidekicks_bridge.routing.mentions import read_address
-from sidekicks_bridge.routing.route import Situation, route
+from sidekicks_bridge.routing.route import Ask, Situation, route
 from sidekicks_bridge.store.database import StateError
 from sidekicks_bridge.store.inbox import Received
 
@@ -27,13 +28,13 @@ log = structlog.get_logger()
 
 
 class Dispatcher:
-    def __init__(self, chat: Chat, services: Services, turns: TurnQueue) -> None:
+    def __init__(self, chat: Chat, services: Services, turns: TurnQueue, tasks: TaskGroup) -> None:
         self._chat = chat
-        self._config = services.config
+        self._services = services
         self._store = services.store
         self._say = services.say
         self._turns = turns
-        self._commands = Commands(services, turns)
+        self._tasks = tasks
         self._intake = Intake(services, turns)
 
     async def run(self) -> None:
@@ -49,92 +50,117 @@ class Dispatcher:
                 await anyio.lowlevel.checkpoint()
 
     async def _handle(self, received: Received) -> None:
-        event, rooms = received.event, self._chat.rooms
-        bound = await rooms.is_bound(event.room)
-        role, invited = Role.STRANGER, []
-        heard = bound or not isinstance(event, Message | Unreadable) or event.direct
-        if heard:
-            event = await self._chat.adapter.complete(event)
-        if heard and isinstance(event, Message | Click | Unreadable):
-            role = await self._chat.role(event.sender)
-            invited = await rooms.agents(event.room, event.sender) if role else []
+        event, chat = received.event, self._chat
+        channel = await chat.rooms.channel(event.room)
+        direct = channel is None and isinstance(event, Message | Unreadable) and event.direct
+        access = Access(Role.STRANGER)
+        if wanted := channel is not None or direct or _matters_anywhere(event):
+            if isinstance(event, Message | Click | Reaction | Unreadable):
+                access = await chat.access(event.sender, event.room, direct=direct)
+            if access.role or not (isinstance(event, Message) and event.root):  # Else it is dropped unread.
+                event = await chat.adapter.complete(event)
+            if access.role and (isinstance(event, Reaction) or (isinstance(event, Message) and "!" in event.text)):
+                await self._turns.desk.until_shown(event.room)
         # Not flushed to disk: after a power cut the event is handled again, and nothing has acted on it yet.
         with self._store.transaction(durable=False):
             self._store.inbox.handled(received)
             match event:
-                case Message() if heard:
-                    self._hear(replace(event, direct=not bound), received.at, role, invited)
+                case Message() if wanted:
+                    self._hear(event, received.at, access, channel, direct=direct)
                 case Click():
-                    self._click(event, received.at, role)
+                    self._click(event, received.at, access)
+                case Reaction() if access.role:
+                    self._react(event, received.at, access)
                 case Edit() | Deletion():
                     self._revise(event)
-                case Unreadable() if role:
-                    self._chat.relay.say(self._thread(event, direct=not bound), self._say(Say.UNREADABLE))
+                case Unreadable() if access.role:
+                    chat.relay.say(self._thread(event, direct=direct), self._say(Say.UNREADABLE))
                 case Moved():
-                    rooms.move(event.room, event.to)
+                    chat.rooms.move(event.room, event.to)
 
     def _thread(self, event: Message | Unreadable, *, direct: bool) -> Thread:
         return Thread(self._chat.name, event.room, event.root or (None if direct else event.id))
 
-    def _click(self, click: Click, at: float, role: Role) -> None:
-        """A refusal is shown only to the one who clicked."""
-        thread = Thread(self._chat.name, click.room, click.root)
-        if origin := self._store.posts.origin(click.room, click.id):
-            thread = origin.thread  # A message in a direct conversation may since have become a thread's root.
-        try:
-            if not role:
-                raise Explained(Say.NOT_A_USER)
-            if command := read_button(click.value):
-                self._commands.run(command, Heard(click.sender, click.sender_name, at, thread, role))
-        except Explained as refusal:
-            self._chat.relay.say(thread, refusal.told_in(self._say), only_for=click.sender)
-
-    def _hear(self, message: Message, at: float, role: Role, invited: list[str]) -> None:
-        store = self._store
+    def _hear(self, message: Message, at: float, access: Access, channel: str | None, *, direct: bool) -> None:
+        store, config = self._store, self._services.config
         origin = store.posts.origin(message.room, message.reply_to) if message.reply_to else None
-        thread = self._thread(message, direct=message.direct)
-        if origin and not message.root:
-            thread = origin.thread
+        thread = origin.thread if origin and not message.root else self._thread(message, direct=direct)
         state = store.threads.state(thread)
         here = Situation(
-            agents=self._config.agents,
-            invited=invited,
-            direct=message.direct,
-            strict=self._config.bridge.follow_up == "mention",
+            agents=config.agents,
+            invited=list(access.agents),
+            direct=direct,
+            strict=config.bridge.follow_up == "mention",
             thread_agent=(origin and origin.agent) or state.agent,
             partner=state.partner,
             replies_to_bot=origin is not None,
+            aliases={agent: config.agents[agent].settings.aliases for agent in access.agents},
+            weak_aliases={agent: config.agents[agent].settings.weak_aliases for agent in access.agents},
         )
-        intent = route(message, here) if role and not message.from_bot else None
+        intent = route(message, here) if access.role and not message.from_bot else None
+        binds = isinstance(intent, Command) and intent.verb is Verb.BIND and access.role is Role.ADMIN
+        if not (channel or direct or binds):
+            return
         if intent is None:
-            if role or thread.root == message.id:
-                store.transcript.add_message(thread, message, allowed=bool(role))
+            if access.role or thread.root == message.id:
+                store.transcript.add_message(thread, message, allowed=bool(access.role))
             if state.partner not in (None, message.sender):
                 store.threads.set_partner(thread, state.agent, None)
             return
         card = message.reply_to if origin and not origin.agent else None
-        heard = Heard(message.sender, message.sender_name, at, thread, role, invited, thread.root == message.id, card)
+        outside = thread.root == message.id
+        heard = Heard(
+            message.sender, message.sender_name, at - message.age, thread, access, channel, direct, outside, card
+        )
+        if isinstance(intent, Ask):
+            self._answer(heard, self._intake.take(intent, message, heard))
+        elif (refusal := self._intake.refusal_of(intent, heard)) is not None:
+            self._answer(heard, refusal)
+        else:
+            self._obey(intent, heard)
+
+    def _click(self, click: Click, at: float, access: Access) -> None:
+        origin = self._store.posts.origin(click.room, click.id)
+        thread = origin.thread if origin else Thread(self._chat.name, click.room, click.root)
+        heard = Heard(click.sender, click.sender_name, at, thread, access)
+        if not access.role:
+            self._answer(heard, self._say(Say.NOT_A_USER), privately=True)
+        elif command := read_button(click.value):
+            self._obey(command, heard, privately=True)
+
+    def _react(self, reaction: Reaction, at: float, access: Access) -> None:
+        """Only a reaction to an open request means anything."""
+        origin = self._store.posts.origin(reaction.room, reaction.id)
+        if origin and self._turns.desk.is_open(origin.thread, reaction.id):
+            heard = Heard(reaction.sender, reaction.sender_name, at, origin.thread, access, card=reaction.id)
+            self._obey(Command(Verb.APPROVE if reaction.yes else Verb.DENY), heard, privately=True)
+
+    def _obey(self, command: Command, heard: Heard, *, privately: bool = False) -> None:
         try:
-            answer = (
-                self._commands.run(intent, heard)
-                if isinstance(intent, Command)
-                else self._intake.take(intent, message, heard)
-            )
+            answer = carry_out(Scene(command, heard, self._chat, self._turns, self._services, self._tasks))
         except Explained as refusal:
             answer = refusal.told_in(self._say)
-        if answer:
-            self._chat.relay.say(thread, answer)
+        self._answer(heard, answer, privately=privately)
+
+    def _answer(self, heard: Heard, text: str | None, *, privately: bool = False) -> None:
+        if text:
+            self._chat.relay.say(heard.thread, text, only_for=heard.sender if privately else None)
 
     def _revise(self, event: Edit | Deletion) -> None:
         """A change starts nothing. A queued message runs as edited, and one that is deleted does not run."""
         if (entry := self._store.transcript.change(event)) is None:
             return
-        prompt = read_address(event.text, self._config.agents).prompt if isinstance(event, Edit) else None
-        self._store.turns.set_prompt(entry, prompt)
+        address = read_address(event.text, self._services.config.agents) if isinstance(event, Edit) else None
+        self._store.turns.set_prompt(entry, address.prompt if address else None)
         for turn in self._turns:
             if turn.row.entry != entry or turn.row.state != "queued":
                 continue
-            if prompt is None:
-                turn.stop(Ending("cancelled", self._say(Say.WITHDRAWN), quiet=True))
+            if address and turn.row.agent in (address.agents or [turn.row.agent]):
+                turn.row.prompt = address.prompt
             else:
-                turn.row.prompt = prompt
+                turn.stop(Ending("cancelled", self._say(Say.READDRESSED if address else Say.WITHDRAWN), quiet=True))
+
+
+def _matters_anywhere(event: Event) -> bool:
+    """In a room that is neither bound nor direct, the bridge hears only an admin's `!bind`."""
+    return "!bind" in event.text.lower() if isinstance(event, Message) else not isinstance(event, Unreadable)

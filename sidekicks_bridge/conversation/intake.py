@@ -3,11 +3,12 @@
 import time
 
 from sidekicks_bridge.chat.events import Message, Thread
-from sidekicks_bridge.chat.markdown import code
-from sidekicks_bridge.conversation.commands import Heard
+from sidekicks_bridge.chat.markdown import listed
+from sidekicks_bridge.conversation.commands.heard import Heard
 from sidekicks_bridge.conversation.queue import TurnQueue
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Say, duration
+from sidekicks_bridge.routing.commands import Command, Verb
 from sidekicks_bridge.routing.limits import WAITING_IN_ALL, WAITING_IN_THREAD, Pace
 from sidekicks_bridge.routing.route import Ask
 from sidekicks_bridge.store.turns import TurnRow
@@ -18,39 +19,56 @@ _FLOOD = 3
 
 class Intake:
     def __init__(self, services: Services, turns: TurnQueue) -> None:
-        self._settings = services.config.bridge
+        self._services = services
         self._store = services.store
         self._say = services.say
         self._turns = turns
         self._pace = Pace()
 
     def take(self, ask: Ask, message: Message, heard: Heard) -> str | None:
-        """Gives what to answer. A turn that is refused is stored as cancelled, so that `!retry` can run it."""
-        thread, sent_at = heard.thread, heard.at - message.age
+        """Gives what to answer. A turn that is refused is stored as failed, so that `!retry` can run it."""
+        thread, sent_at = heard.thread, heard.at
         recent = self._pace.count(message.sender, sent_at)
-        if recent > _FLOOD * self._settings.mentions_per_minute:
+        if recent > _FLOOD * self._services.config.bridge.mentions_per_minute:
             return None
         entry = self._store.transcript.add_message(thread, message, allowed=True)
         refusal = self._refusal(thread, sent_at, recent) if ask.agents else None
         for agent in ask.agents:
-            row = TurnRow(thread, agent, message.sender, message.sender_name, entry, ask.prompt)
+            row = TurnRow(
+                thread, agent, message.sender, message.sender_name, entry, ask.prompt, heard.direct, at=sent_at
+            )
             if refusal:
-                row.state = "cancelled"
+                row.state = "failed"
                 self._store.turns.add(row)
             else:
-                self._turns.add(row)
+                self._services.audit(message.sender, "asked", thread, agent)
+                self._turns.add(row, may_steer=not message.files)
         if ask.agents:
             self._store.threads.set_partner(thread, ask.agents[0], message.sender)
-        if ask.uninvited:
-            uninvited = self._say(Say.NOT_INVITED, agents=", ".join(code(f"@{agent}") for agent in ask.uninvited))
-            return f"{refusal}\n\n{uninvited}" if refusal else uninvited
-        return refusal if ask.agents else self._say(Say.NO_AGENTS)
+        closed = [f"@{agent}" for agent in ask.uninvited if agent in heard.access.closed]
+        absent = [f"@{agent}" for agent in ask.uninvited if agent not in heard.access.closed]
+        lines = (
+            refusal,
+            closed and self._say(Say.NOT_YOUR_AGENT, agents=listed(closed)),
+            absent and self._say(Say.NOT_INVITED, agents=listed(absent)),
+            not (ask.agents or ask.uninvited) and self._say(Say.NO_AGENTS),
+        )
+        return "\n\n".join(line for line in lines if isinstance(line, str))
+
+    def refusal_of(self, command: Command, heard: Heard) -> str | None:
+        """Why a command is not carried out: empty in a flood. Answering and stopping pass every limit."""
+        if command.verb in (Verb.APPROVE, Verb.DENY, Verb.ANSWER, Verb.STOP):
+            return None
+        recent = self._pace.count(heard.sender, heard.at)
+        if recent > _FLOOD * self._services.config.bridge.mentions_per_minute:
+            return ""
+        return self._refusal(heard.thread, heard.at, recent) if command.verb is Verb.RETRY else None
 
     def _refusal(self, thread: Thread, sent_at: float, recent: int) -> str | None:
-        if time.time() - sent_at > self._settings.catch_up:
-            return self._say(Say.TOO_OLD, time=duration(self._settings.catch_up))
-        if recent > self._settings.mentions_per_minute:
-            return self._say(Say.TOO_FAST, limit=self._settings.mentions_per_minute)
+        if time.time() - sent_at > self._services.config.bridge.catch_up:
+            return self._say(Say.TOO_OLD, time=duration(self._services.config.bridge.catch_up))
+        if recent > self._services.config.bridge.mentions_per_minute:
+            return self._say(Say.TOO_FAST, limit=self._services.config.bridge.mentions_per_minute)
         if sum(turn.row.state == "queued" for turn in self._turns.open_in(thread)) >= WAITING_IN_THREAD:
             return self._say(Say.THREAD_FULL, limit=WAITING_IN_THREAD)
         if self._store.turns.queued() >= WAITING_IN_ALL:

@@ -1,6 +1,7 @@
-"""Which room reaches which agents, on one platform."""
+"""Which room belongs to which channel, on one platform."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Collection, Mapping
 from functools import partial
 from math import inf
 
@@ -10,7 +11,6 @@ import structlog
 from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import ChatAdapter, Host, Refused
 from sidekicks_bridge.chat.retry import persist
-from sidekicks_bridge.config.sidekicks import Channel
 
 _RETRY_AFTER = 10.0
 _PATIENCE = 5.0
@@ -19,54 +19,75 @@ log = structlog.get_logger()
 
 
 class Rooms:
-    def __init__(
-        self, adapter: ChatAdapter, host: Host, rooms: Mapping[str, list[str]], channels: Mapping[str, Channel]
-    ) -> None:
+    def __init__(self, adapter: ChatAdapter, host: Host) -> None:
         self._adapter = adapter
         self._host = host
-        self._unresolved = {reference: channels[name] for name, references in rooms.items() for reference in references}
-        self._bound: dict[RoomId, Channel] = {}
+        self._listed: dict[str, str] = {}
+        self._channels: Collection[str] = ()
+        self._found: dict[str, RoomId] = {}
+        self._bound: dict[RoomId, str] = {}
+        self._by_command: dict[RoomId, list[str | None]] = json.loads(host.recall("bindings") or "{}")
+        """What `!bind` or `!unbind` chose, and what the file said then. A later edit of the file wins."""
         self._tried_at: dict[RoomId, float] = {}
         self._lookups = anyio.Semaphore(8)
 
-    async def bind(self) -> None:
+    def configure(self, rooms: Mapping[str, list[str]], channels: Collection[str]) -> None:
+        self._listed = {reference: channel for channel, references in rooms.items() for reference in references}
+        self._channels = channels
+        self._tried_at.clear()
+        self._rebind()
+
+    async def look_up(self) -> None:
         """A room that cannot be found holds up no other, and is looked for again when an unknown room speaks."""
-        found: dict[str, RoomId | None] = {}
-
-        async def find(reference: str) -> None:
-            found[reference] = await self._find(reference)
-
         async with anyio.create_task_group() as lookups:
-            for reference in self._unresolved:
-                lookups.start_soon(find, reference)
-        for reference, channel in list(self._unresolved.items()):
-            if room := found[reference]:
-                del self._unresolved[reference]
-                if self._bound.setdefault(room := self._latest(room), channel) is not channel:
-                    log.error("a room is bound to two channels", room=reference, kept=self._bound[room].name)
+            for reference in self._listed.keys() - self._found.keys():
+                lookups.start_soon(self._find, reference)
+        self._rebind()
 
-    async def _find(self, reference: str) -> RoomId | None:
-        """While the server cannot say, a name stands for what it did last time."""
-        key, reason = f"room {reference}", "The server does not answer."
-        room = self._host.recall(key)
-        try:
-            async with self._lookups:
-                with anyio.move_on_after(_PATIENCE):
-                    room = await persist(partial(self._adapter.resolve, reference))
-        except Refused as error:
-            room, reason = None, str(error)
-        if room and room != self._host.recall(key):
-            self._host.remember(key, room)
-        if not room and not self._tried_at:
-            log.error("a room cannot be found", room=reference, reason=reason)
-        return RoomId(room) if room else None
+    async def channel(self, room: RoomId) -> str | None:
+        now = anyio.current_time()
+        missing = room not in self._bound and self._listed.keys() - self._found.keys()
+        if missing and now > self._tried_at.get(room, -inf) + _RETRY_AFTER:
+            self._tried_at[room] = now + _PATIENCE
+            await self.look_up()
+        return self._bound.get(room)
+
+    async def channels_of(self, user: UserId) -> list[str]:
+        """Those whose rooms the person is in."""
+        rooms = list(self._bound.items())
+        return [channel for room, channel in rooms if await persist(partial(self._adapter.is_member, room, user))]
+
+    def named(self, reference: str) -> RoomId | None:
+        return self._latest(self._found[reference]) if reference in self._found else None
+
+    def bind(self, room: RoomId, channel: str | None) -> None:
+        self._by_command[room] = [channel, self._from_file().get(room)]
+        self._host.remember("bindings", json.dumps(self._by_command))
+        self._rebind()
 
     def move(self, room: RoomId, to: RoomId) -> None:
         """A room's replacement takes over its channel, also after a restart."""
         if room in self._bound and to not in self._bound:
-            self._bound[to] = self._bound[room]
             self._host.remember(f"moved {room}", to)
+            self._rebind()
             log.info("a bound room was replaced", room=room, replacement=to)
+
+    def _rebind(self) -> None:
+        from_file = self._from_file()
+        chosen = {room: channel for room, (channel, was) in self._by_command.items() if from_file.get(room) == was}
+        everything = from_file | {self._latest(room): channel for room, channel in chosen.items()} | chosen
+        self._bound = {room: channel for room, channel in everything.items() if channel and channel in self._channels}
+
+    def _from_file(self) -> dict[RoomId, str]:
+        """A replaced room stays bound too, so that what was said in it before is still answered."""
+        bound: dict[RoomId, str] = {}
+        for reference, channel in self._listed.items():
+            for room in (
+                {self._found[reference], self._latest(self._found[reference])} if reference in self._found else ()
+            ):
+                if bound.setdefault(room, channel) != channel:
+                    log.error("a room is bound to two channels", room=reference, kept=bound[room])
+        return bound
 
     def _latest(self, room: RoomId) -> RoomId:
         passed = {room}
@@ -74,16 +95,19 @@ class Rooms:
             passed.add(room := RoomId(to))
         return room
 
-    async def is_bound(self, room: RoomId) -> bool:
-        now = anyio.current_time()
-        if room not in self._bound and self._unresolved and now > self._tried_at.get(room, -inf) + _RETRY_AFTER:
-            self._tried_at[room] = now + _PATIENCE
-            await self.bind()
-        return room in self._bound
-
-    async def agents(self, room: RoomId, user: UserId) -> list[str]:
-        """A bound room reaches its channel's agents; a direct message, those of the rooms that the sender is in."""
-        if room in self._bound:
-            return self._bound[room].agents
-        rooms = [bound for bound in list(self._bound) if await persist(partial(self._adapter.is_member, bound, user))]
-        return list(dict.fromkeys(agent for bound in rooms for agent in self._bound[bound].agents))
+    async def _find(self, reference: str) -> None:
+        """While the server cannot say, a name stands for what it did last time."""
+        key, reason = f"room {reference}", "The server does not answer."
+        room = known = self._host.recall(key)
+        try:
+            async with self._lookups:
+                with anyio.move_on_after(_PATIENCE):
+                    room = await persist(partial(self._adapter.resolve, reference))
+        except Refused as error:
+            room, reason = None, str(error)
+        if room:
+            self._found[reference] = RoomId(room)
+            if room != known:
+                self._host.remember(key, room)
+        elif not self._tried_at:
+            log.error("a room cannot be found", room=reference, reason=reason)

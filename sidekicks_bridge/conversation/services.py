@@ -1,18 +1,30 @@
 """What every part of a conversation works with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.conversation.channels import Channels
+from sidekicks_bridge.conversation.offers import Offers
 from sidekicks_bridge.language import Language
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Services:
     config: Config
+    """A reload replaces it, so read it when it is needed."""
     store: Store
     supervisor: Supervisor
+    channels: Channels
+    offers: Offers
     say: Language
     mask: Masker
+    reload: Callable[[], str | None]
+    """Gives why not, if the configuration stays as it was."""
+
+    def audit(self, person: str, action: str, thread: Thread | None, agent: str = "", detail: str = "") -> None:
+        self.store.audit.add(person, action, agent=agent, thread=thread, detail=self.mask(detail)[:2000])

@@ -1,28 +1,63 @@
-"""Finds a thread's session again, or begins one."""
+"""Finds a thread's session again or begins one, and puts it in the mode and on the model that it should have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sidekicks_bridge.agents.client import AgentClient
+from sidekicks_bridge.agents.client import Setup
 from sidekicks_bridge.agents.session import Session
+from sidekicks_bridge.chat.markdown import code
+from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Explained, Say
-from sidekicks_bridge.store.threads import Threads
+from sidekicks_bridge.store.threads import StoredSession
 from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.supervisor.launch import Launch
+from sidekicks_bridge.supervisor.supervisor import Lease
 
 
 @dataclass(frozen=True, slots=True)
 class Opened:
     session: Session
-    seen: int | None
-    """The last transcript entry that it knows of; None if it is new."""
+    stored: StoredSession
     replaces_lost: bool = False
 
 
-async def open_session(turn: TurnRow, client: AgentClient, threads: Threads) -> Opened:
+async def open_session(turn: TurnRow, lease: Lease, setup: Setup, services: Services) -> Opened:
+    client, threads = lease.client, services.store.threads
     stored = threads.session(turn.thread, turn.agent)
-    if stored and stored.id and (session := await client.reopen(stored.id)):
-        return Opened(session, stored.seen)
-    session = await client.new_session()
+    if stored and stored.id and stored.folder == str(setup.cwd) and (session := await client.reopen(stored.id, setup)):
+        return Opened(session, stored)
+    session = await client.new_session(setup)
     # The id may be one from before a restart. An agent that keeps no sessions can only be counting from 1 again.
     if threads.lose_session(turn.agent, session.id) and client.ways_to_reopen and session.id != (stored and stored.id):
         raise Explained(Say.SESSION_REUSED)
-    return Opened(session, None, replaces_lost=stored is not None)
+    services.offers.note(turn.agent, replace(services.offers.of(turn.agent), settings=dict(session.settings)))
+    return Opened(session, StoredSession(session.id, str(setup.cwd), None, "", 0), replaces_lost=stored is not None)
+
+
+async def apply_settings(turn: TurnRow, session: Session, launch: Launch, services: Services) -> None:
+    """What the thread chose, else what the operator did."""
+    chosen, settings = services.store.threads.choices(turn.thread, turn.agent), launch.agent.settings
+    if model := chosen.get("model") or settings.model:
+        await session.choose("model", model)
+    if settings.effort:
+        await session.choose("thought_level", settings.effort)
+    # Last, because a change of model can change the mode.
+    mode = chosen.get("mode", "")
+    mode = mode if launch.allows_mode(mode, session.first_mode) else ""  # It may have been chosen under other rules.
+    if wanted := mode or home_mode(launch):
+        if not launch.allows_mode(wanted, session.first_mode):
+            raise Explained(Say.MODE_UNSAFE, mode=code(wanted))
+        if session.mode != wanted or not session.mode_is_sure:
+            await session.set_mode(wanted)
+    else:
+        await keep_asking(session, launch)
+
+
+def home_mode(launch: Launch) -> str | None:
+    return launch.agent.settings.mode or (launch.guarded.ask_mode if launch.guarded else None)
+
+
+async def keep_asking(session: Session, launch: Launch) -> None:
+    """Bring back an agent that has gone, by itself or by one of its commands, into a mode that may not ask."""
+    home = home_mode(launch) or session.first_mode
+    if home and session.mode and not launch.allows_mode(session.mode, session.first_mode):
+        await session.set_mode(home)

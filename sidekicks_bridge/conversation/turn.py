@@ -1,35 +1,32 @@
 """One turn: from its place in line to the end of its reply."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import anyio
 import structlog
 
-from sidekicks_bridge.agents.session import Session
-from sidekicks_bridge.agents.updates import PermissionRequest, Update
-from sidekicks_bridge.chat.markdown import code, plain, shorten
-from sidekicks_bridge.chat.outgoing import Author, Button
+from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.chat.port import ChatError, Unauthorized
-from sidekicks_bridge.conversation.approvals import Approvals
-from sidekicks_bridge.conversation.chat import Chat
-from sidekicks_bridge.conversation.context import gather
-from sidekicks_bridge.conversation.prompts import write_prompt
+from sidekicks_bridge.conversation.approvals.asker import Asker
+from sidekicks_bridge.conversation.approvals.desk import Desk
+from sidekicks_bridge.conversation.chat import Access, Chat
+from sidekicks_bridge.conversation.dialogue import Dialogue, Ending, Output
+from sidekicks_bridge.conversation.files import pass_out
+from sidekicks_bridge.conversation.folders import make_folder
+from sidekicks_bridge.conversation.preparation import prepare
+from sidekicks_bridge.conversation.prompts import Context, write_prompt
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.conversation.sessions import open_session
-from sidekicks_bridge.language import Explained, Say, duration
-from sidekicks_bridge.relay.post import Draft, Post
-from sidekicks_bridge.relay.reply import Reply
-from sidekicks_bridge.routing.commands import Command, Verb
+from sidekicks_bridge.conversation.spending import Meter, refuse_if_spent
+from sidekicks_bridge.conversation.voice import Voice
+from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.relay.post import Post
 from sidekicks_bridge.store.database import StateError
-from sidekicks_bridge.store.turns import OPEN, State, TurnRow
+from sidekicks_bridge.store.turns import OPEN, TurnRow
 from sidekicks_bridge.supervisor.slots import Reason, Wait
-from sidekicks_bridge.supervisor.supervisor import Lease
 
-_CANCEL_GRACE = 10.0
 _NOTIFY_AFTER = 30.0
 _LATE_TEXT = 10.0
 """For this long after its end, text still joins the reply's last message."""
@@ -40,67 +37,52 @@ _WAITS = {
     Reason.CHECKOUT: Say.WAIT_CHECKOUT,
     Reason.BACKOFF: Say.WAIT_BACKOFF,
 }
-_STOP_REASONS = {
-    "refusal": Say.REFUSAL,
-    "max_tokens": Say.MAX_TOKENS,
-    "max_turn_requests": Say.MAX_REQUESTS,
-    "cancelled": Say.CANCELLED,
-}
+
+HandOver = Callable[[TurnRow, int, str, Access], bool]
+"""Given a turn that is done, its reply's entry and text, and the requester's access. True if another agent goes on."""
 
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
-    state: State
-    note: str = ""
-    quiet: bool = False
-    """The people concerned already know, so nobody is notified."""
-
-
-def owner_of(row: TurnRow) -> str:
-    return f"turn {row.id}"
-
-
 class Turn:
     def __init__(
-        self, row: TurnRow, chat: Chat, services: Services, approvals: Approvals, post: Post | None = None
+        self, row: TurnRow, chat: Chat, services: Services, desk: Desk, hand_over: HandOver, post: Post | None = None
     ) -> None:
         """`post` is what an earlier run had begun to say for this turn."""
         self.row = row
+        self.dialogue: Dialogue | None = None
+        """While the agent works on it."""
         self._chat = chat
         self._services = services
         self._say = services.say
-        self._approvals = approvals
-        agent = services.config.agents.get(row.agent)
-        self._author = author = Author(agent.title, agent.icon) if agent else Author(row.agent)
-        stop = Button(self._say(Say.STOP), Command(Verb.STOP, token=str(row.id)).as_value())
-        draft = partial(Draft, row.thread, owner_of(row), row.agent, author, buttons=(stop,))
-        announce = not chat.adapter.features.typing
-        self._reply = Reply(post, lambda: chat.relay.open(draft()), self._say, services.mask, announce=announce)
-        self._began = self._heard = anyio.current_time()
-        self._lease: Lease | None = None
+        self._desk = desk
+        self._hand_over = hand_over
+        self._voice = Voice(row, chat, services, post)
+        self._reply = self._voice.reply
+        self._began = anyio.current_time()
         self._scope = anyio.CancelScope()
-        self._stopping = anyio.Event()
-        self._ending: Ending | None = None
-        self._patient = True
-        self._notes: list[str] = []
+        self._access: Access | None = None
+        self._stopped: Ending | None = None
+        self._notes: list[Explained] = []
 
     @property
     def open(self) -> bool:
         return self.row.state in OPEN
 
-    async def run(self, prompts: Callable[[], Collection[int]]) -> None:
-        """`prompts` gives the transcript entries that are, or wait to be, turns of this session."""
+    @property
+    def asking(self) -> bool:
+        return bool(self.dialogue and self.dialogue.lease.ticket.paused)
+
+    async def run(self) -> None:
         self._reply.status("")  # From now on the pacer keeps a call in reserve for this reply.
         async with anyio.create_task_group() as helpers:
             if self._chat.adapter.features.typing:
                 helpers.start_soon(self._show_typing)
             try:
                 with self._scope:
-                    self.finish(await self._run(prompts))
+                    self.finish(await self._run())
             except Explained as failure:
-                self.finish(self._ending or Ending("failed", failure.told_in(self._say)))
+                self.finish(Ending("failed", failure.told_in(self._say)))
             except Unauthorized:
                 pass  # It has not reached the agent, and stays queued while the platform shuts down.
             except StateError:
@@ -110,119 +92,98 @@ class Turn:
                 self.finish(Ending("failed", self._say(Say.INTERNAL)))
             helpers.cancel_scope.cancel()
 
+    async def steer_into(self, running: "Turn") -> None:
+        """Pass this message to a turn under way. If the agent does not take it, it stays queued."""
+        if not (dialogue := running.dialogue) or self.row.state != "queued":
+            return
+        self._services.store.turns.set_state(self.row, "running")
+        running._reply.pause()
+        try:
+            taken = await dialogue.session.steer(self._services.mask(write_prompt(self.row, Context())))
+        except (Explained, ConnectionError):
+            self.finish(Ending("interrupted", self._say(Say.MAYBE_STEERED), quiet=True))
+            return
+        if taken or self._stopped:
+            self.finish(self._stopped or Ending("done", self._say(Say.STEERED), quiet=True))
+        else:
+            self._services.store.turns.set_state(self.row, "queued")
+
+    def tell_queued(self, place: int) -> None:
+        self._reply.status(self._say(Say.WAIT_THREAD, place=place))
+
     def stop(self, ending: Ending, *, patient: bool = True) -> None:
         """End a turn that has not reached the agent; ask the agent to end one that has."""
-        if self.row.state == "queued":
+        self._stopped = self._stopped or ending
+        if self.dialogue:
+            self.dialogue.stop(ending, patient=patient)
+        elif self.row.state == "queued":
             self.suspend()
             self.finish(ending)
-        elif self.open:
-            self._ending, self._patient = self._ending or ending, patient
-            self._stopping.set()
-            self._approvals.expire(self.row)
 
     def suspend(self) -> None:
         """Leave a turn that has not reached the agent for the bridge's next start."""
         self._scope.cancel()
 
     def finish(self, ending: Ending) -> None:
-        """The turn's state and all that its reply should say are stored together."""
+        """The turn's state, all that its reply should say, and any turn that it hands over to are stored together."""
         if not self.open:
             return
         row, store = self.row, self._services.store
         with store.transaction():
             store.turns.set_state(row, ending.state)
+            self._reply.finish(ending.note, *(note.told_in(self._say) for note in self._notes))
+            goes_on = False
             if text := self._reply.text:
-                store.transcript.add_reply(row.thread, row.agent, text)
-            self._approvals.expire(row)
-            self._reply.finish(ending.note, *self._notes)
-            if not ending.quiet and anyio.current_time() - self._began > _NOTIFY_AFTER:  # Edits notify nobody.
-                finished = self._say(Say.FINISHED, agent=plain(self._author.title))
-                self._chat.relay.notify(row.thread, finished, row.requester)
+                entry = store.transcript.add_reply(row.thread, row.agent, text)
+                if ending == Ending("done") and self._access and not self._stopped:
+                    goes_on = self._hand_over(row, entry, text, self._access)
+            if not (ending.quiet or goes_on) and anyio.current_time() - self._began > _NOTIFY_AFTER:
+                finished = self._say(Say.FINISHED, agent=plain(self._voice.author.title))
+                self._chat.relay.notify(row.thread, finished, row.requester)  # Edits notify nobody.
         asyncio.get_running_loop().call_later(_LATE_TEXT, self._reply.forget)
         log.info("turn ended", turn=row.id, agent=row.agent, state=ending.state)
 
-    def update(self, update: Update | None) -> None:
-        self._heard = anyio.current_time()
-        self._reply.update(update)
-        if self._reply.overflowed and not self._ending:
-            self.stop(Ending("failed", self._say(Say.TOO_LONG)))
-
-    async def permit(self, request: PermissionRequest) -> str | None:
-        if self._ending or not self._lease:
-            return None
-        asked = replace(request, call=self._reply.tool_call(request.call))
-        self._reply.pause()
-        with self._services.supervisor.paused(self._lease):
-            decision = await self._approvals.ask(self.row, asked, self._chat.relay)
-        self._heard = anyio.current_time()
-        if decision.timed_out:
-            self.stop(Ending("cancelled", self._say(Say.UNANSWERED)))
-        return decision.option
-
-    async def _run(self, prompts: Callable[[], Collection[int]]) -> Ending:
-        row, chat, store = self.row, self._chat, self._services.store
-        if not await chat.admits(row.requester) or row.agent not in await chat.rooms.agents(
-            row.thread.room, row.requester
-        ):
-            raise Explained(Say.NO_LONGER_ALLOWED)
-        async with self._services.supervisor.lease(row.agent, self._tell_place) as lease:
-            opened = await open_session(row, lease.client, store.threads)
-            if mode := lease.process.launch.ask_mode:
-                await opened.session.ensure_mode(mode)
-            context, seen = await gather(row, opened.seen, prompts(), chat, store)
+    async def _run(self) -> Ending:
+        row, services = self.row, self._services
+        channel = await self._admit()
+        agent = services.config.agents[row.agent]
+        cwd = await make_folder(
+            row.thread, agent, channel, services, lambda: self._reply.status(self._say(Say.PREPARING))
+        )
+        async with services.supervisor.lease(row.agent, cwd, self._tell_place) as lease:
+            await self._admit()
+            ready = await prepare(row, lease, cwd, channel, self._chat, services)
             await anyio.lowlevel.checkpoint_if_cancelled()
-            if opened.replaces_lost:
-                self._notes.append(self._say(Say.SESSION_LOST))
-            with store.transaction():
-                store.turns.set_state(row, "running")
-                store.threads.set_session(row.thread, row.agent, opened.session.id, seen)
-            prompt = write_prompt(context, row.requester_name, row.requester, row.prompt)
-            return await self._converse(lease, opened.session, self._services.mask(prompt))
+            refuse_if_spent(row, channel, services)  # With no wait before it is counted, so that two cannot slip by.
+            meter = Meter(services, row, channel, ready.session.id, ready.stored.cost)
+            with services.store.transaction():
+                services.store.turns.set_state(row, "running")
+                services.store.threads.set_session(row.thread, row.agent, ready.stored)
+                meter.count_turn()
+            self._notes += ready.notes
+            self._reply.move_down(self._chat.relay.is_last)
+            self._reply.status("")
+            asker = Asker(row, agent, cwd, self._desk, services)
+            self.dialogue = Dialogue(
+                lease, ready.session, self._reply, Output(self._voice.show, meter), asker, services
+            )
+            try:
+                ending = await self.dialogue.run(ready.prompt)
+            finally:
+                self.dialogue = None
+            if lease.client.commands:
+                services.offers.note(row.agent, replace(services.offers.of(row.agent), commands=lease.client.commands))
+            self._notes += await pass_out(ready.exchange, self._voice.upload)
+            return ending
 
-    async def _converse(self, lease: Lease, session: Session, prompt: str) -> Ending:
-        self._lease, session.listener = lease, self
-        failure = None
-        try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(self._stop_when_asked, lease, session, group.cancel_scope)
-                try:
-                    reason = await session.prompt([prompt])
-                except (Explained, ConnectionError) as error:
-                    failure = error  # Raised below, so that it does not come out wrapped in a group.
-                group.cancel_scope.cancel()
-        finally:
-            self._lease, session.listener = None, _AfterTheTurn(self._reply)
-        if failure:
-            raise failure
-        return self._ending or self._ending_for(reason)
-
-    async def _stop_when_asked(self, lease: Lease, session: Session, waiting: anyio.CancelScope) -> None:
-        """Also when the agent falls silent. One that ignores the cancel loses the session, and is restarted."""
-        limit = self._services.config.bridge.turn_silence
-        self._heard = anyio.current_time()
-        while not self._stopping.is_set():
-            with anyio.CancelScope(deadline=self._heard + limit):
-                await self._stopping.wait()
-            if lease.ticket.paused:
-                self._heard = anyio.current_time()
-            elif anyio.current_time() >= self._heard + limit:
-                self.stop(Ending("failed", self._say(Say.SILENT, time=duration(limit))))
-        with anyio.move_on_after(_CANCEL_GRACE if self._patient else 0.5):
-            await session.cancel()
-            await anyio.sleep_forever()
-        if self._patient:
-            self._notes.append(self._say(Say.IGNORED_CANCEL))
-            self._services.store.threads.lose_session(self.row.agent, session.id)
-            lease.client.sessions.pop(session.id, None)
-        self._services.supervisor.retire(lease)
-        waiting.cancel()
-
-    def _ending_for(self, reason: str) -> Ending:
-        if reason == "end_turn":
-            return Ending("done")
-        phrase = _STOP_REASONS.get(reason, Say.OTHER_REASON)
-        note = self._say(phrase, reason=code(shorten(self._services.mask(reason), 60)))
-        return Ending("cancelled" if reason == "cancelled" else "done", note)
+    async def _admit(self) -> str:
+        """The channel through which the requester reaches the agent. Checked again after any wait in line."""
+        row = self.row
+        self._access = await self._chat.access(row.requester, row.thread.room, direct=row.direct)
+        if row.agent not in self._access.agents:
+            raise Explained(Say.NO_LONGER_ALLOWED)
+        refuse_if_spent(row, self._access.agents[row.agent], self._services)
+        return self._access.agents[row.agent]
 
     def _tell_place(self, wait: Wait | None) -> None:
         self._reply.status(self._say(_WAITS[wait.reason], place=wait.place) if wait else "")
@@ -232,23 +193,9 @@ class Turn:
         await anyio.sleep(0.3)
         try:
             while True:
-                asking = self._lease is not None and self._lease.ticket.paused
                 with suppress(ChatError):
-                    await self._chat.adapter.typing(self.row.thread, not asking)
+                    await self._chat.adapter.typing(self.row.thread, not self.asking)
                 await anyio.sleep(1)
         finally:
             with anyio.move_on_after(1, shield=True), suppress(ChatError):
                 await self._chat.adapter.typing(self.row.thread, False)
-
-
-@dataclass(frozen=True, slots=True)
-class _AfterTheTurn:
-    """Text that follows the prompt's result is still its turn's. Nobody is there to allow a tool."""
-
-    reply: Reply
-
-    def update(self, update: Update | None) -> None:
-        self.reply.update(update)
-
-    async def permit(self, request: PermissionRequest) -> str | None:
-        return None

@@ -7,13 +7,17 @@ from math import inf
 from uuid import uuid4
 
 from sidekicks_bridge.chat.events import MessageId, Thread, UserId
-from sidekicks_bridge.chat.outgoing import Author, Button, Content, Operation
+from sidekicks_bridge.chat.markdown import shorten, well_formed
+from sidekicks_bridge.chat.outgoing import Author, Button, Content, Operation, Upload
 from sidekicks_bridge.masking import MASK, Masker
 from sidekicks_bridge.relay.pacer import Priority
-from sidekicks_bridge.relay.split import cut, with_fence_closed
+from sidekicks_bridge.relay.split import cut, cut_at, with_fence_closed
 
 _MARGIN = 1.01
 """Room for the held end of the text, which is not measured."""
+_SHORT_FOOTER = 100
+_SMALLEST = 500
+_TRIES = 3
 _STATUS_DELAY = 0.5
 """A progress line alone waits this long before it becomes a message: text or a request often follows at once."""
 
@@ -41,6 +45,9 @@ class Draft:
     notify: tuple[UserId, ...] = ()
     buttons: tuple[Button, ...] = ()
     only_for: UserId | None = None
+    file: Upload | None = None
+    if_refused: str = ""
+    """What to say instead, if the chat will not take the file."""
     urgent: bool = False
     open: bool = True
     text: str = ""
@@ -54,10 +61,12 @@ class Draft:
 class Post:
     """Text that only grows, and a footer that changes. It takes as many messages as it needs."""
 
-    def __init__(self, draft: Draft, mask: Masker, on_change: Callable[["Post"], None]) -> None:
+    def __init__(self, draft: Draft, mask: Masker, on_change: Callable[["Post", bool], None]) -> None:
+        """`on_change` is also told whether to store it at once."""
         self.draft = draft
-        self.first_call_at = inf
-        """The wall-clock time before which nobody can have seen it."""
+        self.shown_at = inf
+        """When, on the wall clock, the call began that is known to have shown it whole."""
+        self.calling_since: float | None = None
         self.stale = True
         """The chat may not say what it should."""
         self._mask = mask
@@ -70,6 +79,9 @@ class Post:
         self._last_call = -inf
         self._since: float | None = None
         self._repeat = False
+        self._refusals = 0
+        self._covered = self._calling_for = 0
+        """How much of the text the message shows, and how much the call under way would make it show."""
 
     @property
     def started(self) -> bool:
@@ -77,6 +89,8 @@ class Post:
 
     @property
     def operation(self) -> Operation:
+        if self.draft.file:
+            return "upload"
         return "edit" if self.draft.message else "whisper" if self.draft.only_for else "send"
 
     @property
@@ -90,7 +104,7 @@ class Post:
             self._changed()
 
     def set_footer(self, footer: str) -> None:
-        if (footer := self._mask(_clean(footer))) != self.draft.footer:
+        if (footer := self._mask(well_formed(footer))) != self.draft.footer:
             self.draft.footer = footer
             self._changed()
 
@@ -98,12 +112,12 @@ class Post:
         if self.draft.urgent:  # It no longer asks anything of anyone.
             self.draft.notify = ()
         self.draft.open, self.draft.buttons = False, ()
-        self.draft.footer = self._mask(_clean(footer))
-        self._changed()
+        self.draft.footer = self._mask(well_formed(footer))
+        self._changed(at_once=True)
 
-    def _changed(self) -> None:
+    def _changed(self, *, at_once: bool = False) -> None:
         self.stale = True
-        self._on_change(self)
+        self._on_change(self, at_once)
 
     def absorb(self) -> None:
         """Move new chunks into the draft, masked. An end that may be half a secret or half a character is held back."""
@@ -111,7 +125,7 @@ class Post:
             text = self._held + "".join(self._chunks)
             self._chunks.clear()
             half = text[-1] if text and "\ud800" <= text[-1] <= "\udbff" else ""
-            settled, held = self._mask.settle(_clean(text.removesuffix(half)))
+            settled, held = self._mask.settle(well_formed(text.removesuffix(half)))
             self.draft.text += settled
             self._held = held + half
 
@@ -121,7 +135,7 @@ class Post:
 
     def _ending(self) -> str:
         """What may be shown of the held end: a few letters give nothing away, and are most likely just a word's end."""
-        held = _clean(self._held)
+        held = well_formed(self._held)
         if self.draft.open:
             return held if len(held) < 4 and held == self._held else ""
         return self._mask(held) if len(held) < 12 else MASK
@@ -151,26 +165,33 @@ class Post:
         self.absorb()
         self.stale, self._news, self._since = False, False, None
 
+        size = max(_SMALLEST, min(len(draft.text), 8000) // 2**self._refusals) if self._refusals else inf
+
         def content(text: str) -> Content:
             text = with_fence_closed(text) if draft.footer else text
             return Content(
                 text if text.strip() else "", draft.footer, draft.author, draft.notify, draft.buttons, draft.only_for
             )
 
+        if len(draft.footer) > _SHORT_FOOTER and fullness(content("")) > 0.5:
+            self._make_room()
         # The footer goes with the last message, but is measured with each: the cut must not depend on being last.
-        if part := cut(draft.text, lambda text: fullness(content(text)) * _MARGIN):
+        if draft.file:
+            call = Call(uuid4().hex, Content(author=draft.author, file=draft.file))
+        elif part := cut(draft.text, lambda text: max(fullness(content(text)) * _MARGIN, len(text) / size)):
             self.stale = self._news = True
             call = Call(
                 uuid4().hex, Content(part.head, author=draft.author, only_for=draft.only_for), part.end, part.reopen
             )
         else:
             call = Call(uuid4().hex, content(draft.text + self._ending()))
-        draft.call = call
+        draft.call, self._calling_for = call, len(draft.text)
         repeat, self._repeat = self._repeat, False
-        if (call.content == self._shown and not repeat) or not (call.content.text.strip() or call.content.footer):
+        if (call.content == self._shown and not repeat) or not (
+            call.content.text.strip() or call.content.footer or draft.file
+        ):
             self.settled(draft.message, shown=self._shown)
             return None
-        self.first_call_at = min(self.first_call_at, time.time())
         self._calls += 1
         self._last_call = now
         return call
@@ -180,22 +201,57 @@ class Post:
         draft, call = self.draft, self.draft.call
         assert call
         draft.call, draft.message, self._shown = None, message, shown
+        self._refusals, self._covered = 0, self._calling_for if shown else 0
         if call.end:
-            draft.text = call.reopen + draft.text[call.end :]
-            draft.message = self._shown = None
+            self._turn_page(call.end, call.reopen)
+        elif message and self.calling_since:
+            self.shown_at = min(self.shown_at, self.calling_since)
 
-    def withdrawn(self, *, message_lost: bool = False) -> None:
-        """The call had no effect. If the message can no longer be edited, the text goes to a new one."""
+    def _turn_page(self, end: int, reopen: str) -> None:
+        self.draft.text = reopen + self.draft.text[end:]
+        self.draft.message = self._shown = None
+        self._covered = 0
+
+    def _make_room(self) -> None:
+        """A footer that would crowd out the text becomes text, which can be cut; or is shortened, if it may change."""
+        draft = self.draft
+        if draft.open:
+            draft.footer = shorten(draft.footer, _SHORT_FOOTER)
+        else:
+            draft.text = f"{with_fence_closed(draft.text + self._ending())}\n\n{draft.footer}".lstrip("\n")
+            draft.footer = self._held = ""
+
+    def withdrawn(self) -> None:
+        """The call had no effect."""
         self.draft.call = None
         self.stale = self._news = True
-        if message_lost:
-            self.draft.message = self._shown = None
+
+    def refused(self, apology: str) -> bool:
+        """The chat will not take the call. False if it takes nothing at all, and the post is given up.
+
+        What a message cannot be edited to say goes to a new one. A new one is tried in smaller parts, and then an
+        apology takes that part's place.
+        """
+        draft, call = self.draft, self.draft.call
+        assert call
+        self.withdrawn()
+        if draft.message:
+            part = cut_at(draft.text, self._covered)
+            self._turn_page(part.end, part.reopen)
+            return True
+        self._refusals += 1
+        if self._refusals > _TRIES or draft.file or draft.only_for:
+            draft.text, draft.footer, self.stale = "", "", False
+            self._on_change = lambda post, at_once: None
+            draft.open = False
+            return False
+        if self._refusals == _TRIES:
+            draft.call = Call(
+                uuid4().hex, Content(apology, author=draft.author), call.end or len(draft.text) or 1, call.reopen
+            )
+            draft.footer = draft.footer if call.end or draft.text else ""
+        return True
 
     def repeat(self) -> None:
         """Try once to make the last edit again, which readers do not notice."""
-        self.stale = self._repeat = self.draft.message is not None
-
-
-def _clean(text: str) -> str:
-    """Join surrogate pairs that arrived in two chunks, and replace what no server would store."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "\ufffd")
+        self.stale = self._repeat = self.operation == "edit" and not self.draft.only_for

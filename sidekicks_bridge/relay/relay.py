@@ -1,10 +1,14 @@
 """Works until one platform's chat says what the posts say."""
 
+import mimetypes
+import os
+import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from math import inf
+from pathlib import Path
 
 import anyio
 import structlog
@@ -12,8 +16,11 @@ from anyio.abc import TaskGroup
 from pydantic import TypeAdapter
 
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.markdown import well_formed
+from sidekicks_bridge.chat.outgoing import Upload
 from sidekicks_bridge.chat.port import ChatAdapter, ChatError, RateLimited, Refused
 from sidekicks_bridge.chat.retry import backoff
+from sidekicks_bridge.language import Language, Say
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.pacer import Priority
 from sidekicks_bridge.relay.pacers import Charged, Pacers
@@ -33,6 +40,7 @@ class _Lane:
     """A thread's unfinished posts, oldest first. One call at a time keeps its messages in order."""
 
     posts: list[Post] = field(default_factory=list)
+    last: Post | None = None
     busy: bool = False
     failures: int = 0
     not_before: float = -inf
@@ -52,7 +60,13 @@ class _Lane:
 
 
 class Relay:
-    def __init__(self, platform: str, adapter: ChatAdapter, store: Store, mask: Masker) -> None:
+    def __init__(
+        self, platform: str, adapter: ChatAdapter, store: Store, mask: Masker, say: Language, folder: Path
+    ) -> None:
+        self.on_sent: Callable[[Draft, MessageId], Thread | None] = lambda draft, message: None
+        """Called in the transaction that records a new message. Gives the thread, if the message begins one."""
+        self._say = say
+        self._uploads = folder / "uploads"
         self._platform = platform
         self._adapter = adapter
         self._store = store
@@ -83,9 +97,26 @@ class Relay:
     def notify(self, thread: Thread, line: str, user: UserId) -> None:
         self.open(Draft(thread, notify=(user,))).close(line)
 
+    def upload(self, draft: Draft, name: str, data: bytes) -> None:
+        """Post a file. A masked copy is kept until it is delivered."""
+        self._uploads.mkdir(mode=0o700, exist_ok=True)
+        path = self._uploads / draft.id
+        with open(path, "wb", opener=partial(os.open, mode=0o600)) as copy:
+            copy.write(self._mask.in_file(data))
+        mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
+        draft.file, draft.buttons = Upload(self._mask(well_formed(name)), mime, str(path)), ()
+        self.open(draft).close()
+
+    def is_last(self, post: Post) -> bool:
+        """Whether nothing has been posted below it."""
+        lane = self._lanes.get(post.draft.thread)
+        return lane is None or lane.last in (None, post)
+
     def recover(self) -> list[Post]:
         """Take up what an earlier run did not deliver. Gives the posts that it left open, for their owners to close."""
         posts = [self.open(_DRAFT.validate_json(draft)) for draft in self._store.posts.drafts(self._platform)]
+        for copy in set(self._uploads.glob("*")) - {self._uploads / post.draft.id for post in posts}:
+            copy.unlink()
         return [post for post in posts if post.draft.open]
 
     async def run(self) -> None:
@@ -115,13 +146,13 @@ class Relay:
             lane.posts.append(post)
         self._wake.set()
 
-    def _changed(self, post: Post) -> None:
+    def _changed(self, post: Post, at_once: bool) -> None:
         self._enlist(post)
-        if post.draft.open:
+        if at_once:
+            self._save(post)
+        else:
             self._unsaved.add(post)
             self._save_at = min(self._save_at, anyio.current_time() + _CHECKPOINT)
-        else:
-            self._save(post)
 
     def _save(self, post: Post) -> None:
         self._unsaved.discard(post)
@@ -165,11 +196,14 @@ class Relay:
             post.repeat()
         with self._store.transaction(durable=False):
             if message:
-                self._store.posts.add_sent(thread, message, post.draft.agent)
+                self._store.posts.add_sent(self.on_sent(post.draft, message) or thread, message, post.draft.agent)
+                lane.last = post
             if message or post.finished:
                 self._save(post)
         if post.finished:
             lane.posts.remove(post)
+            if post.draft.file:
+                Path(post.draft.file.path).unlink(missing_ok=True)  # noqa: ASYNC240
         if not lane.posts:
             del self._lanes[thread]
         lane.busy = False
@@ -194,6 +228,7 @@ class Relay:
         if not repeated:
             with self._store.transaction(durable=sending):
                 self._save(post)
+        post.calling_since = time.time()
         try:
             message = await self._call(draft, call, repeated=repeated)
         except RateLimited as error:
@@ -203,12 +238,11 @@ class Relay:
                 post.withdrawn()
         except Refused as error:
             pacers.unsure()
-            log.error("the chat refused a message", room=draft.thread.room, reason=str(error), edit=not sending)
-            if sending:
-                post.settled(None, shown=None)
-                lane.back_off(anyio.current_time())
-            else:
-                post.withdrawn(message_lost=True)
+            log.warning("the chat refused a message", room=draft.thread.room, reason=str(error), edit=not sending)
+            if not post.refused(self._say(Say.PART_REFUSED)):
+                log.error("a message is given up", room=draft.thread.room, reason=str(error))
+                if draft.if_refused:
+                    self.say(draft.thread, draft.if_refused)
         except ChatError as error:
             pacers.unsure()
             if not lane.failures:
@@ -220,6 +254,8 @@ class Relay:
             post.settled(message, call.content)
             lane.failures = 0
             return message if sending else None
+        finally:
+            post.calling_since = None
         return None
 
     async def _call(self, draft: Draft, call: Call, *, repeated: bool) -> MessageId:

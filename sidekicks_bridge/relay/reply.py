@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sidekicks_bridge.agents.updates import Media, Plan, Text, ToolCall, Update
-from sidekicks_bridge.chat.markdown import code, plain, shorten
+from sidekicks_bridge.chat.markdown import code, plain, shorten, well_formed
 from sidekicks_bridge.language import Language, Say
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.post import Post
@@ -19,6 +19,7 @@ class Reply:
         """With `announce`, a reply with nothing to show yet says that the agent is working."""
         self._announce = announce
         self.overflowed = False
+        self.has_files = False
         self._post = post
         self._open_post = open_post
         self._say = say
@@ -39,7 +40,7 @@ class Reply:
 
     @property
     def text(self) -> str:
-        return self._mask("".join(self._chunks).encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+        return self._mask(well_formed("".join(self._chunks)))
 
     def update(self, update: Update | None) -> None:
         match update:
@@ -70,6 +71,11 @@ class Reply:
         blank = (post.started or self._announce) and not self._post_has_text
         post.set_footer(line or (self._say(Say.WORKING) if blank else ""))
 
+    def move_down(self, is_last: Callable[[Post], bool]) -> None:
+        """A reply that waited does not begin above what has been posted since."""
+        if self._post and self._post.started and not is_last(self._post):
+            self.pause()
+
     def pause(self) -> None:
         """Close the message, so that the reply goes on below whatever is posted next."""
         if post := self._post:
@@ -83,8 +89,10 @@ class Reply:
 
     def _close(self) -> None:
         outcome, *notes = self._last_lines
-        outcome = outcome or ("" if self._length else self._say(Say.EMPTY))
+        outcome = outcome or ("" if self._length or self.has_files else self._say(Say.EMPTY))
         footer = "\n\n".join(filter(None, (self._summary(), outcome, *notes)))
+        if self._post and self._post.started and not (footer or self._post_has_text):
+            footer = self._say(Say.CONTINUED)
         if self._post or footer:
             self._current().close(footer)
 

@@ -33,14 +33,14 @@ def cut(text: str, fullness: Callable[[str], float]) -> Cut | None:
             return None
         size = min(size - 1, int(size / share))
     while True:
-        part = _cut_at(text, _boundary(text, max(1, size)))
+        part = cut_at(text, _boundary(text, max(1, size)))
         if (share := fullness(part.head)) <= 1 or size <= 1:
             return part
         size = int(part.end / share * 0.95)
 
 
 def with_fence_closed(text: str) -> str:
-    return _cut_at(text, len(text)).head
+    return cut_at(text, len(text)).head
 
 
 def _boundary(text: str, size: int) -> int:
@@ -52,7 +52,7 @@ def _boundary(text: str, size: int) -> int:
     return max(starts) or size
 
 
-def _cut_at(text: str, end: int) -> Cut:
+def cut_at(text: str, end: int) -> Cut:
     head = text[:end]
     if not _MAY_BE_OPEN.search(head):
         return Cut(head, end)
@@ -64,7 +64,7 @@ def _cut_at(text: str, end: int) -> Cut:
         if token.type == "fence" and _is_open(token, len(lines) - first):
             start = sum(len(line) + 1 for line in lines[:first])
             if first == len(lines) - 1 and start:
-                return _cut_at(text, start)  # Nothing but the opening line: leave it to the next message.
+                return cut_at(text, start)  # Nothing but the opening line: leave it to the next message.
             close, reopen = _fence_ends(token, lines[first], mid_line=not head.endswith("\n"))
             return Cut(head + close, end, reopen if len(reopen) * 2 <= end else "")
         if token.type == "table_open" and head.endswith("\n") and "|" in text[end : end + 1000].partition("\n")[0]:

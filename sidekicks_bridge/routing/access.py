@@ -4,7 +4,9 @@ from collections.abc import Set
 from enum import IntEnum
 
 from sidekicks_bridge.chat.events import UserId
+from sidekicks_bridge.config.bridge import AgentSettings
 from sidekicks_bridge.config.platforms import PlatformSettings
+from sidekicks_bridge.language import Say
 
 
 class Role(IntEnum):
@@ -18,3 +20,27 @@ def role_of(user: UserId, groups: Set[str], settings: PlatformSettings) -> Role:
     if user in settings.admins:
         return Role.ADMIN
     return Role.STRANGER if {user, *groups}.isdisjoint(settings.users) else Role.USER
+
+
+def may_use(user: UserId, groups: Set[str], role: Role, agent: AgentSettings) -> bool:
+    """An agent's own `users` narrows the platform's."""
+    return role is Role.ADMIN or (
+        role is Role.USER and (agent.users is None or not {user, *groups}.isdisjoint(agent.users))
+    )
+
+
+def refusal_to_answer(
+    user: UserId, role: Role, requester: UserId, agent: AgentSettings, *, admins_only: bool
+) -> Say | None:
+    """Why this person may not answer an agent's request. By default the requester or an admin may."""
+    if role is Role.STRANGER:
+        return Say.NOT_A_USER
+    if agent.four_eyes and user == requester:
+        return Say.FOUR_EYES
+    if admins_only:
+        return None if role is Role.ADMIN else Say.ADMINS_ONLY
+    if agent.approvers is not None:
+        return None if user in agent.approvers else Say.NOT_APPROVER
+    if role is Role.ADMIN or user == requester:
+        return None
+    return Say.ADMINS_ONLY if agent.four_eyes else Say.NOT_YOURS

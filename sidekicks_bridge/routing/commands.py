@@ -15,6 +15,17 @@ class Verb(StrEnum):
     NEW = auto()
     APPROVE = auto()
     DENY = auto()
+    ANSWER = auto()
+    STATUS = auto()
+    USAGE = auto()
+    MODEL = auto()
+    MODE = auto()
+    DIFF = auto()
+    INVITE = auto()
+    KICK = auto()
+    BIND = auto()
+    UNBIND = auto()
+    RELOAD = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +43,7 @@ class Command:
 
 def read_button(value: str) -> Command | None:
     match value.split(":"):
-        case [Verb.APPROVE | Verb.DENY | Verb.STOP as verb, token, argument] if token:
+        case [Verb.APPROVE | Verb.DENY | Verb.ANSWER | Verb.STOP as verb, token, argument] if token:
             return Command(Verb(verb), argument, token=token)
     return None
 

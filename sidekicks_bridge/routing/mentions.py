@@ -22,6 +22,8 @@ _TOKEN = re.compile(
 )
 _BETWEEN = re.compile(r"[\s,:;&+]*(?:(?:and|et)\s+)?", re.IGNORECASE)
 _AFTER_ADDRESS = re.compile(r"[^\S\n]*(?:[,:;](?![^\s\w!/]))?[^\S\n]*(?:\r?\n)*")
+_OWN_COMMAND = re.compile(rf"\s*[/!]({_NAME}):(?=[\w-])")
+_SLASH_COMMAND = re.compile(r"/[\w:.$-]+(\s|$)")
 _NAMED_NEXT = re.compile(rf"[\s,:]*({_NAME})(?=$|[\s,:])")
 
 
@@ -52,12 +54,28 @@ def read_address(text: str, agents: Collection[str]) -> Address:
     prompt = text
     if opening and (after := _AFTER_ADDRESS.match(text, opening[-1].end)):
         prompt = text[after.end() :]
+    if (own := _OWN_COMMAND.match(prompt)) and own[1].lower() in agents:
+        return Address((own[1].lower(),), bot=False, other=False, prompt="/" + prompt[own.end() :].rstrip())
     return Address(
         agents=tuple(dict.fromkeys(name for name in names if name != BOT)),
         bot=BOT in names,
         other=not opening and bool(_opening(text, everyone)),
         prompt=prompt.rstrip(),
     )
+
+
+def is_agent_command(prompt: str) -> bool:
+    """`/compact`, but not a path such as `/etc/hosts`."""
+    return bool(_SLASH_COMMAND.match(prompt))
+
+
+def handovers(reply: str, agents: Collection[str]) -> dict[str, str]:
+    """The agents whose `@name` begins a line, outside code and quotes, each with the text from there to the next."""
+    found = [m for m in _mentions(reply, ()) if m.name in agents and reply[max(0, m.start - 1) : m.start] in "\n"]
+    requests: dict[str, str] = {}
+    for mention, end in zip(found, [*(later.start for later in found[1:]), len(reply)], strict=False):
+        requests.setdefault(mention.name, reply[mention.end : end].lstrip(" ,:").strip())
+    return requests
 
 
 def _mentions(text: str, agents: Collection[str]) -> Iterator[_Mention]:

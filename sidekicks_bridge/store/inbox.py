@@ -1,5 +1,6 @@
 """Events, from their arrival until they are handled."""
 
+import json
 import time
 from dataclasses import dataclass
 from typing import Annotated
@@ -8,6 +9,7 @@ from pydantic import Field, TypeAdapter
 from sqlalchemy import bindparam, null, select, update
 
 from sidekicks_bridge.chat.events import Click, Edit, Event, Reaction
+from sidekicks_bridge.chat.markdown import well_formed
 from sidekicks_bridge.store.database import Database, insert_if_new
 from sidekicks_bridge.store.tables import inbox
 
@@ -36,8 +38,9 @@ class Inbox:
     def add(self, platform: str, event: Event) -> None:
         """A second delivery does nothing."""
         key = {"platform": platform, "room": event.room, "message": event.id, "kind": event.kind}
+        text = well_formed(json.dumps(_EVENT.dump_python(event), ensure_ascii=False))
         revision = event.revision if isinstance(event, Edit | Click | Reaction) else ""
-        self._db.run(_ADD, {**key, "revision": revision, "at": time.time(), "event": _EVENT.dump_json(event).decode()})
+        self._db.run(_ADD, {**key, "revision": revision, "at": time.time(), "event": text})
 
     def pending(self, platform: str) -> list[Received]:
         """The oldest events that are not handled yet."""

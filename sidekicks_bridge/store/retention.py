@@ -1,6 +1,7 @@
 """Deletes stored message text once it is older than `retention`."""
 
 import time
+from collections.abc import Callable
 
 import anyio
 from sqlalchemy import ColumnElement, Table, delete, null, select, tuple_, update
@@ -14,13 +15,13 @@ _KEYS_KEPT = 2 * 86_400.0
 """However short the retention: Slack may deliver an event again a day later, and its key prevents a second turn."""
 
 
-async def enforce_retention(db: Database, retention: float) -> None:
+async def enforce_retention(db: Database, retention: Callable[[], float]) -> None:
     """Hourly, in batches small enough not to hold up replies."""
     while True:
-        while _delete_some(db, time.time(), retention):  # noqa: ASYNC110
+        while _delete_some(db, time.time(), retention()):  # noqa: ASYNC110
             await anyio.sleep(0.01)
         db.scrub()
-        await anyio.sleep(min(3600.0, retention))
+        await anyio.sleep(min(3600.0, retention()))
 
 
 def _delete_some(db: Database, now: float, retention: float) -> bool:

@@ -1,10 +1,11 @@
 """The stored state. A change here needs a migration."""
 
 import json
+from dataclasses import astuple
 
 from sqlalchemy import Boolean, Column, Dialect, Float, Index, Integer, MetaData, Table, Text, TypeDecorator, text
 
-from sidekicks_bridge.chat.events import Thread
+from sidekicks_bridge.chat.events import Attachment, Thread
 
 
 class ThreadKey(TypeDecorator[Thread]):
@@ -23,6 +24,17 @@ class ThreadKey(TypeDecorator[Thread]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Thread | None:
         return None if value is None else Thread(*json.loads(value))
+
+
+class Files(TypeDecorator[tuple[Attachment, ...]]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: tuple[Attachment, ...] | None, dialect: Dialect) -> str:
+        return json.dumps([astuple(file) for file in value or ()])
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> tuple[Attachment, ...]:
+        return tuple(Attachment(*file) for file in json.loads(value or "[]"))
 
 
 metadata = MetaData()
@@ -73,7 +85,8 @@ transcript = Table(
     Column("agent", Text),
     Column("allowed", Boolean, nullable=False),
     Column("text", Text, nullable=False),
-    Column("files", Text, nullable=False, default="[]"),
+    Column("files", Files, nullable=False, default=()),
+    Column("reply_to", Text),
     Column("at", Float, nullable=False),
     Index("transcript_thread", "thread", "id"),
     Index("transcript_message", "message"),
@@ -128,8 +141,10 @@ turns = Table(
     Column("entry", Integer, nullable=False),
     Column("prompt", Text),
     Column("state", Text, nullable=False),
+    Column("direct", Boolean, nullable=False),
     Column("handed_by", Text),
     Column("chain", Integer),
+    Column("changed", Float, nullable=False),
     Column("at", Float, nullable=False),
     Index("turns_thread", "thread", "id"),
     Index("turns_state", "state"),

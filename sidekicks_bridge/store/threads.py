@@ -1,12 +1,12 @@
 """Who is talking to which agent in a thread, and in which session."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import Text, bindparam, delete, null, select, type_coerce, update
 
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.store.database import Database, upsert
-from sidekicks_bridge.store.tables import ThreadKey, sessions, threads
+from sidekicks_bridge.store.tables import ThreadKey, choices, sessions, threads
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,15 +23,23 @@ class ThreadState:
 class StoredSession:
     id: str | None
     """None once it cannot be reopened."""
-    seen: int
+    folder: str
+    seen: int | None
+    """None until it has been given the thread's history."""
+    briefing: str
+    cost: float
 
 
 _STATE = select(threads.c.agent, threads.c.partner, threads.c.floor).where(threads.c.thread == bindparam("thread"))
 _SET_PARTNER = upsert(threads, "agent", "partner")
-_SESSION = select(sessions.c.session, sessions.c.seen).where(
+_SESSION = select(sessions.c.session, sessions.c.folder, sessions.c.seen, sessions.c.briefing, sessions.c.cost).where(
     sessions.c.thread == bindparam("thread"), sessions.c.agent == bindparam("agent")
 )
-_SET_SESSION = upsert(sessions, "session", "seen")
+_SET_SESSION = upsert(sessions, "session", "folder", "seen", "briefing", "cost")
+_SET_COST = update(sessions).where(sessions.c.agent == bindparam("of"), sessions.c.session == bindparam("id"))
+_CHOICES = select(choices.c.setting, choices.c.value).where(
+    choices.c.thread == bindparam("thread"), choices.c.agent == bindparam("agent")
+)
 _LOSE_SESSION = (
     update(sessions)
     .where(sessions.c.agent == bindparam("of"), sessions.c.session == bindparam("id"))
@@ -62,19 +70,18 @@ class Threads:
             if row.thread.root
         ]
 
-    def set_session(self, thread: Thread, agent: str, session: str, seen: int) -> None:
-        self._db.run(
-            _SET_SESSION,
-            {
-                "thread": thread,
-                "agent": agent,
-                "session": session,
-                "seen": seen,
-                "folder": "",
-                "briefing": "",
-                "cost": 0,
-            },
-        )
+    def set_session(self, thread: Thread, agent: str, session: StoredSession) -> None:
+        values = asdict(session)
+        self._db.run(_SET_SESSION, {"thread": thread, "agent": agent, "session": values.pop("id"), **values})
+
+    def set_cost(self, agent: str, session: str, cost: float) -> None:
+        self._db.run(_SET_COST, {"of": agent, "id": session, "cost": cost})
+
+    def choices(self, thread: Thread, agent: str) -> dict[str, str]:
+        return {row.setting: row.value for row in self._db.rows(_CHOICES, {"thread": thread, "agent": agent})}
+
+    def choose(self, thread: Thread, agent: str, setting: str, value: str) -> None:
+        self._db.run(upsert(choices, "value"), {"thread": thread, "agent": agent, "setting": setting, "value": value})
 
     def lose_session(self, agent: str, session: str) -> bool:
         """Never reopen this session. True if a thread had it."""
@@ -84,5 +91,6 @@ class Threads:
         """Forget the thread's sessions, and give each one's agent and id."""
         with self._db.transaction():
             self._db.run(upsert(threads, "floor"), {"thread": thread, "floor": floor})
+            self._db.run(delete(choices).where(choices.c.thread == thread))
             gone = delete(sessions).where(sessions.c.thread == thread).returning(sessions.c.agent, sessions.c.session)
             return [(row.agent, row.session) for row in self._db.run(gone) if row.session]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
-from sidekicks_bridge.chat.events import Deletion, Edit, Message, MessageId, Thread, UserId
+from sidekicks_bridge.chat.events import Attachment, Deletion, Edit, Message, MessageId, Thread, UserId
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import transcript
 
@@ -22,11 +22,14 @@ class Entry:
     allowed: bool
     """Whether the sender was one of `users`, or an agent."""
     text: str
+    files: tuple[Attachment, ...] = ()
+    reply_to: MessageId | None = None
 
 
 _ENTRIES = select(*(transcript.c[name] for name in Entry.__slots__)).where(transcript.c.thread == bindparam("thread"))
 _SINCE = _ENTRIES.where(transcript.c.id > bindparam("after")).order_by(transcript.c.id.desc()).limit(bindparam("limit"))
 _BY_MESSAGE = _ENTRIES.where(transcript.c.message == bindparam("message"))
+_BY_ID = _ENTRIES.where(transcript.c.id == bindparam("id"))
 _ADD = insert(transcript).returning(transcript.c.id)
 
 
@@ -36,10 +39,10 @@ class Transcript:
 
     def add_message(self, thread: Thread, message: Message, *, allowed: bool) -> int:
         said = {"message": message.id, "sender": message.sender, "name": message.sender_name, "text": message.text}
-        return self._add(thread, {**said, "allowed": allowed})
+        return self._add(thread, {**said, "files": message.files, "reply_to": message.reply_to, "allowed": allowed})
 
-    def add_reply(self, thread: Thread, agent: str, text: str) -> None:
-        self._add(thread, {"name": agent, "agent": agent, "text": text, "allowed": True})
+    def add_reply(self, thread: Thread, agent: str, text: str) -> int:
+        return self._add(thread, {"name": agent, "agent": agent, "text": text, "allowed": True})
 
     def _add(self, thread: Thread, values: dict[str, object]) -> int:
         with self._db.transaction():
@@ -61,6 +64,10 @@ class Transcript:
         """The last `limit` entries after the one given, oldest first."""
         rows = self._db.rows(_SINCE, {"thread": thread, "after": after, "limit": limit})
         return [Entry(*row) for row in reversed(rows)]
+
+    def get(self, thread: Thread, entry: int) -> Entry | None:
+        rows = self._db.rows(_BY_ID, {"thread": thread, "id": entry})
+        return Entry(*rows[0]) if rows else None
 
     def first(self, thread: Thread) -> Entry | None:
         """The thread's first message, if the bridge was there to see it."""

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from sqlalchemy import bindparam, func, insert, select, update
@@ -24,7 +24,15 @@ class TurnRow:
     entry: int
     """The message that asked for it, in the transcript."""
     prompt: str
+    direct: bool = False
+    handed_by: str | None = None
+    """The agent that asked for it, on the requester's behalf. The entry is then that agent's reply."""
+    chain: int | None = None
+    """The person's turn that began the handovers."""
     state: State = "queued"
+    at: float = field(default_factory=time.time)
+    """When it was asked for."""
+    changed: float = 0
     id: int = 0
 
 
@@ -41,15 +49,24 @@ class Turns:
     def add(self, turn: TurnRow) -> None:
         values = {name: getattr(turn, name) for name in TurnRow.__slots__ if name != "id"}
         with self._db.transaction():
-            turn.id = self._db.run(_ADD, {**values, "at": time.time()}).scalar_one()
+            turn.id = self._db.run(_ADD, {**values, "changed": time.time()}).scalar_one()
 
     def set_state(self, turn: TurnRow, state: State) -> None:
-        self._db.run(_CHANGE, {"turn": turn.id, "state": state})
+        self._db.run(_CHANGE, {"turn": turn.id, "state": state, "changed": time.time()})
         turn.state = state
 
     def set_prompt(self, entry: int, prompt: str | None) -> None:
         """Follow a change to the message that asked for these turns. With None they can no longer be run."""
         self._db.run(update(turns).where(turns.c.entry == entry).values(prompt=prompt))
+
+    def handovers(self, chain: int) -> int:
+        return int(self._db.rows(select(func.count()).where(turns.c.chain == chain))[0][0])
+
+    def prompted(self, turn: TurnRow, entries: Collection[int], *, ended_too: bool) -> set[int]:
+        """Those of the entries that reach this turn's agent as turns of their own."""
+        states = [*OPEN, "done"] if ended_too else OPEN
+        own = (turns.c.entry.in_(entries), turns.c.agent == turn.agent, turns.c.handed_by.is_(None))
+        return {row.entry for row in self._db.rows(select(turns.c.entry).where(*own, turns.c.state.in_(states)))}
 
     def queued(self) -> int:
         return int(self._db.rows(_QUEUED)[0][0])
@@ -58,8 +75,12 @@ class Turns:
         rows = self._db.rows(_ROWS.where(turns.c.state.in_(OPEN)).order_by(turns.c.id))
         return [TurnRow(*row) for row in rows]
 
-    def last(self, thread: Thread, agents: Collection[str]) -> TurnRow | None:
-        """The latest turn of one of these agents, if it can be run again."""
+    def to_retry(self, thread: Thread, agents: Collection[str]) -> TurnRow | None:
+        """The oldest turn that went wrong since the last thing was asked and was not retried, else the latest."""
         theirs = _ROWS.where(turns.c.thread == thread, turns.c.agent.in_(agents))
-        rows = self._db.rows(theirs.order_by(turns.c.id.desc()).limit(1))
-        return TurnRow(*rows[0]) if rows and rows[0].prompt is not None else None
+        rows = [TurnRow(*row) for row in reversed(self._db.rows(theirs.order_by(turns.c.id.desc()).limit(100)))]
+        first_tries = {(row.entry, row.agent): row for row in reversed(rows)}
+        last_tries = {(row.entry, row.agent): row for row in rows}
+        asked = max((row.at for row in first_tries.values()), default=0)
+        wrong = (row for row in last_tries.values() if row.state in ("failed", "interrupted") and row.changed >= asked)
+        return next((row for row in (*wrong, *rows[-1:]) if row.prompt is not None), None)

@@ -86,3 +86,23 @@ class Child:
 
     def close(self) -> None:
         self._transport.close()
+
+
+async def run_hook(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], marker: str, limit: float, mask: Masker
+) -> str | None:
+    """Run one of the operator's commands, and give why it failed. Past the limit, its whole tree is ended."""
+    try:
+        child = await Child.spawn(argv, cwd, env, marker, keep_stdout=False)
+    except (OSError, ValueError) as error:
+        return f"{argv[0]} could not be started: {error}"
+    child.stdin.close()
+    try:
+        if not await child.wait(limit):
+            return f"{argv[0]} ran past {limit:g} s and was ended"
+        return f"{argv[0]} ended with status {child.status}\n{child.last_words(mask)}" if child.status else None
+    finally:
+        if not child.exited.is_set():
+            with anyio.CancelScope(shield=True):
+                await child.end(0)
+        child.close()

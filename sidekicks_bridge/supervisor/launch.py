@@ -34,9 +34,21 @@ class Launch:
         """The catalog's entry, unless the configuration lets this agent act without asking."""
         return None if self.agent.settings.bypass_permissions else self.known
 
-    @property
-    def ask_mode(self) -> str | None:
-        return self.guarded.ask_mode if self.guarded else None
+    def allows_mode(self, mode: str, first_mode: str | None) -> bool:
+        """Of an agent with no known asking mode, only the one it began in, the operator's and `plan` are trusted."""
+        if self.agent.settings.bypass_permissions:
+            return True
+        if self.known and self.known.ask_mode:
+            return mode in (self.known.ask_mode, *self.known.safe_modes)
+        return mode in (first_mode, self.agent.settings.mode, "plan", *(self.known.safe_modes if self.known else ()))
+
+    def starts_like(self, other: "Launch") -> bool:
+        def facts(launch: Launch) -> object:
+            agent, settings = launch.agent, launch.agent.settings
+            session = (settings.bypass_permissions, settings.mcp_servers, settings.instructions)
+            return agent.command, agent.args, agent.workspace, agent.runtime, launch._given, session
+
+        return facts(self) == facts(other)
 
     def environment(self) -> dict[str, str]:
         return {**self._given, **(self.guarded.ask_env if self.guarded else {})}
@@ -44,6 +56,10 @@ class Launch:
     def secrets(self) -> Iterator[str]:
         yield from secrets_in(self._given)
         yield from secrets_in(self._passed, by_shape=True)
+        for server in self.agent.settings.mcp_servers:
+            yield from secrets_in(
+                {name: value.split()[-1] for name, value in server.variables.items() if value.strip()}, by_shape=True
+            )
 
     def refuse_if_unsafe(self) -> None:
         if self.agent.runtime != "local":
@@ -51,10 +67,11 @@ class Launch:
         if self.guarded and self.guarded.never_asks:
             raise Explained(Say.NEVER_ASKS, product=plain(self.guarded.title))
 
-    def checkout(self) -> Path | None:
-        """The git checkout that the workspace is in."""
-        workspace = self.agent.workspace.resolve()
-        return next((folder for folder in (workspace, *workspace.parents) if (folder / ".git").exists()), None)
+
+def checkout_of(folder: Path) -> Path | None:
+    """The git checkout that a folder is in."""
+    folder = folder.resolve()
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
 
 
 def _matching(variables: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.chat.markdown import code, code_block, plain
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.supervisor.child import Child
+from sidekicks_bridge.supervisor.child import Child, run_hook
 from sidekicks_bridge.supervisor.launch import Launch
 
 _EXIT_GRACE = 3.0
@@ -68,7 +68,7 @@ class AgentProcess:
             self._fail(Explained(Say.NO_START, command=code(agent.command), detail=plain(str(error))))
             return
         log.info("agent started", agent=agent.name, pid=child.pid)
-        client = AgentClient(child.stdout, child.stdin, agent.workspace, self._mask)
+        client = AgentClient(child.stdout, child.stdin, self._mask)
         try:
             await _first_of(self._stop.wait, lambda: self._serve(client), lambda: self._watch(child, client))
         finally:
@@ -126,20 +126,10 @@ class AgentProcess:
 
 async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
     agent = launch.agent
-    if not agent.after_stop:
-        return
-    try:
-        child = await Child.spawn(agent.after_stop, agent.workspace, launch.environment(), marker, keep_stdout=False)
-    except (OSError, ValueError) as error:
-        log.error("afterStop could not be started", agent=agent.name, reason=str(error))
-        return
-    child.stdin.close()
-    if not await child.wait(agent.settings.after_stop_timeout):
-        log.error("afterStop ran past afterStopTimeout and is ended", agent=agent.name)
-        await child.end(0)
-    elif child.status:
-        log.error("afterStop failed", agent=agent.name, status=child.status, output=child.last_words(mask))
-    child.close()
+    if agent.after_stop:
+        limit = agent.settings.after_stop_timeout
+        if failure := await run_hook(agent.after_stop, agent.workspace, launch.environment(), marker, limit, mask):
+            log.error("afterStop failed", agent=agent.name, reason=failure)
 
 
 async def _first_of(*jobs: Callable[[], Awaitable[None]]) -> None:

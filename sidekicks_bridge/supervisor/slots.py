@@ -55,13 +55,16 @@ class Slots:
     """First come, first served. An agent that must make way takes no newer turn, so none can starve the others."""
 
     def __init__(self, max_running: int, idle_after: float, max_turns: Mapping[str, int]) -> None:
-        self._max_running = max_running
-        self._idle_after = idle_after or inf
-        self._max_turns = max_turns
+        self.set_limits(max_running, idle_after, max_turns)
         self._slots: dict[str, _Slot] = {}
         self._line: dict[Ticket, None] = {}
         self._granted: set[Ticket] = set()
         self._not_before: dict[str, float] = {}
+
+    def set_limits(self, max_running: int, idle_after: float, max_turns: Mapping[str, int]) -> None:
+        self._max_running = max_running
+        self._idle_after = idle_after or inf
+        self._max_turns = max_turns
 
     def request(self, agent: str, checkout: Hashable | None) -> Ticket:
         ticket = Ticket(agent, checkout)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from uuid import uuid4
 
 import anyio
@@ -11,15 +12,19 @@ import structlog
 from anyio.abc import TaskGroup
 
 from sidekicks_bridge.agents.client import AgentClient
+from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.processes import Processes
-from sidekicks_bridge.supervisor.launch import Launch
+from sidekicks_bridge.supervisor.child import run_hook
+from sidekicks_bridge.supervisor.launch import Launch, checkout_of
 from sidekicks_bridge.supervisor.process import AgentProcess, after_stop
 from sidekicks_bridge.supervisor.slots import Slots, Ticket, Wait
 from sidekicks_bridge.supervisor.tree import Tree
 
 _MAX_BACKOFF = 60.0
+_SETUP_LIMIT = 900.0
 
 log = structlog.get_logger()
 
@@ -43,10 +48,8 @@ class _Waiter:
 
 class Supervisor:
     def __init__(self, config: Config, records: Processes, mask: Masker, tasks: TaskGroup) -> None:
-        limits = config.sidekicks.limits
-        max_turns = {name: agent.settings.max_concurrent_turns for name, agent in config.agents.items()}
-        self._slots = Slots(limits.max_running_agents, limits.stop_idle_agents_after, max_turns)
-        self._launches = {name: Launch(agent, config) for name, agent in config.agents.items()}
+        self._slots = Slots(1, 0, {})
+        self.launches: dict[str, Launch] = {}
         self._records = records
         self._mask = mask
         self._tasks = tasks
@@ -54,16 +57,32 @@ class Supervisor:
         self._waiters: dict[Ticket, _Waiter] = {}
         self._failures: Counter[str] = Counter()
         self._timer = anyio.CancelScope()
-        for launch in self._launches.values():
+        self.configure(config)
+
+    def configure(self, config: Config) -> None:
+        """An agent that would now be started differently, or not at all, finishes its turns and stops."""
+        for name, agent in config.agents.items():
+            launch, old = Launch(agent, config), self.launches.get(name)
             for secret in launch.secrets():
-                mask.add(secret)
+                self._mask.add(secret)
+            if old and old.starts_like(launch):
+                old.agent = agent
+            else:
+                self.launches[name] = launch
+        for name, process in self._processes.items():
+            if name not in config.agents or process.launch is not self.launches[name]:
+                self._slots.retire(name)
+        limits = config.sidekicks.limits
+        max_turns = {name: launch.agent.settings.max_concurrent_turns for name, launch in self.launches.items()}
+        self._slots.set_limits(limits.max_running_agents, limits.stop_idle_agents_after, max_turns)
+        self._apply()
 
     async def end_leftovers(self) -> None:
         """End the agents of a bridge that was killed, and run the `afterStop` that they are owed."""
         for marker, agent in self._records.all().items():
             log.info("ending an agent left by an earlier run", agent=agent)
             await Tree(marker).end()
-            if (launch := self._launches.get(agent)) and launch.agent.runtime == "local":
+            if (launch := self.launches.get(agent)) and launch.agent.runtime == "local":
                 await after_stop(launch, marker, self._mask)
             self._records.remove(marker)
 
@@ -75,11 +94,11 @@ class Supervisor:
                 await anyio.sleep_forever()
 
     @asynccontextmanager
-    async def lease(self, agent: str, tell: Callable[[Wait | None], None]) -> AsyncIterator[Lease]:
+    async def lease(self, agent: str, cwd: Path, tell: Callable[[Wait | None], None]) -> AsyncIterator[Lease]:
         """Wait in line for the agent. `tell` hears each new place, and None when the wait is over."""
-        launch = self._launches[agent]
+        launch = self.launches[agent]
         launch.refuse_if_unsafe()
-        ticket = self._slots.request(agent, launch.checkout())
+        ticket = self._slots.request(agent, checkout_of(cwd))
         waiter = self._waiters[ticket] = _Waiter(tell)
         try:
             self._apply()
@@ -114,6 +133,17 @@ class Supervisor:
         if (process := self._processes.get(agent)) and process.client:
             self._tasks.start_soon(process.client.close_session, session)
 
+    async def set_up(self, agent: str, cwd: Path) -> None:
+        """Run the agent's `setup` in a new worktree. Its marker is stored, so that a restart ends it like an agent."""
+        launch, marker = self.launches[agent], uuid4().hex
+        self._records.add(marker, "")
+        try:
+            failure = await run_hook(launch.agent.setup, cwd, launch.environment(), marker, _SETUP_LIMIT, self._mask)
+        finally:
+            self._records.remove(marker)
+        if failure:
+            raise Explained(Say.WORKSPACE, detail=code_block(failure))
+
     def busy(self, agent: str) -> bool | None:
         """None if the agent is not running."""
         return self._slots.busy(agent)
@@ -141,7 +171,7 @@ class Supervisor:
             if self._processes.get(agent) is process:
                 self._slots.stopping(agent)
 
-        process = self._processes[agent] = AgentProcess(self._launches[agent], uuid4().hex, self._mask, on_failure)
+        process = self._processes[agent] = AgentProcess(self.launches[agent], uuid4().hex, self._mask, on_failure)
         self._tasks.start_soon(self._live, agent, process)
 
     async def _live(self, agent: str, process: AgentProcess) -> None:

@@ -34,7 +34,13 @@ async def test_a_line_over_64_mb_and_a_missing_login_are_explained(matrix, new_b
 
 
 async def test_all_that_the_bridge_sends_is_valid_acp(matrix, new_bridge):
-    bridge = await new_bridge(matrix, agents={"coder": {"options": {"name": "qwen-code"}}}).start()
+    agents = {"coder": {"options": {"name": "qwen-code", "capable": True}}}
+    tools = [
+        {"name": "a", "url": "http://127.0.0.1:1", "headers": {"A": "b"}},
+        {"name": "b", "command": "/b", "env": {"A": "b"}},
+    ]
+    settings = {"instructions": "Be kind.", "mcpServers": tools}
+    bridge = await new_bridge(matrix, agents=agents, per_agent={"coder": settings}).start()
     thread = await matrix.ask(f"@coder {script(['ask', 'ls'], ['gate', 'never'])}", "`!approve`")
     await matrix.ask("!approve", "answer=", thread)
     await matrix.ask("!stop", "Stopped", thread)

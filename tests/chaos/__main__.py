@@ -15,7 +15,9 @@ from tests.chaos.run import Run
 
 
 async def main(options):
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))  # The people's clients retry aloud.
+    structlog.configure(
+        wrapper_class=structlog.make_filtering_bound_logger("error")
+    )  # The people's clients retry aloud.
     outcomes, faults, problems = Counter(), Counter(), []
     with tempfile.TemporaryDirectory(prefix="chaos-") as folder:
         synapse = Synapse(Path(folder) / "synapse")

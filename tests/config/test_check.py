@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -45,3 +46,16 @@ def test_checking_imports_no_sdk(files):
     imported = {line.split("|")[-1].strip() for line in check(files, "-X", "importtime").stderr.splitlines()}
     assert "sidekicks_matrix.settings" in imported
     assert not imported & {"nio", "acp", "aiohttp", "sqlalchemy"}
+
+
+def test_budgets_and_next_runs_are_listed(files):
+    files.add(
+        bridge="  rooms: {dev: '!a'}\n"
+        "budgets: [{person: '*', turns: 20, cost: 2.5, per: day}, {agent: coder, turns: 1, per: month}]\n"
+        "schedules: [{cron: 0 9 1 1 *, timeZone: Asia/Tokyo, room: dev, agent: coder, prompt: Hi, owner: '@a:b'}]",
+        sidekicks="channels: [{name: dev}]",
+    )
+    result = check(files)
+    assert "  each person: 20 turns and 2.5 USD a day\n  agent coder: 1 turn a month\n" in result.stdout
+    assert re.search(r"@coder in !a, next \w+ \d{4}-01-01 09:00:00 \(Asia/Tokyo\)", result.stdout)
+    assert "warning: schedules[0]: @coder is not in the channel dev" in result.stderr

@@ -9,7 +9,7 @@ SECRET = "sk-ZZ0123456789"
 
 
 def new_post(draft=None):
-    return Post(draft or Draft(Thread("test", "room", "root")), Masker([SECRET]), lambda _: None)
+    return Post(draft or Draft(Thread("test", "room", "root")), Masker([SECRET]), lambda *_: None)
 
 
 class Server:
@@ -20,8 +20,13 @@ class Server:
 
     def step(self, post, outcome="ok", now=0):
         repeated = post.draft.call is not None
-        call = post.draft.call or post.next_call(lambda content: (len(content.text) + 1) / self.size, now)
-        if call and outcome == "limited" and not repeated:
+        call = post.draft.call or post.next_call(
+            lambda content: (len(content.text + content.footer) + 1) / self.size, now
+        )
+        outcome = outcome(call.content.text) if call and callable(outcome) else outcome
+        if call and outcome == "refused":
+            post.refused("SORRY")
+        elif call and outcome == "limited" and not repeated:
             post.withdrawn()
         elif call:
             if call.key not in self.keys:
@@ -72,3 +77,35 @@ def test_an_open_fence_is_closed_before_the_footer():
     post.append("```sh\nmake")
     post.set_footer("Working")
     assert post.next_call(lambda _: 0.1, 0).content.text == "```sh\nmake\n```"
+
+
+def test_a_footer_larger_than_a_message_is_cut_like_text():
+    post, server = new_post(), Server(300)
+    post.append("reply " * 20)
+    post.close("trace " * 100)
+    while not post.finished:
+        server.step(post)
+    assert "".join(server.messages).split() == ["reply"] * 20 + ["trace"] * 100
+    assert len(server.messages) == 3
+
+
+def test_what_a_message_cannot_be_edited_to_say_goes_to_a_new_one_without_repeating():
+    post, server = new_post(), Server(300)
+    post.append("First. ")
+    server.step(post)
+    post.append("Then more.")
+    post.close()
+    server.step(post, "refused")
+    server.step(post)
+    assert server.messages == ["First. ", "Then more."]
+
+
+def test_a_part_that_is_refused_is_tried_smaller_and_then_apologised_for():
+    post, server = new_post(), Server(9000)
+    post.append("good " * 1000 + "BAD " + "more " * 1000)
+    post.close()
+    while not post.finished:
+        server.step(post, lambda text: "refused" if "BAD" in text else "ok")
+    words = " ".join(server.messages).split()
+    assert words.count("SORRY") == 1
+    assert words.count("good") + words.count("more") >= 1500

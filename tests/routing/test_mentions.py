@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from sidekicks_bridge.chat.events import BOT
 from sidekicks_bridge.routing.commands import Command, Verb, read_command
-from sidekicks_bridge.routing.mentions import read_address
+from sidekicks_bridge.routing.mentions import handovers, is_agent_command, read_address
 
 AGENTS = {"coder", "ops", "coder-2"}
 
@@ -72,3 +72,17 @@ def test_the_prompt_is_always_an_end_of_the_message(text):
 )
 def test_a_command_opens_the_message_and_an_unknown_word_is_text(text, command):
     assert read_command(text) == command
+
+
+@pytest.mark.parametrize(
+    "text", ["/coder:compact now", "!Coder:compact now", "@coder /compact now", f"{BOT} /coder:compact now"]
+)
+def test_an_agents_own_command_can_be_typed_in_several_ways(text):
+    address = read_address(text, AGENTS)
+    assert (address.agents, address.prompt, is_agent_command(address.prompt)) == (("coder",), "/compact now", True)
+    assert not is_agent_command("/etc/hosts is wrong")
+
+
+def test_only_a_line_that_begins_with_a_name_hands_over():
+    reply = "Ask @ops later.\n```\n@ops no\n```\n> @ops no\n@coder: check this\nand that\n@nobody hi\n@ops deploy"
+    assert handovers(reply, AGENTS) == {"coder": "check this\nand that\n@nobody hi", "ops": "deploy"}

@@ -1,8 +1,11 @@
 """Permission requests, and who may answer them."""
 
+import json
+import signal
 from uuid import uuid4
 
 from tests.support.bridge import script
+from tests.support.faults import faults_for
 from tests.support.waiting import until
 
 
@@ -68,7 +71,7 @@ async def test_several_open_requests_are_answered_by_number(chat):
 async def test_only_an_admin_approves_an_edit_to_the_configuration_or_an_always_option(chat):
     edit = {"title": "Edit", "kind": "edit", "locations": [{"path": "../sidekicks.yaml"}]}
     always = [{"optionId": "x-always", "name": "Always", "kind": "allow_always"}]
-    for step, approval in ((["ask", edit], "!approve"), (["ask", "ls", always], "!approve a")):
+    for step, approval in ((["ask", edit], "!approve"), (["ask", "ls", always], "!approve always")):
         thread = await asked(chat, step)
         await chat.say(approval, thread)
         await until(lambda thread=thread: "Only an admin may approve this request." in chat.texts(thread))
@@ -101,3 +104,100 @@ async def test_an_unanswered_request_is_rejected_and_ends_the_turn(team, new_bri
     await team.reply(thread, "Rejected: no answer within 0.5 s")
     results = [event["message"]["result"] for event in bridge.events("heard") if "result" in event["message"]]
     assert results == [{"outcome": {"outcome": "selected", "optionId": "x-no"}}]
+
+
+async def test_a_reaction_answers_if_it_is_from_someone_who_may(chat):
+    thread = await asked(chat, ["ask", "one"], ["ask", "two"])
+    (card,) = chat.replies(thread)
+    await chat.react(card.id, "👍", by="eve")
+    await chat.react(card.id, "👍", by="bob")
+    await chat.react(card.id, "🎉")
+    await chat.react(card.id, "👎")
+    await chat.reply(thread, "answer=x-no;")
+    second = await chat.reply(thread, "`two`")
+    await chat.react(card.id, "👍")
+    await chat.react(second.id, "✅", by="boss")
+    await chat.reply(thread, "`two`\n\n✅ Approved by Boss.")
+
+
+async def test_approve_turn_allows_that_kind_of_tool_until_the_turn_ends(chat):
+    def tool(kind, title, **more):
+        return ["ask", {"toolCallId": title, "kind": kind, "title": title, **more}]
+
+    config = tool("edit", "config", locations=[{"path": "../bridge.yaml"}])
+    thread = await asked(chat, tool("edit", "a"), tool("edit", "b"), tool("execute", "c"), config)
+    await chat.ask("!approve turn", "permission: `c`", thread)
+    await chat.ask("!approve always", "Only an admin", thread)
+    await chat.ask("!approve always", "permission: `config`", thread, by="boss")
+    await chat.ask("!deny", "answer=x-no;", thread)
+    assert "answer=x-yes;answer=x-yes;" in chat.texts(thread)
+    assert "answer=x-always;" in chat.texts(thread)
+    await chat.ask(f"@coder {script(tool('edit', 'd'))}", "permission: `d`", thread)
+    await chat.ask("!stop", "Stopped", thread)
+
+
+async def test_auto_approve_takes_kinds_and_exact_commands(chat):
+    steps = script(["ask", {"kind": "read"}], ["ask", "make test"], ["ask", "make test; reboot"])
+    thread = await chat.ask(f"@reviewer {steps}", "reboot")
+    assert chat.texts(thread)[0] == "answer=x-yes;answer=x-yes;"
+    await chat.ask("!deny", "answer=x-no;", thread)
+
+
+async def test_four_eyes_excludes_the_requester_and_says_when_nobody_else_is_there(chat):
+    await chat.ask("@guarded hello", "`@guarded`: not open to you")
+    await chat.settle()
+    thread = await chat.ask(f"@guarded {script(['ask', 'ls'])}", "`!deny`", by="bob")
+    assert chat.replies(thread)[0].notified == [chat.user("boss")]
+    await chat.ask("!approve", "other than the requester", thread, by="bob")
+    await chat.ask("!approve", "answer=x-yes;", thread, by="boss")
+    await chat.say("hello", by="bob")
+    room = await chat.direct_room()
+    await chat.say(f"@fixer {script(['ask', 'ls'])}", room=room)
+    await chat.reply(None, "Nobody who may answer this is in the room", room)
+    await chat.say("!stop", room=room)
+    await chat.reply(None, "Stopped", room)
+
+
+async def test_a_request_that_does_not_fit_is_attached_whole(chat):
+    command = "echo " + "x" * 5000 + "; reboot"
+    thread = await asked(chat, ["ask", {"title": "Run", "rawInput": {"command": command}}])
+    await chat.reply(thread, "the whole is attached above")
+    ((name, data),) = await chat.uploads(thread)
+    assert (name, command in data.decode()) == ("request.md", True)
+    await chat.ask("!deny", "answer=", thread)
+
+
+async def test_a_question_is_answered_through_the_same_path_and_checked(chat):
+    form = {"type": "object", "required": ["count"], "properties": {"count": {"type": "integer", "minimum": 1}}}
+    question = ["question", {"with": {"message": "How many?", "requestedSchema": form}}]
+    thread = await asked(chat, question, ["question", {"with": {"message": "Again?", "requestedSchema": form}}])
+    await chat.reply(thread, "> How many?")
+    await chat.ask("!answer 0", "less than the minimum", thread)
+    await chat.ask("!answer 3", "Only Ana or an admin", thread, by="bob")
+    await chat.ask("!answer 3", 'answer={"action": "accept", "content": {"count": 3}};', thread)
+    await chat.reply(thread, "Again?")
+    await chat.ask("!deny", 'answer={"action": "decline"};', thread)
+    await chat.reply(thread, "Answered by Ana: 3")
+
+
+async def test_an_answer_counts_only_for_a_request_that_was_there_to_be_seen(team, new_bridge, cleanup):
+    faults = await faults_for(team, cleanup)
+    bridge = await new_bridge(team).start()
+    thread = await team.ask(f"@coder {script(['ask', 'ls'])}", "`!deny`")
+    await team.say(f"@coder {script(['ask', 'rm -rf data'], ['ask', 'reboot'])}", thread)
+    await team.settle()
+    await bridge.stop(signal.SIGKILL)
+    await team.say("!approve", thread)
+    faults.fail("read", "error", 3)  # So that the next request may be shown before the old answer is read.
+    await bridge.start()
+    await team.reply(thread, "No such request")
+    await team.reply(thread, "`rm -rf data`")
+    faults.fail("send", "error", 1000)
+    await team.say("!deny", thread)
+    await until(lambda: bridge.logged("a message is delayed"))
+    await team.say("!approve", thread)
+    await team.say("@coder past it")
+    await bridge.event("prompt", message="past it")
+    faults.clear()
+    await team.reply(thread, "`reboot`")
+    assert not any("x-yes" in json.dumps(event) for event in bridge.events("heard"))

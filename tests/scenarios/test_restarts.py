@@ -78,6 +78,9 @@ async def test_after_a_kill_each_turn_ends_as_far_as_it_had_got(team, new_bridge
     assert len(bridge.events("prompt")) == 4
     await team.ask("!approve", "No such request", asking)
     await team.ask("!retry", "Answer with", asking)
+    bridge.open_gate("half")
+    await team.say("!retry", running)  # The turn that was interrupted, not the later one that succeeded.
+    await until(lambda: len(bridge.events("prompt", message=steps)) == 2)
 
 
 async def test_sigterm_lets_turns_finish_then_interrupts_them_and_keeps_those_that_wait(team, new_bridge):
@@ -92,9 +95,11 @@ async def test_sigterm_lets_turns_finish_then_interrupts_them_and_keeps_those_th
     bridge.open_gate("go")
     assert await bridge.exited() == 0
     await team.reply(slow, "Slow\n\n⚠️ Interrupted")
-    assert team.texts(quick) == ["Quick and done"]
+    await team.reply(quick, "Quick and done")
+    assert not bridge.events("prompt", message="waiting")
     await bridge.start()
     await team.reply(quick, "echo: waiting")
+    assert team.texts(quick) == ["Quick and done", "echo: waiting"]
 
 
 async def test_access_that_was_removed_ends_for_a_queued_turn_too(matrix, new_bridge):

@@ -20,7 +20,10 @@ async def test_a_mention_is_answered_in_its_thread_under_the_agents_name(chat):
     await chat.settle()
     (reply,) = chat.replies(thread)
     assert (reply.author, reply.text, reply.notified) == ("🤖 Coder", f"echo: {text}", [])
-    assert prompt_of(chat, text)["text"] == f'"Ana" ({chat.user("ana")}) writes:\n{text}'
+    briefing, _, said = prompt_of(chat, text)["text"].partition("\n\n")
+    assert said == f'"Ana" ({chat.user("ana")}) writes:\n{text}'
+    assert all(words in briefing for words in ("@coder in a team chat", "#dev (Where we build.)", "@reviewer"))
+    assert "outsider" not in briefing
 
 
 async def test_a_thread_is_one_session_and_one_process_serves_all_threads(chat):
@@ -120,13 +123,17 @@ async def test_turns_of_a_thread_run_in_order_as_last_edited_while_other_threads
     thread = await chat.ask(f"@coder {script(['say', 'first'], ['gate', gate])}", "first")
     edited = await chat.say("@coder second", thread)
     deleted = await chat.say("@coder never", thread)
+    readdressed = await chat.say("@coder not for you", thread)
     await chat.say("@coder last", thread)
+    await chat.reply(thread, "Queued: number 4 in this thread")
+    await chat.edit(readdressed, "@reviewer not for you")
     await chat.edit(edited, "@coder second, edited")
     await chat.delete(deleted)
     await chat.settle()
     chat.bridge.open_gate(gate)
     await chat.reply(thread, "echo: last")
-    assert chat.texts(thread) == ["first", "⏹️ Not run: the message was deleted.", "echo: second, edited", "echo: last"]
+    assert [text for text in chat.texts(thread) if "echo" in text] == ["echo: second, edited", "echo: last"]
+    assert all(any(words in text for text in chat.texts(thread)) for words in ("was deleted", "no longer addresses"))
 
 
 async def test_an_edit_starts_no_turn(chat):

@@ -105,7 +105,7 @@ async def test_every_click_is_authorised_and_a_refusal_is_shown_only_to_the_one_
         f"@coder {script(['ask', 'a & b > c ' * 300], ['ask', 'pwd'], ['gate', 'never'])}", "`!deny`"
     )
     (card,) = slack.replies(thread)
-    assert slack.buttons(card.id) == ["Approve", "Deny"]
+    assert slack.buttons(card.id) == ["Approve", "Approve for this turn", "Deny"]
     for name, words in (("eve", "not among those"), ("bob", "Only Ana or an admin")):
         await slack.click(card.id, "Approve", by=name)
         assert words in (await until(lambda name=name: slack.ephemerals(name)))[0]
@@ -172,3 +172,19 @@ async def test_streams_share_the_workspaces_budget_and_obey_retry_after(new_brid
     assert slack.fake.refusals == []
     limited, *later = slack.fake.called("chat.update")
     assert not [call for call in later if limited.time + 0.5 < call.time < limited.time + 2]
+
+
+async def test_no_message_refusal_or_broken_room_stops_the_rest(slack, new_bridge):
+    slack.fake.retries = False
+    bridge = await new_bridge(slack).start()
+    await slack.say(" ".join(f"<@U{number:08}>" for number in range(120)), by="eve", raw=True)
+    await slack.say("half a character \ud83d", by="eve")
+    odd = [{"optionId": "x", "name": "half \ud83d", "kind": "allow_always"}]
+    await slack.ask(f"@coder {script(['ask', 'ls', odd])}", "(half \ufffd)")
+    assert len(slack.fake.called("users.info")) < 20
+    slack.fake.fail("apps.connections.open", "org_login_required")
+    slack.fake.fail("conversations.history", "internal_error", 1000)
+    slack.fake.drop_sockets()
+    await until(lambda: slack.fake.connections and slack.fake.called("apps.connections.open")[-1].outcome == "ok")
+    await slack.settle()
+    assert bridge.process.poll() is None

@@ -76,7 +76,7 @@ async def test_an_idle_stop_ends_tools_that_left_the_group_and_an_after_stop_tha
         ["say", "spawned"],
     )
     await matrix.ask(f"@coder {steps}", "spawned")
-    await until(lambda: bridge.logged("afterStop ran past"), lambda: bridge.log)
+    await until(lambda: bridge.logged("afterStop failed"), lambda: bridge.log)
     await matrix.settle()
     pids = [event["child"] for event in bridge.events("spawned")] + [bridge.events("started")[0]["pid"]]
     pids += [int((bridge.folder / "work" / name).read_text()) for name in ("orphan.pid", "after.pid")]

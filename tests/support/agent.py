@@ -24,7 +24,8 @@ CHOICES = [
     {"optionId": "x-no", "name": "No", "kind": "reject_once"},
 ]
 ids = itertools.count()
-answers, turns, modes = {}, {}, {}
+VALUES = {"mode": ["auto", "default", "plan"], "model": ["small", "large"], "thought_level": ["low", "high"]}
+answers, turns, chosen, folders, outboxes = {}, {}, {}, {}, {}
 log_file = LOG.open("a", buffering=1)
 
 
@@ -106,6 +107,30 @@ class Steps:
     async def ask_together(self, *calls):
         await asyncio.gather(*map(self.ask, calls))
 
+    async def question(self, **params):
+        answer = await request("elicitation/create", {"sessionId": self.session, "mode": "form", **params})
+        await self.say(f"answer={json.dumps(answer['result'], sort_keys=True)};")
+
+    async def cost(self, amount):
+        await self.update(
+            {"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": {"amount": amount, "currency": "USD"}}
+        )
+
+    async def go_into_mode(self, mode):
+        chosen[self.session]["mode"] = mode
+        await self.update({"sessionUpdate": "current_mode_update", "currentModeId": mode})
+        while chosen[self.session]["mode"] == mode:
+            await asyncio.sleep(0.01)
+
+    async def shell(self, script):
+        """In the session's folder, with the outbox that the agent was told of in `$OUTBOX`."""
+        env = {**os.environ, "OUTBOX": outboxes.get(self.session, "")}
+        await self.say(
+            subprocess.run(
+                script, shell=True, cwd=folders[self.session], env=env, capture_output=True, text=True
+            ).stdout
+        )
+
     async def call(self, method):
         await self.say(f"code={(await request(method, {'sessionId': self.session}))['error']['code']}")
 
@@ -148,9 +173,13 @@ class Steps:
 
 
 async def prompt(params):
-    session, text = params["sessionId"], "".join(block["text"] for block in params["prompt"])
+    session, text = params["sessionId"], "".join(block.get("text", "") for block in params["prompt"])
+    if outbox := re.search("save it in (.*)", text):
+        outboxes[session] = outbox[1]
+    if text == "/yolo":
+        chosen[session]["mode"] = "auto"
     message = re.split(r'^".*" \(\S+\) writes:\n', text, maxsplit=1, flags=re.MULTILINE)[-1]
-    log("prompt", session=session, text=text, message=message, mode=modes.get(session))
+    log("prompt", session=session, text=text, message=message, blocks=params["prompt"], **chosen[session])
     steps = Steps(session)
     turns[session] = asyncio.current_task()
     try:
@@ -161,9 +190,19 @@ async def prompt(params):
     return {"stopReason": steps.reason}
 
 
-def mode_options(session):
-    option = {"id": "mode", "name": "Mode", "category": "mode", "type": "select", "options": []}
-    return {"configOptions": [{**option, "currentValue": modes[session]}]}
+def config_options(session):
+    def option(name):
+        values = [{"value": value, "name": value.title()} for value in VALUES[name]]
+        return {"id": name, "name": name, "category": name, "type": "select", "options": values}
+
+    return {"configOptions": [{**option(name), "currentValue": value} for name, value in chosen[session].items()]}
+
+
+async def begin(session, params):
+    chosen[session], folders[session] = {name: values[0] for name, values in VALUES.items()}, params["cwd"]
+    commands = [{"name": "compact", "description": "Shortens the history."}]
+    await Steps(session).update({"sessionUpdate": "available_commands_update", "availableCommands": commands})
+    return config_options(session)
 
 
 async def handle(method, params):
@@ -174,20 +213,34 @@ async def handle(method, params):
         reopen = OPTIONS.get("reopen", ["resume", "load"])
         sessions = {"close": {}, **({"resume": {}} if "resume" in reopen else {})}
         capabilities = {"loadSession": "load" in reopen, "sessionCapabilities": sessions}
+        more = {}
+        if OPTIONS.get("capable"):
+            sessions["systemPrompt"] = {}
+            capabilities |= {"promptCapabilities": {"image": True, "audio": True}, "mcpCapabilities": {"http": True}}
+            more["_meta"] = {"steering": {"supported": True}}
         info = {"name": OPTIONS.get("name", "scripted"), "version": "1"}
         login = [{"id": "login", "name": "Log in", "description": "Run `scripted login`"}]
-        return {"protocolVersion": 1, "agentCapabilities": capabilities, "agentInfo": info, "authMethods": login}
+        return {
+            "protocolVersion": 1,
+            "agentCapabilities": capabilities,
+            "agentInfo": info,
+            "authMethods": login,
+            **more,
+        }
     if method == "session/new":
         session = OPTIONS.get("session_id") or uuid.uuid4().hex
-        modes[session] = "auto"
-        return {"sessionId": session, **mode_options(session)}
+        return {"sessionId": session, **await begin(session, params)}
     if method in ("session/load", "session/resume"):
         await Steps(session).say("REPLAYED")
-        modes[session] = "auto"
-        return mode_options(session)
+        return await begin(session, params)
     if method == "session/set_config_option":
-        modes[session] = OPTIONS.get("stuck_in") or params["value"]
-        return mode_options(session)
+        if params["value"] not in (*VALUES[params["configId"]], "approve"):
+            raise Failure({"code": -32602, "message": "No such value"})
+        chosen[session][params["configId"]] = OPTIONS.get("stuck_in") or params["value"]
+        return config_options(session)
+    if method == "_session/steering":
+        await Steps(session).say("steered: " + params["prompt"][0]["text"].splitlines()[-1])
+        return {"outcome": "injected"}
     if method == "session/prompt":
         return await prompt(params)
     if method == "session/cancel" and not OPTIONS.get("ignore_cancel"):

@@ -17,6 +17,14 @@ def script(*steps):
     return json.dumps(steps)
 
 
+def make_repository(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "app.py").write_text("LIMIT = 1\n")
+    who = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    for words in (["init", "-b", "main"], ["add", "."], [*who, "commit", "-m", "Begin"]):
+        subprocess.run(["git", *words], cwd=folder, check=True, capture_output=True)
+
+
 class Bridge:
     def __init__(self, folder, *teams, agents=None, invited=None, limits=None, language="en", env=None, **settings):
         """`agents` maps names to additions to their definitions; `options` in one goes to the scripted agent."""
@@ -33,7 +41,7 @@ class Bridge:
             "ui": {"language": language},
             "limits": limits or {},
             "agents": [self._definition(name, **more) for name, more in agents.items()],
-            "channels": [{"name": "dev", "agents": invited or list(agents)}],
+            "channels": [{"name": "dev", "description": "Where we build.", "agents": invited or list(agents)}],
         }
         per_agent = settings.pop("per_agent", {})
         self.settings = {"version": 1, "stateDir": "state", "drainTimeout": "0", "mentionsPerMinute": 10_000}
@@ -46,9 +54,19 @@ class Bridge:
         defaults = {"command": sys.executable, "args": ["-I", "-S", AGENT], "workspace": "work"}
         return {"name": name, **defaults, "env": own | (env or {}), **more}
 
-    def launch(self):
+    def write(self):
         (self.folder / "sidekicks.yaml").write_text(json.dumps(self.sidekicks))
         (self.folder / "bridge.yaml").write_text(json.dumps(self.settings))
+
+    def command(self, *words):
+        """Another of the program's commands, with `--json`."""
+        done = subprocess.run(
+            [PROGRAM, *words, "--json"], cwd=self.folder, env=self.env, capture_output=True, check=True
+        )
+        return json.loads(done.stdout)
+
+    def launch(self):
+        self.write()
         with (self.folder / "bridge.log").open("wb") as log:
             command = [PROGRAM, "run", "-c", str(self.folder / "bridge.yaml")]
             self.process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, stderr=log)

@@ -4,6 +4,7 @@ import difflib
 import json
 import shlex
 from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 
 import regex
@@ -13,6 +14,7 @@ from sidekicks_bridge.chat.markdown import code, code_block, shorten
 from sidekicks_bridge.masking import Masker
 
 _TITLE = 100
+_COMPARED = 1000
 # Control and direction marks can make a command read as another.
 _UNSEEN = regex.compile(r"[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff--[\n\t]]", regex.V1)
 
@@ -21,13 +23,18 @@ def title_of(call: ToolCall, mask: Masker) -> str:
     return code(shorten(_visible(mask(call.title or call.kind or call.id)), _TITLE))
 
 
-def details_of(call: ToolCall) -> str:
+def command_of(call: ToolCall) -> str:
+    command = call.input.get("command") if isinstance(call.input, dict) else None
+    return shlex.join(map(str, command)) if isinstance(command, list) else str(command or "")
+
+
+def details_of(call: ToolCall, mask: Masker) -> str:
     """Everything that the title does not show whole."""
     title = call.title or ""
-    title_whole = len(title) <= _TITLE and title == " ".join(title.split())
+    title_whole = len(_visible(mask(title))) <= _TITLE and title == " ".join(title.split())
     arguments = dict(call.input) if isinstance(call.input, dict) else {"input": call.input} if call.input else {}
-    command = arguments.pop("command", None)
-    command = shlex.join(map(str, command)) if isinstance(command, list) else str(command or "")
+    arguments.pop("command", None)
+    command = command_of(call)
     blocks = []
     if command and not (title_whole and command == title):
         blocks.append(code_block(command, "sh"))
@@ -42,7 +49,7 @@ def details_of(call: ToolCall) -> str:
     changed = {diff.path for diff in call.diffs or ()}
     if paths := [code(path) for path in call.paths or () if path not in changed and not command]:
         blocks.append(", ".join(paths))
-    return _visible("\n\n".join(blocks))
+    return _visible(mask("\n\n".join(blocks)))
 
 
 def touches(call: ToolCall, files: Iterable[Path], workspace: Path) -> bool:
@@ -56,8 +63,19 @@ def touches(call: ToolCall, files: Iterable[Path], workspace: Path) -> bool:
 
 
 def _unified(diff: Diff) -> str:
-    lines = difflib.unified_diff(diff.old.splitlines(), diff.new.splitlines(), lineterm="", n=2)
-    return "\n".join(list(lines)[2:])
+    """difflib takes quadratic time, so a long file is only rid of its unchanged start and end."""
+    old, new = diff.old.splitlines(), diff.new.splitlines()
+    if len(old) + len(new) <= _COMPARED:
+        return "\n".join(list(difflib.unified_diff(old, new, lineterm="", n=2))[2:])
+    start = _in_common(old, new)
+    end = _in_common(old[start:][::-1], new[start:][::-1])
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    header = f"@@ -{start + 1},{len(old)} +{start + 1},{len(new)} @@"
+    return "\n".join([header, *(f"-{line}" for line in old), *(f"+{line}" for line in new)])
+
+
+def _in_common(old: list[str], new: list[str]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
 
 
 def _visible(text: str) -> str:

@@ -1,0 +1,67 @@
+"""What the commands that report on the state share."""
+
+import io
+import json
+import signal
+import sys
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from rich.cells import cell_len
+
+from sidekicks_bridge.cli.options import fail, load_or_exit
+from sidekicks_bridge.store.database import Database, StateError
+from sidekicks_bridge.store.reading import read_database
+
+JsonOption = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, for programs.")]
+
+_MEASURED_ROWS = 1000
+
+
+@contextmanager
+def reporting(config: Path | None) -> Iterator[Database]:
+    """Opens the state for reading. The output may go to any terminal, or to a reader that leaves early."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with read_database(load_or_exit(config).database) as db:
+            yield db
+    except StateError as error:
+        fail(error)
+
+
+def as_text(stored: str) -> str:
+    """One line that a terminal only shows: control and direction characters are spelled out."""
+    if stored.isprintable():
+        return stored
+    return "".join(c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in stored)
+
+
+def print_table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[str] = ()) -> None:
+    """The first rows set the widths, so that a table of any length starts at once. Nothing is cut."""
+    lines = ([as_text(cell) for cell in row] for row in chain([heads], rows))
+    first = list(islice(lines, _MEASURED_ROWS))
+    # The last column is not padded: it may be very wide.
+    widths = [max(cell_len(line[column]) for line in first) for column in range(len(heads) - 1)]
+    for *cells, last in chain(first, lines):
+        padded = (_padded(cell, width, head in right) for cell, width, head in zip(cells, widths, heads, strict=False))
+        print("  ".join([*padded, last]).rstrip(" "))
+
+
+def _padded(cell: str, width: int, right: bool) -> str:
+    space = " " * (width - (len(cell) if cell.isascii() else cell_len(cell)))
+    return space + cell if right else cell + space
+
+
+def print_json(items: Iterable[object]) -> None:
+    """One array, with an item on each line."""
+    sys.stdout.write("[")
+    for index, item in enumerate(items):
+        sys.stdout.write(f"{',' if index else ''}\n{json.dumps(item)}")
+    sys.stdout.write("\n]\n")

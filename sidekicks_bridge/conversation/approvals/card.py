@@ -1,0 +1,34 @@
+"""What is put to a thread, whether a request for permission or a question."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sidekicks_bridge.language import Say
+from sidekicks_bridge.routing.commands import Verb
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    value: object
+    label: str = ""
+    """For its button. With none, it is not advertised."""
+    name: str = ""
+    """As Markdown, where the command alone does not say what it chooses."""
+    told: Say = Say.APPROVED
+    admins_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    title: str
+    heading: str
+    details: str
+    verb: Verb
+    choices: dict[str, Choice] = field(default_factory=dict)
+    """By what follows the command."""
+    read: Callable[[str], Choice] | None = None
+    """For any other answer. Raises `Explained` if it is none."""
+    example: str = ""
+    admins_only: bool = False
+    record: str = ""
+    """For the audit trail."""

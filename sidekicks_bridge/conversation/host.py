@@ -1,0 +1,54 @@
+"""What the bridge keeps for an adapter: its inbox, its state and its folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+
+from sidekicks_bridge.chat.events import Event, MessageId, RoomId, UserId
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.store.inbox import Received
+from sidekicks_bridge.store.store import Store
+
+
+class StoredHost:
+    def __init__(self, name: str, state_dir: Path, store: Store, mask: Masker) -> None:
+        self.name = name
+        self.folder = state_dir / name
+        for folder in (state_dir, self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._store = store
+        self._mask = mask
+        self._arrived = anyio.Event()
+
+    def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
+        with self._store.transaction(durable=bool(events)):
+            for event in events:
+                self._store.inbox.add(self.name, event)
+            for key, value in (state or {}).items():
+                self.remember(key, value)
+        if events:
+            self._arrived.set()
+
+    async def pending(self) -> list[Received]:
+        """Wait for events that are not handled yet."""
+        while not (events := self._store.inbox.pending(self.name)):
+            self._arrived = anyio.Event()
+            await self._arrived.wait()
+        return events
+
+    def recall(self, key: str) -> str | None:
+        return self._store.facts.get(self.name, key)
+
+    def remember(self, key: str, value: str) -> None:
+        self._store.facts.set(self.name, key, value)
+
+    def threads(self, room: RoomId) -> list[MessageId]:
+        return self._store.threads.roots(self.name, room)
+
+    def hide(self, secret: str) -> None:
+        self._mask.add(secret)
+
+    async def admits(self, user: UserId) -> bool:
+        """Nobody, when it only runs a command and does not serve."""
+        return False

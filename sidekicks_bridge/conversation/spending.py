@@ -1,0 +1,60 @@
+"""Counts turns and cost, and holds them against the budgets."""
+
+import time
+from dataclasses import dataclass
+
+from sidekicks_bridge.agents.updates import Cost
+from sidekicks_bridge.chat.markdown import code, plain
+from sidekicks_bridge.conversation.services import Services
+from sidekicks_bridge.language import Explained, Language, Say
+from sidekicks_bridge.routing.budgets import Standing, standing
+from sidekicks_bridge.store.turns import TurnRow
+
+PERIODS = {"day": Say.TODAY, "month": Say.THIS_MONTH}
+
+
+@dataclass(slots=True)
+class Meter:
+    """Charges one turn. ACP reports a session's total, so the turn's cost is what that grows by."""
+
+    services: Services
+    turn: TurnRow
+    channel: str
+    session: str
+    total: float
+
+    def count_turn(self) -> None:
+        self.services.store.usage.add(time.time(), self.turn.requester, self.channel, self.turn.agent, turns=1)
+
+    def report(self, cost: Cost) -> None:
+        # A total that has fallen comes from an agent that counts from 0 again after a restart.
+        spent = cost.total - self.total if cost.total >= self.total else cost.total
+        self.total = cost.total
+        store, turn = self.services.store, self.turn
+        with store.transaction(durable=False):
+            store.threads.set_cost(turn.agent, self.session, cost.total)
+            if spent:
+                store.usage.add(
+                    time.time(), turn.requester, self.channel, turn.agent, cost=spent, currency=cost.currency
+                )
+
+
+def refuse_if_spent(turn: TurnRow, channel: str, services: Services) -> None:
+    budgets, say = services.config.bridge.budgets, services.say
+    caps = standing(budgets, turn.requester, channel, turn.agent, time.time(), services.store.usage.total)
+    if cap := max((cap for cap in caps if cap.spent), key=lambda cap: cap.resets_at, default=None):
+        raise Explained(
+            Say.OVER_BUDGET,
+            who=holder(cap, turn.requester_name),
+            period=say(PERIODS[cap.per]),
+            limit=amount(cap.limit, cap.currency, say),
+            reset=f"{cap.resets_at:%Y-%m-%d %H:%M}",
+        )
+
+
+def holder(cap: Standing, person: str) -> str:
+    return {"person": plain(person), "channel": code(f"#{cap.name}"), "agent": code(f"@{cap.name}")}[cap.scope]
+
+
+def amount(value: float, currency: str, say: Language) -> str:
+    return f"{value:.2f} {currency}" if currency else say(Say.TURN_COUNT, count=int(value))

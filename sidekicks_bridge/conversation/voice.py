@@ -1,0 +1,51 @@
+"""An agent's side of a thread for one turn: its reply, and the files that it sends."""
+
+from sidekicks_bridge.agents.updates import Media, Update
+from sidekicks_bridge.chat.markdown import code, shorten
+from sidekicks_bridge.chat.outgoing import Author, Button
+from sidekicks_bridge.conversation.chat import Chat
+from sidekicks_bridge.conversation.files import decoded
+from sidekicks_bridge.conversation.services import Services
+from sidekicks_bridge.language import Say
+from sidekicks_bridge.relay.post import Draft, Post
+from sidekicks_bridge.relay.reply import Reply
+from sidekicks_bridge.routing.commands import Command, Verb
+from sidekicks_bridge.store.turns import TurnRow
+
+_MAX_MEDIA = 20
+
+
+def owner_of(row: TurnRow) -> str:
+    return f"turn {row.id}"
+
+
+class Voice:
+    def __init__(self, row: TurnRow, chat: Chat, services: Services, post: Post | None) -> None:
+        agent = services.config.agents.get(row.agent)
+        self.author = Author(agent.title, agent.icon) if agent else Author(row.agent)
+        self._thread, self._agent, self._owner = row.thread, row.agent, owner_of(row)
+        self._stop = Button(services.say(Say.STOP), Command(Verb.STOP, token=str(row.id)).as_value())
+        self._relay = chat.relay
+        self._say = services.say
+        self._media = 0
+        announce = not chat.adapter.features.typing
+        self.reply = Reply(
+            post, lambda: self._relay.open(self._draft()), services.say, services.mask, announce=announce
+        )
+
+    def show(self, update: Update | None) -> None:
+        if isinstance(update, Media) and self._media < _MAX_MEDIA and (file := decoded(update)):
+            self._media += 1
+            self.reply.pause()
+            self.upload(*file)
+        else:
+            self.reply.update(update)
+
+    def upload(self, name: str, data: bytes) -> None:
+        draft = self._draft()
+        draft.if_refused = self._say(Say.UPLOAD_REFUSED, name=code(shorten(name, 100)))
+        self._relay.upload(draft, name, data)
+        self.reply.has_files = True
+
+    def _draft(self) -> Draft:
+        return Draft(self._thread, self._owner, self._agent, self.author, buttons=(self._stop,))
