@@ -3,6 +3,7 @@
 from uuid import uuid4
 
 from tests.support.bridge import script
+from tests.support.waiting import until
 
 
 def prompt_of(chat, message):
@@ -104,8 +105,7 @@ async def test_two_agents_both_answer_and_each_later_sees_the_other(chat):
     a, b = word(), word()
     thread = await chat.ask(f"@coder {a}", a)
     await chat.ask(f"@coder and @reviewer {b}", b, thread)
-    await chat.settle("reviewer")
-    await chat.settle()
+    await until(lambda: sum(b in text for text in chat.texts(thread)) == 2)
     assert sorted(said.author for said in chat.replies(thread) if b in said.text) == ["reviewer", "🤖 Coder"]
     (prompt,) = chat.bridge.events("prompt", message=b, agent="reviewer")
     assert f"Agent @coder:\n> echo: {a}" in prompt["text"]
