@@ -7,7 +7,7 @@ demo: .venv/demo
 	@$(BIN)/sidekicks-bridge demo
 
 test: .venv/dev
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 5 --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -43,7 +43,8 @@ _MARKDOWN.add_render_rule("image", _image_as_link)
 
 @lru_cache(maxsize=16)  # A text is measured, then sent.
 def to_html(markdown: str) -> str:
-    return _CLEANER.clean(_MARKDOWN.render(markdown)).strip() if markdown else ""
+    # Clients show the last newline of a code block as an empty line.
+    return _CLEANER.clean(_MARKDOWN.render(markdown)).replace("\n</code>", "</code>").strip() if markdown else ""
 
 
 def message(content: Content, name_of: Callable[[UserId], str]) -> Json:
@@ -56,7 +57,7 @@ def message(content: Content, name_of: Callable[[UserId], str]) -> Json:
         "msgtype": "m.text" if content.notify else "m.notice",
         "body": "\n\n".join(filter(None, (author, text, footer))),
         "format": "org.matrix.custom.html",
-        "formatted_body": (f"<p><strong>{escape(author)}</strong></p>" if author else "") + html + footer_html,
+        "formatted_body": _opened(f"<strong>{escape(author)}</strong><br>" if author else "", html + footer_html),
         # Always present: without it, servers look for names and @room in the body.
         "m.mentions": {"user_ids": list(content.notify)} if content.notify else {},
         # MSC4095: asks clients not to have the homeserver fetch the links.
@@ -71,7 +72,14 @@ def _addressed(markdown: str, users: Sequence[UserId], name_of: Callable[[UserId
         f'<a href="https://matrix.to/#/{quote(user, safe="@:")}">{escape(name_of(user))}</a>: ' for user in users
     )
     html = to_html(markdown)
-    return names + markdown, f"<p>{pills}{html[3:]}" if html.startswith("<p>") else pills + html
+    return names + markdown, _opened(pills, html)
+
+
+def _opened(words: str, html: str) -> str:
+    """In the first paragraph: on a line of their own, they would seem to belong to the message above."""
+    if html.startswith("<p>") or not words:
+        return html.replace("<p>", f"<p>{words}", 1)
+    return f"<p>{words.removesuffix('<br>')}</p>{html}"
 
 
 def in_thread(body: Json, root: MessageId) -> Json:

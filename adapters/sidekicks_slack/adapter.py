@@ -51,7 +51,7 @@ def _tier(method: str, per_minute: float, burst: int) -> Budget:
 
 
 class SlackAdapter:
-    features = Features(buttons=True, typing=False)
+    features = Features(buttons=True, typing=False, deletes=True)
 
     def __init__(self, settings: SlackSettings, host: Host) -> None:
         self._settings = settings
@@ -178,7 +178,12 @@ class SlackAdapter:
         return next((raw["ts"] for raw in messages if self._reader.is_ours(raw) and raw.get("metadata") == tag), None)
 
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
-        await self._api.write("chat.update", {"channel": thread.room, "ts": message, **outbound.message(content)})
+        target = {"channel": thread.room, "ts": message}
+        if content.text or content.footer:
+            await self._api.write("chat.update", target | outbound.message(content))
+        else:
+            with suppress(Refused):  # It is gone already.
+                await self._api.write("chat.delete", target)
 
     async def typing(self, thread: Thread, shown: bool) -> None:
         """Slack has no such notice for apps."""

@@ -51,6 +51,8 @@ class Features:
     buttons: bool
     typing: bool
     """Without a typing notice, a turn that has said nothing yet shows a line instead."""
+    deletes: bool = False
+    """A message can be removed without a trace, which an edit to no text and no footer then does."""
 
 
 Operation = Literal["send", "edit", "whisper", "upload"]

@@ -16,7 +16,7 @@ from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import delete_old_files
-from sidekicks_bridge.workspace.worktrees import ensure_worktree, remove_finished, worktree_of
+from sidekicks_bridge.workspace.worktrees import ensure_worktree, remove_finished, worktree_of, worktrees_of
 
 _WORKTREE_KEPT = 7 * 86_400.0
 
@@ -72,15 +72,9 @@ async def clear_up(services: Services, open_threads: Callable[[], Iterable[Threa
                     if agent.settings.isolation == "worktree":
                         environment = services.supervisor.launches[agent.name].environment()
                         await remove_finished(workspace, environment, time.time() - _WORKTREE_KEPT, in_use)
-                        folders += await anyio.to_thread.run_sync(_worktrees, workspace)
+                        folders += await anyio.to_thread.run_sync(worktrees_of, workspace)
                     for folder in folders:
                         await anyio.to_thread.run_sync(partial(delete_old_files, folder, time.time() - retention))
                 except WorkspaceError as error:
                     log.warning("a workspace could not be cleared up", workspace=str(workspace), reason=str(error))
         await anyio.sleep(min(3600.0, retention))
-
-
-def _worktrees(workspace: Path) -> list[Path]:
-    pattern = worktree_of(workspace, "KEY")
-    parent = next(folder.parent for folder in (pattern, *pattern.parents) if folder.name == "KEY")
-    return [worktree_of(workspace, folder.name) for folder in parent.glob("*") if folder.is_dir()]

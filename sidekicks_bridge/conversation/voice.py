@@ -28,9 +28,8 @@ class Voice:
         self._relay = chat.relay
         self._say = services.say
         self._media = 0
-        announce = not chat.adapter.features.typing
         self.reply = Reply(
-            post, lambda: self._relay.open(self._draft()), services.say, services.mask, announce=announce
+            post, lambda: self._relay.open(self._draft()), services.say, services.mask, chat.adapter.features
         )
 
     def show(self, update: Update | None) -> None:

@@ -187,9 +187,9 @@ class Post:
             call = Call(uuid4().hex, content(draft.text + self._ending()))
         draft.call, self._calling_for = call, len(draft.text)
         repeat, self._repeat = self._repeat, False
-        if (call.content == self._shown and not repeat) or not (
-            call.content.text.strip() or call.content.footer or draft.file
-        ):
+        blank = not (call.content.text.strip() or call.content.footer or draft.file)
+        removes = blank and draft.message and not draft.open
+        if (call.content == self._shown and not repeat) or (blank and not removes):
             self.settled(draft.message, shown=self._shown)
             return None
         self._calls += 1
@@ -202,7 +202,7 @@ class Post:
         assert call
         draft.call, draft.message, self._shown = None, message, shown
         self._refusals, self._covered = 0, self._calling_for if shown else 0
-        if call.end:
+        if call.end or not (call.content.text or call.content.footer or draft.open):
             self._turn_page(call.end, call.reopen)
         elif message and self.calling_since:
             self.shown_at = min(self.shown_at, self.calling_since)

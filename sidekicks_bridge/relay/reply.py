@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sidekicks_bridge.agents.updates import Media, Plan, Text, ToolCall, Update
 from sidekicks_bridge.chat.markdown import code, plain, shorten, well_formed
+from sidekicks_bridge.chat.outgoing import Features
 from sidekicks_bridge.language import Language, Say
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.post import Post
@@ -14,10 +15,9 @@ MAX_REPLY = 1_048_576
 
 class Reply:
     def __init__(
-        self, post: Post | None, open_post: Callable[[], Post], say: Language, mask: Masker, *, announce: bool
+        self, post: Post | None, open_post: Callable[[], Post], say: Language, mask: Masker, features: Features
     ) -> None:
-        """With `announce`, a reply with nothing to show yet says that the agent is working."""
-        self._announce = announce
+        self._features = features
         self.overflowed = False
         self.has_files = False
         self._post = post
@@ -68,7 +68,7 @@ class Reply:
         if self._over:
             return
         post = self._current()
-        blank = (post.started or self._announce) and not self._post_has_text
+        blank = (post.started or not self._features.typing) and not self._post_has_text
         post.set_footer(line or (self._say(Say.WORKING) if blank else ""))
 
     def move_down(self, is_last: Callable[[Post], bool]) -> None:
@@ -79,7 +79,7 @@ class Reply:
     def pause(self) -> None:
         """Close the message, so that the reply goes on below whatever is posted next."""
         if post := self._post:
-            post.close(self._say(Say.CONTINUED) if post.started and not self._post_has_text else "")
+            post.close(self._placeholder())
         self._post, self._post_has_text, self._new_paragraph = None, False, True
 
     def finish(self, outcome: str, *notes: str) -> None:
@@ -91,10 +91,13 @@ class Reply:
         outcome, *notes = self._last_lines
         outcome = outcome or ("" if self._length or self.has_files else self._say(Say.EMPTY))
         footer = "\n\n".join(filter(None, (self._summary(), outcome, *notes)))
-        if self._post and self._post.started and not (footer or self._post_has_text):
-            footer = self._say(Say.CONTINUED)
         if self._post or footer:
-            self._current().close(footer)
+            self._current().close(footer or self._placeholder())
+
+    def _placeholder(self) -> str:
+        """A message that only ever showed progress is removed or, where that would leave a trace, points onwards."""
+        blank = self._post and self._post.started and not self._post_has_text
+        return self._say(Say.CONTINUED) if blank and not self._features.deletes else ""
 
     def forget(self) -> None:
         """Free the memory of a finished reply. Text that comes later still begins a new message."""

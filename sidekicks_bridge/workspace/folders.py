@@ -51,7 +51,7 @@ class Folder:
             raise
 
     def names(self) -> list[str]:
-        return sorted(os.listdir(self.fd))
+        return sorted(os.listdir(self.fd))  # noqa: PTH208 - a descriptor, not a path
 
     def look(self, name: str) -> os.stat_result | None:
         try:

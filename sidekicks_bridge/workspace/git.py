@@ -98,7 +98,7 @@ class Git:
                 start_new_session=True,
                 pass_fds=self.inherited,
             )
-        return process
+        return process  # noqa: RET504 - to a type checker, the scope may swallow a return
 
     def _environment(self) -> dict[str, str]:
         kept = {name: value for name, value in self.env.items() if name not in _REDIRECTIONS}

@@ -12,10 +12,10 @@ from rich.console import Console
 from rich.table import Table
 
 from sidekicks_matrix.demo.synapse import Synapse
-from tests.bench import matrix, slack
+from tests.bench import features, matrix, slack
 from tests.bench.rig import Rig
 
-GROUPS = {**matrix.GROUPS, **slack.GROUPS}
+GROUPS = {**matrix.GROUPS, **slack.GROUPS, **features.GROUPS}
 
 
 async def main(names):

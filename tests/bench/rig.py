@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import mean, median
 from uuid import uuid4
 
-from tests.support.bridge import Bridge, script
+from tests.support.bridge import Bridge, make_repository, script
 from tests.support.matrix import MatrixTeam
 from tests.support.waiting import until
 
@@ -31,13 +31,15 @@ class Rig:
         self.folder = folder
 
     @asynccontextmanager
-    async def served(self, team, **configuration):
+    async def served(self, team, repository=False, **configuration):
         async with AsyncExitStack() as stack:
             stack.push_async_callback(team.close)
             bridge = Bridge(
-                self.folder / uuid4().hex, team, per_agent={"coder": {"maxConcurrentTurns": 50}}, **configuration
+                self.folder / uuid4().hex, team, **{"per_agent": {"coder": {"maxConcurrentTurns": 50}}} | configuration
             )
             bridge.settings.get("matrix", {}).pop("messagesPerSecond", None)  # It has to learn the limit by itself.
+            if repository:
+                make_repository(bridge.folder / "work")
             stack.push_async_callback(bridge.close)
             yield team, await bridge.start()
 

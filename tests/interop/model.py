@@ -1,7 +1,8 @@
 """A scripted model on loopback.
 
-A prompt with `RUN <shell command> END` gets a call to the agent's shell tool, and the result gets AFTER_TOOL.
-Any other prompt gets ANSWER. A conversation calls each command once, so a later prompt may quote an earlier one.
+A prompt with `RUN <shell command> END` gets a call to the agent's shell tool, and the result gets AFTER_TOOL, followed
+by the words of any `THEN SAY <words> END`. Any other prompt gets ANSWER. A conversation calls each command once, and
+none that is only quoted.
 """
 
 import json
@@ -19,6 +20,8 @@ AFTER_TOOL = "The tool call is over."
 ASIDE = "Scripted title"
 
 RUN = re.compile(r"\bRUN (.+?) END\b")
+THEN = re.compile(r"\bTHEN SAY (.+?) END\b")
+QUOTED = re.compile(r"^> .*", re.MULTILINE)
 WHY = "The prompt asks for it."
 SHELL_TOOLS = {
     "shell": lambda command: {"command": command},
@@ -60,10 +63,12 @@ def script(request):
     if not request.shell:
         return ASIDE
     latest = since_last_reply(request.messages)
-    commands = RUN.findall("\n".join(text for role, text in latest if role == "user"))
+    commands = RUN.findall(QUOTED.sub("", "\n".join(text for role, text in latest if role == "user")))
     if commands and json.dumps(commands[-1]) not in request.said("call"):
         return Call(request.shell, SHELL_TOOLS[request.shell](commands[-1]))
-    return AFTER_TOOL if latest and latest[-1][0] == "tool" else ANSWER
+    if latest and latest[-1][0] == "tool":
+        return "\n\n".join([AFTER_TOOL, *THEN.findall(request.said("user"))[-1:]])
+    return ANSWER
 
 
 def since_last_reply(messages):

@@ -96,8 +96,8 @@ def test_markdown_becomes_html_that_cannot_run_fetch_or_ping():
     )
     event = outbound.message(Content(text, "`done`", Author("<i>A</i>", "🤖")), str)
     assert event["formatted_body"].replace("\n", "") == (
-        "<p><strong>🤖 &lt;i&gt;A&lt;/i&gt;</strong></p>"
-        '<p>&lt;script&gt;x&lt;/script&gt; [a](javascript:alert(1)) <a href="https://x.org/p.png">pic</a> '
+        "<p><strong>🤖 &lt;i&gt;A&lt;/i&gt;</strong><br>"
+        '&lt;script&gt;x&lt;/script&gt; [a](javascript:alert(1)) <a href="https://x.org/p.png">pic</a> '
         "@room https://x.org/a_(b)</p>"
         "<table><thead><tr><th>a</th></tr></thead><tbody><tr><td><strong>b</strong></td></tr></tbody></table>"
         '<pre><code class="language-py">1 &lt; 2</code></pre><p><code>done</code></p>'

@@ -188,3 +188,12 @@ async def test_no_message_refusal_or_broken_room_stops_the_rest(slack, new_bridg
     await until(lambda: slack.fake.connections and slack.fake.called("apps.connections.open")[-1].outcome == "ok")
     await slack.settle()
     assert bridge.process.poll() is None
+
+
+async def test_a_line_that_only_showed_progress_is_removed_when_a_request_follows(shared_slack):
+    chat, gate = shared_slack, uuid4().hex
+    thread = await chat.ask(f"@coder {script(['gate', gate], ['ask', 'ls'])}", "Working…")
+    chat.bridge.open_gate(gate)
+    await chat.reply(thread, "`!deny`")
+    await chat.ask("!deny", "answer=x-no;", thread)
+    assert len(chat.replies(thread)) == 2

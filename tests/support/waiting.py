@@ -7,11 +7,11 @@ import psutil
 
 
 async def until(fact, describe=None, limit=45):
-    end = time.monotonic() + limit
+    start = time.monotonic()
     while not (result := fact()):
-        if time.monotonic() > end:
+        if (waited := time.monotonic() - start) > limit:
             raise AssertionError(f"never happened: {describe() if describe else fact}")
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(min(0.1, 0.01 + waited / 10))
     return result
 
 

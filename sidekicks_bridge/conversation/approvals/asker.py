@@ -48,7 +48,9 @@ class Asker:
         if by_rule and len(once) == 1 and not (admins_only or self._closed):
             services.audit(self._turn.requester, "auto-approved", self._turn.thread, self._turn.agent, record_of(call))
             return once[0].id
-        card = permission_card(request, self._agent.title, services.say, services.mask, admins_only=admins_only)
+        card = permission_card(
+            request, self._agent.title, self._cwd, services.say, services.mask, admins_only=admins_only
+        )
         decision = await self._ask(card, waiting)
         if not isinstance(decision.value, Allowed):
             return None if decision.outcome == "cancelled" else rejection(request)

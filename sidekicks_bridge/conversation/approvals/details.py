@@ -10,7 +10,7 @@ from pathlib import Path
 import regex
 
 from sidekicks_bridge.agents.updates import Diff, ToolCall
-from sidekicks_bridge.chat.markdown import code, code_block, shorten
+from sidekicks_bridge.chat.markdown import code, code_block, plain, shorten
 from sidekicks_bridge.masking import Masker
 
 _TITLE = 100
@@ -28,24 +28,30 @@ def command_of(call: ToolCall) -> str:
     return shlex.join(map(str, command)) if isinstance(command, list) else str(command or "")
 
 
-def details_of(call: ToolCall, mask: Masker) -> str:
+def details_of(call: ToolCall, mask: Masker, cwd: Path | None = None) -> str:
     """Everything that the title does not show whole."""
     title = call.title or ""
     title_whole = len(_visible(mask(title))) <= _TITLE and title == " ".join(title.split())
     arguments = dict(call.input) if isinstance(call.input, dict) else {"input": call.input} if call.input else {}
     arguments.pop("command", None)
     command = command_of(call)
+    arguments = {name: value for name, value in arguments.items() if (name, value) != ("cwd", str(cwd))}
+    why = arguments.pop("description") if command and isinstance(arguments.get("description"), str) else ""
     blocks = []
-    if command and not (title_whole and command == title):
+    if command and not (title_whole and title in (command, f"shell · {command}")):
         blocks.append(code_block(command, "sh"))
     elif not title_whole:
         blocks.append(code_block(title))
-    blocks += [f"{code(diff.path)}\n{code_block(_unified(diff), 'diff')}" for diff in call.diffs or ()]
+    for diff in call.diffs or ():
+        path = diff.path.removeprefix(f"{cwd}/")
+        named = title_whole and len(call.diffs or ()) == 1 and title.partition(" ")[2] == path
+        blocks.append(("" if named else f"{code(path)}\n") + code_block(_unified(diff), "diff"))
     if not call.diffs:
         if arguments:
             blocks.append(code_block(json.dumps(arguments, indent=2, ensure_ascii=False), "json"))
         if not command:
             blocks += [code_block(note) for note in call.notes or () if note.strip() and not arguments]
+    blocks += [plain(mask(str(why)))] if why else []
     changed = {diff.path for diff in call.diffs or ()}
     if paths := [code(path) for path in call.paths or () if path not in changed and not command]:
         blocks.append(", ".join(paths))

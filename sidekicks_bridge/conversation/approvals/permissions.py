@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from string import ascii_lowercase
 
 from sidekicks_bridge.agents.updates import Option, PermissionRequest, ToolCall
@@ -38,7 +39,9 @@ def rejection(request: PermissionRequest) -> str | None:
     return options[0].id if options else None
 
 
-def permission_card(request: PermissionRequest, agent: str, say: Language, mask: Masker, *, admins_only: bool) -> Card:
+def permission_card(
+    request: PermissionRequest, agent: str, cwd: Path, say: Language, mask: Masker, *, admins_only: bool
+) -> Card:
     once, always = request.of_kind("allow_once"), request.of_kind("allow_always")
 
     def named(option: Option, *, advertised: bool = True, for_admins: bool = False) -> Choice:
@@ -61,7 +64,7 @@ def permission_card(request: PermissionRequest, agent: str, say: Language, mask:
     return Card(
         title=title,
         heading=say(Say.ASKS, agent=plain(agent), title=title),
-        details=details_of(request.call, mask),
+        details=details_of(request.call, mask, cwd),
         verb=Verb.APPROVE,
         choices=choices,
         admins_only=admins_only or not once,

@@ -1,5 +1,6 @@
 """Commands that only tell."""
 
+import re
 import time
 from itertools import islice
 
@@ -17,6 +18,8 @@ from sidekicks_bridge.workspace.worktrees import changes
 
 _STATES = {None: Say.STATE_STOPPED, False: Say.STATE_IDLE, True: Say.STATE_BUSY}
 _PATCH_SHOWN = 6000
+_BOOKKEEPING = re.compile(r"^diff --git .*\nindex .*\n(?=--- )", re.MULTILINE)
+"""Lines that only repeat the file names below them."""
 
 
 def show_help(scene: Scene) -> str:
@@ -94,7 +97,7 @@ def diff(scene: Scene) -> None:
         if not found or not found.patch:
             return services.say(Say.NO_CHANGES if found else Say.NOT_GIT)
         if len(found.patch) <= _PATCH_SHOWN:
-            return code_block(found.patch, "diff")
+            return code_block(_BOOKKEEPING.sub("", found.patch), "diff")
         refused = services.say(Say.UPLOAD_REFUSED, name=code("changes.diff"))
         scene.chat.relay.upload(
             Draft(scene.heard.thread, if_refused=refused), "changes.diff", found.patch.encode(errors="replace")

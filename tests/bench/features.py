@@ -1,0 +1,137 @@
+"""Each team feature, from a person's message to the answer that they see. The median of several."""
+
+import asyncio
+import random
+import time
+from statistics import median
+from uuid import uuid4
+
+from tests.bench.rig import REST, Row, floor, ms
+from tests.support.bridge import script
+from tests.support.matrix import MatrixTeam
+from tests.support.slack import SlackTeam
+from tests.support.waiting import until
+
+SAMPLES = 9
+COMMANDS = {
+    "!help": "Mention an agent",
+    "!agents": "Agents here",
+    "!status": "agents running",
+    "!usage": "this month",
+    "!model large": "will use",
+    "!mode": "It offers",
+    "!stop": "Nothing is running",
+    "!diff": "+LIMIT",
+    "!invite reviewer": "invited to",
+    "!reload": "is reloaded",
+}
+
+
+async def timed(team, thread, words, act):
+    """Until a message that says the words, and did not before, is seen."""
+    await asyncio.sleep(REST)
+    start = time.time()
+    sent = await act
+
+    def seen():
+        versions = (version for said in team.replies(thread or sent) for version in said.versions)
+        return min((at for at, text in versions if at > start and words in text), default=None)
+
+    return await until(seen) - start
+
+
+async def command(team, text):
+    thread = await team.ask(f"@coder {script(['shell', 'echo LIMIT=2 > app.py; echo done'])}", "done", by="boss")
+    return [await timed(team, thread, COMMANDS[text], team.say(text, thread, by="boss")) for _ in range(SAMPLES)]
+
+
+async def request_shown(team):
+    thread = await team.ask("@coder hello", "echo")
+    took = await timed(team, thread, "`!approve`", team.say(f"@coder {script(['ask', 'ls'])}", thread))
+    await team.ask("!deny", "answer=", thread)
+    return took
+
+
+async def approved(team):
+    thread = await team.ask(f"@coder {script(['ask', 'ls'])}", "`!approve`")
+    return await timed(team, thread, "answer=x-yes", team.say("!approve", thread))
+
+
+async def handed_over(team):
+    thread, word = await team.ask("@coder @reviewer hello", "echo"), uuid4().hex
+    await asyncio.sleep(0.5)
+    return await timed(
+        team, thread, f"echo: {word}", team.say(f"@coder {script(['say', f'@reviewer {word}'])}", thread)
+    )
+
+
+async def new_worktree(team):
+    return await timed(team, None, "echo", team.say("@coder hello"))
+
+
+def file_in(size):
+    async def measure(team):
+        thread, data = await team.ask("@coder hello", "echo"), random.Random(size).randbytes(size)
+        return await timed(team, thread, "echo: see", team.attach("@coder see", "data.bin", data, thread))
+
+    return measure
+
+
+def file_out(size):
+    async def measure(team):
+        thread, start = await team.ask("@coder hello", "echo"), time.time()
+        await team.say(f"@coder {script(['shell', f'head -c {size} /dev/urandom > $OUTBOX/data.bin'])}", thread)
+        while not await team.uploads(thread):
+            await asyncio.sleep(0.005)
+        return time.time() - start
+
+    return measure
+
+
+async def deep_thread(team):
+    thread = await team.say("root", by="bob")
+    for number in range(200):
+        await team.say(f"remark {number}", thread, by="bob")
+    await team.settle()
+    return await timed(team, thread, "echo", team.say("@coder summarise", thread))
+
+
+FEATURES = {
+    "Mention to a request shown": (request_shown, SAMPLES),
+    "`!approve` to the reply going on": (approved, SAMPLES),
+    "Mention to a second agent's reply, by handover": (handed_over, SAMPLES),
+    "Mention to reply, in a new worktree": (new_worktree, SAMPLES),
+    "Mention to reply, after 200 messages in the thread": (deep_thread, 1),
+    "A 10 KB file in, with its upload, to the reply": (file_in(10_000), SAMPLES),
+    "A 25 MB file in, with its upload, to the reply": (file_in(25_000_000), 3),
+    "Mention to a 10 KB file out, downloaded": (file_out(10_000), SAMPLES),
+    "Mention to a 25 MB file out, downloaded": (file_out(25_000_000), 3),
+}
+
+
+async def measure_all(rig, team):
+    settings = {name: {"isolation": "worktree"} for name in ("coder", "reviewer")}
+    budgets = [{"person": "*", "turns": 10**6, "per": "month"}]
+    served = rig.served(team, True, agents={name: {} for name in settings}, per_agent=settings, budgets=budgets)
+    async with served:
+        for _ in range(15):
+            await team.settle()
+        results = {"F": await floor(team)} if team.platform == "matrix" else {}
+        results |= {f"`{text}`": median(await command(team, text)) for text in COMMANDS}
+        for name, (measure, samples) in FEATURES.items():
+            results[name] = median([await measure(team) for _ in range(samples)])
+        return results
+
+
+async def features(rig):
+    """Slack's figures are against the fake with no rate limit, so they are the bridge's own time."""
+    on_matrix = await measure_all(rig, await MatrixTeam(rig.synapse).open())
+    on_slack = await measure_all(rig, await SlackTeam().open())
+    f = on_matrix.pop("F")
+    for name, took in on_matrix.items():
+        result = f"Matrix {ms(took)} = {took / f:.1f} F; Slack {ms(on_slack[name])}"
+        is_command = name.strip("`") in COMMANDS
+        yield Row(name, result, target="3 F" * is_command, met=took <= 3 * f if is_command else None)
+
+
+GROUPS = {"features": features}

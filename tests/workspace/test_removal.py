@@ -1,0 +1,98 @@
+import os
+import shutil
+import time
+
+import pytest
+
+from sidekicks_bridge.workspace.exchange import Exchange
+from sidekicks_bridge.workspace.worktrees import ensure_worktree, remove_finished
+
+
+@pytest.fixture
+def clean_up(repo, env):
+    return lambda: remove_finished(repo, env, time.time() + 60, lambda _: False)
+
+
+async def test_a_merged_worktree_goes_with_its_branch_and_ignored_files(repo, tree, git, commit, clean_up):
+    commit(tree, ".gitignore", "*.pyc\n")
+    (tree / "a.pyc").touch()
+    Exchange(tree, "ab12").put("attached", b"")
+    git(repo, "merge", "sidekicks/ab12")
+    git(repo, "switch", "--detach", "HEAD~")
+    assert await clean_up() == ["ab12"]
+    assert list(tree.parent.iterdir()) == []
+    assert git(repo, "branch", "--list", "sidekicks/*") == ""
+
+
+async def test_a_worktree_in_use_or_lately_given_out_stays(repo, tree, env):
+    assert await remove_finished(repo, env, time.time() + 60, lambda key: key == "ab12") == []
+    os.utime(tree.with_suffix(".ready"), (1, 1))
+    await ensure_worktree(repo, "ab12", env, None)
+    assert await remove_finished(repo, env, time.time() - 60, lambda _: False) == []
+
+
+@pytest.mark.parametrize("name", ["app/a.txt", "untracked"])
+async def test_uncommitted_work_stays(tree, git, clean_up, name):
+    git(tree, "config", "status.showUntrackedFiles", "no")
+    (tree / name).write_text("work")
+    assert await clean_up() == []
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+async def test_an_edit_hidden_from_git_stays(tree, git, clean_up, flag):
+    git(tree, "update-index", flag, "app/a.txt")
+    (tree / "app/a.txt").write_text("work")
+    assert await clean_up() == []
+
+
+@pytest.mark.parametrize("switch", [["sidekicks/ab12"], ["--detach"], ["-c", "other"]], ids=["own", "none", "other"])
+async def test_an_unmerged_commit_stays_on_any_branch(tree, git, commit, clean_up, switch):
+    git(tree, "switch", *switch)
+    commit(tree, "work")
+    assert await clean_up() == []
+
+
+async def test_an_unmerged_branch_stays_when_it_is_not_checked_out(tree, git, commit, clean_up):
+    commit(tree, "work")
+    git(tree, "switch", "--detach", "main")
+    assert await clean_up() == []
+
+
+async def test_a_rebase_under_way_stays(tree, git, clean_up):
+    git(tree, "rebase", "--root", "--exec", "false", check=False)
+    assert await clean_up() == []
+
+
+async def test_undelivered_and_refused_files_stay(tree, clean_up):
+    exchange = Exchange(tree / "app", "cd34")
+    exchange.prepare()
+    (exchange.outbox / "report").write_text("work")
+    assert await clean_up() == []
+    assert [found.problem for found in exchange.collect(1)] == ["too large"]
+    assert await clean_up() == []
+
+
+async def test_an_ignored_repository_inside_stays(repo, tree, git, commit, clean_up):
+    commit(tree, ".gitignore", "vendor\n")
+    git(repo, "merge", "sidekicks/ab12")
+    git(tree, "init", "vendor/library")
+    assert await clean_up() == []
+
+
+async def test_a_deleted_worktree_is_forgotten(repo, tree, git, clean_up):
+    shutil.rmtree(tree)
+    assert await clean_up() == ["ab12"]
+    assert "ab12" not in git(repo, "worktree", "list") + git(repo, "branch")
+
+
+async def test_a_removal_cut_short_is_finished(tree, clean_up):
+    tree.with_suffix(".partial").touch()
+    shutil.rmtree(tree / "app")
+    assert await clean_up() == ["ab12"]
+    assert list(tree.parent.iterdir()) == []
+
+
+async def test_a_broken_worktree_does_not_hold_up_the_others(repo, tree, env, clean_up):
+    await ensure_worktree(repo, "cd34", env, None)
+    (repo / ".git/worktrees/ab12/index").write_text("broken")
+    assert await clean_up() == ["cd34"]
