@@ -14,6 +14,11 @@ settings.load_profile("seeded")
 PLATFORMS = ["matrix", "slack"]
 
 
+def pytest_collection_modifyitems(items):
+    """Tests that mostly wait go first, so that the run does not end on one."""
+    items.sort(key=lambda item: "over_30_seconds" not in item.name)
+
+
 @pytest.fixture(scope="session")
 async def synapse(tmp_path_factory):
     server = Synapse(tmp_path_factory.mktemp("synapse"))

@@ -1,6 +1,7 @@
 """How an adapter makes itself known, without importing its SDK."""
 
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 
 from pydantic import Field
@@ -32,5 +33,6 @@ class Platform:
     """
 
 
+@cache
 def installed_platforms() -> EntryPoints:
     return entry_points(group="sidekicks_bridge.adapters")

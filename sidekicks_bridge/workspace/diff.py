@@ -1,12 +1,15 @@
 """What has changed in a checkout, read without changing it."""
 
+import asyncio
 import json
 import os
 import shutil
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import anyio
 
@@ -14,6 +17,9 @@ from sidekicks_bridge.workspace.branches import commit_of, default_branch
 from sidekicks_bridge.workspace.folders import HOME, Folder
 from sidekicks_bridge.workspace.git import Git, Output
 from sidekicks_bridge.workspace.layout import as_worktree
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 _MAX_STAT = 32_000
 _DIFF = (
@@ -39,16 +45,24 @@ class Changes:
 async def read_changes(git: Git, below: Path, limit: int) -> Changes:
     """A thread's worktree is shown whole. Of another checkout only `below` is, as the rest is not the agent's."""
     scope = "." if as_worktree(git.top) else f":(literal){below}"
-    compared = (await _base(git), "--", scope, f":(exclude,glob)**/{HOME}/**")
     with TemporaryDirectory(prefix="sidekicks-diff-") as scratch:
-        git = await _with_scratch_index(git, Path(scratch))
-        # Status 1: something could not be added, such as an empty repository inside this one.
-        await git.run("add", "--intent-to-add", "--ignore-errors", "--", scope, accept=(0, 1))
-        stat = await git.run(
-            *_DIFF, "--stat=100", "--stat-graph-width=20", "--stat-count=50", *compared, limit=_MAX_STAT
+        base, git = await _both(_base(git), _with_new_files(git, Path(scratch), scope))
+        compared = (base, "--", scope, f":(exclude,glob)**/{HOME}/**")
+        stat, patch = await _both(
+            git.run(*_DIFF, "--stat=100", "--stat-graph-width=20", "--stat-count=50", *compared, limit=_MAX_STAT),
+            git.run(*_DIFF, *compared, limit=limit),
         )
-        patch = await git.run(*_DIFF, *compared, limit=limit)
     return Changes(_whole_lines(stat).rstrip(), _whole_lines(patch), patch.cut)
+
+
+async def _both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
+    """Side by side. Both have ended before a failure is raised."""
+    one, other = await asyncio.gather(first, second, return_exceptions=True)
+    if isinstance(one, BaseException):
+        raise one
+    if isinstance(other, BaseException):
+        raise other
+    return one, other
 
 
 async def _base(git: Git) -> str:
@@ -59,17 +73,20 @@ async def _base(git: Git) -> str:
     return head or await git.text("hash-object", "-t", "tree", "--stdin")
 
 
-async def _with_scratch_index(git: Git, scratch: Path) -> Git:
+async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
     """New files show in a diff only once they are in an index, and adding them also writes an object."""
-    await anyio.to_thread.run_sync(_copy_index, await git.path("--git-dir"), scratch / "index")
-    objects = str(await git.path("--git-path", "objects"))
+    git_dir, _, objects = (await git.text("rev-parse", "--git-dir", "--git-path", "objects")).partition("\n")
+    await anyio.to_thread.run_sync(_copy_index, git.top / git_dir, scratch / "index")
     overrides = {
         "GIT_INDEX_FILE": str(scratch / "index"),
         "GIT_OBJECT_DIRECTORY": str(scratch),
         # Quoted, since a colon would separate two paths.
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(objects, ensure_ascii=False),
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(git.top / objects), ensure_ascii=False),
     }
-    return replace(git, overrides=overrides)
+    git = replace(git, overrides=overrides)
+    # Status 1: something could not be added, such as an empty repository inside this one.
+    await git.run("add", "--intent-to-add", "--ignore-errors", "--", scope, accept=(0, 1))
+    return git
 
 
 def _copy_index(git_dir: Path, copy: Path) -> None:
