@@ -71,7 +71,10 @@ class Git:
         self, *args: str, limit: int = _MAX_OUTPUT, accept: tuple[int, ...] = (0,), timeout: float = TIMEOUT
     ) -> Output:
         """Git is ended as soon as it has written more than `limit` bytes."""
-        process = await self._start(args)
+        await anyio.lowlevel.checkpoint()
+        # Shielded, since a cancelled start would end git alone and leave its children.
+        with explained("git cannot be started"), anyio.CancelScope(shield=True):
+            process = await self._start(args)
         complaint = bytearray()
         try:
             with anyio.move_on_after(timeout) as deadline:
@@ -86,19 +89,15 @@ class Git:
         return output
 
     async def _start(self, args: tuple[str, ...]) -> Process:
-        await anyio.lowlevel.checkpoint()
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-        # Shielded, since a cancelled start would end git alone and leave its children.
-        with explained("git cannot be started"), anyio.CancelScope(shield=True):
-            process = await anyio.open_process(
-                ["git", "--no-pager", *settings, *args],
-                stdin=DEVNULL,
-                cwd=self.top,
-                env=self._environment(),
-                start_new_session=True,
-                pass_fds=self.inherited,
-            )
-        return process  # noqa: RET504 - to a type checker, the scope may swallow a return
+        return await anyio.open_process(
+            ["git", "--no-pager", *settings, *args],
+            stdin=DEVNULL,
+            cwd=self.top,
+            env=self._environment(),
+            start_new_session=True,
+            pass_fds=self.inherited,
+        )
 
     def _environment(self) -> dict[str, str]:
         kept = {name: value for name, value in self.env.items() if name not in _REDIRECTIONS}
