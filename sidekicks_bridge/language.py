@@ -327,7 +327,10 @@ class Say(Enum):
         "⚠️ {name} was not passed on: it is a link, or not an ordinary file.",
         "⚠️ {name} n’a pas été transmis : c’est un lien, ou ce n’est pas un fichier ordinaire.",
     )
-    FILE_TOO_MANY = ("⚠️ {name} was not passed on: too many files.", "⚠️ {name} n’a pas été transmis : trop de fichiers.")
+    FILE_TOO_MANY = (
+        "⚠️ Too many files: {name} and those after it were not passed on.",
+        "⚠️ Trop de fichiers : {name} et les suivants n’ont pas été transmis.",
+    )
     PART_REFUSED = ("⚠️ The chat refused a part of this message.", "⚠️ Le serveur a refusé une partie de ce message.")
     UPLOAD_REFUSED = ("⚠️ The chat refused the file {name}.", "⚠️ Le serveur a refusé le fichier {name}.")
     PREPARING = ("Preparing this thread’s checkout…", "Préparation de la copie de travail de ce fil…")

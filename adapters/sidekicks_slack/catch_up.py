@@ -6,7 +6,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from sidekicks_bridge.chat.events import Event, Message, RoomId
+from sidekicks_bridge.chat.events import Click, Event, Message, Reaction, RoomId
 from sidekicks_bridge.chat.port import Host, Refused
 from sidekicks_bridge.chat.retry import persist
 from sidekicks_slack.api import Api, Json
@@ -18,8 +18,9 @@ _OVERLAP = 60.0
 _LOOK_BACK = 7 * 86_400.0
 """A reply shows only on its thread's root, so roots this old are looked at, and those of threads with a session."""
 _OLDER_ROOTS, _OLDER_THREADS = 3000, 100
-_HOLD = 2.0
-"""How long a live event waits for its room's older ones. Slack wants an acknowledgement within 3 s."""
+_HOLD = 30.0
+"""How long a live event waits for its room's older ones. Past 3 s Slack sends it again, which the inbox absorbs."""
+_EACH_ROOM = 2.0
 
 log = structlog.get_logger()
 
@@ -51,7 +52,7 @@ class CatchUp:
         try:
             async with anyio.create_task_group() as self._readers:
                 for room in await persist(self._directory.own_rooms, despite=Refused):
-                    with anyio.move_on_after(_HOLD):  # One that keeps failing goes on beside the next.
+                    with anyio.move_on_after(_EACH_ROOM):  # One that keeps failing goes on beside the next.
                         await self._read_once(room["id"], self._readers).wait()
         finally:
             self._readers = None
@@ -60,7 +61,7 @@ class CatchUp:
 
     async def receive(self, event: Event) -> None:
         """Commit a live event, after what its room missed if that can be read in time."""
-        if self._readers:
+        if self._readers and not isinstance(event, Click | Reaction):
             with anyio.move_on_after(_HOLD):
                 await self._read_once(event.room, self._readers).wait()
         self._host.receive([event], self._advance(float(event.id)) if isinstance(event, Message) else {})

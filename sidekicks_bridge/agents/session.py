@@ -34,6 +34,8 @@ class Session:
         self.first_mode = self.mode
         self.mode_is_sure = False
         """Only once the bridge has set it: agents have reported one mode after a resume and been in another."""
+        self.ran_command = False
+        """One of the agent's own, which may have changed the mode without saying so."""
         self._rpc = rpc
 
     @property
@@ -62,7 +64,7 @@ class Session:
                     raise
                 await self._rpc.call("session/set_mode", {"sessionId": self.id, "modeId": mode})
                 self._note("mode", now := mode)
-        self.mode_is_sure = now == mode
+        self.mode_is_sure, self.ran_command = now == mode, False
         if not self.mode_is_sure:
             raise Explained(Say.NO_ASKING_MODE, mode=code(mode))
 

@@ -44,6 +44,14 @@ class Chat(StoredHost):
     async def admits(self, user: UserId) -> bool:
         return (await self.access(user)).role >= Role.USER
 
+    async def is_heard_by(self, user: UserId, agent: str) -> bool:
+        """Whether what one of the platform's `users` says may be quoted to an agent that has `users` of its own."""
+        defined = self._services.config.agents.get(agent)
+        if defined is None or defined.settings.users is None:
+            return True
+        groups = await persist(partial(self.adapter.groups, user))
+        return may_use(user, groups, role_of(user, groups, self.settings), defined.settings)
+
     async def access(self, user: UserId, room: RoomId | None = None, *, direct: bool = False) -> Access:
         """The one access check, for every way in.
 

@@ -44,7 +44,9 @@ async def gather(turn: TurnRow, seen: int | None, chat: Chat, store: Store) -> C
     ]
     if wanted:
         prompts = store.turns.prompted(turn, [entry.id for entry in wanted], ended_too=seen is not None)
-        wanted = [entry for entry in wanted if entry.id not in prompts]
+        senders = {entry.sender for entry in wanted if entry.sender}
+        barred = {sender for sender in senders if not await chat.is_heard_by(sender, turn.agent)}
+        wanted = [entry for entry in wanted if entry.id not in prompts and entry.sender not in barred]
     return Context(
         first=None if first == own else first,
         entries=wanted,

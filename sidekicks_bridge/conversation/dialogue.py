@@ -87,6 +87,19 @@ class Dialogue:
             raise failure
         return self.ending or self._ending_for(reason)
 
+    @property
+    def steerable(self) -> bool:
+        """Not past a budget, and not in one of the agent's own commands, whose mode is in doubt."""
+        fit = self.lease.client.can_be_steered and not (self.ending or self.session.ran_command)
+        return fit and not self._output.meter.is_spent()
+
+    async def steer(self, text: str) -> bool:
+        self._asker.forget_grants()
+        self._reply.pause()
+        if taken := await self.session.steer(text):
+            self._output.meter.count_turn()
+        return taken
+
     def stop(self, ending: Ending, *, patient: bool = True) -> None:
         self.ending, self._patient = self.ending or ending, patient
         self._news.set()

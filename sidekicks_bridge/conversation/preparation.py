@@ -47,7 +47,7 @@ async def prepare(turn: TurnRow, lease: Lease, cwd: Path, channel: str, chat: Ch
         outbox = exchange.outbox
 
     if not turn.handed_by and is_agent_command(turn.prompt):
-        session.mode_is_sure = False  # A command may change the mode without saying so.
+        session.ran_command = True
         return Prepared(session, stored, [_text(services.mask(turn.prompt))], exchange, notes)
 
     others = [config.agents[name] for name in services.channels.agents(channel) if name != turn.agent]

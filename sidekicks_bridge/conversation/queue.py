@@ -122,11 +122,9 @@ class TurnQueue:
         """Only the requester steers their turn, and never past a message that waits."""
         async with line.steering:
             running, following, *_ = [*(other for other in line.turns if other.open), turn, turn]
-            steerable = (
-                running.dialogue and running.dialogue.lease.client.can_be_steered and not running.dialogue.ending
-            )
-            if steerable and following is turn and running.row.requester == turn.row.requester:
-                await turn.steer_into(running)
+            theirs = following is turn and running.row.requester == turn.row.requester
+            if theirs and running.dialogue and running.dialogue.steerable:
+                await turn.steer_into(running.dialogue)
         self._tell_places(line)
 
     def _tell_places(self, line: _Line) -> None:

@@ -24,6 +24,8 @@ async def open_session(turn: TurnRow, lease: Lease, setup: Setup, services: Serv
     client, threads = lease.client, services.store.threads
     stored = threads.session(turn.thread, turn.agent)
     if stored and stored.id and stored.folder == str(setup.cwd) and (session := await client.reopen(stored.id, setup)):
+        if as_new := services.offers.of(turn.agent).settings.get("mode"):
+            session.first_mode = as_new.current  # It may have kept one that it should not be in.
         return Opened(session, stored)
     session = await client.new_session(setup)
     # The id may be one from before a restart. An agent that keeps no sessions can only be counting from 1 again.
@@ -46,8 +48,10 @@ async def apply_settings(turn: TurnRow, session: Session, launch: Launch, servic
     if wanted := mode or home_mode(launch):
         if not launch.allows_mode(wanted, session.first_mode):
             raise Explained(Say.MODE_UNSAFE, mode=code(wanted))
-        if session.mode != wanted or not session.mode_is_sure:
+        if session.mode != wanted or session.ran_command or not session.mode_is_sure:
             await session.set_mode(wanted)
+    elif session.ran_command and session.first_mode and not settings.bypass_permissions:
+        await session.set_mode(session.first_mode)
     else:
         await keep_asking(session, launch)
 

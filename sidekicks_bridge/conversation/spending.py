@@ -26,6 +26,9 @@ class Meter:
     def count_turn(self) -> None:
         self.services.store.usage.add(time.time(), self.turn.requester, self.channel, self.turn.agent, turns=1)
 
+    def is_spent(self) -> bool:
+        return _spent(self.turn, self.channel, self.services) is not None
+
     def report(self, cost: Cost) -> None:
         # A total that has fallen comes from an agent that counts from 0 again after a restart.
         spent = cost.total - self.total if cost.total >= self.total else cost.total
@@ -39,10 +42,17 @@ class Meter:
                 )
 
 
+def _spent(turn: TurnRow, channel: str, services: Services) -> Standing | None:
+    """Of the budgets that are used up, the last to reset."""
+    caps = standing(
+        services.config.bridge.budgets, turn.requester, channel, turn.agent, time.time(), services.store.usage.total
+    )
+    return max((cap for cap in caps if cap.spent), key=lambda cap: cap.resets_at, default=None)
+
+
 def refuse_if_spent(turn: TurnRow, channel: str, services: Services) -> None:
-    budgets, say = services.config.bridge.budgets, services.say
-    caps = standing(budgets, turn.requester, channel, turn.agent, time.time(), services.store.usage.total)
-    if cap := max((cap for cap in caps if cap.spent), key=lambda cap: cap.resets_at, default=None):
+    say = services.say
+    if cap := _spent(turn, channel, services):
         raise Explained(
             Say.OVER_BUDGET,
             who=holder(cap, turn.requester_name),

@@ -92,19 +92,18 @@ class Turn:
                 self.finish(Ending("failed", self._say(Say.INTERNAL)))
             helpers.cancel_scope.cancel()
 
-    async def steer_into(self, running: "Turn") -> None:
+    async def steer_into(self, dialogue: Dialogue) -> None:
         """Pass this message to a turn under way. If the agent does not take it, it stays queued."""
-        if not (dialogue := running.dialogue) or self.row.state != "queued":
+        if self.row.state != "queued":
             return
         self._services.store.turns.set_state(self.row, "running")
-        running._reply.pause()
         try:
-            taken = await dialogue.session.steer(self._services.mask(write_prompt(self.row, Context())))
+            taken = await dialogue.steer(self._services.mask(write_prompt(self.row, Context())))
         except (Explained, ConnectionError):
             self.finish(Ending("interrupted", self._say(Say.MAYBE_STEERED), quiet=True))
             return
         if taken or self._stopped:
-            self.finish(self._stopped or Ending("done", self._say(Say.STEERED), quiet=True))
+            self.finish(self._stopped or Ending("steered", self._say(Say.STEERED), quiet=True))
         else:
             self._services.store.turns.set_state(self.row, "queued")
 

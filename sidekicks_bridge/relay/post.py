@@ -73,6 +73,8 @@ class Post:
         self._on_change = on_change
         self._chunks: list[str] = []
         self._held = ""
+        self.follows = ""
+        """The end of the post before it, which may be the start of a secret that goes on here."""
         self._shown: Content | None = None
         self._news = bool(draft.text)
         self._calls = 0
@@ -125,9 +127,23 @@ class Post:
             text = self._held + "".join(self._chunks)
             self._chunks.clear()
             half = text[-1] if text and "\ud800" <= text[-1] <= "\udbff" else ""
-            settled, held = self._mask.settle(well_formed(text.removesuffix(half)))
+            settled, held = self._mask.settle(self.follows + well_formed(text.removesuffix(half)))
+            if settled:
+                settled, self.follows = (
+                    settled.removeprefix(self.follows[: len(settled)]),
+                    self.follows[len(settled) :] if self.follows.startswith(settled) else "",
+                )
+            held = held.removeprefix(self.follows)
             self.draft.text += settled
             self._held = held + half
+
+    def hand_on(self) -> str:
+        """Give the held end, for the post that goes on from this one. More than a few letters of it stay hidden."""
+        self.absorb()
+        held = well_formed(self.follows + self._held)
+        if len(held) >= 4 and self._held:
+            self.draft.text, self._held = self.draft.text + MASK, ""
+        return held
 
     def stored(self) -> Draft:
         self.absorb()

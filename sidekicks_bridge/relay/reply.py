@@ -26,6 +26,7 @@ class Reply:
         self._mask = mask
         self._chunks: list[str] = []
         self._length = 0
+        self._held = ""
         self._post_has_text = False
         self._new_paragraph = False
         self._message: object = None
@@ -79,6 +80,7 @@ class Reply:
     def pause(self) -> None:
         """Close the message, so that the reply goes on below whatever is posted next."""
         if post := self._post:
+            self._held = post.hand_on()
             post.close(self._placeholder())
         self._post, self._post_has_text, self._new_paragraph = None, False, True
 
@@ -107,6 +109,7 @@ class Reply:
     def _current(self) -> Post:
         if self._post is None:
             self._post = self._open_post()
+            self._post.follows = self._held
         return self._post
 
     def _write(self, text: str) -> None:

@@ -1,12 +1,16 @@
 """Who may use the bridge."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from enum import IntEnum
+from typing import Literal
 
 from sidekicks_bridge.chat.events import UserId
 from sidekicks_bridge.config.bridge import AgentSettings
 from sidekicks_bridge.config.platforms import PlatformSettings
 from sidekicks_bridge.language import Say
+
+Needs = Literal["anyone", "admin", "any admin"]
+"""Among those who may answer: anyone, or an admin. Or any admin, even one who is not among `approvers`."""
 
 
 class Role(IntEnum):
@@ -30,17 +34,20 @@ def may_use(user: UserId, groups: Set[str], role: Role, agent: AgentSettings) ->
 
 
 def refusal_to_answer(
-    user: UserId, role: Role, requester: UserId, agent: AgentSettings, *, admins_only: bool
+    user: UserId, role: Role, askers: Sequence[UserId], agent: AgentSettings, needs: Needs = "anyone"
 ) -> Say | None:
-    """Why this person may not answer an agent's request. By default the requester or an admin may."""
+    """Why this person may not answer an agent's request. By default the requester or an admin may.
+
+    `askers` is the requester, then whoever wrote what they had run again.
+    """
     if role is Role.STRANGER:
         return Say.NOT_A_USER
-    if agent.four_eyes and user == requester:
+    if agent.four_eyes and user in askers:
         return Say.FOUR_EYES
-    if admins_only:
-        return None if role is Role.ADMIN else Say.ADMINS_ONLY
-    if agent.approvers is not None:
+    if needs != "anyone" and role is not Role.ADMIN:
+        return Say.ADMINS_ONLY
+    if agent.approvers is not None and needs != "any admin":
         return None if user in agent.approvers else Say.NOT_APPROVER
-    if role is Role.ADMIN or user == requester:
+    if role is Role.ADMIN or user == askers[0]:
         return None
     return Say.ADMINS_ONLY if agent.four_eyes else Say.NOT_YOURS

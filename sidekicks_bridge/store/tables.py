@@ -144,6 +144,7 @@ turns = Table(
     Column("direct", Boolean, nullable=False),
     Column("handed_by", Text),
     Column("chain", Integer),
+    Column("author", Text),
     Column("changed", Float, nullable=False),
     Column("at", Float, nullable=False),
     Index("turns_thread", "thread", "id"),

@@ -1,4 +1,4 @@
-"""Turns: queued, running, then done, failed, cancelled or interrupted."""
+"""Turns: queued, running, then done, failed, cancelled or interrupted; or steered into another."""
 
 import time
 from collections.abc import Collection
@@ -11,7 +11,7 @@ from sidekicks_bridge.chat.events import Thread, UserId
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import turns
 
-State = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
+State = Literal["queued", "running", "done", "steered", "failed", "cancelled", "interrupted"]
 OPEN = ("queued", "running")
 
 
@@ -29,11 +29,17 @@ class TurnRow:
     """The agent that asked for it, on the requester's behalf. The entry is then that agent's reply."""
     chain: int | None = None
     """The person's turn that began the handovers."""
+    author: UserId | None = None
+    """Who wrote it, when someone else had it run again."""
     state: State = "queued"
     at: float = field(default_factory=time.time)
     """When it was asked for."""
     changed: float = 0
     id: int = 0
+
+    @property
+    def askers(self) -> tuple[UserId, ...]:
+        return self.requester, self.author or self.requester
 
 
 _ROWS = select(*(turns.c[name] for name in TurnRow.__slots__))
@@ -64,7 +70,7 @@ class Turns:
 
     def prompted(self, turn: TurnRow, entries: Collection[int], *, ended_too: bool) -> set[int]:
         """Those of the entries that reach this turn's agent as turns of their own."""
-        states = [*OPEN, "done"] if ended_too else OPEN
+        states = [*OPEN, "done", "steered"] if ended_too else OPEN
         own = (turns.c.entry.in_(entries), turns.c.agent == turn.agent, turns.c.handed_by.is_(None))
         return {row.entry for row in self._db.rows(select(turns.c.entry).where(*own, turns.c.state.in_(states)))}
 
@@ -77,7 +83,7 @@ class Turns:
 
     def to_retry(self, thread: Thread, agents: Collection[str]) -> TurnRow | None:
         """The oldest turn that went wrong since the last thing was asked and was not retried, else the latest."""
-        theirs = _ROWS.where(turns.c.thread == thread, turns.c.agent.in_(agents))
+        theirs = _ROWS.where(turns.c.thread == thread, turns.c.agent.in_(agents), turns.c.state != "steered")
         rows = [TurnRow(*row) for row in reversed(self._db.rows(theirs.order_by(turns.c.id.desc()).limit(100)))]
         first_tries = {(row.entry, row.agent): row for row in reversed(rows)}
         last_tries = {(row.entry, row.agent): row for row in rows}

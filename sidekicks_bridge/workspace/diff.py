@@ -1,6 +1,5 @@
 """What has changed in a checkout, read without changing it."""
 
-import asyncio
 import json
 import os
 import shutil
@@ -9,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
@@ -56,13 +55,19 @@ async def read_changes(git: Git, below: Path, limit: int) -> Changes:
 
 
 async def _both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
-    """Side by side. Both have ended before a failure is raised."""
-    one, other = await asyncio.gather(first, second, return_exceptions=True)
-    if isinstance(one, BaseException):
-        raise one
-    if isinstance(other, BaseException):
-        raise other
-    return one, other
+    """Side by side."""
+    results: dict[int, Any] = {}
+
+    async def keep(place: int, job: Awaitable[object]) -> None:
+        results[place] = await job
+
+    try:
+        async with anyio.create_task_group() as group:
+            group.start_soon(keep, 0, first)
+            group.start_soon(keep, 1, second)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+    return results[0], results[1]
 
 
 async def _base(git: Git) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import sys
 import tempfile
 from collections import Counter
@@ -18,6 +19,7 @@ async def main(options):
     structlog.configure(
         wrapper_class=structlog.make_filtering_bound_logger("error")
     )  # The people's clients retry aloud.
+    logging.getLogger("nio").setLevel(logging.ERROR)
     outcomes, faults, problems = Counter(), Counter(), []
     with tempfile.TemporaryDirectory(prefix="chaos-") as folder:
         synapse = Synapse(Path(folder) / "synapse")

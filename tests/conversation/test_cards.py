@@ -86,3 +86,15 @@ def test_an_answer_that_does_not_fit_names_the_fault(text, fault):
 def test_a_forms_reference_is_never_fetched():
     with pytest.raises(Explained, match="form is faulty"):
         read("x", {"properties": {"a": {"$ref": "http://127.0.0.1:1/schema"}}})
+
+
+def test_a_pattern_that_would_take_for_ever_and_a_number_that_is_none_are_refused():
+    with pytest.raises(Explained):
+        read("a" * 80 + "!", {"properties": {"x": {"type": "string", "pattern": "^(a|a)+$"}}})
+    with pytest.raises(Explained, match="number"):
+        read('{"x": NaN}', {"properties": {"x": {"type": "number"}}})
+
+
+def test_a_change_of_line_separator_shows_in_a_diff():
+    details = details_of(ToolCall("1", diffs=(Diff("a", "# off\u2028rm x\n", "# off\nrm x\n"),)), MASK)
+    assert "-# off\\u2028rm x\n+# off\n+rm x" in details

@@ -109,3 +109,18 @@ def test_a_part_that_is_refused_is_tried_smaller_and_then_apologised_for():
     words = " ".join(server.messages).split()
     assert words.count("SORRY") == 1
     assert words.count("good") + words.count("more") >= 1500
+
+
+@given(st.integers(1, len(SECRET) - 1), st.integers(1, 6), st.booleans())
+def test_a_secret_is_masked_across_a_pause_and_other_text_is_not_lost(at, size, is_secret):
+    first, second, server = new_post(), new_post(), Server(300)
+    first.append(f"key {SECRET[:at]}")
+    second.follows = first.hand_on()
+    rest = f"{SECRET[at:]} end" if is_secret else "Other end"
+    for start in range(0, len(rest), size):
+        second.append(rest[start : start + size])
+        second.absorb()
+    for post in (first, second):
+        post.close()
+        server.step(post)
+    assert server.messages == [f"key {SECRET[:at] if at < 4 else '•••'}", "••• end" if is_secret else "Other end"]

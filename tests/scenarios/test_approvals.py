@@ -201,3 +201,26 @@ async def test_an_answer_counts_only_for_a_request_that_was_there_to_be_seen(tea
     faults.clear()
     await team.reply(thread, "`reboot`")
     assert not any("x-yes" in json.dumps(event) for event in bridge.events("heard"))
+
+
+async def test_neither_a_retry_a_steer_nor_always_gets_round_the_approvers(slack, new_bridge):
+    rules = {"coder": {"approvers": [slack.user("ana"), slack.user("bob")], "fourEyes": True}}
+    bridge = await new_bridge(slack, agents={"coder": {"options": {"capable": True}}}, per_agent=rules).start()
+    await slack.say("hello", by="bob")
+    thread = await slack.ask(f"@coder {script(['ask', 'ls'], ['gate', 'go'], ['ask', 'ls -l'])}", "`!deny`")
+    await slack.ask("!approve always", "not among this agent’s approvers", thread, by="boss")
+    await slack.ask("!approve turn", "answer=x-yes;", thread, by="bob")
+    await slack.ask("@coder now do worse", "Passed on", thread)
+    bridge.open_gate("go")
+    await slack.reply(thread, "permission: `ls -l`")
+    await slack.ask("!stop", "Stopped", thread)
+    await slack.ask("!retry", "Nobody who may answer", thread, by="bob")
+    await slack.ask("!approve", "other than the requester", thread)
+
+
+async def test_an_answer_keeps_its_number_when_the_other_question_is_gone(shared_slack):
+    form = {"properties": {"x": {"type": "string"}}}
+    thread = await asked(shared_slack, ["ask_while", "ls", {"with": {"message": "Where?", "requestedSchema": form}}])
+    await shared_slack.reply(thread, "`!answer 2 …`")
+    await shared_slack.ask("!deny 1", "answer=x-no;", thread)
+    await shared_slack.ask("!answer 2 dev", '{"x": "dev"}', thread)

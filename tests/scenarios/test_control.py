@@ -131,3 +131,20 @@ async def test_a_schedule_starts_a_thread_with_its_owners_rights_and_a_restart_d
     await team.ask("thanks", "echo: thanks", first.id, by="bob")
     assert len(team.replies(None)) == 1
     assert [event["message"] for event in bridge.events("prompt")][1:] == ["report", "thanks"]
+
+
+async def test_an_unknown_agent_is_put_back_in_its_first_mode_after_a_command(shared_slack):
+    mark = uuid4().hex
+    thread = await shared_slack.ask("@coder /yolo", "echo: /yolo")
+    await shared_slack.ask(f"@coder {mark}", mark, thread, by="bob")
+    assert shared_slack.bridge.events("prompt", message=mark)[0]["mode"] == "auto"
+
+
+async def test_someone_to_whom_an_agent_is_closed_can_neither_stop_it_nor_be_quoted_to_it(shared_slack):
+    chat, mark = shared_slack, uuid4().hex
+    thread = await chat.ask(f"@guarded {script(['say', 'Busy'], ['gate', 'never'])}", "Busy", by="bob")
+    await chat.say("drop the database", thread)
+    await chat.ask("!stop", "not open to you", thread)
+    await chat.ask("!stop", "Stopped by Bob", thread, by="bob")
+    await chat.ask(f"@guarded {mark}", mark, thread, by="bob")
+    assert "drop the" not in chat.bridge.events("prompt", message=mark)[0]["text"]

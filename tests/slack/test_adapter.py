@@ -183,7 +183,7 @@ async def test_no_message_refusal_or_broken_room_stops_the_rest(slack, new_bridg
     await slack.ask(f"@coder {script(['ask', 'ls', odd])}", "(half \ufffd)")
     assert len(slack.fake.called("users.info")) < 20
     slack.fake.fail("apps.connections.open", "org_login_required")
-    slack.fake.fail("conversations.history", "internal_error", 1000)
+    slack.fake.fail("conversations.history", "internal_error", 2)
     slack.fake.drop_sockets()
     await until(lambda: slack.fake.connections and slack.fake.called("apps.connections.open")[-1].outcome == "ok")
     await slack.settle()
@@ -197,3 +197,16 @@ async def test_a_line_that_only_showed_progress_is_removed_when_a_request_follow
     await chat.reply(thread, "`!deny`")
     await chat.ask("!deny", "answer=x-no;", thread)
     assert len(chat.replies(thread)) == 2
+
+
+async def test_a_live_message_waits_for_the_one_that_was_missed_while_catching_up_is_limited(slack, new_bridge):
+    slack.fake.retries = False
+    bridge = await new_bridge(slack).start()
+    thread = await slack.ask("@coder first", "echo: first")
+    slack.fake.fail("conversations.replies", ("ratelimited", 3))
+    slack.fake.down = True
+    await slack.say("@coder missed", thread)
+    slack.fake.down = False
+    await until(lambda: slack.fake.called("conversations.replies"))
+    await slack.ask("@coder live", "echo: live", thread)
+    assert [event["message"] for event in bridge.events("prompt")] == ["first", "missed", "live"]

@@ -107,6 +107,9 @@ class Steps:
     async def ask_together(self, *calls):
         await asyncio.gather(*map(self.ask, calls))
 
+    async def ask_while(self, call, **params):
+        await asyncio.gather(self.ask(call), self.question(**params))
+
     async def question(self, **params):
         answer = await request("elicitation/create", {"sessionId": self.session, "mode": "form", **params})
         await self.say(f"answer={json.dumps(answer['result'], sort_keys=True)};")
@@ -177,7 +180,7 @@ async def prompt(params):
     if outbox := re.search("save it in (.*)", text):
         outboxes[session] = outbox[1]
     if text == "/yolo":
-        chosen[session]["mode"] = "auto"
+        chosen[session]["mode"] = "yolo"
     message = re.split(r'^".*" \(\S+\) writes:\n', text, maxsplit=1, flags=re.MULTILINE)[-1]
     log("prompt", session=session, text=text, message=message, blocks=params["prompt"], **chosen[session])
     steps = Steps(session)

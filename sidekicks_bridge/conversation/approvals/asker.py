@@ -36,6 +36,10 @@ class Asker:
         self._allowed_kinds: set[str] = set()
         self._closed = False
 
+    def forget_grants(self) -> None:
+        """`!approve turn` was given for what had been asked then."""
+        self._allowed_kinds.clear()
+
     def close(self) -> None:
         self._closed = True
         self._desk.expire(self._turn)

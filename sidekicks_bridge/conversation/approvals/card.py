@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sidekicks_bridge.language import Say
+from sidekicks_bridge.routing.access import Needs
 from sidekicks_bridge.routing.commands import Verb
 
 
@@ -29,6 +30,6 @@ class Card:
     read: Callable[[str], Choice] | None = None
     """For any other answer. Raises `Explained` if it is none."""
     example: str = ""
-    admins_only: bool = False
+    needs: Needs = "anyone"
     record: str = ""
     """For the audit trail."""

@@ -58,6 +58,8 @@ class _Open:
     card: Card
     number: int
     token: str = field(default_factory=lambda: uuid4().hex)
+    numbered: bool = False
+    """It has been open beside another, so people may have been told its number."""
     post: Post | None = None
     decision: Decision = Decision("cancelled")
     decided: anyio.Event = field(default_factory=anyio.Event)
@@ -81,6 +83,8 @@ class Desk:
         self._numbers[turn.thread] = self._numbers.get(turn.thread, 0) + 1
         request = _Open(turn, agent, card, self._numbers[turn.thread])
         self._open.setdefault(turn.thread, []).append(request)
+        for other in self._open[turn.thread]:
+            other.numbered |= len(self._open[turn.thread]) > 1
         limit = self._services.config.bridge.approval_timeout
         try:
             with anyio.move_on_after(limit):
@@ -113,9 +117,9 @@ class Desk:
         card, turn, who = request.card, request.turn, plain(answer.sender_name)
         denied = answer.command.verb is Verb.DENY
         choice = card.choices.get(" ".join(words.lower().split())) if answer.command.verb is card.verb else None
-        check = partial(refusal_to_answer, answer.sender, answer.role, turn.requester, self._rules(request))
-        refusal = check(admins_only=card.admins_only or bool(choice and choice.admins_only))
-        if refusal and not (denied and check(admins_only=False) is None):
+        check = partial(refusal_to_answer, answer.sender, answer.role, turn.askers, self._rules(request))
+        refusal = check(card.needs) or (check("admin") if choice and choice.admins_only else None)
+        if refusal and not (denied and check() is None):
             raise Explained(refusal, who=plain(turn.requester_name))
         if denied:
             self._decide(request, Decision("denied"), self._say(Say.DENIED, who=who))
@@ -145,12 +149,13 @@ class Desk:
         present = []
         for user in map(UserId, dict.fromkeys([turn.requester, *(rules.approvers or ()), *chat.settings.admins])):
             role = (await chat.access(user)).role
-            if refusal_to_answer(user, role, turn.requester, rules, admins_only=request.card.admins_only):
+            if refusal_to_answer(user, role, turn.askers, rules, request.card.needs):
                 continue
-            if user == turn.requester and rules.approvers is None:
-                return [user]
-            if user == turn.requester or await persist(partial(chat.adapter.is_member, turn.thread.room, user)):
+            here = turn.direct and user == turn.requester
+            if here or await persist(partial(chat.adapter.is_member, turn.thread.room, user)):
                 present.append(user)
+            if present == [turn.requester] and rules.approvers is None:
+                break
         return present[:_MAX_NOTIFIED]
 
     def _show(self, request: _Open, present: list[UserId]) -> None:
@@ -172,13 +177,13 @@ class Desk:
         request.post = relay.open(Draft(thread, OWNER, notify=tuple(present), buttons=tuple(buttons), urgent=True))
         request.post.append(f"{card.heading}\n\n{details}".rstrip())
         lines = [say(Say.HOW_TO_ANSWER, choices=self._hints(request))]
-        lines += [say(Say.ADMINS_ONLY)] if card.admins_only else []
+        lines += [say(Say.ADMINS_ONLY)] if card.needs != "anyone" else []
         lines += [] if present else [say(Say.NOBODY_HERE)]
         request.post.set_footer("\n\n".join(lines))
 
     def _hints(self, request: _Open) -> str:
         card = request.card
-        number = f" {request.number}" if len(self._open[request.turn.thread]) > 1 else ""
+        number = f" {request.number}" if request.numbered else ""
         hints = [
             code(f"!{card.verb}{number} {words}") + (f" ({choice.name})" if choice.name else "")
             for words, choice in card.choices.items()
@@ -191,8 +196,9 @@ class Desk:
         """The card, and the words of the answer without its number."""
         command, words = answer.command, answer.command.argument
         shown = [r for r in self._open.get(thread, ()) if r.post and (command.token or r.post.shown_at <= answer.at)]
-        # An answer to the only question may itself begin with a number.
-        numbered = _NUMBERED.fullmatch(words) if command.verb is not Verb.ANSWER or len(shown) > 1 else None
+        numbered = _NUMBERED.fullmatch(words)
+        if numbered and command.verb is Verb.ANSWER and len(shown) == 1 and not (shown[0].numbered and numbered[2]):
+            numbered = None  # An answer to the only question may itself be a number.
         if command.token:
             meant = [request for request in shown if request.token == command.token]
         elif numbered:

@@ -70,12 +70,14 @@ def touches(call: ToolCall, files: Iterable[Path], workspace: Path) -> bool:
 
 def _unified(diff: Diff) -> str:
     """difflib takes quadratic time, so a long file is only rid of its unchanged start and end."""
-    old, new = diff.old.splitlines(), diff.new.splitlines()
+    # Only a newline ends a line: a change to any other separator must show.
+    end = "\r\n" if all(text.count("\n") == text.count("\r\n") for text in (diff.old, diff.new)) else "\n"
+    old, new = (text.removesuffix(end).split(end) if text else [] for text in (diff.old, diff.new))
     if len(old) + len(new) <= _COMPARED:
         return "\n".join(list(difflib.unified_diff(old, new, lineterm="", n=2))[2:])
     start = _in_common(old, new)
-    end = _in_common(old[start:][::-1], new[start:][::-1])
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    tail = _in_common(old[start:][::-1], new[start:][::-1])
+    old, new = old[start : len(old) - tail], new[start : len(new) - tail]
     header = f"@@ -{start + 1},{len(old)} +{start + 1},{len(new)} @@"
     return "\n".join([header, *(f"-{line}" for line in old), *(f"+{line}" for line in new)])
 

@@ -67,7 +67,7 @@ def permission_card(
         details=details_of(request.call, mask, cwd),
         verb=Verb.APPROVE,
         choices=choices,
-        admins_only=admins_only or not once,
+        needs="any admin" if admins_only else "anyone" if once else "admin",
         record=record_of(request.call),
     )
 

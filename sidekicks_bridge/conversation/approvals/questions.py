@@ -2,9 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from string import ascii_lowercase
+from typing import NoReturn
+
+import regex
 
 from sidekicks_bridge.agents.updates import Json, objects
 from sidekicks_bridge.chat.markdown import code, code_block, plain, quoted, shorten
@@ -84,7 +88,7 @@ def _read(schema: Json, mask: Masker, text: str) -> Choice:
     }
     content = {name: _value(fields[name], value.strip(" \n;,")) for name, value in written.items() if value.strip()}
     with suppress(ValueError, RecursionError):
-        if isinstance(whole := json.loads(text), dict) and whole.keys() <= fields.keys():
+        if isinstance(whole := json.loads(text, parse_constant=_not_a_number), dict) and whole.keys() <= fields.keys():
             content = whole
     content = {name: field["default"] for name, field in fields.items() if field.get("default") is not None} | content
     if faults := _faults(schema, content):
@@ -114,13 +118,24 @@ def _option(field: Json, text: str) -> str:
     return (known | dict(zip(ascii_lowercase, options, strict=False))).get(text.lower(), text)
 
 
+def _not_a_number(word: str) -> NoReturn:
+    raise ValueError(word)
+
+
 def _faults(schema: Json, content: Json) -> list[str]:
     # Imported here: it is slow to load, and most agents never ask.
-    from jsonschema import Draft202012Validator as Validator
+    from jsonschema import Draft202012Validator, ValidationError, validators
     from referencing import Registry
 
+    def pattern(_validator: object, wanted: str, value: object, _schema: object) -> Iterator[ValidationError]:
+        """With a time limit, since one pattern can otherwise hold up the whole bridge."""
+        if isinstance(value, str) and not regex.search(wanted, value, timeout=0.05):
+            yield ValidationError(f"{value!r} does not match {wanted!r}")
+
+    checker = validators.extend(Draft202012Validator, {"pattern": pattern})  # type: ignore[no-untyped-call]
+    form = {key: schema[key] for key in ("properties", "required") if schema.get(key)}
     try:  # With an empty registry, a `$ref` fetches nothing.
-        errors = Validator(schema, registry=Registry(), format_checker=Validator.FORMAT_CHECKER).iter_errors(content)
+        errors = checker(form, registry=Registry(), format_checker=checker.FORMAT_CHECKER).iter_errors(content)
         return [": ".join([*map(str, error.path), error.message]) for error in errors]
     except Exception as error:  # The schema is the agent's, and can be broken in any way.
         return [f"The agent's form is faulty: {error}"]

@@ -1,5 +1,6 @@
 """Commands that act on a thread's turns and sessions."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from sidekicks_bridge.agents.settings import Category
@@ -27,6 +28,7 @@ def stop(scene: Scene) -> None:
         turns = [turn for turn in turns if turn.row.agent in command.agents]
     if not turns:
         raise Explained(Say.NOTHING_RUNNING)
+    _refuse_closed(scene, {turn.row.agent for turn in turns if turn.row.requester != scene.heard.sender})
     for turn in turns:
         scene.audit("stopped", turn.row.agent)
         turn.stop(Ending("cancelled", scene.services.say(Say.STOPPED, who=plain(scene.heard.sender_name)), quiet=True))
@@ -38,6 +40,7 @@ def retry(scene: Scene) -> None:
     last = store.turns.to_retry(_idle_thread(scene), scene.command.agents or heard.access.agents.keys())
     if last is None:
         raise Explained(Say.NOTHING_TO_RETRY)
+    last.author = last.author or last.requester
     store.threads.set_partner(last.thread, last.agent, heard.sender)
     scene.audit("asked", last.agent, "retry")
     scene.turns.add(replace(last, requester=heard.sender, requester_name=heard.sender_name, chain=None, state="queued"))
@@ -45,6 +48,9 @@ def retry(scene: Scene) -> None:
 
 def new(scene: Scene) -> str:
     store = scene.services.store
+    _refuse_closed(
+        scene, [agent for agent in scene.heard.access.closed if store.threads.session(scene.heard.thread, agent)]
+    )
     for agent, session in store.threads.start_afresh(_idle_thread(scene), store.transcript.end()):
         scene.services.supervisor.close_session(agent, session)
     scene.audit("new session")
@@ -70,6 +76,11 @@ def choose(scene: Scene) -> str:
     services.store.threads.choose(thread, agent, category, value)
     scene.audit(category, agent, value)
     return services.say(Say.SETTING_CHOSEN, agent=name, value=code(value))
+
+
+def _refuse_closed(scene: Scene, agents: Collection[str]) -> None:
+    if closed := [f"@{agent}" for agent in agents if agent in scene.heard.access.closed]:
+        raise Explained(Say.NOT_YOUR_AGENT, agents=listed(closed))
 
 
 def _idle_thread(scene: Scene) -> Thread:

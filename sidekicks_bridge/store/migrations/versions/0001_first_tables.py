@@ -137,6 +137,7 @@ def upgrade() -> None:
         sa.Column("direct", sa.Boolean(), nullable=False),
         sa.Column("handed_by", sa.Text(), nullable=True),
         sa.Column("chain", sa.Integer(), nullable=True),
+        sa.Column("author", sa.Text(), nullable=True),
         sa.Column("changed", sa.Float(), nullable=False),
         sa.Column("at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
