@@ -18,16 +18,19 @@ class DefaultBranch:
 
 async def default_branch(git: Git) -> DefaultBranch:
     """Origin's HEAD, or the local branch of that name when it is ahead; else main, master, or the current one."""
-    target = await git.ask("symbolic-ref", "--quiet", f"{_ORIGIN}HEAD")
-    if target and (remote := await commit_of(git, target)):
-        local = await commit_of(git, f"refs/heads/{target.removeprefix(_ORIGIN)}")
+    usual = ("refs/heads/main", "refs/heads/master")
+    listing = await git.text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", f"{_ORIGIN}HEAD", *usual)
+    refs = {name: (commit, target) for name, commit, target in (line.split(" ") for line in listing.splitlines())}
+    remote, target = refs.get(f"{_ORIGIN}HEAD", ("", ""))
+    if target:
+        name = f"refs/heads/{target.removeprefix(_ORIGIN)}"
+        local = refs[name][0] if name in refs else await commit_of(git, name)
         if local is None or local == remote:
             return DefaultBranch(remote, (remote,))
         ahead = await git.ask("merge-base", "--is-ancestor", remote, local) is not None
         return DefaultBranch(local if ahead else remote, (remote, local))
-    for name in ("refs/heads/main", "refs/heads/master", "HEAD"):
-        if commit := await commit_of(git, name):
-            return DefaultBranch(commit, (commit,))
+    if commit := next((refs[name][0] for name in usual if name in refs), None) or await commit_of(git, "HEAD"):
+        return DefaultBranch(commit, (commit,))
     raise WorkspaceError("the repository has no commit yet")
 
 

@@ -3,12 +3,10 @@
 import json
 import os
 import shutil
-from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
 
 import anyio
 
@@ -17,10 +15,8 @@ from sidekicks_bridge.workspace.folders import HOME, Folder
 from sidekicks_bridge.workspace.git import Git, Output
 from sidekicks_bridge.workspace.layout import as_worktree
 
-A = TypeVar("A")
-B = TypeVar("B")
-
 _MAX_STAT = 32_000
+_STAT = ("--stat=100", "--stat-graph-width=20", "--stat-count=50")
 _DIFF = (
     "diff",
     "--no-ext-diff",
@@ -41,52 +37,44 @@ class Changes:
     cut: bool
 
 
-async def read_changes(git: Git, below: Path, limit: int) -> Changes:
+async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> Changes:
     """A thread's worktree is shown whole. Of another checkout only `below` is, as the rest is not the agent's."""
     scope = "." if as_worktree(git.top) else f":(literal){below}"
+    compared = (await _base(git), "--", scope, f":(exclude,glob)**/{HOME}/**")
     with TemporaryDirectory(prefix="sidekicks-diff-") as scratch:
-        base, git = await _both(_base(git), _with_new_files(git, Path(scratch), scope))
-        compared = (base, "--", scope, f":(exclude,glob)**/{HOME}/**")
-        stat, patch = await _both(
-            git.run(*_DIFF, "--stat=100", "--stat-graph-width=20", "--stat-count=50", *compared, limit=_MAX_STAT),
-            git.run(*_DIFF, *compared, limit=limit),
-        )
-    return Changes(_whole_lines(stat).rstrip(), _whole_lines(patch), patch.cut)
-
-
-async def _both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
-    """Side by side."""
-    results: dict[int, Any] = {}
-
-    async def keep(place: int, job: Awaitable[object]) -> None:
-        results[place] = await job
-
-    try:
-        async with anyio.create_task_group() as group:
-            group.start_soon(keep, 0, first)
-            group.start_soon(keep, 1, second)
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
-    return results[0], results[1]
+        git = await _with_new_files(git, Path(scratch), scope)
+        patch, stat = await git.run(*_DIFF, *compared, limit=limit), ""
+        if len(patch.data) > stat_above or patch.cut:
+            stat = _whole_lines(await git.run(*_DIFF, *_STAT, *compared, limit=_MAX_STAT)).rstrip()
+    return Changes(stat, _whole_lines(patch), patch.cut)
 
 
 async def _base(git: Git) -> str:
-    head = await commit_of(git, "HEAD")
-    if head and (worktree := as_worktree(git.top)):
+    if worktree := as_worktree(git.top):
         default = await default_branch(replace(git, top=worktree.top))
-        head = await git.ask("merge-base", head, *default.tips) or default.start
-    return head or await git.text("hash-object", "-t", "tree", "--stdin")
+        # Status 128: the worktree is on a branch that has no commit yet.
+        found = await git.run("merge-base", "HEAD", *default.tips, accept=(0, 1, 128))
+        return found.data.decode().strip() or default.start
+    return await commit_of(git, "HEAD") or await git.text("hash-object", "-t", "tree", "--stdin")
+
+
+async def _places(git: Git) -> tuple[Path, Path]:
+    """Of the index and of the objects. Starting git is most of the time that a small diff takes."""
+    if (worktree := as_worktree(git.top)) and (record := worktree.git_dir()):
+        return record, record.parents[1] / "objects"
+    git_dir, _, objects = (await git.text("rev-parse", "--git-dir", "--git-path", "objects")).partition("\n")
+    return git.top / git_dir, git.top / objects
 
 
 async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
     """New files show in a diff only once they are in an index, and adding them also writes an object."""
-    git_dir, _, objects = (await git.text("rev-parse", "--git-dir", "--git-path", "objects")).partition("\n")
-    await anyio.to_thread.run_sync(_copy_index, git.top / git_dir, scratch / "index")
+    git_dir, objects = await _places(git)
+    await anyio.to_thread.run_sync(_copy_index, git_dir, scratch / "index")
     overrides = {
         "GIT_INDEX_FILE": str(scratch / "index"),
         "GIT_OBJECT_DIRECTORY": str(scratch),
         # Quoted, since a colon would separate two paths.
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(git.top / objects), ensure_ascii=False),
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(objects), ensure_ascii=False),
     }
     git = replace(git, overrides=overrides)
     # Status 1: something could not be added, such as an empty repository inside this one.

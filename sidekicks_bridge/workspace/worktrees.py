@@ -51,11 +51,11 @@ def worktrees_of(workspace: Path) -> list[Path]:
         return [each.path / found[1] for each in all_worktrees(found[0]) if each.is_there()] if found else []
 
 
-async def changes(cwd: Path, env: Mapping[str, str], limit: int) -> Changes | None:
+async def changes(cwd: Path, env: Mapping[str, str], limit: int, stat_above: int = 0) -> Changes | None:
     """In a thread's worktree, all since it left the default branch; elsewhere, what is uncommitted. New files count."""
     with explained("the changes cannot be read"):
         found = locate(cwd)
-        return await read_changes(Git(found[0], env), found[1], limit) if found else None
+        return await read_changes(Git(found[0], env), found[1], limit, stat_above) if found else None
 
 
 async def remove_finished(

@@ -67,6 +67,12 @@ async def streaming(rig):
 
 async def limited(rig):
     async with rig.matrix(limited=True) as (team, bridge):
+        thread = await team.ask(f"@coder {script(['stream', 500, 50])}", "w499")
+        versions, left = team.replies(thread)[0].versions, (await bridge.event("streamed"))["times"]
+        last = next(at for at, text in versions if "w499" in text)
+        result = f"first words {ms(versions[0][0] - left[0])}, final text {ms(last - left[-1])}"
+        yield Row("One stream under Synapse's default limits", result)
+    async with rig.matrix(limited=True) as (team, bridge):
         whole, took, _ = await streams(team, bridge, 20)
         result, met = f"{whole} whole in {took:.1f} s", whole == 20 and took <= 80
         yield Row("20 streams under Synapse's default limits", result, "10 lost", "20 whole in 80 s", met)

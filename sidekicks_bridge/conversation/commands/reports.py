@@ -91,7 +91,7 @@ def diff(scene: Scene) -> None:
             folder = folder_of(thread, agent, channel)
             if not folder.exists():
                 return services.say(Say.NO_CHANGES)
-            found = await changes(folder, services.supervisor.launches[name].environment(), MAX_FILE)
+            found = await changes(folder, services.supervisor.launches[name].environment(), MAX_FILE, _PATCH_SHOWN)
         except WorkspaceError as error:
             raise unusable(error, services) from error
         if not found or not found.patch:
