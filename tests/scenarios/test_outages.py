@@ -1,6 +1,7 @@
 """A chat server in trouble, and the bridge's own limits."""
 
 import asyncio
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -159,3 +160,12 @@ async def test_message_text_is_gone_from_the_state_after_the_retention(matrix, n
     await matrix.ask("still there", "echo: still there", thread)
     with closing(sqlite3.connect(bridge.folder / "state" / "state.db")) as state:
         assert state.execute("SELECT count(*) FROM turns").fetchone() == (2,)
+
+
+async def test_past_a_thousand_waiting_turns_a_mention_is_refused(slack, new_bridge):
+    bridge = await new_bridge(slack, per_agent={"coder": {"maxConcurrentTurns": 1}}).start()
+    await slack.ask(f"@coder {script(['say', 'Busy'], ['gate', 'never'])}", "Busy")
+    for number in range(1000):
+        await slack.say(f"@coder {number}")
+    await slack.ask("@coder one too many", "1000 turns are already waiting in all")
+    await bridge.stop(signal.SIGKILL)
