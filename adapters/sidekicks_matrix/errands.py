@@ -8,6 +8,7 @@ import anyio
 import structlog
 
 from sidekicks_bridge.chat.port import RateLimited, Unavailable
+from sidekicks_bridge.chat.retry import backoff
 
 Errand = Callable[[], Awaitable[None]]
 
@@ -16,7 +17,7 @@ log = structlog.get_logger()
 
 def pause(failures: int) -> float:
     """Up to minutes, since what fails may be another server that is gone for good."""
-    return min(300.0, 0.25 * 2.0 ** min(failures, 20))
+    return backoff(failures, longest=300.0)
 
 
 async def patiently(errand: Errand) -> None:

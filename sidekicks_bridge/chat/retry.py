@@ -14,9 +14,9 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 
-def backoff(failures: int) -> float:
+def backoff(failures: int, *, first: float = 0.25, longest: float = 10.0) -> float:
     """Seconds to wait after this many earlier failures in a row."""
-    return min(10.0, 0.25 * 2.0 ** min(failures, 10))
+    return min(longest, first * 2.0 ** min(failures, 20))
 
 
 async def persist(call: Callable[[], Awaitable[T]], *, despite: type[ChatError] = Unavailable) -> T:

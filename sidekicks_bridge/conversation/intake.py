@@ -28,8 +28,7 @@ class Intake:
     def take(self, ask: Ask, message: Message, heard: Heard) -> str | None:
         """Gives what to answer. A turn that is refused is stored as failed, so that `!retry` can run it."""
         thread, sent_at = heard.thread, heard.at
-        recent = self._pace.count(message.sender, sent_at)
-        if recent > _FLOOD * self._services.config.bridge.mentions_per_minute:
+        if (recent := self._count(heard)) is None:
             return None
         entry = self._store.transcript.add_message(thread, message, allowed=True)
         refusal = self._refusal(thread, sent_at, recent) if ask.agents else None
@@ -59,10 +58,14 @@ class Intake:
         """Why a command is not carried out: empty in a flood. Answering and stopping pass every limit."""
         if command.verb in (Verb.APPROVE, Verb.DENY, Verb.ANSWER, Verb.STOP):
             return None
-        recent = self._pace.count(heard.sender, heard.at)
-        if recent > _FLOOD * self._services.config.bridge.mentions_per_minute:
+        if (recent := self._count(heard)) is None:
             return ""
         return self._refusal(heard.thread, heard.at, recent) if command.verb is Verb.RETRY else None
+
+    def _count(self, heard: Heard) -> int | None:
+        """The sender's messages in the last minute, with this one. None in a flood."""
+        recent = self._pace.count(heard.sender, heard.at)
+        return None if recent > _FLOOD * self._services.config.bridge.mentions_per_minute else recent
 
     def _refusal(self, thread: Thread, sent_at: float, recent: int) -> str | None:
         if time.time() - sent_at > self._services.config.bridge.catch_up:

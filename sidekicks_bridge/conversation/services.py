@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sidekicks_bridge.chat.events import Thread
-from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.config.bridge import AgentSettings
+from sidekicks_bridge.config.resolved import Agent, Config
 from sidekicks_bridge.conversation.channels import Channels
 from sidekicks_bridge.conversation.offers import Offers
 from sidekicks_bridge.language import Language
@@ -25,6 +26,10 @@ class Services:
     mask: Masker
     reload: Callable[[], str | None]
     """Gives why not, if the configuration stays as it was."""
+
+    def rules_for(self, agent: Agent) -> AgentSettings:
+        """As last reloaded. An agent that has since been removed keeps those that its turn began with."""
+        return self.config.agents.get(agent.name, agent).settings
 
     def audit(self, person: str, action: str, thread: Thread | None, agent: str = "", detail: str = "") -> None:
         self.store.audit.add(person, action, agent=agent, thread=thread, detail=self.mask(detail)[:2000])

@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 
 from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.chat.markdown import code_block
+from sidekicks_bridge.chat.retry import backoff
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
@@ -183,7 +184,7 @@ class Supervisor:
             self._records.remove(process.marker)
         self._failures[agent] += process.failure is not None
         repeats = self._failures[agent] - 1 if process.failure else 0
-        pause = min(_MAX_BACKOFF, 2.0 ** min(repeats - 1, 10)) if repeats > 0 else 0
+        pause = backoff(repeats - 1, first=1.0, longest=_MAX_BACKOFF) if repeats > 0 else 0
         del self._processes[agent]
         self._slots.ended(agent, anyio.current_time() + pause)
         self._apply()

@@ -46,7 +46,7 @@ class Asker:
 
     async def permit(self, request: PermissionRequest, waiting: Waiting) -> str | None:
         services, call, once = self._services, request.call, request.of_kind("allow_once")
-        rules = services.config.agents.get(self._agent.name, self._agent).settings
+        rules = services.rules_for(self._agent)
         admins_only = touches(call, services.config.files, self._cwd)
         by_rule = kind_of(call) in self._allowed_kinds or is_listed(call, rules.auto_approve)
         if by_rule and len(once) == 1 and not (admins_only or self._closed):

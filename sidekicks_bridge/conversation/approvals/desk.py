@@ -13,7 +13,6 @@ from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.markdown import code, plain
 from sidekicks_bridge.chat.outgoing import Button
 from sidekicks_bridge.chat.retry import persist
-from sidekicks_bridge.config.bridge import AgentSettings
 from sidekicks_bridge.config.resolved import Agent
 from sidekicks_bridge.conversation.approvals.card import Card
 from sidekicks_bridge.conversation.chat import Chat
@@ -117,7 +116,9 @@ class Desk:
         card, turn, who = request.card, request.turn, plain(answer.sender_name)
         denied = answer.command.verb is Verb.DENY
         choice = card.choices.get(" ".join(words.lower().split())) if answer.command.verb is card.verb else None
-        check = partial(refusal_to_answer, answer.sender, answer.role, turn.askers, self._rules(request))
+        check = partial(
+            refusal_to_answer, answer.sender, answer.role, turn.askers, self._services.rules_for(request.agent)
+        )
         refusal = check(card.needs) or (check("admin") if choice and choice.admins_only else None)
         if refusal and not (denied and check() is None):
             raise Explained(refusal, who=plain(turn.requester_name))
@@ -140,12 +141,9 @@ class Desk:
         if turn.thread not in self._open:
             self._numbers.pop(turn.thread, None)
 
-    def _rules(self, request: _Open) -> AgentSettings:
-        return self._services.config.agents.get(request.agent.name, request.agent).settings
-
     async def _present(self, request: _Open) -> list[UserId]:
         """Who may answer, and is in the room. Admins are not called when the requester can answer."""
-        turn, rules, chat = request.turn, self._rules(request), self._chat
+        turn, rules, chat = request.turn, self._services.rules_for(request.agent), self._chat
         present = []
         for user in map(UserId, dict.fromkeys([turn.requester, *(rules.approvers or ()), *chat.settings.admins])):
             role = (await chat.access(user)).role
