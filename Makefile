@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint interop bench chaos schema constraints
+.PHONY: demo test test-system lint interop bench chaos schema constraints
 
 demo: .venv/demo
 	@$(BIN)/sidekicks-bridge demo
 
 test: .venv/dev
 	$(BIN)/pytest -q -n 5 --dist worksteal
+
+# These need programs that pip does not install: see .ci/run.
+test-system: .venv/dev
+	$(BIN)/pytest -q -n 4 --dist worksteal tests/system/*/
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -32,7 +36,7 @@ schema: .venv/dev
 # Pins the newest versions that pyproject.toml allows.
 constraints:
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install -q -e '.[demo,dev]'
+	$(BIN)/pip install -q -e '.[demo,dev,personas,postgres]'
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 $(BIN)/pip:
@@ -44,5 +48,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e '.[demo,dev]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[demo,dev,personas,postgres]'
 	@touch $@ .venv/demo

@@ -46,6 +46,7 @@ async def serve(config: Config, mask: Masker) -> None:
             async with anyio.create_task_group() as tasks:
                 bridge = _Bridge(config, store, supervisor, mask, tasks)
                 tasks.start_soon(bridge.start)
+                tasks.start_soon(db.watch)
                 tasks.start_soon(enforce_retention, db, lambda: bridge.services.config.bridge.retention)
                 tasks.start_soon(clear_up, bridge.services, bridge.open_threads)
                 while await anext(signals) == signal.SIGHUP:

@@ -114,6 +114,16 @@ class Say(Enum):
         "⚠️ This agent’s runtime is {runtime}, and the bridge supports only `local`. It was not started.",
         "⚠️ Le runtime de cet agent est {runtime} et la passerelle ne gère que `local`. Il n’a pas été lancé.",
     )
+    BYPASS_REFUSED = (
+        "⚠️ Not run: with {setting}, {product} would act without asking. The operator can remove that, or allow it with "
+        "`bypassPermissions: true` for this agent in `bridge.yaml`.",
+        "⚠️ Non exécuté : avec {setting}, {product} agirait sans demander. L’opérateur peut le retirer, ou l’autoriser "
+        "avec `bypassPermissions: true` pour cet agent dans `bridge.yaml`.",
+    )
+    NO_ACP = (
+        "⚠️ Not run: {product} has no known ACP mode, so the bridge cannot talk to it.",
+        "⚠️ Non exécuté : {product} n’a pas de mode ACP connu, la passerelle ne peut donc pas lui parler.",
+    )
     NEVER_ASKS = (
         "⚠️ Not run: {product} never asks before it acts. The operator can allow that with "
         "`bypassPermissions: true` for this agent in `bridge.yaml`.",

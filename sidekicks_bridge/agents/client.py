@@ -41,6 +41,8 @@ class Setup:
     cwd: Path
     mcp_servers: Sequence[McpServer]
     instructions: str
+    scope: str = ""
+    """Names the channel or the direct message, for an agent that keeps memories apart by it."""
 
 
 class AgentClient:
@@ -114,6 +116,8 @@ class AgentClient:
             ):
                 raise Explained(Say.NO_MCP, name=code(server.name), transport=server.transport.upper())
         params: Json = {"cwd": str(setup.cwd), "mcpServers": [server.as_acp() for server in setup.mcp_servers]}
+        if setup.scope:
+            params["_meta"] = {"sidekicks": {"scope": setup.scope}}
         if setup.instructions and self.takes_system_prompt:
             params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": setup.instructions}]}
         return params

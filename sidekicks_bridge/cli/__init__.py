@@ -11,12 +11,18 @@ def main() -> None:
     )  # Imports make many objects and no garbage; the default spends a fifth of the start on them.
     app = App(name="sidekicks-bridge", help="Mention AI agents in team chat.")
     for command, summary in {
+        "agents": "List configured, installed and installable agents.",
         "audit": "Show who asked, approved, denied and changed what.",
+        "backup": "Copy the state, while the bridge runs.",
         "check": "Validate the configuration, offline.",
         "demo": "Try the bridge on a private chat server. Needs no account or key.",
+        "doctor": "Try tokens, rooms and agents, and say how to mend what fails.",
+        "import_": "Add Shell:B or LibreFang agents to the configuration.",
+        "init": "Find agents, ask for the chat platform, and write the configuration.",
         "reset_identity": "Replace the bot's Matrix signing identity.",
         "run": "Serve.",
+        "status": "Show what the running bridge is doing.",
         "usage": "Show turns and reported cost.",
     }.items():
-        app.command(f"{__name__}.{command}:{command}", name=command.replace("_", "-"), help=summary)
+        app.command(f"{__name__}.{command}:{command}", name=command.strip("_").replace("_", "-"), help=summary)
     app()

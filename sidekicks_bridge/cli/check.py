@@ -59,9 +59,9 @@ def _schedule(schedule: Scheduled) -> str:
 def _warnings(config: Config) -> Iterator[str]:
     """What keeps one agent or one platform from being used, while the bridge serves the rest."""
     for agent in config.agents.values():
-        if agent.runtime != "local":
+        if agent.place.kind != "local":
             yield (
-                f"@{agent.name}: the {agent.runtime} runtime is not built yet, "
+                f"@{agent.name}: the {agent.place.kind} runtime is not built yet, "
                 "so this agent is refused. It never runs on the host"
             )
             continue

@@ -11,11 +11,15 @@ from sidekicks_bridge.config.duration import Duration, PositiveDuration
 from sidekicks_bridge.config.fields import Count, CountOrZero, Phrase, Text, Version, matching
 from sidekicks_bridge.config.mcp import McpServer
 from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.place import Remote, Word
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
 from sidekicks_bridge.config.schedule import Schedule
+from sidekicks_bridge.config.size import Size
+from sidekicks_bridge.config.status import StatusSettings
 from sidekicks_bridge.config.variables import VARIABLE_NAME
 
 SQLITE = "sqlite:///"
+_DATABASE = rf"{SQLITE}(?!:memory:)[^?]+|postgres(ql)?(\+psycopg)?://.*"
 
 VariableName = Annotated[str, matching(VARIABLE_NAME, "is not a variable's name. Write the name alone: GITHUB_TOKEN")]
 
@@ -25,6 +29,18 @@ class AgentSettings(Model):
 
     max_concurrent_turns: Count = 8
     """How many turns its process works on at once."""
+    max_sessions: Count = 50
+    """How many sessions its process keeps open. Past that the longest-idle are closed, to be reopened when needed."""
+    max_memory: Size | None = None
+    """How large its processes may grow together before it is restarted, between turns."""
+    remote: Remote | None = None
+    """The machine that it runs on."""
+    run_as: Word = ""
+    """The local account that it runs under."""
+    host_launcher: StrictBool = False
+    """Whether its command is a script on this machine that enters the container or sandbox by itself."""
+    engine: Literal["docker", "podman"] | None = None
+    """What runs its container. Default: the first of the two that is installed."""
     pass_env: list[VariableName] = Field(default=[])
     """Variables that it gets from the bridge's environment or from envFile."""
     bypass_permissions: StrictBool = False
@@ -77,7 +93,7 @@ class BridgeFile(Model):
     state_dir: Text | None = None
     """Where the bridge keeps its state. Default: the user's state folder."""
     database: SecretStr | None = None
-    """sqlite:///relative/path or sqlite:////absolute/path. Default: state.db in stateDir."""
+    """postgresql://USER:PASSWORD@HOST/NAME, or sqlite:///PATH. Default: state.db in stateDir."""
     env_file: Text | None = None
     """NAME=value lines, for the variables that the environment lacks."""
     follow_up: Literal["auto", "mention"] = "auto"
@@ -102,14 +118,16 @@ class BridgeFile(Model):
     """Caps on turns and cost. Every one that applies must have room."""
     schedules: list[Schedule] = Field(default=[])
     """Prompts that are sent at set times."""
+    status: StatusSettings | None = None
+    """Where health, metrics and the status page are served. Default: nowhere."""
 
     @field_validator("database")
     @classmethod
-    def _is_a_sqlite_file(cls, url: SecretStr | None) -> SecretStr | None:
-        if url is not None and not re.fullmatch(rf"{SQLITE}(?!:memory:)[^?]+", url.get_secret_value()):
+    def _is_supported(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None and not re.fullmatch(_DATABASE, url.get_secret_value()):
             raise ValueError(
-                "is not the URL of a SQLite file, the only database supported. "
-                "Write sqlite:///relative/path or sqlite:////absolute/path, or remove the key"
+                "is not the URL of a SQLite file or a PostgreSQL database. "
+                "Write sqlite:///relative/path, sqlite:////absolute/path or postgresql://USER:PASSWORD@HOST/NAME"
             )
         return url
 

@@ -1,5 +1,6 @@
 """Nothing in the configuration may give an agent the bridge's secrets or its state."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -13,24 +14,30 @@ from sidekicks_bridge.config.variables import REFERENCE
 
 # A shorter secret may be an ordinary word, which turns up inside other values by chance.
 _DISTINCTIVE_LENGTH = 12
+_PASSWORD = re.compile(r"://[^/:@]*:[^@]+@|[?&]password=[^&]")
 
 
-def secrets_in(value: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
+def secret_settings(value: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
     if isinstance(value, SecretStr):
         yield key, value.get_secret_value()
     elif isinstance(value, BaseModel):
         for name, field in type(value).model_fields.items():
-            yield from secrets_in(getattr(value, name), (*key, field.alias or name))
+            yield from secret_settings(getattr(value, name), (*key, field.alias or name))
     elif isinstance(value, dict | list):
         for part, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from secrets_in(item, (*key, part))
+            yield from secret_settings(item, (*key, part))
 
 
 def exposures(config: Config, bridge: Document, sidekicks: Document) -> Iterator[Fault]:
     """`bridge` is the file as written, with its variables not filled in."""
-    chat_secrets = {key: value for key, value in secrets_in(config.bridge) if key[0] in config.platforms}
-    yield from _through_variables(config, chat_secrets, bridge, sidekicks)
-    yield from _through_workspaces(config, chat_secrets, bridge)
+    secrets = dict(secret_settings(config.bridge))
+    written = bridge.texts("database").get(("database",), "")
+    if isinstance(config.database, Path) or not _PASSWORD.search(config.database):
+        secrets.pop(("database",), None)
+    yield from _through_variables(config, secrets, bridge, sidekicks)
+    if not _PASSWORD.search(REFERENCE.sub("", written)):
+        secrets.pop(("database",), None)
+    yield from _through_workspaces(config, secrets, bridge)
 
 
 def _through_variables(
@@ -46,14 +53,14 @@ def _through_variables(
         for index, name in enumerate(settings.pass_env):
             if name in sources or holds_secret(config.environment.get(name, "")):
                 key = ("agents", agent, "passEnv", index)
-                yield bridge.fault(key, f"{name} would give the agent a chat secret. Remove it")
+                yield bridge.fault(key, f"{name} would give the agent one of the bridge's secrets. Remove it")
     for place, written in _given_to_agents(bridge).items():
         filled = REFERENCE.sub(lambda reference: config.environment[reference[1]], written)
         if holds_secret(filled) or not sources.isdisjoint(REFERENCE.findall(written)):
-            yield bridge.fault(place, "would give the agent a chat secret. Remove it")
+            yield bridge.fault(place, "would give the agent one of the bridge's secrets. Remove it")
     for place, value in sidekicks.texts("agents", ..., "env", ...).items():
         if holds_secret(value):
-            yield sidekicks.fault(place, "would give the agent a chat secret. Remove it")
+            yield sidekicks.fault(place, "would give the agent one of the bridge's secrets. Remove it")
 
 
 def _given_to_agents(bridge: Document) -> dict[Key, str]:
@@ -74,7 +81,7 @@ def _reads(agent: Agent, path: Path) -> bool:
 def _through_workspaces(config: Config, secrets: Mapping[Key, str], bridge: Document) -> Iterator[Fault]:
     """Agents read their workspace without asking."""
     guarded = [(("stateDir",), config.state_dir, "the state folder", "Set stateDir to a folder outside it")]
-    if config.bridge.database:
+    if config.bridge.database and isinstance(config.database, Path):
         guarded.append((("database",), config.database, "the database", "Move it outside"))
     if config.bridge.env_file:
         guarded.append((("envFile",), bridge.locate(config.bridge.env_file), "the secrets file", "Move it outside"))

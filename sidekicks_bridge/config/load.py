@@ -8,16 +8,17 @@ from typing import TypeVar
 import platformdirs
 
 from sidekicks_bridge.config import references, timetable
+from sidekicks_bridge.config.agents import misplaced, resolve_agent
 from sidekicks_bridge.config.bridge import SQLITE, AgentSettings, BridgeFile, with_sections
 from sidekicks_bridge.config.document import Document
-from sidekicks_bridge.config.exposure import exposures, secrets_in
+from sidekicks_bridge.config.exposure import exposures, secret_settings
 from sidekicks_bridge.config.faults import ConfigError, Fault
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.paths import exists, is_folder, locate, real
 from sidekicks_bridge.config.people import strangers
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
-from sidekicks_bridge.config.resolved import Agent, Config, Scheduled
-from sidekicks_bridge.config.sidekicks import AgentDefinition, SidekicksFile
+from sidekicks_bridge.config.resolved import Config, Scheduled
+from sidekicks_bridge.config.sidekicks import SidekicksFile
 from sidekicks_bridge.config.validate import validate
 from sidekicks_bridge.config.variables import expand, read_env_file
 
@@ -68,13 +69,15 @@ def load(path: Path | None) -> Config:
     definitions, sidekicks = _read_sidekicks(sidekicks_path, faults) if sidekicks_path else (None, None)
     if definitions:
         faults.extend(references.across(document, definitions, platforms))
+        faults.extend(references.workspaces(document, definitions))
     if not (bridge and definitions and sidekicks):
         raise ConfigError(faults)
 
     config = _resolve(bridge, document, sidekicks, definitions, platforms, schedules, env_file_values)
     if exists(config.state_dir) and not is_folder(config.state_dir):
         faults.append(document.fault(("stateDir",), f"{config.state_dir} is not a folder. Correct the path"))
-    faults.extend(references.checkouts(config.agents.values(), document))
+    for index, agent in enumerate(config.agents.values()):
+        faults.extend(misplaced(agent, index, definitions, document))
     faults.extend(exposures(config, written, definitions))
     if faults:
         raise ConfigError(faults)
@@ -120,43 +123,23 @@ def _resolve(
     env_file_values: dict[str, str],
 ) -> Config:
     state_dir = document.locate(bridge.state_dir or str(platformdirs.user_state_path(APP)))
-    database = bridge.database.get_secret_value().removeprefix(SQLITE) if bridge.database else None
+    database = bridge.database.get_secret_value() if bridge.database else f"{SQLITE}{state_dir / 'state.db'}"
     env_files = [document.locate(bridge.env_file)] if bridge.env_file else []
     return Config(
         path=document.path,
         bridge=bridge,
         sidekicks=sidekicks,
-        agents={agent.name: _resolve_agent(agent, definitions, bridge, document) for agent in sidekicks.agents},
+        agents={
+            agent.name: resolve_agent(agent, bridge.agents.get(agent.name, AgentSettings()), definitions, document)
+            for agent in sidekicks.agents
+        },
         channels={channel.name: channel for channel in sidekicks.channels},
         platforms={name: (platform, getattr(bridge, name)) for name, platform in platforms.items()},
         schedules=schedules,
         state_dir=state_dir,
-        database=document.locate(database) if database else state_dir / "state.db",
+        database=document.locate(database.removeprefix(SQLITE)) if database.startswith(SQLITE) else database,
         files=tuple(map(real, [document.path, definitions.path, *env_files])),
         environment=env_file_values | os.environ,
         env_file_values=env_file_values,
-        secrets=frozenset(value for _, value in secrets_in(bridge)),
-    )
-
-
-def _resolve_agent(agent: AgentDefinition, definitions: Document, bridge: BridgeFile, document: Document) -> Agent:
-    settings = bridge.agents.get(agent.name, AgentSettings())
-    servers = [
-        server.model_copy(update={"command": document.program(server.command)}) if server.command else server
-        for server in settings.mcp_servers
-    ]
-    return Agent(
-        name=agent.name,
-        title=agent.title or agent.name,
-        icon=agent.icon,
-        description=agent.description,
-        command=definitions.program(agent.command),
-        args=tuple(agent.args),
-        after_stop=definitions.command_line(agent.after_stop),
-        env=agent.env,
-        workspace=definitions.locate(agent.workspace),
-        runtime=agent.runtime.type,
-        settings=settings.model_copy(update={"mcp_servers": servers}),
-        workspaces={channel: document.locate(path) for channel, path in settings.workspaces.items()},
-        setup=document.command_line(settings.setup),
+        secrets=frozenset(value for _, value in secret_settings(bridge)),
     )

@@ -3,28 +3,25 @@
 Most of these rules read documents rather than models, so that a fault elsewhere in a file does not hide theirs.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping
 from types import EllipsisType
 
 from sidekicks_bridge.config.budget import EACH
 from sidekicks_bridge.config.document import Document
 from sidekicks_bridge.config.faults import Fault, Key, nearest
-from sidekicks_bridge.config.paths import in_checkout, is_folder
+from sidekicks_bridge.config.paths import is_folder
 from sidekicks_bridge.config.platforms import installed_platforms
-from sidekicks_bridge.config.resolved import Agent
 
 
 def within_sidekicks(sidekicks: Document) -> Iterator[Fault]:
-    """The three rules that the format's schema cannot express, and workspaces."""
+    """The three rules that the format's schema cannot express."""
     for section in ("agents", "channels"):
         yield from _repeated(sidekicks, sidekicks.texts(section, ..., "name"))
     yield from _unknown(sidekicks, sidekicks.texts("channels", ..., "agents", ...), "agents", sidekicks)
-    yield from _not_folders(sidekicks, sidekicks.texts("agents", ..., "workspace"))
 
 
 def within_bridge(bridge: Document, platforms: Collection[str]) -> Iterator[Fault]:
-    """There is a platform, each of its rooms has one channel, workspaces exist, and MCP servers differ by name."""
+    """There is a platform, each of its rooms has one channel, and MCP servers differ by name."""
     if not platforms:
         installed = " or ".join(sorted(installed_platforms().names))
         yield bridge.fault((), f"no chat platform is configured. Add a section for {installed}")
@@ -34,7 +31,6 @@ def within_bridge(bridge: Document, platforms: Collection[str]) -> Iterator[Faul
         for key in sorted(rooms, key=bridge.lines.__getitem__):
             if (channel := channels.setdefault(rooms[key], key[2])) != key[2]:
                 yield bridge.fault(key, f"this room is already bound to the channel {channel}. Keep one binding")
-    yield from _not_folders(bridge, bridge.texts("agents", ..., "workspaces", ...))
     for agent in bridge.select("agents", ...):
         yield from _repeated(bridge, bridge.texts(*agent, "mcpServers", ..., "name"))
 
@@ -51,17 +47,14 @@ def across(bridge: Document, sidekicks: Document, platforms: Collection[str]) ->
         yield from _unknown(bridge, names, f"{scope}s", sidekicks)
 
 
-def checkouts(agents: Iterable[Agent], bridge: Document) -> Iterator[Fault]:
-    """A worktree is made from the repository that holds the workspace."""
-    for agent in agents:
-        if agent.settings.isolation != "worktree":
-            continue
-        folders: dict[Key, Path] = {("isolation",): agent.workspace}
-        folders |= {("workspaces", channel): folder for channel, folder in agent.workspaces.items()}
-        for key, folder in folders.items():
-            if not in_checkout(folder):
-                problem = f"the workspace {folder} is not in a git checkout, which `isolation: worktree` needs"
-                yield bridge.fault(("agents", agent.name, *key), f"{problem}. Set another, or remove isolation")
+def workspaces(bridge: Document, sidekicks: Document) -> Iterator[Fault]:
+    """They must exist, unless they are on another machine."""
+    remote = {key[1] for key in bridge.select("agents", ..., "remote")}
+    names = {key[1]: name for key, name in sidekicks.texts("agents", ..., "name").items()}
+    own = sidekicks.texts("agents", ..., "workspace")
+    yield from _not_folders(sidekicks, {key: path for key, path in own.items() if names.get(key[1]) not in remote})
+    others = bridge.texts("agents", ..., "workspaces", ...)
+    yield from _not_folders(bridge, {key: path for key, path in others.items() if key[1] not in remote})
 
 
 def _repeated(document: Document, names: Mapping[Key, str]) -> Iterator[Fault]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidekicks_bridge.config.bridge import AgentSettings, BridgeFile
+from sidekicks_bridge.config.place import Place
 from sidekicks_bridge.config.platforms import Platform, PlatformSettings
 from sidekicks_bridge.config.sidekicks import Channel, SidekicksFile
 
@@ -22,8 +23,11 @@ class Agent:
     """A program, given like `command`, and its arguments. Empty when there is none."""
     env: Mapping[str, str]
     workspace: Path
-    runtime: str
-    """`local`, `container` or `sbx`."""
+    """On this machine, as are `workspaces`."""
+    inner_workspace: Path
+    place: Place
+    enters_by_itself: bool
+    """Its command runs on this machine, and goes into the container or sandbox."""
     settings: AgentSettings
     """As written, except that the commands of its MCP servers are given like `command`."""
     workspaces: Mapping[str, Path]
@@ -32,7 +36,12 @@ class Agent:
     """Like `after_stop`. It prepares a new worktree."""
 
     def workspace_for(self, channel: str) -> Path:
-        return self.workspaces.get(channel, self.workspace)
+        """As the agent sees it."""
+        return self.inside(self.workspaces.get(channel, self.workspace))
+
+    def inside(self, path: Path) -> Path:
+        """What lies in the workspace moves with it. Any other path is taken to be the same on both sides."""
+        return self.inner_workspace / path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +69,8 @@ class Config:
     platforms: Mapping[str, tuple[Platform, PlatformSettings]]
     schedules: tuple[Scheduled, ...]
     state_dir: Path
-    database: Path
-    """The SQLite file."""
+    database: Path | str = field(repr=False)
+    """The SQLite file, or the URL of the PostgreSQL database."""
     files: tuple[Path, ...]
     """`bridge.yaml`, `sidekicks.yaml`, then `envFile` if there is one, with links followed."""
     environment: Mapping[str, str] = field(repr=False)

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from sidekicks_bridge.config.duration import Duration
-from sidekicks_bridge.config.fields import Count, Name, Text, Version, matching
+from sidekicks_bridge.config.fields import Count, Name, Text, Version
 from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.place import InnerPath
 
 # For each type of runtime: the keys that it needs, and the keys that it cannot have.
 _RUNTIME_KEYS: dict[str, tuple[list[str], list[str]]] = {
@@ -40,11 +41,7 @@ class Runtime(Model):
     """Which container to enter. It must be up already."""
     sandbox: Text = ""
     """Which sandbox to enter."""
-    workspace_path: Annotated[
-        str,
-        matching(r"(?s)/.*", "is not an absolute path. Start it with /"),
-        Field(json_schema_extra={"pattern": "^/"}),
-    ] = ""
+    workspace_path: InnerPath = ""
     """Where the agent finds its workspace, seen from within."""
 
     @model_validator(mode="after")

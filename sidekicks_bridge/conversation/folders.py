@@ -14,6 +14,7 @@ from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.config.resolved import Agent
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.supervisor.process import environment as env_of
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import delete_old_files
 from sidekicks_bridge.workspace.worktrees import ensure_worktree, remove_finished, worktree_of, worktrees_of
@@ -47,7 +48,7 @@ async def make_folder(
     launch = services.supervisor.launches[agent.name]
     launch.refuse_if_unsafe()
     try:
-        return await ensure_worktree(workspace, key_of(thread), launch.environment(), set_up if agent.setup else None)
+        return await ensure_worktree(workspace, key_of(thread), env_of(launch), set_up if agent.setup else None)
     except WorkspaceError as error:
         raise unusable(error, services) from error
 
@@ -70,7 +71,7 @@ async def clear_up(services: Services, open_threads: Callable[[], Iterable[Threa
                 try:
                     folders = [workspace]
                     if agent.settings.isolation == "worktree":
-                        environment = services.supervisor.launches[agent.name].environment()
+                        environment = env_of(services.supervisor.launches[agent.name])
                         await remove_finished(workspace, environment, time.time() - _WORKTREE_KEPT, in_use)
                         folders += await anyio.to_thread.run_sync(worktrees_of, workspace)
                     for folder in folders:

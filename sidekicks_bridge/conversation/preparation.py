@@ -37,7 +37,9 @@ class Prepared:
 async def prepare(turn: TurnRow, lease: Lease, cwd: Path, channel: str, chat: Chat, services: Services) -> Prepared:
     launch, config = lease.process.launch, services.config
     settings = launch.agent.settings
-    opened = await open_session(turn, lease, Setup(cwd, settings.mcp_servers, settings.instructions), services)
+    scope = f"direct {turn.thread.platform} {turn.thread.room}" if turn.direct else f"channel {channel}"
+    instructions = "" if launch.starts_with_instructions else settings.instructions
+    opened = await open_session(turn, lease, Setup(cwd, settings.mcp_servers, instructions, scope), services)
     session, stored = opened.session, opened.stored
     await apply_settings(turn, session, launch, services)
     notes = [Explained(Say.SESSION_LOST)] if opened.replaces_lost else []
@@ -51,7 +53,7 @@ async def prepare(turn: TurnRow, lease: Lease, cwd: Path, channel: str, chat: Ch
         return Prepared(session, stored, [_text(services.mask(turn.prompt))], exchange, notes)
 
     others = [config.agents[name] for name in services.channels.agents(channel) if name != turn.agent]
-    instructions = "" if lease.client.takes_system_prompt else settings.instructions
+    instructions = "" if lease.client.takes_system_prompt else instructions
     briefing = write_briefing(
         launch.agent, config.channels[channel], others if config.bridge.max_handoffs else [], outbox, instructions
     )

@@ -55,6 +55,9 @@ class Database:
         with self.transaction():
             return self._connection.execute(statement, values)
 
+    async def watch(self) -> None:
+        """Raises `StateError` if the lock is lost. A lock on a file never is."""
+
     def scrub(self) -> None:
         """Empty the journal, which still holds what has been deleted."""
         with self.transaction():

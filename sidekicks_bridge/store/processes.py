@@ -1,9 +1,12 @@
 """Agent processes that may be alive, so that a bridge that was killed can end them at its next start."""
 
+import json
 import time
+from dataclasses import asdict
 
 from sqlalchemy import delete, insert, select
 
+from sidekicks_bridge.config.place import Place
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import processes
 
@@ -12,12 +15,14 @@ class Processes:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, marker: str, agent: str) -> None:
-        self._db.run(insert(processes), {"marker": marker, "agent": agent, "at": time.time()})
+    def add(self, marker: str, agent: str, place: Place) -> None:
+        values = {"marker": marker, "agent": agent, "place": json.dumps(asdict(place)), "at": time.time()}
+        self._db.run(insert(processes), values)
 
     def remove(self, marker: str) -> None:
         self._db.run(delete(processes).where(processes.c.marker == marker))
 
-    def all(self) -> dict[str, str]:
-        """Each marker's agent."""
-        return {row.marker: row.agent for row in self._db.rows(select(processes))}
+    def all(self) -> dict[str, tuple[str, Place]]:
+        """Each marker's agent and place."""
+        rows = self._db.rows(select(processes))
+        return {row.marker: (row.agent, Place(**json.loads(row.place))) for row in rows}

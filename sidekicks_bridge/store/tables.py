@@ -176,12 +176,13 @@ sent = Table(
     Index("sent_at", "at"),
 )
 
-# Agent processes that may be alive, by the marker in their environment.
+# Agent processes that may be alive, by the marker in their environment, and where they run.
 processes = Table(
     "processes",
     metadata,
     Column("marker", Text, primary_key=True),
     Column("agent", Text, nullable=False),
+    Column("place", Text, nullable=False),
     Column("at", Float, nullable=False),
 )
 

@@ -1,21 +1,13 @@
 """What an agent's process is given: a small environment, and the settings that make it ask."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
-from pathlib import Path
+from collections.abc import Iterator
 
 from sidekicks_bridge.agents.catalog import KnownAgent, by_command
-from sidekicks_bridge.chat.markdown import code, plain
+from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.config.resolved import Agent, Config
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import secrets_in
-
-_BASE = (
-    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR", "TMP", "TEMP"),
-    *("XDG_*_HOME", "XDG_*_DIRS", "XDG_RUNTIME_DIR"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
-)
+from sidekicks_bridge.runtimes.environment import BASE, matching, offered
 
 
 class Launch:
@@ -25,9 +17,11 @@ class Launch:
         """Set later if the agent is recognised only by the name that it gives."""
         # Provider keys follow the command alone: a name that a process gives itself earns it nothing.
         provider = self.known.variables if self.known else ()
-        offered = {name: value for name, value in config.environment.items() if value not in config.secrets}
-        self._passed = _matching(offered, agent.settings.pass_env)
-        self._given = {**_matching(offered, (*_BASE, *provider)), **self._passed, **agent.env}
+        self.offered = offered(config)
+        self._passed = matching(self.offered, agent.settings.pass_env)
+        self._given = {**matching(self.offered, provider), **self._passed, **agent.env}
+        self.starts_with_instructions = False
+        """Whether they are among its arguments or variables, so that no session needs them again."""
 
     @property
     def guarded(self) -> KnownAgent | None:
@@ -46,15 +40,27 @@ class Launch:
         def facts(launch: Launch) -> object:
             agent, settings = launch.agent, launch.agent.settings
             session = (settings.bypass_permissions, settings.mcp_servers, settings.instructions)
-            return agent.command, agent.args, agent.workspace, agent.runtime, launch._given, session
+            return (
+                agent.command,
+                agent.args,
+                agent.workspace,
+                agent.inner_workspace,
+                agent.place,
+                launch._given,
+                session,
+            )
 
         return facts(self) == facts(other)
 
-    def environment(self) -> dict[str, str]:
+    def argv(self) -> tuple[str, ...]:
+        return (self.agent.command, *self.agent.args)
+
+    def variables(self) -> dict[str, str]:
+        """Its own. The runtime adds those of the place where it runs."""
         return {**self._given, **(self.guarded.ask_env if self.guarded else {})}
 
     def secrets(self) -> Iterator[str]:
-        yield from secrets_in(self._given)
+        yield from secrets_in({**matching(self.offered, BASE), **self._given})
         yield from secrets_in(self._passed, by_shape=True)
         for server in self.agent.settings.mcp_servers:
             yield from secrets_in(
@@ -62,17 +68,5 @@ class Launch:
             )
 
     def refuse_if_unsafe(self) -> None:
-        if self.agent.runtime != "local":
-            raise Explained(Say.RUNTIME, runtime=code(self.agent.runtime))
         if self.guarded and self.guarded.never_asks:
             raise Explained(Say.NEVER_ASKS, product=plain(self.guarded.title))
-
-
-def checkout_of(folder: Path) -> Path | None:
-    """The git checkout that a folder is in."""
-    folder = folder.resolve()
-    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
-
-
-def _matching(variables: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:
-    return {name: value for pattern in patterns for name, value in variables.items() if fnmatchcase(name, pattern)}

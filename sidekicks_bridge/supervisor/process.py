@@ -10,6 +10,7 @@ from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.chat.markdown import code, code_block, plain
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.runtimes.environment import BASE, matching
 from sidekicks_bridge.supervisor.child import Child, run_hook
 from sidekicks_bridge.supervisor.launch import Launch
 
@@ -31,6 +32,7 @@ class AgentProcess:
         self._over = anyio.Event()
         self._stop = anyio.Event()
         self._start_again = False
+        self._child: Child | None = None
 
     async def ready(self) -> AgentClient:
         await self._settled.wait()
@@ -45,6 +47,10 @@ class AgentProcess:
         if not self._over.is_set():
             self._fail(Explained(Say.HUNG_UP, stderr=""))
         return self.failure or Explained(Say.INTERRUPTED)
+
+    async def memory(self) -> int:
+        """The resident bytes of all its processes. Takes a look at every process of the machine."""
+        return await self._child.tree.memory() if self._child and not self._over.is_set() else 0
 
     def stop(self) -> None:
         self._stop.set()
@@ -61,8 +67,8 @@ class AgentProcess:
     async def _live_once(self) -> None:
         agent = self.launch.agent
         try:
-            child = await Child.spawn(
-                (agent.command, *agent.args), agent.workspace, self.launch.environment(), self.marker
+            child = self._child = await Child.spawn(
+                self.launch.argv(), agent.workspace, environment(self.launch), self.marker
             )
         except (OSError, ValueError) as error:
             self._fail(Explained(Say.NO_START, command=code(agent.command), detail=plain(str(error))))
@@ -94,10 +100,10 @@ class AgentProcess:
 
     def _recognise(self, name: str) -> bool:
         """Recognise an agent behind a wrapper. True if it asks only when started with other variables."""
-        before = self.launch.environment()
+        before = environment(self.launch)
         self.launch.known = self.launch.known or by_name(name)
         self.launch.refuse_if_unsafe()
-        return self.launch.environment() != before
+        return environment(self.launch) != before
 
     async def _watch(self, child: Child, client: AgentClient) -> None:
         await _first_of(child.exited.wait, client.connection.main_loop)
@@ -128,7 +134,7 @@ async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
     agent = launch.agent
     if agent.after_stop:
         limit = agent.settings.after_stop_timeout
-        if failure := await run_hook(agent.after_stop, agent.workspace, launch.environment(), marker, limit, mask):
+        if failure := await run_hook(agent.after_stop, agent.workspace, environment(launch), marker, limit, mask):
             log.error("afterStop failed", agent=agent.name, reason=failure)
 
 
@@ -141,3 +147,7 @@ async def _first_of(*jobs: Callable[[], Awaitable[None]]) -> None:
 
         for job in jobs:
             group.start_soon(run, job)
+
+
+def environment(launch: Launch) -> dict[str, str]:
+    return {**matching(launch.offered, BASE), **launch.variables()}

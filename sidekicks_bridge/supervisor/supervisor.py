@@ -19,8 +19,8 @@ from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.processes import Processes
 from sidekicks_bridge.supervisor.child import run_hook
-from sidekicks_bridge.supervisor.launch import Launch, checkout_of
-from sidekicks_bridge.supervisor.process import AgentProcess, after_stop
+from sidekicks_bridge.supervisor.launch import Launch
+from sidekicks_bridge.supervisor.process import AgentProcess, after_stop, environment
 from sidekicks_bridge.supervisor.slots import Slots, Ticket, Wait
 from sidekicks_bridge.supervisor.tree import Tree
 
@@ -80,10 +80,10 @@ class Supervisor:
 
     async def end_leftovers(self) -> None:
         """End the agents of a bridge that was killed, and run the `afterStop` that they are owed."""
-        for marker, agent in self._records.all().items():
+        for marker, (agent, _) in self._records.all().items():
             log.info("ending an agent left by an earlier run", agent=agent)
             await Tree(marker).end()
-            if (launch := self.launches.get(agent)) and launch.agent.runtime == "local":
+            if (launch := self.launches.get(agent)) and launch.agent.place.kind == "local":
                 await after_stop(launch, marker, self._mask)
             self._records.remove(marker)
 
@@ -99,6 +99,8 @@ class Supervisor:
         """Wait in line for the agent. `tell` hears each new place, and None when the wait is over."""
         launch = self.launches[agent]
         launch.refuse_if_unsafe()
+        if launch.agent.place.kind != "local":
+            raise Explained(Say.RUNTIME, runtime=launch.agent.place.kind)
         ticket = self._slots.request(agent, checkout_of(cwd))
         waiter = self._waiters[ticket] = _Waiter(tell)
         try:
@@ -137,13 +139,17 @@ class Supervisor:
     async def set_up(self, agent: str, cwd: Path) -> None:
         """Run the agent's `setup` in a new worktree. Its marker is stored, so that a restart ends it like an agent."""
         launch, marker = self.launches[agent], uuid4().hex
-        self._records.add(marker, "")
+        self._records.add(marker, "", launch.agent.place)
         try:
-            failure = await run_hook(launch.agent.setup, cwd, launch.environment(), marker, _SETUP_LIMIT, self._mask)
+            failure = await run_hook(launch.agent.setup, cwd, environment(launch), marker, _SETUP_LIMIT, self._mask)
         finally:
             self._records.remove(marker)
         if failure:
             raise Explained(Say.WORKSPACE, detail=code_block(failure))
+
+    def process_of(self, agent: str) -> AgentProcess | None:
+        """From its spawn until its `afterStop` has ended."""
+        return self._processes.get(agent)
 
     def busy(self, agent: str) -> bool | None:
         """None if the agent is not running."""
@@ -177,7 +183,7 @@ class Supervisor:
 
     async def _live(self, agent: str, process: AgentProcess) -> None:
         structlog.contextvars.clear_contextvars()  # It outlives the turn that started it.
-        self._records.add(process.marker, agent)
+        self._records.add(process.marker, agent, process.launch.agent.place)
         try:
             await process.live()
         finally:
@@ -188,3 +194,9 @@ class Supervisor:
         del self._processes[agent]
         self._slots.ended(agent, anyio.current_time() + pause)
         self._apply()
+
+
+def checkout_of(folder: Path) -> Path | None:
+    """The git checkout that a folder is in."""
+    folder = folder.resolve()
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)

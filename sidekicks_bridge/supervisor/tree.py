@@ -24,6 +24,10 @@ class Tree:
         """Note who belongs now: a child that has cleared its environment is lost once its parent has gone."""
         await anyio.to_thread.run_sync(self._look)
 
+    async def memory(self) -> int:
+        await self.look()
+        return sum(map(_resident, self._members))
+
     async def end(self) -> None:
         """Terminate, then kill. Looks again each time, for what was started meanwhile."""
         for attempt in range(5):
@@ -52,6 +56,12 @@ class Tree:
                 return True
             return process.uids().real == os.getuid() and process.environ().get(MARKER) == self._marker
         return False
+
+
+def _resident(process: psutil.Process) -> int:
+    with suppress(psutil.Error):
+        return process.memory_info().rss
+    return 0
 
 
 def _alive(process: psutil.Process) -> bool:

@@ -14,7 +14,7 @@ import pytest
         ("followUp: always", "6: followUp:", "'auto' or 'mention'"),
         ("catchUp: 60", "6: catchUp:", "30s or 1h30m"),
         ("approvalTimeout: 0s", "6: approvalTimeout:", "cannot be 0"),
-        ("database: postgresql://db/chat", "6: database:", "sqlite:///"),
+        ("database: mysql://db/chat", "6: database:", "sqlite:///"),
         ("database: 'sqlite:///:memory:'", "6: database:", "sqlite:///"),
         ("envFile: ../none.env", "6: envFile:", "cannot be found"),
         ("stateDir: /dev/null", "6: stateDir:", "not a folder"),

@@ -37,10 +37,10 @@ def schedules(*changes):
         ("mcpServers: [{name: a, url: c}]", ".mcpServers[0].url", "http(s) URL"),
         ("mcpServers: [{name: a, comand: b}]", ".mcpServers[0].comand", "Did you mean command?"),
         ("mcpServers: [{name: a, command: b}, {name: a, command: c}]", ".mcpServers[1].name", "already used"),
-        ("mcpServers: [{name: a, command: b, env: {T: '${CHAT_TOKEN}'}}]", ".mcpServers[0].env.T", "chat secret"),
-        ("mcpServers: [{name: a, command: b, args: ['-t${CHAT_TOKEN}']}]", ".mcpServers[0].args[0]", "chat secret"),
-        ("mcpServers: [{name: a, url: 'http://c/${CHAT_TOKEN}'}]", ".mcpServers[0].url", "chat secret"),
-        ("instructions: 'Use ${CHAT_TOKEN}'", ".instructions", "chat secret"),
+        ("mcpServers: [{name: a, command: b, env: {T: '${CHAT_TOKEN}'}}]", ".mcpServers[0].env.T", "secrets"),
+        ("mcpServers: [{name: a, command: b, args: ['-t${CHAT_TOKEN}']}]", ".mcpServers[0].args[0]", "secrets"),
+        ("mcpServers: [{name: a, url: 'http://c/${CHAT_TOKEN}'}]", ".mcpServers[0].url", "secrets"),
+        ("instructions: 'Use ${CHAT_TOKEN}'", ".instructions", "secrets"),
     ],
 )
 def test_a_fault_in_an_agents_settings_gives_line_key_and_mend(files, settings, key, mend):

@@ -13,6 +13,7 @@ from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.relay.post import Draft
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.budgets import period_start, standing
+from sidekicks_bridge.supervisor.process import environment as env_of
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.worktrees import changes
 
@@ -91,7 +92,7 @@ def diff(scene: Scene) -> None:
             folder = folder_of(thread, agent, channel)
             if not folder.exists():
                 return services.say(Say.NO_CHANGES)
-            found = await changes(folder, services.supervisor.launches[name].environment(), MAX_FILE, _PATCH_SHOWN)
+            found = await changes(folder, env_of(services.supervisor.launches[name]), MAX_FILE, _PATCH_SHOWN)
         except WorkspaceError as error:
             raise unusable(error, services) from error
         if not found or not found.patch:

@@ -71,6 +71,7 @@ def upgrade() -> None:
         "processes",
         sa.Column("marker", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
         sa.Column("at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("marker"),
     )

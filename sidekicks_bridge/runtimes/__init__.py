@@ -1,0 +1,1 @@
+"""The places where agents run, behind one interface."""
