@@ -1,4 +1,4 @@
-"""Recognises the agents of `catalog.toml`."""
+"""The agents of `catalog.toml`, and how one is recognised."""
 
 import re
 import tomllib
@@ -7,9 +7,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from pathlib import PurePath
+from typing import Literal
 
-_LAUNCHERS = {"env", "npx", "bunx", "pnpm", "npm", "uvx", "uv", "pipx", "node", "bun"}
-_VERSION = re.compile(r"(?<=.)(@[^/]*|==.*|[-_]v?\d[\w.-]*)$")
+from sidekicks_bridge.agents.invocation import Invocation, invocations
+
+_PACKAGE_VERSION = re.compile(r"(?<=.)[@=<>~!\[].*")
+_RELEASE = re.compile(r"([-_](v?\d|linux|darwin|macos|x86_64|aarch64)[\w.-]*|\.exe)$")
+_INSTALLED_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/]+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,37 +22,75 @@ class KnownAgent:
 
     id: str
     title: str
-    icon: str
-    launch: Sequence[str]
+    badge: str
+    colour: str
+    icon: str = "🤖"
+    install: str = ""
+    launch: Sequence[str] = ()
+    launch_env: Mapping[str, str] = field(default_factory=dict)
+    adapter: str = ""
+    requires: Sequence[str] = ()
     programs: Sequence[str] = ()
     packages: Sequence[str] = ()
     names: Sequence[str] = ()
     variables: Sequence[str] = ()
+    keys: Sequence[str] = ()
+    capabilities: Sequence[str] = ()
+    priority: int = 0
+    tried: bool = False
+    asks: Literal["yes", "never", "unknown"] = "unknown"
     ask_env: Mapping[str, str] = field(default_factory=dict)
     ask_mode: str | None = None
     safe_modes: Sequence[str] = ()
-    never_asks: bool = False
+    bypass: Sequence[str] = ()
+    mode_options: Sequence[str] = ()
+    passes: Mapping[str, str] = field(default_factory=dict)
 
-    def is_named_by(self, word: str) -> bool:
-        return (
-            _VERSION.sub("", PurePath(word).name) in self.programs
-            or _VERSION.sub("", word) in self.packages
-            or any(f"node_modules/{package}/" in word for package in self.packages)
-        )
+    @property
+    def never_asks(self) -> bool:
+        return self.asks == "never"
 
 
 @cache
 def known_agents() -> list[KnownAgent]:
+    """Best first: by priority, then as listed."""
     tables = tomllib.loads(files(__package__).joinpath("catalog.toml").read_text("utf-8"))
-    return [KnownAgent(name, **table) for name, table in tables.items()]
+    agents = [KnownAgent(name, **table) for name, table in tables.items()]
+    return sorted(agents, key=lambda known: (not known.priority, known.priority))
 
 
-def by_command(command: str, args: Sequence[str]) -> KnownAgent | None:
-    """Arguments count only behind a launcher such as `npx`: elsewhere they may name anything."""
-    words = [command, *args] if PurePath(command).name in _LAUNCHERS else [command]
-    return next((known for word in words for known in known_agents() if known.is_named_by(word)), None)
+def by_id(agent_id: str) -> KnownAgent:
+    """Raises LookupError, with a message for people, rather than guess."""
+    for known in known_agents():
+        if known.id == agent_id:
+            return known
+    raise LookupError(f"{agent_id!r} is not a known agent. `sidekicks-bridge agents` lists them")
 
 
 def by_name(name: str) -> KnownAgent | None:
     """The agent that calls itself this at `initialize`."""
     return next((known for known in known_agents() if name.lower() in map(str.lower, known.names)), None)
+
+
+def by_command(command: str, args: Sequence[str]) -> KnownAgent | None:
+    return recognise(command, args)[0]
+
+
+def recognise(command: str, args: Sequence[str]) -> tuple[KnownAgent | None, Invocation]:
+    """Of the commands of a script, the last that is an agent counts: those before it prepare."""
+    found = invocations([command, *args]) or [Invocation(command, args)]
+    return next(((known, call) for call in reversed(found) if (known := _started_by(call))), (None, found[-1]))
+
+
+def _started_by(call: Invocation) -> KnownAgent | None:
+    """The name of a program says more than the package that it lies in, which may hold several."""
+    written = _PACKAGE_VERSION.sub("", call.program.removeprefix("npm:"))
+    name = "" if written.startswith("@") else _PACKAGE_VERSION.sub("", PurePath(call.program).name)
+    inside = _INSTALLED_PACKAGE.match(call.program)
+    clues = [
+        ("programs", name),
+        ("packages", written),
+        ("programs", _RELEASE.sub("", name)),
+        ("packages", inside[1] if inside else ""),
+    ]
+    return next((known for key, clue in clues for known in known_agents() if clue in getattr(known, key)), None)

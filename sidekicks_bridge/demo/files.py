@@ -1,13 +1,12 @@
 """Writes the demo's two configuration files."""
 
 import json
-import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sidekicks_bridge.agents.catalog import known_agents
+from sidekicks_bridge.agents.detection import installed
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.resolved import Agent, Config
 from sidekicks_bridge.config.sidekicks import AgentDefinition
@@ -27,10 +26,10 @@ def agents_for(scratch: Path, own: Config | None) -> list[dict[str, Any]]:
         [_moved(written, own.agents[written.name]) for written in own.sidekicks.agents]
         if own
         else [
-            {"name": known.id, "title": known.title, "icon": known.icon, "workspace": str(scratch)}
-            | {"command": known.launch[0], "args": known.launch[1:]}
-            for known in known_agents()
-            if shutil.which(known.launch[0]) and not known.never_asks
+            {"name": found.known.id, "title": found.known.title, "icon": found.known.icon, "workspace": str(scratch)}
+            | {"command": found.command, "args": found.args}
+            for found in installed(None)
+            if found.usable and found.known.priority
         ]
     )
     if any(agent["name"] == SHELL for agent in others):

@@ -23,4 +23,5 @@ def test_an_agent_is_recognised_by_its_command(line, expected):
 
 
 def test_each_launch_line_is_recognised_as_its_own_agent():
-    assert [by_command(known.launch[0], known.launch[1:]) for known in known_agents()] == known_agents()
+    launched = [known for known in known_agents() if known.launch]
+    assert [by_command(known.launch[0], known.launch[1:]) for known in launched] == launched

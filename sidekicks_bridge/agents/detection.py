@@ -1,0 +1,39 @@
+"""Finds the known agents that are installed. It runs none of them."""
+
+import shutil
+from dataclasses import dataclass
+
+from sidekicks_bridge.agents.catalog import KnownAgent, known_agents
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    known: KnownAgent
+    command: str
+    """A name on PATH. With `args`, as `sidekicks.yaml` takes it."""
+    args: tuple[str, ...]
+    missing: tuple[str, ...]
+    """Commands that it needs, and that are not there: `known.install` says how to get them."""
+    found: str
+    """The path of the program that was found, which for a missing adapter is the terminal program."""
+
+    @property
+    def usable(self) -> bool:
+        """Whether it can be started. `known.asks` says whether it may be."""
+        return bool(self.known.launch) and not self.missing
+
+
+def installed(path: str | None) -> list[Installed]:
+    """Best first: the usable ones, by priority. Without a `path`, this process's PATH is searched."""
+    found = (_look_for(known, path) for known in known_agents() if not known.adapter)
+    return sorted(filter(None, found), key=lambda agent: not agent.usable)
+
+
+def _look_for(known: KnownAgent, path: str | None) -> Installed | None:
+    fronts = [name for other in known_agents() if other.adapter == known.id for name in other.programs]
+    for program in (*(known.launch[:1] or known.programs), *fronts):
+        if found := shutil.which(program, path=path):
+            command, *args = known.launch or [program]
+            missing = tuple(name for name in (command, *known.requires) if not shutil.which(name, path=path))
+            return Installed(known, command, tuple(args), missing, found)
+    return None

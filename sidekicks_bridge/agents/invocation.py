@@ -1,0 +1,163 @@
+"""Finds the program that a command line starts in the end, behind `env`, `npx`, `docker exec` and their like. Pure."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
+_SHELLS = ("sh", "bash", "dash", "zsh", "ash", "ksh")
+_DEEPEST = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    program: str
+    """A name, a path or a package, as written."""
+    args: Sequence[str]
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Those that the line itself sets."""
+    direct: bool = True
+    """Whether arguments added to the line, and the variables that it is started with, are sure to reach the program."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Wrapper:
+    """Its options are named in strings, apart by spaces."""
+
+    valued: str = ""
+    """Options whose value is the next word."""
+    operands: int = 0
+    """Words before the program, such as a container's name."""
+    sets: str = ""
+    scripts: str = ""
+    """Options whose value is a command line."""
+    clears: str = ""
+    """Options that keep variables from the program."""
+
+
+_NPX = _Wrapper(
+    "--registry --cache --prefix --userconfig --loglevel --node-options -w --workspace -p --package",
+    scripts="-c --call",
+)
+_UVX = _Wrapper(
+    "-p --python -w --with --with-editable --with-requirements -i --index --index-url --default-index -f --find-links "
+    "--extra-index-url -c --constraints --overrides --directory --project --env-file --cache-dir --extra --group "
+    "--prerelease --exclude-newer --config-file --package --pip-args --from --spec",
+)
+_NODE = _Wrapper("-r --require --import --loader -C --conditions --env-file --title -e --eval -p --print --cwd")
+_EXEC = _Wrapper(
+    "-w --workdir -u --user --env-file --detach-keys --preserve-fds --preserve-fd --index", operands=1, sets="-e --env"
+)
+_ENGINE = _Wrapper(
+    "-H --host -c --context --connection --config -l --log-level --url --identity --root --runroot --tlscacert "
+    "--tlscert --tlskey -f --file -p --project-name --project-directory --profile --env-file"
+)
+_WRAPPERS = {
+    "env": _Wrapper("-C --chdir", scripts="-S --split-string", clears="-u --unset"),
+    "exec": _Wrapper("-a"),
+    "nohup": _Wrapper(),
+    "nice": _Wrapper("-n --adjustment"),
+    "timeout": _Wrapper("-s --signal -k --kill-after", operands=1),
+    **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec", "npm x", "pnpm dlx", "pnpm exec", "yarn dlx", "bun x"), _NPX),
+    **dict.fromkeys(("uvx", "uv tool run", "uv run", "pipx run"), _UVX),
+    **dict.fromkeys(("node", "nodejs", "bun run", "bun"), _NODE),
+    **dict.fromkeys(("docker exec", "podman exec", "sbx exec", "docker compose exec"), _EXEC),
+    **dict.fromkeys(("docker container exec", "podman container exec"), _EXEC),
+}
+
+
+def invocations(words: Sequence[str]) -> list[Invocation]:
+    """One, or for a shell script one for each of its commands."""
+    return list(_unwrap(Invocation("", words), _DEEPEST))
+
+
+def _unwrap(outer: Invocation, depth: int) -> Iterator[Invocation]:
+    """`outer.args` is the rest of the line."""
+    words, variables = list(outer.args), dict(outer.variables)
+    while words and _ASSIGNMENT.fullmatch(words[0]):
+        name, _, variables[name] = words.pop(0).partition("=")
+    if not words:
+        return
+    found = replace(outer, program=words[0], args=words[1:], variables=variables)
+    if depth and PurePath(found.program).name in _SHELLS:
+        yield from _in_shell(found, depth - 1)
+    elif depth and (wrapped := _wrapper_of(found)):
+        yield from _behind(found, *wrapped, depth - 1)
+    else:
+        yield found
+
+
+def _wrapper_of(found: Invocation) -> tuple[_Wrapper, list[str]] | None:
+    """With the words after its name. The name may have subcommands, with options between them."""
+    name, rest, best = PurePath(found.program).name, list(found.args), None
+    while True:
+        if name in _WRAPPERS:
+            best = _WRAPPERS[name], list(rest)
+        if not any(other.startswith(f"{name} ") for other in _WRAPPERS):
+            return best
+        list(_options(rest, _ENGINE))
+        if not rest:
+            return best
+        name += f" {rest.pop(0)}"
+
+
+def _behind(found: Invocation, wrapper: _Wrapper, rest: list[str], depth: int) -> Iterator[Invocation]:
+    for option, value in _options(rest, wrapper):
+        if option in wrapper.sets.split() and "=" in value:
+            found = replace(found, variables={**found.variables, **dict([value.split("=", 1)])})
+        elif option in wrapper.scripts.split():
+            yield from _in_script(found, f"{value} {shlex.join(rest)}", depth)
+            return
+        elif wrapper.clears and option in (*wrapper.clears.split(), "-", "-i", "--ignore-environment"):
+            found = replace(found, direct=False)
+    rest = rest[wrapper.operands :]
+    yield from _unwrap(replace(found, args=rest[rest[:1] == ["--"] :]), depth)
+
+
+def _options(words: list[str], wrapper: _Wrapper) -> Iterator[tuple[str, str]]:
+    """Takes the leading options off `words`: `--name value`, `--name=value`, `-n value`, `-nvalue` and `-abn value`."""
+    valued = f"{wrapper.valued} {wrapper.sets} {wrapper.scripts} {wrapper.clears}".split()
+    while words and words[0].startswith("-") and (word := words.pop(0)) != "--":
+        if word.startswith("--") or word == "-":
+            option, joined, value = word.partition("=")
+        else:
+            end = next((at for at in range(1, len(word)) if f"-{word[at]}" in valued), len(word) - 1)
+            yield from ((f"-{letter}", "") for letter in word[1:end])
+            option, joined, value = f"-{word[end]}", word[end + 1 :], word[end + 1 :].removeprefix("=")
+        yield option, words.pop(0) if option in valued and words and not joined else value
+
+
+def _in_shell(shell: Invocation, depth: int) -> Iterator[Invocation]:
+    rest = list(shell.args)
+    if "-c" in dict(_options(rest, _Wrapper("-o -O --rcfile"))) and rest:
+        # Further words are its $0, $1 and so on.
+        script = re.sub(r'"?\$\{?[@*]\}?"?', lambda _: shlex.join(rest[2:]), rest[0])
+        yield from _in_script(shell, script, depth)
+    else:
+        yield shell
+
+
+def _in_script(shell: Invocation, script: str, depth: int) -> Iterator[Invocation]:
+    variables = dict(shell.variables)
+    for words in _commands(script):
+        if words[0] == "export" or all(map(_ASSIGNMENT.fullmatch, words)):
+            variables |= dict(word.split("=", 1) for word in words if _ASSIGNMENT.fullmatch(word))
+        else:
+            yield from _unwrap(replace(shell, args=words, variables=dict(variables), direct=False), depth)
+
+
+def _commands(script: str) -> list[list[str]]:
+    lexer = shlex.shlex(script.replace("\\\n", ""), posix=True, punctuation_chars="();|&\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    commands: list[list[str]] = [[]]
+    try:
+        for word in lexer:
+            if word and not word.strip("();|&\n"):
+                commands.append([])
+            elif commands[-1] or word not in ("{", "then", "else", "do"):
+                commands[-1].append(word)
+    except ValueError:
+        pass  # An open quotation: the shell will not run what follows either.
+    return [words for words in commands if words]
