@@ -1,0 +1,111 @@
+"""What every reader yields."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from sidekicks_bridge.persona.parts.hand import Metric, Requirement, Setting
+from sidekicks_bridge.persona.parts.registry import Registry
+
+Patterns = Sequence[str]
+ANY: Patterns = ("*",)
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    """The model that a file asks for. What is empty is left to the operator."""
+
+    provider: str = ""
+    model: str = ""
+    key_variable: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Role:
+    """One prompt, with its model and what it may do."""
+
+    name: str
+    prompt: str
+    description: str = ""
+    models: Sequence[Wish] = (Wish(),)
+    """The first, then its fallbacks."""
+    temperature: float | None = None
+    max_tokens: int | None = None
+    effort: str = ""
+    max_iterations: int = 50
+    max_history: int = 0
+    tokens_per_hour: int = 0
+    cost_per_hour: float = 0
+    tools: frozenset[str] = frozenset()
+    lacking: Sequence[str] = ()
+    """The ids of tools that it asks for and we do not have."""
+    network: Patterns = ANY
+    shell: Patterns = ANY
+    memory_read: Patterns = ANY
+    memory_write: Patterns = ANY
+    peers: Patterns = ANY
+    skills: Sequence[str] = ()
+    integrations: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Persona:
+    id: str
+    kind: Literal["shellb", "agent", "hand"]
+    path: Path
+    """What to give `sidekicks-agent`."""
+    title: str
+    roles: Sequence[Role]
+    """The first one answers; it may delegate to the others."""
+    parts: Registry = field(default_factory=lambda: Registry(None), repr=False, compare=False)
+    subtitle: str = ""
+    description: str = ""
+    icon: str = ""
+    aliases: Sequence[str] = ()
+    weak_aliases: Sequence[str] = ()
+    about: Mapping[str, str] = field(default_factory=dict)
+    """Author, licence and the like, by label."""
+    needs: Sequence[str] = ()
+    requires: Sequence[Requirement] = ()
+    settings: Sequence[Setting] = ()
+    metrics: Sequence[Metric] = ()
+    plugins: Sequence[str] = ()
+    forge: Path | None = None
+    missing: Sequence[str] = ()
+    unused: Sequence[str] = ()
+
+    @property
+    def registry(self) -> Path | None:
+        return self.parts.root
+
+    @property
+    def heading(self) -> str:
+        return " ".join(filter(None, [self.icon, self.title, self.subtitle and f"({self.subtitle})"]))
+
+    @property
+    def integrations(self) -> list[str]:
+        return list(dict.fromkeys(name for role in self.roles for name in role.integrations))
+
+    @property
+    def skills(self) -> list[str]:
+        return list(dict.fromkeys(name for role in self.roles for name in role.skills))
+
+    @property
+    def command_variables(self) -> list[str]:
+        """Those that a hand names for its commands."""
+        required = [name for requirement in self.requires for name in requirement.variables]
+        return [*required, *(setting.env_var for setting in self.settings if setting.env_var)]
+
+    @property
+    def variables(self) -> list[str]:
+        """The environment variables of the providers and integrations that it names, and of its commands."""
+        wishes = [wish for role in self.roles for wish in role.models]
+        keys = [
+            wish.key_variable or catalog.provider.api_key_env
+            for wish in wishes
+            if wish.provider and (catalog := self.parts.catalog(wish.provider)) and catalog.provider.key_required
+        ]
+        integrations = filter(None, map(self.parts.integrations.get, self.integrations))
+        credentials = [variable.name for integration in integrations for variable in integration.required_env]
+        return list(dict.fromkeys(filter(None, [*keys, *credentials, *self.command_variables])))

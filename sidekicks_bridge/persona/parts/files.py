@@ -1,0 +1,120 @@
+"""TOML, JSON, YAML and front matter into lenient models. A file that cannot be used is a `ConfigError`."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, NoReturn, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, model_validator
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.faults import ConfigError, Fault, Key, spell
+from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.paths import real
+from sidekicks_bridge.config.syntax import syntax_fault
+from sidekicks_bridge.config.text import read_text
+from sidekicks_bridge.config.validate import validate
+
+Table = dict[str, Any]
+Scalar = Annotated[str, BeforeValidator(lambda value: json.dumps(value) if isinstance(value, bool) else value)]
+"""Text that people also write as a number or a truth value."""
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+class Shape(Model):
+    """These formats grow, so an unknown key is kept, to be reported. A key that is null counts as absent."""
+
+    model_config = ConfigDict(alias_generator=None, extra="allow", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: object) -> object:
+        return {str(key): item for key, item in data.items() if item is not None} if isinstance(data, dict) else data
+
+    def unknown(self) -> list[str]:
+        return list(dict.fromkeys(map(spell, _unknown(self, ()))))
+
+
+S = TypeVar("S", bound=Shape)
+
+
+def shaped(shape: type[S], data: Table, path: Path) -> S:
+    value, faults = validate(shape, Document(path, data, {(): 0}))
+    if value is None:
+        raise ConfigError(faults)
+    return value
+
+
+def refuse(path: Path, key: Key, text: str) -> NoReturn:
+    raise ConfigError([Fault(path, None, key, text)])
+
+
+def read_lines(path: Path) -> str:
+    return read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_table(path: Path) -> Table:
+    """The file's suffix says which syntax it has."""
+    text, suffix = read_lines(path), path.suffix.lower()
+    try:
+        if suffix == ".toml":
+            return tomllib.loads(text)
+        return _table(json.loads(text, object_pairs_hook=_once) if suffix == ".json" else _yaml(text, path), path)
+    except (ValueError, RecursionError) as error:
+        refuse(path, (), f"is not valid {suffix[1:].upper()}. {error}")
+
+
+def read_markdown(path: Path) -> tuple[Table, str]:
+    """The front matter, which may be absent, and the body."""
+    text = read_lines(path)
+    if not (found := _FRONT_MATTER.match(text)):
+        return {}, text.strip()
+    return _table(_yaml(text[: found.end(1)], path), path), text[found.end() :].strip()
+
+
+def inside(manifest: Path, key: Key, name: str) -> Path:
+    """A script that a manifest names, which must be in the manifest's folder."""
+    script = manifest.parent / name
+    if "\0" in name or not real(script).is_relative_to(real(manifest.parent)):
+        refuse(manifest, key, "leads out of its folder. Name a file inside it")
+    return script
+
+
+def _yaml(text: str, path: Path) -> object:
+    try:
+        data = YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, ValueError, TypeError, OverflowError, AssertionError, RecursionError) as error:
+        raise ConfigError([syntax_fault(path, text, error)]) from None
+    return {} if data is None else data
+
+
+def _table(data: object, path: Path) -> Table:
+    if not isinstance(data, dict):
+        refuse(path, (), "holds no keys. Check that this is the right file")
+    return data
+
+
+def _once(pairs: list[tuple[str, Any]]) -> Table:
+    table: Table = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"The key {key} is set twice")
+        table[key] = value
+    return table
+
+
+def _unknown(value: object, key: Key) -> Iterator[Key]:
+    if isinstance(value, Shape):
+        yield from ((*key, name) for name in value.model_extra or ())
+        value = {name: getattr(value, name) for name in type(value).model_fields}
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from _unknown(item, (*key, name))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _unknown(item, key)

@@ -1,0 +1,117 @@
+"""A Forge workflow: `forge.yaml`, with the commands and templates beside it."""
+
+import glob
+import re
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, Field
+
+from sidekicks_bridge.config.faults import ConfigError, Fault
+from sidekicks_bridge.config.text import MAX_BYTES
+from sidekicks_bridge.persona.parts.files import Shape, read_lines, read_markdown, read_table, refuse, shaped
+
+_Count = Annotated[int, Field(ge=0)]
+_PARTIAL = re.compile(r"\{\{~?>\s*([^\s{}~]+)\s*~?\}\}")
+_MAX_TEMPLATES = 200
+
+
+class Command(Shape):
+    name: Annotated[str, Field(min_length=1)]
+    description: str = ""
+    prompt: Annotated[str, Field(validation_alias=AliasChoices("prompt", "value"))] = ""
+
+
+class Compact(Shape):
+    eviction_window: Annotated[float, Field(ge=0, le=1)] = 0
+    retention_window: _Count = 0
+    max_tokens: _Count | None = None
+    message_threshold: _Count | None = None
+    token_threshold: _Count | None = None
+    turn_threshold: _Count | None = None
+    on_turn_end: bool = False
+    model: str = ""
+    summary_tag: str = ""
+
+
+class Workflow(Shape):
+    commands: list[Command] = Field(default_factory=list)
+    compact: Compact | None = None
+    custom_rules: str = ""
+    templates: str = ""
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    top_k: Annotated[int, Field(ge=1, le=1000)] | None = None
+    max_tokens: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    tool_supported: bool = True
+    max_requests_per_turn: _Count | None = None
+    max_tool_failure_per_turn: _Count | None = None
+    updates: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Forge:
+    """The default changes nothing."""
+
+    path: Path | None = None
+    workflow: Workflow = field(default_factory=Workflow)
+    commands: dict[str, Command] = field(default_factory=dict)
+    templates: dict[str, str] = field(default_factory=dict)
+    """By file name, with and without its suffix."""
+    faults: list[Fault] = field(default_factory=list)
+    """Of command and template files, which leave the rest usable."""
+
+    def expand(self, text: str) -> str:
+        """Puts each template in place of its `{{> name}}`. One that includes itself ends at a depth of 8."""
+        room = MAX_BYTES
+
+        def include(found: re.Match[str]) -> str:
+            nonlocal room
+            template = self.templates.get(found[1], found[0])
+            room -= len(template)
+            return template if room >= 0 else found[0]
+
+        for _ in range(8):
+            text = _PARTIAL.sub(include, text)
+        return text
+
+    def lacking(self, text: str) -> list[str]:
+        return _PARTIAL.findall(self.expand(text))
+
+
+def read_forge(path: Path) -> Forge:
+    workflow = shaped(Workflow, read_table(path), path)
+    forge = Forge(path, workflow, {_word(command.name): command for command in workflow.commands})
+    for file in sorted((path.parent / ".forge" / "commands").glob("*.md")):
+        try:
+            head, body = read_markdown(file)
+            command = shaped(Command, {"name": file.stem} | head | {"prompt": body}, file)
+            forge.commands[_word(command.name)] = command
+        except ConfigError as error:
+            forge.faults.extend(error.faults)
+    for file in _templates(path, workflow.templates):
+        try:
+            forge.templates[file.name] = forge.templates[file.stem] = read_lines(file).strip()
+        except ConfigError as error:
+            forge.faults.extend(error.faults)
+    return forge
+
+
+def _templates(path: Path, pattern: str) -> list[Path]:
+    """A workflow comes with a repository, so its pattern must not bring the files around that into a prompt."""
+    folder = path.parent.resolve()
+    if (folder / pattern).is_dir():
+        pattern = pattern and f"{pattern}/*"
+    names = glob.iglob(pattern, root_dir=folder, recursive=True) if pattern else ()  # noqa: PTH207
+    files = sorted(islice(filter(Path.is_file, (folder / name for name in names)), _MAX_TEMPLATES + 1))
+    if len(files) > _MAX_TEMPLATES:
+        refuse(path, ("templates",), f"matches more than {_MAX_TEMPLATES} files. Narrow the pattern")
+    if not all(file.resolve().is_relative_to(folder) for file in files):
+        refuse(path, ("templates",), "leads out of this file's folder. Keep the templates inside it")
+    return files
+
+
+def _word(name: str) -> str:
+    return "-".join(name.removeprefix("/").split())

@@ -1,0 +1,71 @@
+"""The parts of a LibreFang hand that are used as they are written."""
+
+import math
+
+from pydantic import Field
+
+from sidekicks_bridge.persona.parts.files import Scalar, Shape, Table
+
+_TRUTH = {"true": "true", "on": "true", "yes": "true", "false": "false", "off": "false", "no": "false"}
+
+
+class Requirement(Shape):
+    key: str = ""
+    label: str = ""
+    requirement_type: str = "binary"
+    check_value: str = ""
+    optional: bool = False
+    description: str = ""
+    install: Table = Field(default_factory=dict)
+
+    @property
+    def variables(self) -> list[str]:
+        """Any one of them is enough."""
+        named = self.requirement_type in ("api_key", "env_var", "any_env_var")
+        return (self.check_value or self.key).replace(",", " ").split() if named else []
+
+
+class Choice(Shape):
+    value: Scalar
+    label: str = ""
+
+
+class Setting(Shape):
+    key: str
+    label: str = ""
+    description: str = ""
+    setting_type: str = "text"
+    default: Scalar = ""
+    options: list[Choice] = Field(default_factory=list)
+    env_var: str = ""
+    """Marks a credential, which comes from the environment and stays out of the prompt."""
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """Labels by value. Empty when the value is free."""
+        if self.setting_type == "toggle":
+            return {"true": "On", "false": "Off"}
+        return {option.value: option.label or option.value for option in self.options}
+
+    def accept(self, value: str) -> str:
+        """The value as it is kept. One that this setting does not take is a `ValueError`."""
+        if self.setting_type == "toggle":
+            value = _TRUTH.get(value.lower(), value)
+        if self.choices and value not in self.choices:
+            raise ValueError(f"{self.key} takes one of: {', '.join(self.choices)}")
+        if self.setting_type == "number" and not is_number(value):
+            raise ValueError(f"{self.key} takes a number")
+        return value
+
+
+class Metric(Shape):
+    label: str
+    memory_key: str
+    format: str = "number"
+
+
+def is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False

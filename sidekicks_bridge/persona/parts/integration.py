@@ -1,0 +1,78 @@
+"""A LibreFang integration: an MCP server, and what it takes to sign in to it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sidekicks_bridge.persona.parts.files import Shape, read_table, refuse, shaped
+
+
+class Transport(Shape):
+    type: Literal["stdio", "sse", "http", "streamable_http", "streamable-http"] = "stdio"
+    command: str = ""
+    args: list[str] = Field(default_factory=list)
+    url: str = ""
+
+
+class Variable(Shape):
+    name: str
+    label: str = ""
+    help: str = ""
+    is_secret: bool = True
+    get_url: str = ""
+
+
+class OAuth(Shape):
+    provider: str = ""
+    scopes: list[str] = Field(default_factory=list)
+    auth_url: str = ""
+    token_url: str = ""
+
+
+class HealthCheck(Shape):
+    interval_secs: Annotated[float, Field(gt=0)] = 60
+    unhealthy_threshold: Annotated[int, Field(ge=1)] = 3
+    setup_instructions: str = ""
+    """Where TOML puts it when it is written last in the file."""
+
+
+class Integration(Shape):
+    id: str
+    name: str = ""
+    description: str = ""
+    category: str = ""
+    icon: str = ""
+    tags: list[str] = Field(default_factory=list)
+    transport: Transport
+    required_env: list[Variable] = Field(default_factory=list)
+    oauth: OAuth | None = None
+    health_check: HealthCheck = HealthCheck()
+    setup_instructions: str = ""
+
+    def how_to_set_up(self, environ: Mapping[str, str]) -> str:
+        """Empty when every variable is set."""
+        absent = [variable for variable in self.required_env if not environ.get(variable.name)]
+        if not absent:
+            return ""
+        lines = [f"The integration {self.name or self.id} needs {', '.join(item.name for item in absent)}."]
+        lines += [". ".join(filter(None, [item.label or item.name, item.help, item.get_url])) for item in absent]
+        lines.append((self.setup_instructions or self.health_check.setup_instructions).strip())
+        if oauth := self.oauth:
+            lines.append(
+                f"To get the token by OAuth from {oauth.provider}: authorize at {oauth.auth_url} with the scopes "
+                f"{', '.join(oauth.scopes) or '(none)'}, then exchange the code at {oauth.token_url}"
+            )
+        return "\n".join(filter(None, lines))
+
+
+def read_integration(path: Path) -> Integration:
+    integration = shaped(Integration, {"id": path.stem} | read_table(path), path)
+    transport = integration.transport
+    if transport.type == "stdio" and not transport.command:
+        refuse(path, ("transport", "command"), "is missing. Add it")
+    # The schema has no `url`, so a server's address may stand in `command`.
+    if transport.type != "stdio" and not (transport.url or transport.command).startswith(("http://", "https://", "$")):
+        refuse(path, ("transport", "url"), "is not a web address. Write one that begins with https://")
+    return integration

@@ -1,0 +1,101 @@
+"""A LibreFang registry's folders. Each file is read when it is first asked for."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from sidekicks_bridge.config.faults import ConfigError, Fault
+from sidekicks_bridge.persona.parts.files import Shape, read_table, shaped
+from sidekicks_bridge.persona.parts.integration import Integration, read_integration
+from sidekicks_bridge.persona.parts.plugin import Plugin, read_plugin
+from sidekicks_bridge.persona.parts.skill import Skill, read_skill
+from sidekicks_bridge.persona.providers import BUILT_IN, Catalog
+
+T = TypeVar("T")
+
+
+@dataclass
+class Shelf(Generic[T]):
+    """The parts of one kind."""
+
+    paths: dict[str, Path]
+    read: Callable[[Path], T]
+    name_of: Callable[[T], str]
+    broken: dict[str, tuple[Fault, ...]] = field(default_factory=dict)
+    _read: dict[str, T] = field(default_factory=dict)
+
+    def get(self, name: str) -> T | None:
+        """By the name of its file or folder, else by the name that it gives itself."""
+        if name not in self.paths:
+            return next((part for part in self.all() if self.name_of(part) == name), None)
+        if name not in self._read and name not in self.broken:
+            try:
+                self._read[name] = self.read(self.paths[name])
+            except ConfigError as error:
+                self.broken[name] = error.faults
+        return self._read.get(name)
+
+    def all(self) -> list[T]:
+        return [part for name in self.paths if (part := self.get(name)) is not None]
+
+    def faults(self, names: Iterable[str]) -> list[Fault]:
+        return [fault for name in names if self.get(name) is None for fault in self.broken.get(name, ())]
+
+
+class _Aliases(Shape):
+    aliases: dict[str, str] = Field(default_factory=dict)
+
+
+class Registry:
+    def __init__(self, root: Path | None) -> None:
+        """Without a root it is empty."""
+        self.root = root
+        self.providers: Shelf[Catalog] = Shelf(
+            self._files("providers/*.toml"),
+            lambda path: shaped(Catalog, read_table(path), path),
+            lambda part: part.provider.id,
+        )
+        self.integrations: Shelf[Integration] = Shelf(
+            self._files("integrations/*.toml", "mcp/*.toml"), read_integration, lambda part: part.id
+        )
+        self.skills: Shelf[Skill] = Shelf(
+            self._folders("skills/*/skill.toml", "skills/*/SKILL.md"), read_skill, lambda part: part.name
+        )
+        self.plugins: Shelf[Plugin] = Shelf(
+            self._folders("plugins/*/plugin.toml"), read_plugin, lambda part: part.manifest.name
+        )
+        self._aliases: Shelf[_Aliases] = Shelf(
+            self._files("aliases.toml"), lambda path: shaped(_Aliases, read_table(path), path), str
+        )
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        return {name.lower(): model for file in self._aliases.all() for name, model in file.aliases.items()}
+
+    def catalog(self, provider: str) -> Catalog | None:
+        """A broken file is not replaced by what is built in: it may have named a private endpoint."""
+        found = self.providers.get(provider)
+        return found or (None if provider in self.providers.broken else BUILT_IN.get(provider))
+
+    def faults(self) -> list[Fault]:
+        shelves = (self.providers, self.integrations, self.skills, self.plugins, self._aliases)
+        return [fault for shelf in shelves for fault in shelf.faults(shelf.paths)]
+
+    def glob(self, *patterns: str) -> list[Path]:
+        return visible(self.root, *patterns) if self.root else []
+
+    def _files(self, *patterns: str) -> dict[str, Path]:
+        return {path.stem: path for path in self.glob(*patterns)}
+
+    def _folders(self, *patterns: str) -> dict[str, Path]:
+        return {path.parent.name: path.parent for path in self.glob(*patterns)}
+
+
+def visible(folder: Path, *patterns: str) -> list[Path]:
+    """Hidden files are what editors and archivers leave behind."""
+    found = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
+    return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]

@@ -1,0 +1,92 @@
+"""A LibreFang skill: `skill.toml`, or `SKILL.md`."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sidekicks_bridge.persona.parts.files import Shape, Table, inside, read_markdown, read_table, refuse, shaped
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    name: str
+    description: str
+    runtime: str = "promptonly"
+    template: str = ""
+    entry: Path | None = None
+    schema: Table = field(default_factory=lambda: {"type": "object", "properties": {}})
+    """The JSON Schema of its input."""
+    unknown: tuple[str, ...] = ()
+
+    def render(self, values: Table) -> str:
+        """Braces that name no input stay as they are, and a value is never read as a template."""
+        inputs = self.schema["properties"]
+        return re.sub(
+            r"\{\{\s*([\w-]+)\s*\}\}",
+            lambda found: str(values.get(found[1], "")) if found[1] in inputs else found[0],
+            self.template,
+        )
+
+
+class _About(Shape):
+    name: str = ""
+    description: str = ""
+    version: Any = None
+    author: Any = None
+    tags: Any = None
+
+
+class _Runtime(Shape):
+    type: Literal["promptonly", "prompt_only", "python", "node", "shell"] = "promptonly"
+    entry: str = ""
+
+
+class _Input(Shape):
+    type: Literal["string", "number", "integer", "boolean", "array", "object"] = "string"
+    description: str = ""
+    required: bool = False
+    enum: list[Any] | None = None
+    default: Any = None
+
+
+class _Prompt(Shape):
+    template: str = ""
+
+
+class _Manifest(Shape):
+    skill: _About
+    runtime: _Runtime = _Runtime()
+    input: dict[str, _Input] = Field(default_factory=dict)
+    prompt: _Prompt = _Prompt()
+
+
+def read_skill(folder: Path) -> Skill:
+    """Where a folder has both files, `skill.toml` says how it runs."""
+    path, page = folder / "skill.toml", folder / "SKILL.md"
+    if not path.exists():
+        head, body = read_markdown(page)
+        about = shaped(_About, head, page)
+        return Skill(about.name or folder.name, about.description, template=body, unknown=tuple(about.unknown()))
+    manifest = shaped(_Manifest, read_table(path), path)
+    runtime, template, entry = manifest.runtime.type.replace("_", ""), manifest.prompt.template, None
+    if runtime != "promptonly":
+        if not manifest.runtime.entry:
+            refuse(path, ("runtime", "entry"), "is missing. Name the script")
+        entry = inside(path, ("runtime", "entry"), manifest.runtime.entry)
+    elif not (template := template or (read_markdown(page)[1] if page.exists() else "")):
+        refuse(path, ("prompt", "template"), "is missing. Add it")
+    about, schema = manifest.skill, _schema(manifest.input)
+    return Skill(about.name or folder.name, about.description, runtime, template, entry, schema, (*manifest.unknown(),))
+
+
+def _schema(inputs: dict[str, _Input]) -> Table:
+    keywords = {"type", "description", "enum", "default"}
+    return {
+        "type": "object",
+        "properties": {name: item.model_dump(include=keywords, exclude_none=True) for name, item in inputs.items()},
+        "required": [name for name, item in inputs.items() if item.required],
+        "additionalProperties": False,
+    }

@@ -1,0 +1,86 @@
+"""Finds the personas at a path. Imports no SDK, and runs nothing that a file names."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sidekicks_bridge.config.faults import ConfigError, Fault
+from sidekicks_bridge.config.paths import exists, is_folder, locate
+from sidekicks_bridge.persona.definition import Persona
+from sidekicks_bridge.persona.parts.files import read_table, refuse
+from sidekicks_bridge.persona.parts.forge import read_forge
+from sidekicks_bridge.persona.parts.registry import Registry, visible
+from sidekicks_bridge.persona.readers.agent import read_agent
+from sidekicks_bridge.persona.readers.assistant import NAME, assistant
+from sidekicks_bridge.persona.readers.hand import read_hand
+from sidekicks_bridge.persona.readers.shellb import read_shellb
+
+__all__ = ["Found", "Persona", "find"]
+
+_FILES = ("HAND.toml", "agent.toml", "agent.json")
+_GROUPS = ("agents", "hands")
+_FORGE_FILES = ("forge.yaml", "forge.yml", ".forge.toml")
+_NOTHING = "holds no persona. Give agent.json, agent.toml, HAND.toml or forge.yaml, its folder, or a registry"
+
+
+@dataclass(slots=True)
+class Found:
+    personas: list[Persona] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    """A broken file does not hide the good ones beside it."""
+    whole: Registry | None = None
+    """Set when the path is a registry, and not one persona."""
+
+
+def find(path: Path, registry: Path | None = None) -> Found:
+    """`path` is a persona's file or folder, a registry, or `assistant`. Its registry is the one that it lies in."""
+    if registry and not is_folder(registry):
+        return Found(faults=[Fault(registry, None, (), "is not a folder. Give the registry's top folder")])
+    place, registry = locate(path, Path.cwd()), registry and locate(registry, Path.cwd())
+    files, whole = _files(place)
+    if path == Path(NAME) and not (files and is_folder(place)):
+        return Found([assistant(Registry(registry))])
+    parts = Registry(registry or (_registry_of(files[0]) if files else place))
+    found = Found(whole=parts if whole else None)
+    for file in files:
+        try:
+            found.personas.append(_read(file, parts))
+        except ConfigError as error:
+            found.faults += error.faults
+    if whole:
+        found.faults += parts.faults()
+    if not files and not (registry is None and parts.glob("providers", "integrations", "mcp", "skills", "plugins")):
+        found.faults.append(Fault(place, None, (), _NOTHING))
+    found.faults = list(dict.fromkeys(found.faults))
+    return found
+
+
+def _files(place: Path) -> tuple[list[Path], bool]:
+    """The files of the personas, and whether the place is a collection of them."""
+    if not is_folder(place):
+        return [place], False
+    if own := [place / name for name in _FILES if exists(place / name)]:
+        return own[:1], False
+    if many := visible(place, *(f"{group}/*/{name}" for group in _GROUPS for name in _FILES)):
+        return many, True
+    if forge := [place / name for name in _FORGE_FILES if exists(place / name)]:
+        return forge[:1], False
+    return visible(place, *(f"*/{name}" for name in _FILES)), True
+
+
+def _registry_of(file: Path) -> Path | None:
+    group = file.parent.parent
+    return group.parent if group.name in _GROUPS else None
+
+
+def _read(file: Path, parts: Registry) -> Persona:
+    suffix = file.suffix.lower()
+    if suffix in (".yaml", ".yml") or file.name in _FORGE_FILES:
+        read_forge(file)
+        return replace(assistant(parts), id="forge", title="Forge", path=file, forge=file)
+    if suffix not in (".json", ".toml") and exists(file):
+        refuse(file, (), _NOTHING)
+    data = read_table(file)
+    if suffix == ".json":
+        return read_shellb(file, data, parts)
+    is_hand = file.stem.lower() == "hand" or "agent" in data or "agents" in data
+    return (read_hand if is_hand else read_agent)(file, data, parts)

@@ -1,0 +1,29 @@
+"""What the readers share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def emoji(icon: str) -> str:
+    """Later registries name icons of a font, such as `lucide:github`, which chat cannot show."""
+    return icon if len(icon) <= 16 and not icon.isascii() else ""
+
+
+def labelled(**facts: str | Sequence[str]) -> dict[str, str]:
+    return {
+        label.replace("_", " ").capitalize(): value if isinstance(value, str) else ", ".join(value)
+        for label, value in facts.items()
+        if value
+    }
+
+
+def ignored(keys: Sequence[str]) -> list[str]:
+    return [f"keys that are ignored: {', '.join(keys)}"] if keys else []
+
+
+def given(value: str) -> str:
+    return "" if value == "default" else value
+
+
+def folder_id(path: Path) -> str:
+    return path.parent.name if path.stem.lower() in ("agent", "hand") else path.stem

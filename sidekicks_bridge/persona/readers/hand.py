@@ -1,0 +1,116 @@
+"""LibreFang's `HAND.toml`, with one `[agent]` or with several `[agents.<role>]`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import Field
+
+from sidekicks_bridge.config.faults import Key
+from sidekicks_bridge.persona.definition import Persona, Role
+from sidekicks_bridge.persona.parts.files import Shape, Table, read_markdown, read_table, refuse, shaped
+from sidekicks_bridge.persona.parts.hand import Metric, Requirement, Setting
+from sidekicks_bridge.persona.parts.registry import Registry
+from sidekicks_bridge.persona.readers.agent import AgentFile
+from sidekicks_bridge.persona.readers.common import emoji, folder_id, ignored, labelled
+from sidekicks_bridge.persona.readers.roles import Manifest, Routing, inherit, named
+
+
+class _Member(Manifest):
+    coordinator: bool = False
+    base: str = ""
+    invoke_hint: str = ""
+
+
+class _Dashboard(Shape):
+    metrics: list[Metric] = Field(default_factory=list)
+
+
+class _Metadata(Shape):
+    frequency: str = ""
+    token_consumption: str = ""
+    default_active: bool | None = None
+    activation_warning: str = ""
+
+
+class _Hand(Shape):
+    id: str = ""
+    name: str = ""
+    version: str = ""
+    description: str = ""
+    category: str = ""
+    icon: str = ""
+    tags: list[str] = Field(default_factory=list)
+    tools: list[str] = Field(default_factory=list)
+    mcp_servers: list[str] = Field(default_factory=list)
+    skills: list[str] = Field(default_factory=list)
+    allowed_plugins: list[str] = Field(default_factory=list)
+    routing: Routing = Routing()
+    requires: list[Requirement] = Field(default_factory=list)
+    settings: list[Setting] = Field(default_factory=list)
+    agent: _Member | None = None
+    agents: dict[str, _Member] = Field(default_factory=dict)
+    dashboard: _Dashboard = _Dashboard()
+    metadata: _Metadata = _Metadata()
+
+
+def read_hand(path: Path, data: Table, parts: Registry) -> Persona:
+    file = shaped(_Hand, data, path)
+    name, metadata = file.id or folder_id(path), file.metadata
+    members = file.agents or ({"main": file.agent} if file.agent else {})
+    if not members:
+        refuse(path, ("agent",), "is missing. Add [agent], or an [agents.<role>] for each role")
+    bases = {path.parent.name: path for path in parts.glob("agents/*/agent.toml")}
+    in_order = sorted(members, key=lambda role: not members[role].coordinator)
+    roles = [_role(file, role, members[role], bases, path) for role in in_order]
+    if len(roles) > 1:
+        roles[0] = replace(roles[0], tools=roles[0].tools | {"agent_send"})
+    unused = [note for member in members.values() for note in member.unused()]
+    if metadata.frequency not in ("", "on-demand") or metadata.default_active:
+        unused.append("metadata.frequency, metadata.default_active: it runs when it is addressed or scheduled")
+    return Persona(
+        name,
+        "hand",
+        path,
+        file.name or name,
+        roles,
+        parts,
+        description=file.description,
+        icon=emoji(file.icon),
+        aliases=file.routing.aliases,
+        weak_aliases=file.routing.weak_aliases,
+        about=labelled(version=file.version, category=file.category, tags=file.tags)
+        | labelled(token_consumption=metadata.token_consumption, warning=metadata.activation_warning),
+        requires=file.requires,
+        settings=file.settings,
+        metrics=file.dashboard.metrics,
+        plugins=named(file.allowed_plugins),
+        missing=[
+            f"the agent {member.base}, which the role {role} is based on, is not in the registry"
+            for role, member in members.items()
+            if member.base and member.base not in bases
+        ],
+        unused=[*dict.fromkeys(unused), *ignored(file.unknown())],
+    )
+
+
+def _role(hand: _Hand, name: str, own: _Member, bases: dict[str, Path], path: Path) -> Role:
+    base = bases.get(own.base)
+    member = inherit(shaped(AgentFile, read_table(base), base), own) if base else own
+    if not member.model.system_prompt.strip():
+        key: Key = ("agents", name) if hand.agents else ("agent",)
+        if own.base and not base:
+            refuse(path, (*key, "base"), "names an agent that is not in the registry. Add it, or give --registry")
+        refuse(path, (*key, "system_prompt"), "is missing. Add it")
+    shared = {
+        "capabilities": member.capabilities.model_copy(update={"tools": hand.tools or member.capabilities.tools}),
+        "mcp_servers": _narrowed(hand.mcp_servers, own.mcp_servers),
+        "skills": _narrowed(hand.skills, own.skills),
+    }
+    role = member.model_copy(update=shared).role(name)
+    pages = (page for page in (path.with_name(f"SKILL-{Path(name).name}.md"), path.with_name("SKILL.md")))
+    knowledge = next((f"\n\n## Reference Knowledge\n\n{read_markdown(p)[1]}" for p in pages if p.is_file()), "")
+    return replace(role, prompt=role.prompt + knowledge, description=own.invoke_hint or role.description)
+
+
+def _narrowed(of_hand: list[str], of_role: list[str]) -> list[str]:
+    return [name for name in of_role if name in of_hand] if of_hand and of_role else of_hand or of_role

@@ -1,0 +1,134 @@
+"""The keys that a LibreFang agent and a hand's role have in common."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, model_validator
+
+from sidekicks_bridge.persona.definition import ANY, Role, Wish
+from sidekicks_bridge.persona.parts.files import Shape
+from sidekicks_bridge.persona.readers.common import given
+from sidekicks_bridge.persona.tool_ids import lacking, mapped
+
+_Count = Annotated[int, Field(ge=0)]
+
+
+class Routing(Shape):
+    aliases: list[str] = Field(default_factory=list)
+    weak_aliases: list[str] = Field(default_factory=list)
+
+
+class _Fallback(Shape):
+    provider: str = "default"
+    model: str = "default"
+    api_key_env: str = ""
+
+    @property
+    def wish(self) -> Wish:
+        """Most agents name a key beside the default provider. That names no provider, so the key is not used."""
+        provider = given(self.provider)
+        return Wish(provider, given(self.model), provider and self.api_key_env)
+
+
+class _Model(_Fallback):
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    system_prompt: str = ""
+
+
+class _Resources(Shape):
+    max_llm_tokens_per_hour: _Count = 0
+    max_cost_per_hour_usd: Annotated[float, Field(ge=0)] = 0
+    max_concurrent_tools: _Count = 1
+
+
+class _Capabilities(Shape):
+    tools: list[str] = Field(default_factory=list)
+    network: Sequence[str] = ANY
+    shell: Sequence[str] = ANY
+    memory_read: Sequence[str] = ANY
+    memory_write: Sequence[str] = ANY
+    agent_message: Sequence[str] = ANY
+    agent_spawn: bool = False
+
+
+class Manifest(Shape):
+    name: str = ""
+    description: str = ""
+    module: str = "builtin:chat"
+    model: _Model = _Model()
+    fallback_models: list[_Fallback] = Field(default_factory=list)
+    max_iterations: Annotated[int, Field(ge=1)] = 50
+    max_history_messages: _Count = 0
+    resources: _Resources = _Resources()
+    capabilities: _Capabilities = _Capabilities()
+    tool_allowlist: list[str] = Field(default_factory=list)
+    tool_blocklist: list[str] = Field(default_factory=list)
+    mcp_servers: list[str] = Field(default_factory=list)
+    skills: list[str] = Field(default_factory=list)
+    skills_disabled: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_model(cls, data: Any) -> Any:
+        """Hands write the model's keys beside the role's own, with `model` as a name."""
+        if not isinstance(data, dict):
+            return data
+        table = data["model"] if isinstance(data.get("model"), dict) else {}
+        flat = {key: data[key] for key in _Model.model_fields if key in data and not isinstance(data[key], dict)}
+        return {key: value for key, value in data.items() if key not in flat} | {"model": flat | table}
+
+    def role(self, name: str) -> Role:
+        can = self.capabilities
+        tools = mapped(can.tools) - {"agent_spawn"} | ({"agent_spawn"} if can.agent_spawn else set())
+        tools = tools & mapped(self.tool_allowlist or ANY) - mapped(self.tool_blocklist)
+        return Role(
+            name,
+            self.model.system_prompt,
+            self.description,
+            models=[model.wish for model in (self.model, *self.fallback_models)],
+            temperature=self.model.temperature,
+            max_tokens=self.model.max_tokens,
+            max_iterations=self.max_iterations,
+            max_history=self.max_history_messages,
+            tokens_per_hour=self.resources.max_llm_tokens_per_hour,
+            cost_per_hour=self.resources.max_cost_per_hour_usd,
+            tools=tools if can.network else tools - {"web_fetch", "web_search"},
+            lacking=lacking(can.tools),
+            network=can.network,
+            shell=can.shell,
+            memory_read=can.memory_read,
+            memory_write=can.memory_write,
+            peers=can.agent_message,
+            skills=() if self.skills_disabled else named(self.skills),
+            integrations=named(self.mcp_servers),
+        )
+
+    def unused(self) -> list[str]:
+        models = (self.model, *self.fallback_models)
+        keys = [model.api_key_env for model in models if model.api_key_env and not model.wish.provider]
+        notes = [f"api_key_env ({', '.join(keys)}): it stands beside no provider"] if keys else []
+        if self.module != "builtin:chat":
+            notes.append(f"module ({self.module}): every persona runs as a chat with tools")
+        if "agent_spawn" in self.capabilities.tools and not self.capabilities.agent_spawn:
+            notes.append("the tool agent_spawn: capabilities.agent_spawn is not true")
+        return notes
+
+
+M = TypeVar("M", bound=Shape)
+
+
+def inherit(base: Shape, own: M) -> M:
+    """What `own` does not set comes from `base`, table by table."""
+    taken = {}
+    for key in base.model_fields_set & type(base).model_fields.keys() & type(own).model_fields.keys():
+        if key not in own.model_fields_set:
+            taken[key] = getattr(base, key)
+        elif isinstance(getattr(own, key), Shape):
+            taken[key] = inherit(getattr(base, key), getattr(own, key))
+    return own.model_copy(update=taken)
+
+
+def named(parts: Sequence[str]) -> list[str]:
+    """LibreFang reads an empty list as "all", and so writes `_none` for none. Parts run code: both are none here."""
+    return [name for name in parts if name not in ("_none", "*")]

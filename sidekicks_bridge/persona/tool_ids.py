@@ -1,0 +1,33 @@
+"""Maps the tool ids of Shell:B and LibreFang onto ours, which have LibreFang's names."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+_OTHER_NAMES = {
+    "file_read": ("read_document", "view_document"),
+    "file_list": ("read_document", "view_document"),
+    "file_write": ("create_artifact",),
+    "shell_exec": ("run_code",),
+    "web_fetch": ("scrape", "feeds"),
+    "web_search": (),
+    "memory_store": ("memory_save",),
+    "memory_recall": ("memory_search", "memory_list"),
+    "memory_forget": ("memory_delete",),
+    "agent_send": ("ask_agent",),
+    "agent_list": (),
+    "agent_spawn": (),
+}
+
+
+def ours(tool: str) -> set[str]:
+    """An id may be a pattern, such as `file_*`."""
+    return {name for name, others in _OTHER_NAMES.items() if tool in others or fnmatchcase(name, tool)}
+
+
+def mapped(tools: Iterable[str]) -> frozenset[str]:
+    return frozenset(name for tool in tools for name in ours(tool))
+
+
+def lacking(tools: Iterable[str]) -> tuple[str, ...]:
+    """MCP tools get their names only when their server runs."""
+    return tuple(tool for tool in dict.fromkeys(tools) if not ours(tool) and not tool.startswith("mcp_"))
