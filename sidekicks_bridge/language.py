@@ -111,8 +111,16 @@ class Say(Enum):
         "⚠️ La réponse de l’agent à {method} ne respecte pas ACP version 1.",
     )
     RUNTIME = (
-        "⚠️ This agent’s runtime is {runtime}, and the bridge supports only `local`. It was not started.",
-        "⚠️ Le runtime de cet agent est {runtime} et la passerelle ne gère que `local`. Il n’a pas été lancé.",
+        "⚠️ This agent runs in {place}, which cannot be used now. `!retry` runs the turn again.\n{detail}",
+        "⚠️ Cet agent s’exécute dans {place}, inutilisable pour l’instant. `!retry` relance le tour.\n{detail}",
+    )
+    VARIABLES_LOST = (
+        "⚠️ Not run: {product} asks before it acts only if it gets {names}, and its command does not hand that on. "
+        "The operator should name the place with `runtime`, `remote` or `runAs`, and have a `hostLauncher` pass "
+        "`$SIDEKICKS_EXEC_FLAGS`.",
+        "⚠️ Non exécuté : {product} ne demande avant d’agir que s’il reçoit {names}, et sa commande ne le transmet "
+        "pas. L’opérateur doit indiquer le lieu avec `runtime`, `remote` ou `runAs`, et un `hostLauncher` doit passer "
+        "`$SIDEKICKS_EXEC_FLAGS`.",
     )
     BYPASS_REFUSED = (
         "⚠️ Not run: with {setting}, {product} would act without asking. The operator can remove that, or allow it with "

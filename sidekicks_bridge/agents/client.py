@@ -50,6 +50,7 @@ class AgentClient:
         self.transport = PipeTransport(reader, writer, self._on_update)
         self.connection = Connection(self._on_request, self.transport)
         self.sessions: dict[str, Session] = {}
+        """The longest-idle first."""
         self.name = ""
         self.ways_to_reopen: list[str] = []
         self.commands: dict[str, str] = {}
@@ -57,6 +58,7 @@ class AgentClient:
         self._rpc = Rpc(self.connection, mask)
         self._hello: Json = {}
         self._ids_seen: set[str] = set()
+        self._closing: dict[str, asyncio.Event] = {}
 
     async def initialize(self) -> None:
         hello = self._hello = await self._rpc.call("initialize", _HELLO)
@@ -97,6 +99,8 @@ class AgentClient:
         """Resume, else load. None if the agent cannot; a time-out raises instead, since the session may be fine."""
         if session := self.sessions.get(session_id):
             return session
+        if closing := self._closing.get(session_id):
+            await closing.wait()
         for method in self.ways_to_reopen:
             with suppress(AgentError):
                 return self._add(
@@ -104,10 +108,21 @@ class AgentClient:
                 )
         return None
 
-    async def close_session(self, session_id: str) -> None:
+    def used(self, session_id: str) -> None:
+        if session := self.sessions.pop(session_id, None):
+            self.sessions[session_id] = session
+
+    def let_go(self, session_id: str) -> bool:
+        """True if `close_session` is to follow. The session is not reopened until that is over."""
         if self.sessions.pop(session_id, None) and _has_session_capability(self._hello, "close"):
-            with suppress(Explained, ConnectionError):
-                await self._rpc.call("session/close", {"sessionId": session_id}, timeout=10)
+            self._closing[session_id] = asyncio.Event()
+        return session_id in self._closing
+
+    async def close_session(self, session_id: str) -> None:
+        with suppress(Explained, ConnectionError):
+            await self._rpc.call("session/close", {"sessionId": session_id}, timeout=10)
+        if closed := self._closing.pop(session_id, None):
+            closed.set()
 
     def _params(self, setup: Setup) -> Json:
         for server in setup.mcp_servers:

@@ -1,7 +1,6 @@
 """`sidekicks-bridge check`."""
 
 import shlex
-import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +11,9 @@ from sidekicks_bridge.config.budget import EACH, Budget
 from sidekicks_bridge.config.resolved import Config, Scheduled
 from sidekicks_bridge.config.schedule import zone
 from sidekicks_bridge.routing.cron import next_run
+from sidekicks_bridge.supervisor.commands import command_of
+from sidekicks_bridge.supervisor.launch import Launch
+from sidekicks_bridge.supervisor.warnings import agent_warnings
 
 
 def check(*, config: ConfigOption = None) -> None:
@@ -26,8 +28,7 @@ def _summary(config: Config) -> Iterator[str]:
     yield f"{config.files[0]} is valid."
     yield "Agents:" if config.agents else "Agents: none"
     for agent in config.agents.values():
-        yield f"  @{agent.name}: {shlex.join([agent.command, *agent.args])}  (in {agent.workspace})"
-        yield from (f"    for {channel}: in {folder}" for channel, folder in agent.workspaces.items())
+        yield from _agent(Launch(agent, config))
     yield "Channels:" if config.channels else "Channels: none"
     for channel in config.channels.values():
         yield f"  {channel.name}: {', '.join(f'@{name}' for name in channel.agents) or 'no agents'}"
@@ -41,6 +42,15 @@ def _summary(config: Config) -> Iterator[str]:
         yield "Schedules:"
         yield from map(_schedule, config.schedules)
     yield f"State: {config.state_dir}"
+
+
+def _agent(launch: Launch) -> Iterator[str]:
+    agent = launch.agent
+    yield f"  @{agent.name}: {shlex.join([agent.command, *agent.args])}  (in {agent.inner_workspace})"
+    if agent.place.kind != "local":
+        way = "run as" if agent.place.entered_by_command else "given on stdin to"
+        yield f"    {way}: {shlex.join(command_of(launch, '').argv)}"
+    yield from (f"    for {channel}: in {agent.workspace_for(channel)}" for channel in agent.workspaces)
 
 
 def _budget(budget: Budget) -> str:
@@ -58,18 +68,7 @@ def _schedule(schedule: Scheduled) -> str:
 
 def _warnings(config: Config) -> Iterator[str]:
     """What keeps one agent or one platform from being used, while the bridge serves the rest."""
-    for agent in config.agents.values():
-        if agent.place.kind != "local":
-            yield (
-                f"@{agent.name}: the {agent.place.kind} runtime is not built yet, "
-                "so this agent is refused. It never runs on the host"
-            )
-            continue
-        path = agent.env.get("PATH", config.environment.get("PATH"))
-        servers = [server.command for server in agent.settings.mcp_servers if server.command]
-        for program in (agent.command, *agent.after_stop[:1], *agent.setup[:1], *servers):
-            if not shutil.which(program, path=path):
-                yield f"@{agent.name}: {program} is not found, or not executable. Install it, or correct the path"
+    yield from (f"@{name}: {text}" for name, text in agent_warnings(config))
     for platform, (_, settings) in config.platforms.items():
         if not settings.users and not settings.admins:
             yield f"{platform}: users and admins are empty, so nobody can talk to the agents. Add someone"

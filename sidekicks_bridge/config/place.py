@@ -9,6 +9,8 @@ from sidekicks_bridge.config.fields import matching
 from sidekicks_bridge.config.model import Model
 
 Kind = Literal["local", "container", "sbx", "ssh", "kubernetes", "account"]
+ENGINES = ("docker", "podman")
+LAUNCHERS = (*ENGINES, "sbx")
 
 # With a leading dash, the tool that is given the name would read it as an option.
 Word = Annotated[str, matching(r"[^\s\x00-][^\s\x00]*", "is not a name. Write one word that does not begin with -")]
@@ -56,6 +58,10 @@ class Place:
     namespace: str = ""
     container: str = ""
     """Within the pod."""
+    entered_by_command: bool = False
+    """The agent's command runs on this machine, and goes into the container or sandbox by itself."""
+    as_written: tuple[str, ...] = ()
+    """That command up to the container's name, so that the bridge goes in as the same user of the same engine."""
 
     @property
     def shares_files(self) -> bool:

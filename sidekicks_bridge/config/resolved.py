@@ -26,8 +26,6 @@ class Agent:
     """On this machine, as are `workspaces`."""
     inner_workspace: Path
     place: Place
-    enters_by_itself: bool
-    """Its command runs on this machine, and goes into the container or sandbox."""
     settings: AgentSettings
     """As written, except that the commands of its MCP servers are given like `command`."""
     workspaces: Mapping[str, Path]

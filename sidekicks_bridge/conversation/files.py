@@ -19,6 +19,7 @@ from sidekicks_bridge.chat.retry import persist
 from sidekicks_bridge.conversation.chat import Chat
 from sidekicks_bridge.conversation.prompts import Context
 from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.runtimes.runtime import Unreachable
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import Exchange
 
@@ -74,7 +75,9 @@ async def pass_out(exchange: Exchange, upload: Callable[[str, bytes], None]) -> 
                 refusals.append(Explained(_PROBLEMS[found.problem], name=code(shorten(found.name, 100))))
             else:
                 upload(found.name, found.data)
-        exchange.tidy()
+        await exchange.runtime.do(exchange.tidy)
+    except Unreachable as error:
+        refusals.append(Explained(Say.FILE_FAILED, name=code("outbox"), detail=plain(error.reason)))
     except WorkspaceError as error:
         refusals.append(_failed("outbox", error))
     return refusals[:5]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.config.resolved import Agent
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Explained, Say
-from sidekicks_bridge.supervisor.process import environment as env_of
+from sidekicks_bridge.runtimes.runtime import Runtime, Unreachable
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import delete_old_files
 from sidekicks_bridge.workspace.worktrees import ensure_worktree, remove_finished, worktree_of, worktrees_of
@@ -28,10 +27,11 @@ def key_of(thread: Thread, agent: str = "") -> str:
     return sha256(f"{thread.platform} {thread.room} {thread.root} {agent}".encode()).hexdigest()[:12]
 
 
-def folder_of(thread: Thread, agent: Agent, channel: str) -> Path:
+async def folder_of(thread: Thread, agent: Agent, channel: str, runtime: Runtime) -> Path:
     """A worktree is the thread's, so that agents with one repository see each other's work."""
     workspace = agent.workspace_for(channel)
-    return worktree_of(workspace, key_of(thread)) if agent.settings.isolation == "worktree" else workspace
+    isolated = agent.settings.isolation == "worktree"
+    return await worktree_of(runtime, workspace, key_of(thread)) if isolated else workspace
 
 
 async def make_folder(
@@ -45,10 +45,10 @@ async def make_folder(
         on_setup()
         await services.supervisor.set_up(agent.name, folder)
 
-    launch = services.supervisor.launches[agent.name]
-    launch.refuse_if_unsafe()
+    services.supervisor.launches[agent.name].refuse_if_unsafe()
+    runtime = services.supervisor.runtime(agent.name)
     try:
-        return await ensure_worktree(workspace, key_of(thread), env_of(launch), set_up if agent.setup else None)
+        return await ensure_worktree(runtime, workspace, key_of(thread), set_up if agent.setup else None)
     except WorkspaceError as error:
         raise unusable(error, services) from error
 
@@ -67,15 +67,17 @@ async def clear_up(services: Services, open_threads: Callable[[], Iterable[Threa
         retention = services.config.bridge.retention
         await anyio.sleep(min(60.0, retention))
         for agent in list(services.config.agents.values()):
-            for workspace in {agent.workspace, *agent.workspaces.values()}:
+            runtime = services.supervisor.runtime(agent.name)
+            for workspace in map(agent.inside, {agent.workspace, *agent.workspaces.values()}):
                 try:
                     folders = [workspace]
                     if agent.settings.isolation == "worktree":
-                        environment = env_of(services.supervisor.launches[agent.name])
-                        await remove_finished(workspace, environment, time.time() - _WORKTREE_KEPT, in_use)
-                        folders += await anyio.to_thread.run_sync(worktrees_of, workspace)
+                        await remove_finished(runtime, workspace, time.time() - _WORKTREE_KEPT, in_use)
+                        folders += await anyio.to_thread.run_sync(worktrees_of, runtime, workspace)
                     for folder in folders:
-                        await anyio.to_thread.run_sync(partial(delete_old_files, folder, time.time() - retention))
-                except WorkspaceError as error:
+                        await anyio.to_thread.run_sync(delete_old_files, runtime, folder, time.time() - retention)
+                except (WorkspaceError, Unreachable) as error:
                     log.warning("a workspace could not be cleared up", workspace=str(workspace), reason=str(error))
+            if services.supervisor.process_of(agent.name) is None:
+                await runtime.do(runtime.close)
         await anyio.sleep(min(3600.0, retention))

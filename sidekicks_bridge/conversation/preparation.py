@@ -35,17 +35,18 @@ class Prepared:
 
 
 async def prepare(turn: TurnRow, lease: Lease, cwd: Path, channel: str, chat: Chat, services: Services) -> Prepared:
-    launch, config = lease.process.launch, services.config
+    launch, runtime, config = lease.process.launch, lease.process.runtime, services.config
     settings = launch.agent.settings
     scope = f"direct {turn.thread.platform} {turn.thread.room}" if turn.direct else f"channel {channel}"
     instructions = "" if launch.starts_with_instructions else settings.instructions
     opened = await open_session(turn, lease, Setup(cwd, settings.mcp_servers, instructions, scope), services)
     session, stored = opened.session, opened.stored
+    services.supervisor.hold(lease, session.id)
     await apply_settings(turn, session, launch, services)
     notes = [Explained(Say.SESSION_LOST)] if opened.replaces_lost else []
-    exchange, outbox = Exchange(cwd, key_of(turn.thread, turn.agent)), None
+    exchange, outbox = Exchange(runtime, cwd, key_of(turn.thread, turn.agent)), None
     with suppress(WorkspaceError):  # In a folder that cannot be written to, there is no outbox.
-        exchange.prepare()
+        await runtime.do(exchange.prepare)
         outbox = exchange.outbox
 
     if not turn.handed_by and is_agent_command(turn.prompt):

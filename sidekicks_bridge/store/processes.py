@@ -1,14 +1,15 @@
 """Agent processes that may be alive, so that a bridge that was killed can end them at its next start."""
 
-import json
 import time
-from dataclasses import asdict
 
-from sqlalchemy import delete, insert, select
+from pydantic import TypeAdapter
+from sqlalchemy import delete, insert, select, update
 
 from sidekicks_bridge.config.place import Place
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import processes
+
+_PLACE = TypeAdapter(Place)
 
 
 class Processes:
@@ -16,13 +17,17 @@ class Processes:
         self._db = db
 
     def add(self, marker: str, agent: str, place: Place) -> None:
-        values = {"marker": marker, "agent": agent, "place": json.dumps(asdict(place)), "at": time.time()}
+        values = {"marker": marker, "agent": agent, "place": _PLACE.dump_json(place).decode(), "at": time.time()}
         self._db.run(insert(processes), values)
 
     def remove(self, marker: str) -> None:
         self._db.run(delete(processes).where(processes.c.marker == marker))
 
+    def disown(self, marker: str) -> None:
+        """It is still to be ended, but is owed no `afterStop`."""
+        self._db.run(update(processes).where(processes.c.marker == marker).values(agent=""))
+
     def all(self) -> dict[str, tuple[str, Place]]:
         """Each marker's agent and place."""
         rows = self._db.rows(select(processes))
-        return {row.marker: (row.agent, Place(**json.loads(row.place))) for row in rows}
+        return {row.marker: (row.agent, _PLACE.validate_json(row.place)) for row in rows}

@@ -3,13 +3,15 @@
 import asyncio
 from asyncio.subprocess import PIPE, SubprocessStreamProtocol
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
 
 from sidekicks_bridge.agents.transport import MAX_LINE
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.supervisor.tree import MARKER, Tree
+from sidekicks_bridge.runtimes.runtime import OPENING, Command, Runtime, Unreachable
+from sidekicks_bridge.runtimes.tree import MARKER, Tree
 
 _STDERR_KEPT = 32_000
 
@@ -35,32 +37,34 @@ class _Pipes(SubprocessStreamProtocol):
 
 
 class Child:
-    def __init__(self, transport: asyncio.SubprocessTransport, pipes: _Pipes, marker: str) -> None:
+    def __init__(self, transport: asyncio.SubprocessTransport, pipes: _Pipes, tree: Tree) -> None:
         assert pipes.stdin and pipes.stdout
         self.stdin = pipes.stdin
         self.stdout = pipes.stdout
         self.exited = pipes.exited
         self.pid = transport.get_pid()
-        self.tree = Tree(marker, self.pid)
+        self.tree = tree
+        self.left_behind = False
+        """Its place could not be reached when it was to be ended, so it may live on there."""
         self._transport = transport
         self._pipes = pipes
 
     @classmethod
-    async def spawn(
-        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], marker: str, *, keep_stdout: bool = True
-    ) -> "Child":
+    async def spawn(cls, runtime: Runtime, command: Command, marker: str, *, keep_stdout: bool = True) -> "Child":
         """Without `keep_stdout`, stdout is treated as stderr is."""
         transport, pipes = await asyncio.get_running_loop().subprocess_exec(
             lambda: _Pipes(keep_stdout),
-            *argv,
+            *command.argv,
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            cwd=cwd,
-            env={**env, MARKER: marker},
+            cwd=command.cwd,
+            env=command.env,
             start_new_session=True,
         )
-        return cls(transport, pipes, marker)
+        child = cls(transport, pipes, runtime.tree(marker, transport.get_pid()))
+        child.stdin.write(command.preamble)
+        return child
 
     @property
     def status(self) -> int | None:
@@ -68,7 +72,8 @@ class Child:
 
     def last_words(self, mask: Masker) -> str:
         """The end of stderr. Masked before it is cut, so that the cut cannot leave half a secret."""
-        return "\n".join(mask(self._pipes.tail.decode(errors="replace")).strip().splitlines()[-15:])[-1200:]
+        said = self._pipes.tail.replace(OPENING, b"").decode(errors="replace")
+        return "\n".join(mask(said).strip().splitlines()[-15:])[-1200:]
 
     async def wait(self, timeout: float) -> bool:
         with anyio.move_on_after(timeout):
@@ -77,10 +82,14 @@ class Child:
 
     async def end(self, grace: float) -> None:
         """Close stdin, which lets an agent save its sessions; then end whatever is left of its tree."""
-        await self.tree.look()
+        with suppress(Unreachable):
+            await self.tree.look()
         self.stdin.close()
         await self.wait(grace)
-        await self.tree.end()
+        try:
+            await self.tree.end()
+        except Unreachable:
+            self.left_behind = True
         await self.wait(1)
         self.close()
 
@@ -89,11 +98,15 @@ class Child:
 
 
 async def run_hook(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], marker: str, limit: float, mask: Masker
+    runtime: Runtime, argv: Sequence[str], cwd: Path, variables: Mapping[str, str], limit: float, mask: Masker
 ) -> str | None:
-    """Run one of the operator's commands, and give why it failed. Past the limit, its whole tree is ended."""
+    """Run one of the operator's commands, and give why it failed. Past the limit, its whole tree is ended.
+
+    `variables` hold its marker.
+    """
     try:
-        child = await Child.spawn(argv, cwd, env, marker, keep_stdout=False)
+        command = runtime.command(argv, cwd, variables)
+        child = await Child.spawn(runtime, command, variables[MARKER], keep_stdout=False)
     except (OSError, ValueError) as error:
         return f"{argv[0]} could not be started: {error}"
     child.stdin.close()

@@ -7,11 +7,14 @@ import structlog
 
 from sidekicks_bridge.agents.catalog import by_name
 from sidekicks_bridge.agents.client import AgentClient
-from sidekicks_bridge.chat.markdown import code, code_block, plain
+from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.runtimes.environment import BASE, matching
+from sidekicks_bridge.runtimes.local import Local
+from sidekicks_bridge.runtimes.runtime import Unreachable
+from sidekicks_bridge.runtimes.tree import MARKER
 from sidekicks_bridge.supervisor.child import Child, run_hook
+from sidekicks_bridge.supervisor.commands import command_of, runtime_of
 from sidekicks_bridge.supervisor.launch import Launch
 
 _EXIT_GRACE = 3.0
@@ -22,6 +25,7 @@ log = structlog.get_logger()
 class AgentProcess:
     def __init__(self, launch: Launch, marker: str, mask: Masker, on_failure: Callable[[], None]) -> None:
         self.launch = launch
+        self.runtime = runtime_of(launch)
         self.marker = marker
         self.client: AgentClient | None = None
         """Set once the agent has answered `initialize`."""
@@ -33,6 +37,10 @@ class AgentProcess:
         self._stop = anyio.Event()
         self._start_again = False
         self._child: Child | None = None
+
+    @property
+    def left_behind(self) -> bool:
+        return bool(self._child and self._child.left_behind)
 
     async def ready(self) -> AgentClient:
         await self._settled.wait()
@@ -63,20 +71,25 @@ class AgentProcess:
         finally:
             self._settled.set()
             self._over.set()
+            with anyio.CancelScope(shield=True):
+                await self.runtime.do(self.runtime.close)
 
     async def _live_once(self) -> None:
         agent = self.launch.agent
         try:
-            child = self._child = await Child.spawn(
-                self.launch.argv(), agent.workspace, environment(self.launch), self.marker
-            )
+            program = None if agent.place.entered_by_command else agent.command
+            await self.runtime.do(self.runtime.check, agent.inner_workspace, program)
+            child = self._child = await Child.spawn(self.runtime, command_of(self.launch, self.marker), self.marker)
+        except Unreachable as failure:
+            self._fail(failure)
+            return
         except (OSError, ValueError) as error:
             self._fail(Explained(Say.NO_START, command=code(agent.command), detail=plain(str(error))))
             return
         log.info("agent started", agent=agent.name, pid=child.pid)
         client = AgentClient(child.stdout, child.stdin, self._mask)
         try:
-            await _first_of(self._stop.wait, lambda: self._serve(client), lambda: self._watch(child, client))
+            await _first_of(self._stop.wait, lambda: self._serve(child, client), lambda: self._watch(child, client))
         finally:
             with anyio.CancelScope(shield=True):
                 await child.end(0 if self.failure else _EXIT_GRACE)
@@ -84,12 +97,13 @@ class AgentProcess:
                 log.info("agent ended", agent=agent.name, status=child.status)
                 await after_stop(self.launch, self.marker, self._mask)
 
-    async def _serve(self, client: AgentClient) -> None:
+    async def _serve(self, child: Child, client: AgentClient) -> None:
         try:
             await client.initialize()
             if self._recognise(client.name):
                 self._start_again = True
                 return
+            await self._refuse_if_variables_are_lost(child)
             self.client = client
             self._settled.set()
         except Explained as failure:
@@ -100,10 +114,16 @@ class AgentProcess:
 
     def _recognise(self, name: str) -> bool:
         """Recognise an agent behind a wrapper. True if it asks only when started with other variables."""
-        before = environment(self.launch)
+        before = self.launch.variables()
         self.launch.known = self.launch.known or by_name(name)
         self.launch.refuse_if_unsafe()
-        return environment(self.launch) != before
+        return self.launch.variables() != before
+
+    async def _refuse_if_variables_are_lost(self, child: Child) -> None:
+        """An asking mode is confirmed by the agent. Variables are not, so they must be seen to have arrived."""
+        known = self.launch.guarded
+        if known and known.ask_env and not known.ask_mode and not await child.tree.got_variables():
+            raise Explained(Say.VARIABLES_LOST, product=plain(known.title), names=listed(known.ask_env))
 
     async def _watch(self, child: Child, client: AgentClient) -> None:
         await _first_of(child.exited.wait, client.connection.main_loop)
@@ -131,11 +151,16 @@ class AgentProcess:
 
 
 async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
+    """The Sidekicks format runs it on the host of a container or sandbox. Anywhere else it runs where the agent did."""
     agent = launch.agent
-    if agent.after_stop:
-        limit = agent.settings.after_stop_timeout
-        if failure := await run_hook(agent.after_stop, agent.workspace, environment(launch), marker, limit, mask):
-            log.error("afterStop failed", agent=agent.name, reason=failure)
+    if not agent.after_stop:
+        return
+    runtime, cwd = runtime_of(launch), agent.inner_workspace
+    if agent.place.kind in ("container", "sbx"):
+        runtime, cwd = Local(launch.offered, {}), agent.workspace
+    variables, limit = {**launch.variables(), MARKER: marker}, agent.settings.after_stop_timeout
+    if failure := await run_hook(runtime, agent.after_stop, cwd, variables, limit, mask):
+        log.error("afterStop failed", agent=agent.name, reason=failure)
 
 
 async def _first_of(*jobs: Callable[[], Awaitable[None]]) -> None:
@@ -147,7 +172,3 @@ async def _first_of(*jobs: Callable[[], Awaitable[None]]) -> None:
 
         for job in jobs:
             group.start_soon(run, job)
-
-
-def environment(launch: Launch) -> dict[str, str]:
-    return {**matching(launch.offered, BASE), **launch.variables()}

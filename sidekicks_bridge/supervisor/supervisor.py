@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
@@ -17,12 +17,17 @@ from sidekicks_bridge.chat.retry import backoff
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.runtimes.environment import offered
+from sidekicks_bridge.runtimes.runtime import Runtime, Unreachable
+from sidekicks_bridge.runtimes.tree import MARKER
 from sidekicks_bridge.store.processes import Processes
+from sidekicks_bridge.supervisor.checkout import checkout_of
 from sidekicks_bridge.supervisor.child import run_hook
+from sidekicks_bridge.supervisor.commands import runtime_of
 from sidekicks_bridge.supervisor.launch import Launch
-from sidekicks_bridge.supervisor.process import AgentProcess, after_stop, environment
+from sidekicks_bridge.supervisor.ledger import Ledger
+from sidekicks_bridge.supervisor.process import AgentProcess
 from sidekicks_bridge.supervisor.slots import Slots, Ticket, Wait
-from sidekicks_bridge.supervisor.tree import Tree
 
 _MAX_BACKOFF = 60.0
 _SETUP_LIMIT = 900.0
@@ -44,6 +49,7 @@ class _Waiter:
     tell: Callable[[Wait | None], None]
     told: Wait | None = None
     process: AgentProcess | None = None
+    session: str | None = None
     granted: anyio.Event = field(default_factory=anyio.Event)
 
 
@@ -51,7 +57,7 @@ class Supervisor:
     def __init__(self, config: Config, records: Processes, mask: Masker, tasks: TaskGroup) -> None:
         self._slots = Slots(1, 0, {})
         self.launches: dict[str, Launch] = {}
-        self._records = records
+        self._ledger = Ledger(records, mask)
         self._mask = mask
         self._tasks = tasks
         self._processes: dict[str, AgentProcess] = {}
@@ -62,6 +68,7 @@ class Supervisor:
 
     def configure(self, config: Config) -> None:
         """An agent that would now be started differently, or not at all, finishes its turns and stops."""
+        self._offered = offered(config)
         for name, agent in config.agents.items():
             launch, old = Launch(agent, config), self.launches.get(name)
             for secret in launch.secrets():
@@ -79,13 +86,7 @@ class Supervisor:
         self._apply()
 
     async def end_leftovers(self) -> None:
-        """End the agents of a bridge that was killed, and run the `afterStop` that they are owed."""
-        for marker, (agent, _) in self._records.all().items():
-            log.info("ending an agent left by an earlier run", agent=agent)
-            await Tree(marker).end()
-            if (launch := self.launches.get(agent)) and launch.agent.place.kind == "local":
-                await after_stop(launch, marker, self._mask)
-            self._records.remove(marker)
+        await self._ledger.end_leftovers(self.launches, self._offered)
 
     async def run(self) -> None:
         """Keep time for idle stops and back-off."""
@@ -99,9 +100,7 @@ class Supervisor:
         """Wait in line for the agent. `tell` hears each new place, and None when the wait is over."""
         launch = self.launches[agent]
         launch.refuse_if_unsafe()
-        if launch.agent.place.kind != "local":
-            raise Explained(Say.RUNTIME, runtime=launch.agent.place.kind)
-        ticket = self._slots.request(agent, checkout_of(cwd))
+        ticket = self._slots.request(agent, await checkout_of(launch.agent, runtime_of(launch), cwd))
         waiter = self._waiters[ticket] = _Waiter(tell)
         try:
             self._apply()
@@ -116,6 +115,8 @@ class Supervisor:
             del self._waiters[ticket]
             self._slots.release(ticket, anyio.current_time())
             self._apply()
+            if waiter.process and not self._tasks.cancel_scope.cancel_called:
+                self._after_turn(waiter.process, waiter.session)
 
     @contextmanager
     def paused(self, lease: Lease) -> Iterator[None]:
@@ -132,20 +133,29 @@ class Supervisor:
         if self._processes.get(lease.ticket.agent) is lease.process:
             self._slots.retire(lease.ticket.agent)
 
+    def hold(self, lease: Lease, session: str) -> None:
+        """The turn works in this session, so it is not one to close."""
+        self._waiters[lease.ticket].session = session
+        self._trim(lease.process)
+
     def close_session(self, agent: str, session: str) -> None:
-        if (process := self._processes.get(agent)) and process.client:
+        if (process := self._processes.get(agent)) and process.client and process.client.let_go(session):
             self._tasks.start_soon(process.client.close_session, session)
 
     async def set_up(self, agent: str, cwd: Path) -> None:
         """Run the agent's `setup` in a new worktree. Its marker is stored, so that a restart ends it like an agent."""
         launch, marker = self.launches[agent], uuid4().hex
-        self._records.add(marker, "", launch.agent.place)
+        variables = {**launch.variables(), MARKER: marker}
+        self._ledger.begin(marker, "", launch.agent.place)
         try:
-            failure = await run_hook(launch.agent.setup, cwd, environment(launch), marker, _SETUP_LIMIT, self._mask)
+            failure = await run_hook(self.runtime(agent), launch.agent.setup, cwd, variables, _SETUP_LIMIT, self._mask)
         finally:
-            self._records.remove(marker)
+            self._ledger.ended(marker)
         if failure:
             raise Explained(Say.WORKSPACE, detail=code_block(failure))
+
+    def runtime(self, agent: str) -> Runtime:
+        return runtime_of(self.launches[agent])
 
     def process_of(self, agent: str) -> AgentProcess | None:
         """From its spawn until its `afterStop` has ended."""
@@ -154,6 +164,29 @@ class Supervisor:
     def busy(self, agent: str) -> bool | None:
         """None if the agent is not running."""
         return self._slots.busy(agent)
+
+    def _after_turn(self, process: AgentProcess, session: str | None) -> None:
+        if process.client and session:
+            process.client.used(session)
+            self._trim(process)
+        if limit := process.launch.agent.settings.max_memory:
+            self._tasks.start_soon(self._weigh, process, limit)
+
+    def _trim(self, process: AgentProcess) -> None:
+        """Close the longest-idle sessions past `maxSessions`."""
+        agent, sessions = process.launch.agent, process.client.sessions if process.client else {}
+        if (excess := len(sessions) - agent.settings.max_sessions) > 0 and self._processes.get(agent.name) is process:
+            held = {waiter.session for waiter in self._waiters.values() if waiter.process is process}
+            for session in [session for session in sessions if session not in held][:excess]:
+                self.close_session(agent.name, session)
+
+    async def _weigh(self, process: AgentProcess, limit: int) -> None:
+        agent = process.launch.agent.name
+        with suppress(Unreachable):
+            if (size := await process.memory()) > limit and self._processes.get(agent) is process:
+                log.info("an agent has grown past maxMemory, and restarts", agent=agent, megabytes=size // 2**20)
+                self._slots.retire(agent)
+                self._apply()
 
     def _apply(self) -> None:
         if self._tasks.cancel_scope.cancel_called:
@@ -183,20 +216,15 @@ class Supervisor:
 
     async def _live(self, agent: str, process: AgentProcess) -> None:
         structlog.contextvars.clear_contextvars()  # It outlives the turn that started it.
-        self._records.add(process.marker, agent, process.launch.agent.place)
+        self._ledger.begin(process.marker, agent, process.launch.agent.place)
         try:
+            await self._ledger.end_stranded(process.runtime)
             await process.live()
         finally:
-            self._records.remove(process.marker)
+            self._ledger.ended(process.marker, stranded=process.left_behind)
         self._failures[agent] += process.failure is not None
         repeats = self._failures[agent] - 1 if process.failure else 0
         pause = backoff(repeats - 1, first=1.0, longest=_MAX_BACKOFF) if repeats > 0 else 0
         del self._processes[agent]
         self._slots.ended(agent, anyio.current_time() + pause)
         self._apply()
-
-
-def checkout_of(folder: Path) -> Path | None:
-    """The git checkout that a folder is in."""
-    folder = folder.resolve()
-    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)

@@ -1,18 +1,17 @@
 """What has changed in a checkout, read without changing it."""
 
 import json
-import os
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import anyio
 
+from sidekicks_bridge.runtimes.run import Output
+from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.branches import commit_of, default_branch
-from sidekicks_bridge.workspace.folders import HOME, Folder
-from sidekicks_bridge.workspace.git import Git, Output
+from sidekicks_bridge.workspace.folders import HOME, delete, folder_at
+from sidekicks_bridge.workspace.git import Git
 from sidekicks_bridge.workspace.layout import as_worktree
 
 _MAX_STAT = 32_000
@@ -39,18 +38,22 @@ class Changes:
 
 async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> Changes:
     """A thread's worktree is shown whole. Of another checkout only `below` is, as the rest is not the agent's."""
-    scope = "." if as_worktree(git.top) else f":(literal){below}"
+    scope = "." if as_worktree(git.runtime, git.top) else f":(literal){below}"
     compared = (await _base(git), "--", scope, f":(exclude,glob)**/{HOME}/**")
-    with TemporaryDirectory(prefix="sidekicks-diff-") as scratch:
-        git = await _with_new_files(git, Path(scratch), scope)
+    scratch = await git.runtime.do(git.runtime.new_temporary_folder)
+    try:
+        git = await _with_new_files(git, scratch, scope)
         patch, stat = await git.run(*_DIFF, *compared, limit=limit), ""
         if len(patch.data) > stat_above or patch.cut:
             stat = _whole_lines(await git.run(*_DIFF, *_STAT, *compared, limit=_MAX_STAT)).rstrip()
+    finally:
+        with anyio.CancelScope(shield=True):
+            await git.runtime.do(delete, git.runtime, scratch)
     return Changes(stat, _whole_lines(patch), patch.cut)
 
 
 async def _base(git: Git) -> str:
-    if worktree := as_worktree(git.top):
+    if worktree := as_worktree(git.runtime, git.top):
         default = await default_branch(replace(git, top=worktree.top))
         # Status 128: the worktree is on a branch that has no commit yet.
         found = await git.run("merge-base", "HEAD", *default.tips, accept=(0, 1, 128))
@@ -60,7 +63,7 @@ async def _base(git: Git) -> str:
 
 async def _places(git: Git) -> tuple[Path, Path]:
     """Of the index and of the objects. Starting git is most of the time that a small diff takes."""
-    if (worktree := as_worktree(git.top)) and (record := worktree.git_dir()):
+    if (worktree := as_worktree(git.runtime, git.top)) and (record := await git.runtime.do(worktree.git_dir)):
         return record, record.parents[1] / "objects"
     git_dir, _, objects = (await git.text("rev-parse", "--git-dir", "--git-path", "objects")).partition("\n")
     return git.top / git_dir, git.top / objects
@@ -69,7 +72,7 @@ async def _places(git: Git) -> tuple[Path, Path]:
 async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
     """New files show in a diff only once they are in an index, and adding them also writes an object."""
     git_dir, objects = await _places(git)
-    await anyio.to_thread.run_sync(_copy_index, git_dir, scratch / "index")
+    await anyio.to_thread.run_sync(_copy_index, git.runtime, git_dir, scratch / "index")
     overrides = {
         "GIT_INDEX_FILE": str(scratch / "index"),
         "GIT_OBJECT_DIRECTORY": str(scratch),
@@ -82,13 +85,10 @@ async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
     return git
 
 
-def _copy_index(git_dir: Path, copy: Path) -> None:
-    with suppress(FileNotFoundError), Folder.at(git_dir) as folder, folder.open("index") as index:
-        with copy.open("wb") as target:
-            shutil.copyfileobj(index, target)
-        # Git rereads the files that are as new as the index. A newer copy would hide an edit made in that moment.
-        seen = os.fstat(index.fileno())
-        os.utime(copy, ns=(seen.st_atime_ns, seen.st_mtime_ns))
+def _copy_index(runtime: Runtime, git_dir: Path, copy: Path) -> None:
+    """Git rereads the files that are as new as the index, so a newer copy would hide an edit made in that moment."""
+    with suppress(FileNotFoundError), folder_at(runtime, git_dir) as folder:
+        folder.copy("index", copy)
 
 
 def _whole_lines(output: Output) -> str:

@@ -1,15 +1,16 @@
 """A thread's inbox and outbox. The agent controls the tree, so nothing in it is trusted."""
 
-import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sidekicks_bridge.runtimes.folder import Folder
+from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
-from sidekicks_bridge.workspace.folders import HOME, Folder, made_in_home
+from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
 from sidekicks_bridge.workspace.names import safe_names, shown_name
 from sidekicks_bridge.workspace.walk import Entry, walk
 
@@ -25,19 +26,22 @@ class Found:
 
 
 class Exchange:
-    def __init__(self, cwd: Path, key: str) -> None:
+    """Its methods block."""
+
+    def __init__(self, runtime: Runtime, cwd: Path, key: str) -> None:
+        self.runtime = runtime
         self._cwd = cwd
         self._key = key
         self._path = cwd / HOME / FILES / key
         self.outbox = self._path / OUTBOX
 
     def prepare(self) -> None:
-        with explained("the outbox cannot be made"), made_in_home(self._cwd, FILES, self._key, OUTBOX) as outbox:
+        with explained("the outbox cannot be made"), self._made(OUTBOX) as outbox:
             _mark_as_used(outbox)
 
     def put(self, name: str, data: bytes) -> Path:
         """Save an attachment under a safe name that nothing else has."""
-        with explained("the file cannot be saved"), made_in_home(self._cwd, FILES, self._key, INBOX) as inbox:
+        with explained("the file cannot be saved"), self._made(INBOX) as inbox:
             for candidate in safe_names(name):
                 with suppress(FileExistsError):
                     inbox.create(candidate, data)
@@ -53,7 +57,7 @@ class Exchange:
         with (
             explained("the outbox cannot be read"),
             suppress(FileNotFoundError),
-            Folder.at(self.outbox) as outbox,
+            folder_at(self.runtime, self.outbox) as outbox,
             closing(walk(outbox)) as entries,
         ):
             for count, entry in enumerate(entry for entry in entries if not entry.walked):
@@ -66,9 +70,12 @@ class Exchange:
                     self._clear(entry, found)
 
     def tidy(self) -> None:
-        with suppress(OSError, WorkspaceError), Folder.at(self._path.parent) as files:
+        with suppress(OSError), folder_at(self.runtime, self._path.parent) as files:
             _sweep(files, self._key, lambda entry: entry.walked)
             files.remove_if_empty(self._key)
+
+    def _made(self, name: str) -> AbstractContextManager[Folder]:
+        return made_in_home(self.runtime, self._cwd, FILES, self._key, name)
 
     def _clear(self, entry: Entry, found: Found) -> None:
         if not entry.is_unchanged():
@@ -84,12 +91,12 @@ class Exchange:
             self._refuse(outbox, name)
 
     def _refuse(self, folder: Folder, name: str) -> None:
-        with made_in_home(self._cwd, FILES, self._key, REFUSED) as refused, suppress(FileNotFoundError):
+        with self._made(REFUSED) as refused, suppress(FileNotFoundError):
             free = next(candidate for candidate in safe_names(name) if not refused.look(candidate))
-            os.rename(name, free, src_dir_fd=folder.fd, dst_dir_fd=refused.fd)
+            folder.rename(name, refused, free)
 
 
-def delete_old_files(cwd: Path, before: float) -> None:
+def delete_old_files(runtime: Runtime, cwd: Path, before: float) -> None:
     """Delete what came to any thread's folders in `cwd` before that time, and old folders that this leaves empty."""
 
     def is_old(entry: Entry) -> bool:
@@ -97,7 +104,11 @@ def delete_old_files(cwd: Path, before: float) -> None:
         moved_in = not entry.walked and entry.parts[1:2] != (INBOX,)
         return (entry.seen.st_ctime if moved_in else entry.seen.st_mtime) < before
 
-    with explained("old files cannot be deleted"), suppress(FileNotFoundError), Folder.at(cwd / HOME / FILES) as files:
+    with (
+        explained("old files cannot be deleted"),
+        suppress(FileNotFoundError),
+        folder_at(runtime, cwd / HOME / FILES) as files,
+    ):
         _sweep(files, ".", is_old)
 
 
@@ -115,7 +126,7 @@ def _sweep(parent: Folder, name: str, goes: Callable[[Entry], bool]) -> None:
 def _mark_as_used(outbox: Folder) -> None:
     """Keep retention from taking the empty outbox of a running turn."""
     with suppress(PermissionError):
-        os.utime(outbox.fd)
+        outbox.touch()
 
 
 def _read(entry: Entry, limit: int) -> Found | None:
@@ -126,10 +137,7 @@ def _read(entry: Entry, limit: int) -> Found | None:
     if seen.st_size > limit:
         return Found(name, None, "too large")
     try:
-        with entry.folder.open(entry.name) as file:
-            if not entry.is_same(os.fstat(file.fileno())):
-                return None
-            data = file.read(seen.st_size)
+        opened, data = entry.folder.read(entry.name, seen.st_size)
     except OSError:
         return Found(name, None, "not a plain file") if entry.is_unchanged() else None
-    return Found(name, data) if entry.is_unchanged() else None
+    return Found(name, data) if entry.is_same(opened) and entry.is_unchanged() else None

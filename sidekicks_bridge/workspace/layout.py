@@ -1,14 +1,14 @@
 """Where a thread's worktree lies and what is noted about it, found without running git."""
 
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError
-from sidekicks_bridge.workspace.folders import HOME, Folder, made_in_home
+from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
 
 WORKTREES = "worktrees"
 
@@ -25,6 +25,9 @@ _ENTRY = re.compile(r"([\w-]+)(?:\.partial|\.ready)?")
 
 @dataclass(frozen=True, slots=True)
 class Worktree:
+    """Its methods block."""
+
+    runtime: Runtime
     top: Path
     """Of the checkout that it was made from."""
     key: str
@@ -41,10 +44,16 @@ class Worktree:
         """Git's record of the worktree, provided that the folder is there and still leads to it."""
         if not self.is_there():
             return None
-        with Folder.at(self.path) as folder:
+        with folder_at(self.runtime, self.path) as folder:
             pointer = folder.line(".git")
         record = self.path / pointer.removeprefix("gitdir: ")
-        return record if pointer.startswith("gitdir: ") and (record / "HEAD").is_file() else None
+        return record if pointer.startswith("gitdir: ") and self.runtime.first_existing([record / "HEAD"]) else None
+
+    def is_whole(self) -> bool:
+        return not self.has("partial") and self.git_dir() is not None
+
+    def may_hold_work(self) -> bool:
+        return self.is_there() and not self.has("partial")
 
     def is_there(self) -> bool:
         return self._time(self.key) is not None
@@ -57,41 +66,42 @@ class Worktree:
 
     def mark(self, mark: Mark) -> None:
         name = f"{self.key}.{mark}"
-        with made_in_home(self.top, WORKTREES) as folder:
+        with made_in_home(self.runtime, self.top, WORKTREES) as folder:
             # Replaced rather than touched, since the old one may be a link.
             folder.unlink(f"{name}.new")
             folder.create(f"{name}.new")
-            os.rename(f"{name}.new", name, src_dir_fd=folder.fd, dst_dir_fd=folder.fd)
+            folder.rename(f"{name}.new", folder, name)
 
     def unmark(self, mark: Mark) -> None:
-        with Folder.at(self.path.parent) as folder:
+        with folder_at(self.runtime, self.path.parent) as folder:
             folder.unlink(f"{self.key}.{mark}")
 
     def _time(self, name: str) -> float | None:
-        with suppress(FileNotFoundError), Folder.at(self.path.parent) as folder:
+        with suppress(FileNotFoundError), folder_at(self.runtime, self.path.parent) as folder:
             if seen := folder.look(name):
                 return seen.st_mtime
         return None
 
 
-def locate(folder: Path) -> tuple[Path, Path] | None:
+def locate(runtime: Runtime, folder: Path) -> tuple[Path, Path] | None:
     """The top of the checkout that holds `folder`, and the way down from there."""
-    real = Path(os.path.realpath(folder, strict=True))
+    real = runtime.real(folder)
+    found = runtime.first_existing(top / ".git" for top in (real, *real.parents))
     for top in (real, *real.parents):
-        if (top / ".git").exists():
+        if found == top / ".git":
             return top, real.relative_to(top)
-        if as_worktree(top):
+        if as_worktree(runtime, top):
             raise WorkspaceError("the thread's worktree has lost its .git file")
     return None
 
 
-def as_worktree(top: Path) -> Worktree | None:
-    return Worktree(top.parents[2], top.name) if top.parts[-3:-1] == (HOME, WORKTREES) else None
+def as_worktree(runtime: Runtime, top: Path) -> Worktree | None:
+    return Worktree(runtime, top.parents[2], top.name) if top.parts[-3:-1] == (HOME, WORKTREES) else None
 
 
-def all_worktrees(top: Path) -> list[Worktree]:
+def all_worktrees(runtime: Runtime, top: Path) -> list[Worktree]:
     """Those of which only a mark is left count too."""
-    with suppress(FileNotFoundError), Folder.at(top / HOME / WORKTREES) as folder:
+    with suppress(FileNotFoundError), folder_at(runtime, top / HOME / WORKTREES) as folder:
         keys = {found[1] for name in folder.names() if (found := _ENTRY.fullmatch(name))}
-        return [Worktree(top, key) for key in sorted(keys)]
+        return [Worktree(runtime, top, key) for key in sorted(keys)]
     return []

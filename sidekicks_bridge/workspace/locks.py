@@ -1,13 +1,15 @@
 """One task at a time for a worktree, and one change at a time to a checkout's worktrees."""
 
 import fcntl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 import anyio
 
+from sidekicks_bridge.runtimes.folder import Folder
+from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.folders import made_in_home
 from sidekicks_bridge.workspace.git import LONG_TIMEOUT, Git
@@ -21,15 +23,22 @@ def lock_for(path: Path) -> anyio.Lock:
 
 
 @asynccontextmanager
-async def exclusive_git(top: Path, env: Mapping[str, str]) -> AsyncIterator[Git]:
-    """Git inherits the lock, so that one which outlives a killed bridge is waited for by the next bridge."""
+async def exclusive_git(runtime: Runtime, top: Path) -> AsyncIterator[Git]:
+    """On this machine git inherits the lock, so that one which outlives a killed bridge is waited for by the next."""
     async with lock_for(top / ".git"):
-        with made_in_home(top, WORKTREES) as folder:
-            await _acquire(folder.fd)
+        with await runtime.do(_worktrees, runtime, top) as folder:
+            for descriptor in folder.descriptors:
+                await _acquire(descriptor)
             try:
-                yield Git(top, env, inherited=(folder.fd,))
+                yield Git(runtime, top, inherited=folder.descriptors)
             finally:
-                fcntl.flock(folder.fd, fcntl.LOCK_UN)
+                for descriptor in folder.descriptors:
+                    fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
+def _worktrees(runtime: Runtime, top: Path) -> Folder:
+    with made_in_home(runtime, top, WORKTREES) as folder:
+        return folder.enter()
 
 
 async def _acquire(fd: int) -> None:

@@ -3,7 +3,6 @@
 import os
 import re
 import secrets
-import shutil
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ import structlog
 
 from sidekicks_bridge.workspace.branches import commit_of, default_branch
 from sidekicks_bridge.workspace.errors import WorkspaceError
-from sidekicks_bridge.workspace.folders import Folder
+from sidekicks_bridge.workspace.folders import delete, folder_at
 from sidekicks_bridge.workspace.git import LONG_TIMEOUT, Git
 from sidekicks_bridge.workspace.layout import Worktree
 
@@ -21,18 +20,19 @@ log = structlog.get_logger()
 
 
 async def make(git: Git, worktree: Worktree) -> None:
-    if worktree.is_there() and not worktree.has("partial"):
+    do = git.runtime.do
+    if await do(worktree.may_hold_work):
         if await _reconnect(git, worktree):
             return
-        _set_aside(worktree)
+        await do(_set_aside, worktree)
     await clear_remains(git, worktree)
-    worktree.unmark("ready")
-    worktree.mark("partial")
+    await do(worktree.unmark, "ready")
+    await do(worktree.mark, "partial")
     if not await commit_of(git, f"refs/heads/{worktree.branch}"):
         await git.text("branch", "--no-track", worktree.branch, (await default_branch(git)).start)
     await git.text("worktree", "add", "--no-checkout", str(worktree.path), worktree.branch)
     await replace(git, top=worktree.path).text("read-tree", "--reset", "-u", "HEAD", timeout=LONG_TIMEOUT)
-    worktree.unmark("partial")
+    await do(worktree.unmark, "partial")
     log.info("worktree made", path=str(worktree.path))
 
 
@@ -41,50 +41,51 @@ async def clear_remains(git: Git, worktree: Worktree) -> None:
 
     `git worktree prune` would also forget people's own worktrees on disks that are not mounted.
     """
-    common = await git.path("--git-common-dir")
-    if worktree.has("partial"):
-        await anyio.to_thread.run_sync(_delete, worktree.path)
-        with suppress(FileNotFoundError), Folder.at(common) as base, base.enter("refs", "heads", "sidekicks") as refs:
-            refs.unlink(f"{worktree.key}.lock")
-    for record, head in _records(common, worktree):
-        if re.fullmatch("[0-9a-f]{40,64}", head) and head.strip("0") and not worktree.has("partial"):
+    runtime = git.runtime
+    common = await runtime.do(runtime.real, await git.path("--git-common-dir"))
+    if partial := await runtime.do(worktree.has, "partial"):
+        await anyio.to_thread.run_sync(_delete_partial, common, worktree)
+    for record, head in await runtime.do(_records, common, worktree):
+        if re.fullmatch("[0-9a-f]{40,64}", head) and head.strip("0") and not partial:
             # Nothing but this detached HEAD may lead to the commits made on it.
             await git.text("update-ref", f"refs/heads/{worktree.branch}-{head[:8]}", head)
-        await anyio.to_thread.run_sync(_delete, record)
+        await anyio.to_thread.run_sync(delete, runtime, record)
+
+
+def _delete_partial(common: Path, worktree: Worktree) -> None:
+    delete(worktree.runtime, worktree.path)
+    branches = ("refs", "heads", "sidekicks")
+    with suppress(FileNotFoundError), worktree.runtime.open(common) as base, base.enter(*branches) as refs:
+        refs.unlink(f"{worktree.key}.lock")
 
 
 def _records(common: Path, worktree: Worktree) -> list[tuple[Path, str]]:
     """Git's records of this worktree, half-written ones included, each with its HEAD."""
     found = []
-    with suppress(FileNotFoundError), Folder.at(common) as base, base.enter("worktrees") as records:
+    with suppress(FileNotFoundError), worktree.runtime.open(common) as base, base.enter("worktrees") as records:
         for name in records.names():
             if re.fullmatch(rf"{re.escape(worktree.key)}\d*", name):
                 with records.enter(name) as record:
                     pointer, head = record.line("gitdir"), record.line("HEAD")
                 path = common / "worktrees" / name
-                if not pointer or Path(os.path.realpath(path / pointer)) == worktree.path / ".git":
+                if not pointer or Path(os.path.normpath(path / pointer)) == worktree.path / ".git":
                     found.append((path, head))
     return found
 
 
 async def _reconnect(git: Git, worktree: Worktree) -> bool:
     """Git links a worktree by absolute paths, which break when the checkout is moved."""
-    if not worktree.git_dir():
+    if not await git.runtime.do(worktree.git_dir):
         with suppress(WorkspaceError):
             await git.text("worktree", "repair", str(worktree.path))
-    return worktree.git_dir() is not None
+    return await git.runtime.do(worktree.git_dir) is not None
 
 
 def _set_aside(worktree: Worktree) -> None:
     """A folder that git does not know may still hold work."""
     name = f"{worktree.key}.kept-{secrets.token_hex(4)}"
-    with Folder.at(worktree.path.parent) as folder:
+    with folder_at(worktree.runtime, worktree.path.parent) as folder:
         folder.remove_if_empty(worktree.key)
         if folder.look(worktree.key):
-            os.rename(worktree.key, name, src_dir_fd=folder.fd, dst_dir_fd=folder.fd)
+            folder.rename(worktree.key, folder, name)
             log.warning("a broken worktree was set aside", path=str(worktree.path.with_name(name)))
-
-
-def _delete(path: Path) -> None:
-    with suppress(FileNotFoundError), Folder.at(path.parent) as parent:
-        shutil.rmtree(path.name, dir_fd=parent.fd)

@@ -5,8 +5,7 @@ import stat
 from collections.abc import Generator
 from dataclasses import dataclass
 
-from sidekicks_bridge.workspace.errors import WorkspaceError
-from sidekicks_bridge.workspace.folders import Folder
+from sidekicks_bridge.runtimes.folder import Folder
 
 _MAX_DEPTH = 32
 
@@ -48,7 +47,7 @@ def walk(folder: Folder, above: tuple[str, ...] = ()) -> Generator[Entry, None, 
 def _entered(folder: Folder, name: str) -> Folder | None:
     try:
         return folder.enter(name)
-    except (OSError, WorkspaceError):
+    except OSError:
         return None
 
 

@@ -51,7 +51,8 @@ def test_no_variable_may_hand_an_agent_a_chat_secret(files, monkeypatch):
         sidekicks=f"    env: {{HEADER: Bearer {files.token}, MODE: fast}}",
     )
     assert files.faults() == [
-        "bridge.yaml:6: agents.coder.passEnv[0]: CHAT_TOKEN would give the agent one of the bridge's secrets. Remove it",
+        "bridge.yaml:6: agents.coder.passEnv[0]: CHAT_TOKEN would give the agent "
+        "one of the bridge's secrets. Remove it",
         "bridge.yaml:6: agents.coder.passEnv[2]: COPY would give the agent one of the bridge's secrets. Remove it",
         "sidekicks.yaml:5: agents[0].env.HEADER: would give the agent one of the bridge's secrets. Remove it",
     ]

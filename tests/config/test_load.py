@@ -14,7 +14,7 @@ def test_the_smallest_files_get_the_defaults(files):
     assert (bridge.follow_up, bridge.approval_timeout, bridge.catch_up) == ("auto", 600, 3600)
     assert (bridge.drain_timeout, bridge.turn_silence, bridge.retention) == (10, 900, 720 * 3600)
     assert config.sidekicks.limits.model_dump() == {"max_running_agents": 2, "stop_idle_agents_after": 600}
-    assert (coder.title, coder.command, coder.workspace, coder.runtime) == ("coder", "goose", files.folder, "local")
+    assert (coder.title, coder.command, coder.workspace, coder.place.kind) == ("coder", "goose", files.folder, "local")
     assert {key: value for key, value in coder.settings if value} == {
         "max_concurrent_turns": 8,
         "after_stop_timeout": 30,

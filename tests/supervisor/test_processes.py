@@ -103,12 +103,10 @@ async def test_a_crash_keeps_the_text_shows_masked_stderr_and_backs_off_when_it_
 async def test_what_cannot_start_or_must_not_is_explained_and_never_runs(matrix, new_bridge):
     agents = {
         "missing": {"command": "no-such-program"},
-        "boxed": {"runtime": {"type": "container", "container": "box"}},
         "mute": {"command": "sh", "args": ["-c", "echo 'no such flag' >&2; exit 64"]},
     }
     bridge = await new_bridge(matrix, agents=agents).start()
     await matrix.ask("@missing hi", "`no-such-program` could not be started")
-    await matrix.ask("@boxed hi", "runtime is `container`")
     await matrix.ask("@mute hi", "status 64. `!retry` runs the turn again.\n```\nno such flag")
     assert life(bridge) == []
 

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from sidekicks_bridge.runtimes.local import Local
 from sidekicks_bridge.workspace.worktrees import ensure_worktree
 
 
@@ -10,6 +11,17 @@ from sidekicks_bridge.workspace.worktrees import ensure_worktree
 def env(tmp_path):
     who = {f"GIT_{role}_{part}": "ana" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     return {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "GIT_CONFIG_NOSYSTEM": "1", **who}
+
+
+@pytest.fixture
+def runtime_with():
+    """Given the agent's variables."""
+    return lambda variables: Local({}, variables)
+
+
+@pytest.fixture
+def runtime(runtime_with, env):
+    return runtime_with(env)
 
 
 @pytest.fixture
@@ -42,6 +54,6 @@ def repo(tmp_path, git, commit):
 
 
 @pytest.fixture
-async def tree(repo, env):
+async def tree(repo, runtime):
     """The worktree of the key `ab12`."""
-    return await ensure_worktree(repo, "ab12", env, None)
+    return await ensure_worktree(runtime, repo, "ab12", None)

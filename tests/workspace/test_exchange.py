@@ -7,7 +7,6 @@ import pytest
 
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import Exchange, Found, delete_old_files
-from sidekicks_bridge.workspace.folders import Folder
 
 
 @pytest.fixture
@@ -17,8 +16,8 @@ def cwd(tmp_path):
 
 
 @pytest.fixture
-def exchange(cwd):
-    exchange = Exchange(cwd, "ab12")
+def exchange(cwd, runtime):
+    exchange = Exchange(runtime, cwd, "ab12")
     exchange.prepare()
     return exchange
 
@@ -65,8 +64,8 @@ def test_an_attachment_is_not_written_through_a_link(exchange, secret):
     assert secret.read_text() == "secret"
 
 
-def test_nothing_shows_in_git_status(repo, git):
-    exchange = Exchange(repo / "app", "ab12")
+def test_nothing_shows_in_git_status(repo, git, runtime):
+    exchange = Exchange(runtime, repo / "app", "ab12")
     exchange.prepare()
     exchange.put(".gitignore", b"!*")
     (exchange.outbox / "a.txt").touch()
@@ -134,21 +133,22 @@ def test_links_and_pipes_are_refused_once(exchange, secret):
 
 
 @pytest.mark.parametrize("swap", [os.symlink, os.link, lambda _, path: os.mkfifo(path)], ids=["soft", "hard", "pipe"])
-def test_a_file_swapped_just_before_it_is_opened_is_not_read(exchange, secret, monkeypatch, swap):
+def test_a_file_swapped_just_before_it_is_opened_is_not_read(exchange, secret, monkeypatch, swap, runtime):
     (exchange.outbox / "a").write_text("public")
-    real_open = Folder.open
+    with runtime.open(exchange.outbox) as outbox:
+        kind, real_read = type(outbox), type(outbox).read
 
-    def swap_then_open(folder, name):
+    def swap_then_read(folder, name, size):
         (exchange.outbox / "a").unlink()
         swap(secret, exchange.outbox / "a")
-        return real_open(folder, name)
+        return real_read(folder, name, size)
 
-    monkeypatch.setattr(Folder, "open", swap_then_open)
+    monkeypatch.setattr(kind, "read", swap_then_read)
     assert list(exchange.collect(99)) == []
 
 
 @pytest.mark.parametrize("depth", range(1, 5))
-def test_a_link_in_place_of_any_folder_leads_nowhere(cwd, exchange, secret, depth):
+def test_a_link_in_place_of_any_folder_leads_nowhere(cwd, exchange, secret, depth, runtime):
     parts = exchange.outbox.relative_to(cwd).parts
     lure = secret.parent.joinpath(*parts[depth:], "lure")
     lure.parent.mkdir(parents=True, exist_ok=True)
@@ -165,15 +165,15 @@ def test_a_link_in_place_of_any_folder_leads_nowhere(cwd, exchange, secret, dept
         exchange.put("a", b"")
     exchange.tidy()
     with suppress(WorkspaceError):
-        delete_old_files(cwd, time.time() + 60)
+        delete_old_files(runtime, cwd, time.time() + 60)
     assert sorted(secret.parent.rglob("*")) == before
 
 
-def test_a_worktree_swapped_for_a_link_leads_nowhere(cwd, secret):
+def test_a_worktree_swapped_for_a_link_leads_nowhere(cwd, secret, runtime):
     (cwd / ".sidekicks/worktrees").mkdir(parents=True)
     (cwd / ".sidekicks/worktrees/ab12").symlink_to(secret.parent)
     with pytest.raises(WorkspaceError, match="link"):
-        Exchange(cwd / ".sidekicks/worktrees/ab12", "ab12").put("a", b"")
+        Exchange(runtime, cwd / ".sidekicks/worktrees/ab12", "ab12").put("a", b"")
 
 
 def test_tidying_removes_only_empty_folders(exchange):
@@ -187,12 +187,12 @@ def test_tidying_removes_only_empty_folders(exchange):
     assert list(exchange.collect(9)) == []
 
 
-def test_retention_deletes_only_what_came_long_ago(cwd, exchange):
+def test_retention_deletes_only_what_came_long_ago(cwd, exchange, runtime):
     old, new, moved_in = exchange.put("old", b""), exchange.put("new", b""), exchange.outbox / "moved"
     moved_in.touch()
     for path in (old, moved_in):
         os.utime(path, (1, 1))
-    delete_old_files(cwd, time.time() - 60)
+    delete_old_files(runtime, cwd, time.time() - 60)
     assert [path.exists() for path in (old, new, moved_in)] == [False, True, True]
-    delete_old_files(cwd, time.time() + 60)
+    delete_old_files(runtime, cwd, time.time() + 60)
     assert list((cwd / ".sidekicks/files").iterdir()) == []

@@ -9,14 +9,14 @@ from sidekicks_bridge.workspace.worktrees import ensure_worktree, remove_finishe
 
 
 @pytest.fixture
-def clean_up(repo, env):
-    return lambda: remove_finished(repo, env, time.time() + 60, lambda _: False)
+def clean_up(repo, runtime):
+    return lambda: remove_finished(runtime, repo, time.time() + 60, lambda _: False)
 
 
-async def test_a_merged_worktree_goes_with_its_branch_and_ignored_files(repo, tree, git, commit, clean_up):
+async def test_a_merged_worktree_goes_with_its_branch_and_ignored_files(repo, tree, git, commit, clean_up, runtime):
     commit(tree, ".gitignore", "*.pyc\n")
     (tree / "a.pyc").touch()
-    Exchange(tree, "ab12").put("attached", b"")
+    Exchange(runtime, tree, "ab12").put("attached", b"")
     git(repo, "merge", "sidekicks/ab12")
     git(repo, "switch", "--detach", "HEAD~")
     assert await clean_up() == ["ab12"]
@@ -24,11 +24,11 @@ async def test_a_merged_worktree_goes_with_its_branch_and_ignored_files(repo, tr
     assert git(repo, "branch", "--list", "sidekicks/*") == ""
 
 
-async def test_a_worktree_in_use_or_lately_given_out_stays(repo, tree, env):
-    assert await remove_finished(repo, env, time.time() + 60, lambda key: key == "ab12") == []
+async def test_a_worktree_in_use_or_lately_given_out_stays(repo, tree, runtime):
+    assert await remove_finished(runtime, repo, time.time() + 60, lambda key: key == "ab12") == []
     os.utime(tree.with_suffix(".ready"), (1, 1))
-    await ensure_worktree(repo, "ab12", env, None)
-    assert await remove_finished(repo, env, time.time() - 60, lambda _: False) == []
+    await ensure_worktree(runtime, repo, "ab12", None)
+    assert await remove_finished(runtime, repo, time.time() - 60, lambda _: False) == []
 
 
 @pytest.mark.parametrize("name", ["app/a.txt", "untracked"])
@@ -63,8 +63,8 @@ async def test_a_rebase_under_way_stays(tree, git, clean_up):
     assert await clean_up() == []
 
 
-async def test_undelivered_and_refused_files_stay(tree, clean_up):
-    exchange = Exchange(tree / "app", "cd34")
+async def test_undelivered_and_refused_files_stay(tree, clean_up, runtime):
+    exchange = Exchange(runtime, tree / "app", "cd34")
     exchange.prepare()
     (exchange.outbox / "report").write_text("work")
     assert await clean_up() == []
@@ -92,7 +92,7 @@ async def test_a_removal_cut_short_is_finished(tree, clean_up):
     assert list(tree.parent.iterdir()) == []
 
 
-async def test_a_broken_worktree_does_not_hold_up_the_others(repo, tree, env, clean_up):
-    await ensure_worktree(repo, "cd34", env, None)
+async def test_a_broken_worktree_does_not_hold_up_the_others(repo, tree, clean_up, runtime):
+    await ensure_worktree(runtime, repo, "cd34", None)
     (repo / ".git/worktrees/ab12/index").write_text("broken")
     assert await clean_up() == ["cd34"]

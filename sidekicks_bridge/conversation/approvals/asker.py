@@ -46,8 +46,8 @@ class Asker:
 
     async def permit(self, request: PermissionRequest, waiting: Waiting) -> str | None:
         services, call, once = self._services, request.call, request.of_kind("allow_once")
-        rules = services.rules_for(self._agent)
-        admins_only = touches(call, services.config.files, self._cwd)
+        rules, files = services.rules_for(self._agent), services.config.files
+        admins_only = touches(call, [*files, *map(self._agent.inside, files)], self._cwd)
         by_rule = kind_of(call) in self._allowed_kinds or is_listed(call, rules.auto_approve)
         if by_rule and len(once) == 1 and not (admins_only or self._closed):
             services.audit(self._turn.requester, "auto-approved", self._turn.thread, self._turn.agent, record_of(call))

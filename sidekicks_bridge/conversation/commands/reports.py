@@ -13,7 +13,6 @@ from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.relay.post import Draft
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.budgets import period_start, standing
-from sidekicks_bridge.supervisor.process import environment as env_of
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.worktrees import changes
 
@@ -86,13 +85,14 @@ def usage(scene: Scene) -> str:
 def diff(scene: Scene) -> None:
     services, thread, name = scene.services, scene.target(), scene.agent()
     agent, channel = services.config.agents[name], scene.heard.access.agents[name]
+    runtime = services.supervisor.runtime(name)
 
     async def report() -> str:
         try:
-            folder = folder_of(thread, agent, channel)
-            if not folder.exists():
+            folder = await folder_of(thread, agent, channel, runtime)
+            if not await runtime.do(runtime.first_existing, [folder]):
                 return services.say(Say.NO_CHANGES)
-            found = await changes(folder, env_of(services.supervisor.launches[name]), MAX_FILE, _PATCH_SHOWN)
+            found = await changes(runtime, folder, MAX_FILE, _PATCH_SHOWN)
         except WorkspaceError as error:
             raise unusable(error, services) from error
         if not found or not found.patch:

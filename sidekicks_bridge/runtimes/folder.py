@@ -1,0 +1,70 @@
+"""A folder in the place where an agent runs."""
+
+import errno
+import os
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+
+class Folder(ABC):
+    """Every `name` is one component, and no method follows a link. They block, and fail with `OSError`."""
+
+    descriptors: tuple[int, ...] = ()
+    """What a child must inherit to share its lock."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for descriptor in self.descriptors:
+            os.close(descriptor)
+
+    @abstractmethod
+    def enter(self, *names: str, make: bool = False) -> Self: ...
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Sorted."""
+
+    @abstractmethod
+    def look(self, name: str) -> os.stat_result | None: ...
+
+    @abstractmethod
+    def read(self, name: str, size: int) -> tuple[os.stat_result, bytes]:
+        """The start of a regular file, and which file that was. A FIFO is refused rather than waited for."""
+
+    @abstractmethod
+    def create(self, name: str, data: bytes = b"") -> None:
+        """Write a new file. Whatever has the name already, a link included, raises FileExistsError."""
+
+    @abstractmethod
+    def copy(self, name: str, to: Path) -> None:
+        """A regular file, with its time of modification."""
+
+    @abstractmethod
+    def rename(self, name: str, into: Self, new_name: str) -> None: ...
+
+    @abstractmethod
+    def touch(self) -> None: ...
+
+    @abstractmethod
+    def unlink(self, name: str) -> None:
+        """If it is there."""
+
+    @abstractmethod
+    def remove_if_empty(self, name: str) -> None: ...
+
+    @abstractmethod
+    def delete_tree(self, name: str) -> None: ...
+
+    def line(self, name: str) -> str:
+        """What a one-line file says, or nothing if it cannot be read."""
+        with suppress(OSError):
+            return os.fsdecode(self.read(name, 4096)[1]).strip()
+        return ""
+
+
+def not_a_folder(name: str) -> OSError:
+    return OSError(errno.ENOTDIR, f"{name} is a link or a file where a folder should be")

@@ -1,0 +1,80 @@
+"""Any place that is entered through a tool: a container, a sandbox, a host, a pod or another account."""
+
+import errno
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import anyio
+
+from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.runtimes import doors
+from sidekicks_bridge.runtimes.doors import quote
+from sidekicks_bridge.runtimes.environment import OF_THE_MACHINE, matching
+from sidekicks_bridge.runtimes.inner_folder import InnerFolder, there
+from sidekicks_bridge.runtimes.inner_tree import InnerTree
+from sidekicks_bridge.runtimes.runtime import Command, T, Ts, Unreachable
+from sidekicks_bridge.runtimes.shell import ERRNO, Shell
+from sidekicks_bridge.runtimes.tree import LocalTree
+
+FLAGS = "SIDEKICKS_EXEC_FLAGS"
+
+
+class Inner:
+    def __init__(self, place: Place, offered: Mapping[str, str], variables: Mapping[str, str]) -> None:
+        self.place = place
+        self.variables = variables
+        self._base = matching(offered, OF_THE_MACHINE) if place.shares_files else {}
+        # A launcher that the operator wrote has the agent's variables, which may say which engine it talks to.
+        self._env = doors.tool_environment(place, {**offered, **variables} if place.entered_by_command else offered)
+        self.door = doors.door(place, self._env.get("PATH"))
+        self._shell = Shell(place, self.door, self._env)
+
+    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
+        script = doors.starting(argv, cwd, {**self._base, **variables})
+        return Command(self.door, Path("/"), self._env, doors.preamble(script))
+
+    def launcher(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
+        """The operator's own way in, run on this machine. It is told only the names of the variables to hand on."""
+        flags = doors.forwarded(variables)
+        return Command(doors.with_flags(argv, flags), cwd, {**self._env, **variables, FLAGS: " ".join(flags)})
+
+    def tree(self, marker: str, pid: int | None = None) -> InnerTree:
+        return InnerTree(self._shell, marker, LocalTree(marker, pid))
+
+    async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
+        return await anyio.to_thread.run_sync(job, *args)
+
+    def check(self, cwd: Path, program: str | None) -> None:
+        path = {name: value for name, value in {**self._base, **self.variables}.items() if name == "PATH"}
+        needs = {
+            "[ -r /proc/self/stat ]": "It has no /proc, without which its processes cannot be stopped. Use Linux.",
+            f"cd {quote(cwd)}": f"The folder {cwd} is missing or closed there. Create it, or set workspacePath.",
+        }
+        if program:
+            missing = f"{program} is not found there. Install it, or give its absolute path."
+            needs[f"{doors.exporting(path)}; command -v {quote(program)}"] = missing
+        tests = (f"{test} >/dev/null || {{ echo {quote(problem)}; exit; }}" for test, problem in needs.items())
+        if problem := self._shell.ask("; ".join(tests)):
+            raise Unreachable(self.place, problem.decode(errors="replace"))
+
+    def open(self, path: Path) -> InnerFolder:
+        return InnerFolder(self._shell, path)
+
+    def real(self, folder: Path) -> Path:
+        missing = f"exit {ERRNO + errno.ENOENT}"
+        return self._path(f"cd -P {quote(folder)} 2>/dev/null || {missing}; pwd -P")
+
+    def first_existing(self, paths: Iterable[Path]) -> Path | None:
+        words = " ".join(map(quote, paths))
+        found = self._shell.ask(f"""for f in {words}; do if {there('"$f"')}; then printf %s "$f"; exit; fi; done""")
+        return Path(os.fsdecode(found)) if found else None
+
+    def new_temporary_folder(self) -> Path:
+        return self._path("mktemp -d")
+
+    def close(self) -> None:
+        self._shell.close()
+
+    def _path(self, script: str) -> Path:
+        return Path(os.fsdecode(self._shell.ask(script)).removesuffix("\n"))

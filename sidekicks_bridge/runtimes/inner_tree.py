@@ -1,0 +1,85 @@
+"""An agent's processes inside, as `/proc` shows them there."""
+
+import re
+import signal
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import anyio
+
+from sidekicks_bridge.runtimes.doors import quote
+from sidekicks_bridge.runtimes.shell import Shell
+from sidekicks_bridge.runtimes.tree import MARKER, Tree
+
+_MARKED = re.compile(rb"^/proc/(\d+)/environ$", re.MULTILINE)
+_STAT = re.compile(rb"^(\d+) \(.*\) ([A-Y](?: -?\d+){22,})$", re.MULTILINE)
+"""Leaves out zombies. A name may hold spaces and brackets."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Process:
+    parent: int
+    session: int
+    began: int
+    pages: int
+
+
+class InnerTree(Tree):
+    """Ending the `docker exec` or `ssh` that leads to them does not end them."""
+
+    def __init__(self, shell: Shell, marker: str, launcher: Tree) -> None:
+        self._shell = shell
+        self._marker = marker
+        self._launcher = launcher
+        self._sessions: set[int] = set()
+        self._members: dict[int, _Process] = {}
+
+    async def look(self) -> Collection[int]:
+        marked = f"grep -lsF {quote(f'{MARKER}={self._marker}')} /proc/[0-9]*/environ"
+        said = await self._ask(f"{marked}; cat /proc/[0-9]*/stat; :")
+        self._note({int(pid) for pid in _MARKED.findall(said)}, _processes(said))
+        return self._members.keys()
+
+    async def memory(self) -> int:
+        await self.look()
+        page = int(await self._ask("getconf PAGESIZE || echo 4096"))
+        return page * sum(process.pages for process in self._members.values())
+
+    async def got_variables(self) -> bool:
+        return bool(await self.look())
+
+    async def end(self) -> None:
+        try:
+            await super().end()
+        finally:
+            await self._launcher.end()
+
+    async def _signal(self, number: signal.Signals) -> None:
+        await self._ask(f"kill -s {number.name.removeprefix('SIG')} {' '.join(map(str, self._members))}; :")
+
+    async def _any_alive(self) -> bool:
+        return bool(_processes(await self._ask(f"cat {' '.join(f'/proc/{pid}/stat' for pid in self._members)}; :")))
+
+    async def _ask(self, script: str) -> bytes:
+        return await anyio.to_thread.run_sync(self._shell.ask, script)
+
+    def _note(self, marked: set[int], now: dict[int, _Process]) -> None:
+        # A number may have gone to a new process, as when the container has restarted.
+        known = {pid for pid, old in self._members.items() if pid in now and now[pid].began == old.began}
+        found = known | (marked & now.keys())
+        self._sessions = {pid for pid in self._sessions if pid not in now} if known else set()
+        self._sessions |= {pid for pid in found if now[pid].session == pid}
+        found |= {pid for pid, process in now.items() if process.session in self._sessions}
+        children = defaultdict(list)
+        for pid, process in now.items():
+            children[process.parent].append(pid)
+        members = list(found)
+        for pid in members:
+            members += children.pop(pid, ())
+        self._members = {pid: now[pid] for pid in members}
+
+
+def _processes(said: bytes) -> dict[int, _Process]:
+    fields = {int(pid): rest.split() for pid, rest in _STAT.findall(said)}
+    return {pid: _Process(*(int(values[at]) for at in (1, 3, 19, 21))) for pid, values in fields.items()}

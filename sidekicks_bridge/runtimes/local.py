@@ -1,0 +1,47 @@
+"""The bridge's own machine and account."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from tempfile import mkdtemp
+
+from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.runtimes.environment import BASE, matching
+from sidekicks_bridge.runtimes.local_folder import LocalFolder
+from sidekicks_bridge.runtimes.runtime import Command, T, Ts
+from sidekicks_bridge.runtimes.tree import LocalTree
+
+
+class Local:
+    place = Place()
+
+    def __init__(self, offered: Mapping[str, str], variables: Mapping[str, str]) -> None:
+        self.variables = variables
+        self._base = matching(offered, BASE)
+
+    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
+        return Command(argv, cwd, {**self._base, **variables})
+
+    def tree(self, marker: str, pid: int | None = None) -> LocalTree:
+        return LocalTree(marker, pid)
+
+    async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
+        return job(*args)
+
+    def check(self, cwd: Path, program: str | None) -> None:
+        pass
+
+    def open(self, path: Path) -> LocalFolder:
+        return LocalFolder(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
+
+    def real(self, folder: Path) -> Path:
+        return Path(os.path.realpath(folder, strict=True))
+
+    def first_existing(self, paths: Iterable[Path]) -> Path | None:
+        return next(filter(os.path.lexists, paths), None)
+
+    def new_temporary_folder(self) -> Path:
+        return Path(mkdtemp(prefix="sidekicks-"))
+
+    def close(self) -> None:
+        pass

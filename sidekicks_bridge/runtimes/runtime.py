@@ -1,0 +1,69 @@
+"""What the bridge asks of the place where an agent runs."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar, TypeVarTuple
+
+from sidekicks_bridge.chat.markdown import code, code_block
+from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.runtimes.folder import Folder
+from sidekicks_bridge.runtimes.tree import Tree
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+
+OPENING = b"\n-- sidekicks --\n"
+"""Printed inside just before a program starts. What comes earlier is a login script's; without it, nothing started."""
+
+
+class Unreachable(Explained):
+    """The tool, the container, the host or a folder in it is missing."""
+
+    def __init__(self, place: Place, reason: str) -> None:
+        super().__init__(Say.RUNTIME, place=code(f"{place.kind} {place.name}"), detail=code_block(reason.strip()))
+        self.reason = reason.strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A process to start on this machine."""
+
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    preamble: bytes = b""
+    """To write to its stdin first. With one, its stdout has `OPENING`."""
+
+
+class Runtime(Protocol):
+    """Paths are those that the agent sees. Whatever goes inside may raise `Unreachable`."""
+
+    place: Place
+    variables: Mapping[str, str]
+    """The agent's own."""
+
+    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
+        """What runs a program there, with these variables beside the place's own."""
+
+    def tree(self, marker: str, pid: int | None = None) -> Tree:
+        """All that a command with this marker started. `pid` is the command's, if this bridge started it."""
+
+    async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
+        """Run a short job that calls the methods below, which block."""
+
+    def check(self, cwd: Path, program: str | None) -> None:
+        """Name what is missing, where starting the program would not."""
+
+    def open(self, path: Path) -> Folder:
+        """Follows links."""
+
+    def real(self, folder: Path) -> Path: ...
+
+    def first_existing(self, paths: Iterable[Path]) -> Path | None: ...
+
+    def new_temporary_folder(self) -> Path: ...
+
+    def close(self) -> None:
+        """Let go of the place until it is next needed."""

@@ -1,0 +1,139 @@
+"""A shell inside, kept open because entering takes a hundred times as long as looking at a file."""
+
+import os
+import selectors
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from secrets import token_hex
+from tempfile import TemporaryFile
+from typing import IO
+
+from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.runtimes.doors import preamble
+from sidekicks_bridge.runtimes.runtime import OPENING, Unreachable
+
+ERRNO = 100
+"""A script that exits with this plus an error's number fails with that error."""
+
+_LIMIT = 30.0
+_LONG_LIMIT = 600.0
+
+
+class Shell:
+    """Its methods block, and may be called from any thread. A script that fails raises `OSError`."""
+
+    def __init__(self, place: Place, door: Sequence[str], env: Mapping[str, str]) -> None:
+        self._place = place
+        self._door = door
+        self._env = env
+        self._lock = threading.Lock()
+        self._open: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        self._failure = (0.0, "")
+
+    def ask(self, script: str) -> bytes:
+        """What a quick script prints."""
+        asked = time.monotonic()
+        with self._lock:
+            if self._failure[0] > asked:  # Else each caller in line would wait out the time limit again.
+                raise Unreachable(self._place, self._failure[1])
+            try:
+                return self._ask(script)
+            except Unreachable as failure:
+                self._failure = (time.monotonic(), failure.reason)
+                self._close(0)
+                raise
+
+    def ask_apart(self, script: str, data: bytes = b"") -> bytes:
+        """For a script that takes long or reads `data`: in a shell of its own, which holds up no other."""
+        with self._start(subprocess.PIPE) as process:
+            try:
+                output, complaint = process.communicate(preamble(f"_open; {script}") + data, _LONG_LIMIT)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise Unreachable(self._place, f"{self._door[0]} took more than {_LONG_LIMIT:g} s") from None
+        if OPENING not in output:
+            raise refusal(self._place, complaint)
+        return _result(process.returncode, output.partition(OPENING)[2], complaint)
+
+    def close(self) -> None:
+        with self._lock:
+            self._close(1)
+
+    def _ask(self, script: str) -> bytes:
+        if self._open is None or self._open[0].poll() is not None:
+            self._close(0)
+            complaints = TemporaryFile()  # noqa: SIM115 - it lives as long as the process
+            self._open = self._start(complaints), complaints
+            self._exchange(preamble("export _nl; _open; exec sh"), OPENING)
+        end = token_hex(16)
+        report = f"printf '{end}%s %s{end}.' $? \"$_said\""
+        line = f"{{ _said=$( ({script}) 2>&1 >&3 </dev/null); {report}; }} 3>&1\n"
+        output, outcome, _ = self._exchange(os.fsencode(line), f"{end}.".encode()).split(end.encode())
+        status, _, complaint = outcome.partition(b" ")
+        return _result(int(status), output, complaint)
+
+    def _start(self, stderr: int | IO[bytes]) -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        try:
+            return subprocess.Popen(
+                self._door, 0, stdin=pipe, stdout=pipe, stderr=stderr, cwd="/", env=self._env, start_new_session=True
+            )
+        except OSError as error:
+            reason = f"{self._door[0]} cannot be started on the bridge's machine: {error.strerror}. Install it."
+            raise Unreachable(self._place, reason) from error
+
+    def _exchange(self, request: bytes, end: bytes) -> bytes:
+        assert self._open
+        process, complaints = self._open
+        assert process.stdin and process.stdout
+        answer, deadline = bytearray(), time.monotonic() + _LIMIT
+        os.set_blocking(process.stdin.fileno(), False)
+        with selectors.DefaultSelector() as waiting, suppress(BrokenPipeError, EOFError):
+            waiting.register(process.stdout, selectors.EVENT_READ)
+            waiting.register(process.stdin, selectors.EVENT_WRITE)
+            while not answer.endswith(end):
+                if not (ready := waiting.select(deadline - time.monotonic())):
+                    raise Unreachable(self._place, f"{self._door[0]} gave no answer within {_LIMIT:g} s")
+                if ready[0][0].fileobj is process.stdout:
+                    answer += _read(process.stdout)
+                elif not (request := request[process.stdin.write(request) or 0 :]):
+                    waiting.unregister(process.stdin)
+            return bytes(answer)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+        complaints.seek(0)
+        raise refusal(self._place, complaints.read() or bytes(answer))
+
+    def _close(self, patience: float) -> None:
+        if self._open:
+            (process, complaints), self._open = self._open, None
+            with complaints, suppress(subprocess.TimeoutExpired, PermissionError):
+                try:
+                    process.communicate(timeout=patience)
+                finally:
+                    process.kill()
+                    process.wait(1)
+
+
+def refusal(place: Place, complaint: bytes) -> Unreachable:
+    """In the tool's own last words."""
+    lines = complaint.decode(errors="replace").strip().splitlines()[-5:]
+    return Unreachable(place, "\n".join(line[:300] for line in lines) or "The connection has closed.")
+
+
+def _read(pipe: IO[bytes]) -> bytes:
+    if not (data := pipe.read(65536)):
+        raise EOFError
+    return data
+
+
+def _result(status: int, output: bytes, complaint: bytes) -> bytes:
+    if not status:
+        return output
+    if ERRNO < status < 126:
+        raise OSError(status - ERRNO, complaint.decode(errors="replace").strip() or os.strerror(status - ERRNO))
+    reason = complaint.decode(errors="replace").strip().rpartition(": ")[2] or f"status {status}"
+    raise OSError(next((n for n in range(1, 50) if os.strerror(n) == reason), 0), reason)
