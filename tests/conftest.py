@@ -1,3 +1,4 @@
+import os
 from contextlib import AsyncExitStack
 
 import pytest
@@ -25,6 +26,27 @@ async def synapse(tmp_path_factory):
     with server.running():
         await server.ready()
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import running_postgres  # The driver is slow to load.
+
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _database_of_bridges(request):
+    """With TEST_DATABASE=postgres, `database` and every `Bridge` are on a real server."""
+    if {"sqlite": False, "postgres": True}[os.environ.get("TEST_DATABASE", "sqlite")]:
+        Bridge.new_database = request.getfixturevalue("postgres").new_database
+
+
+@pytest.fixture
+def database(tmp_path):
+    """A new one, as `open_database` takes it."""
+    return Bridge.new_database() if Bridge.new_database else tmp_path / "state.db"
 
 
 @pytest.fixture

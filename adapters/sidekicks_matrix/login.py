@@ -12,6 +12,7 @@ from sidekicks_matrix.api import Client, TokenRejected
 from sidekicks_matrix.crypto import identity
 from sidekicks_matrix.crypto.device import Device
 from sidekicks_matrix.crypto.prekeys import Prekeys
+from sidekicks_matrix.crypto.restoring import give_up_restored_devices
 from sidekicks_matrix.settings import MatrixSettings
 
 log = structlog.get_logger()
@@ -30,6 +31,7 @@ class Login:
 
 async def sign_in(settings: MatrixSettings, host: Host) -> Login:
     """With a client of its own, so that nothing else uses a token before its device is ready."""
+    give_up_restored_devices(host.folder)
     client = Client(settings.homeserver, settings.user)
     async with client.client_session:
         if settings.access_token:
@@ -116,7 +118,8 @@ async def _publish(client: Client, device: Device) -> Prekeys:
     elif listed != device.description["keys"]:
         raise UnfitDevice(
             f"The Matrix token's device, {device.device_id}, already has encryption keys that are not in "
-            f"{device.store.path}: the token comes from another client, such as Element, or that file was lost."
+            f"{device.store.path}: the token comes from another client, such as Element, that file was lost, "
+            "or the state was restored, after which a device's keys must not be used again."
         )
     await identity.cross_sign(client, device, keys)
     return prekeys

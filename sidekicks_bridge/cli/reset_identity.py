@@ -13,6 +13,7 @@ from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.conversation.host import StoredHost
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.home import hold_state
 from sidekicks_bridge.store.store import Store
 
 
@@ -38,7 +39,7 @@ def reset_identity(*, config: ConfigOption = None) -> None:
 
 
 async def _reset(config: Config, resets: dict[str, str], mask: Masker) -> None:
-    with open_database(config.database) as db:
+    with hold_state(config.state_dir, config.database), open_database(config.database) as db:
         for name, reset in resets.items():
             platform, settings = config.platforms[name]
             adapter = resolve_name(platform.adapter)(settings, StoredHost(name, config.state_dir, Store(db), mask))

@@ -9,14 +9,18 @@ from sidekicks_bridge.errors import first_error
 from sidekicks_bridge.logs import configure_logs
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.database import StateError
+from sidekicks_bridge.store.home import hold_state
+from sidekicks_bridge.store.passwords import passwords_in
 
 
 def run(*, config: ConfigOption = None) -> None:
     """Serve, until SIGTERM or Ctrl-C. SIGHUP reloads the configuration."""
     loaded = load_or_exit(config)
-    mask = Masker()
+    # A shorter one would garble replies, and the store masks its own errors whatever the length.
+    mask = Masker(word for word in passwords_in(str(loaded.database)) if len(word) >= 4)
     configure_logs(mask)
     try:
-        anyio.run(serve, loaded, mask)
+        with hold_state(loaded.state_dir, loaded.database):
+            anyio.run(serve, loaded, mask)
     except* (ChatError, StateError, OSError) as group:
         fail(mask(str(first_error(group))))

@@ -15,6 +15,7 @@ from sidekicks_bridge.conversation.commands.table import carry_out
 from sidekicks_bridge.conversation.dialogue import Ending
 from sidekicks_bridge.conversation.intake import Intake
 from sidekicks_bridge.conversation.queue import TurnQueue
+from sidekicks_bridge.conversation.restoring import Restoration
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.routing.access import Role
@@ -36,8 +37,14 @@ class Dispatcher:
         self._turns = turns
         self._tasks = tasks
         self._intake = Intake(services, turns)
+        self._restoration = Restoration(chat.name, services.store, chat.relay, services.say)
 
     async def run(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._store.seals.keep_fresh)
+            await self._take_events()
+
+    async def _take_events(self) -> None:
         while True:
             for received in await self._chat.pending():
                 try:
@@ -67,13 +74,13 @@ class Dispatcher:
             match event:
                 case Message() if wanted:
                     self._hear(event, received.at, access, channel, direct=direct)
-                case Click():
+                case Click() if not self._restoration.covers(received.at):
                     self._click(event, received.at, access)
                 case Reaction() if access.role:
                     self._react(event, received.at, access)
                 case Edit() | Deletion():
                     self._revise(event)
-                case Unreadable() if access.role:
+                case Unreadable() if access.role and not self._restoration.explains_unreadable(event.room, received.at):
                     chat.relay.say(self._thread(event, direct=direct), self._say(Say.UNREADABLE))
                 case Moved():
                     chat.rooms.move(event.room, event.to)
@@ -112,7 +119,11 @@ class Dispatcher:
         heard = Heard(
             message.sender, message.sender_name, at - message.age, thread, access, channel, direct, outside, card
         )
-        if isinstance(intent, Ask):
+        if self._restoration.covers(heard.at):
+            if isinstance(intent, Ask) and intent.agents:
+                self._intake.set_aside(intent, message, heard)
+                self._restoration.offer_retry(thread)
+        elif isinstance(intent, Ask):
             self._answer(heard, self._intake.take(intent, message, heard))
         elif (refusal := self._intake.refusal_of(intent, heard)) is not None:
             self._answer(heard, refusal)

@@ -6,6 +6,7 @@ from pathlib import Path
 import anyio
 
 from sidekicks_bridge.chat.events import Event, MessageId, RoomId, UserId
+from sidekicks_bridge.conversation.restoring import set_work_aside
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.inbox import Received
 from sidekicks_bridge.store.store import Store
@@ -17,6 +18,10 @@ class StoredHost:
         self.folder = state_dir / name
         for folder in (state_dir, self.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        seal = state_dir / f"{name}.seal"
+        if store.seals.is_broken(name, seal):
+            set_work_aside(name, self.folder, store)
+        store.seals.set(name, seal)
         self._store = store
         self._mask = mask
         self._arrived = anyio.Event()

@@ -11,7 +11,7 @@ from sidekicks_bridge.language import Say, duration
 from sidekicks_bridge.routing.commands import Command, Verb
 from sidekicks_bridge.routing.limits import WAITING_IN_ALL, WAITING_IN_THREAD, Pace
 from sidekicks_bridge.routing.route import Ask
-from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.store.turns import State, TurnRow
 
 _FLOOD = 3
 """Past this many times the limit, a person is no longer even told: refusals would use up everyone's rate budget."""
@@ -30,20 +30,8 @@ class Intake:
         thread, sent_at = heard.thread, heard.at
         if (recent := self._count(heard)) is None:
             return None
-        entry = self._store.transcript.add_message(thread, message, allowed=True)
         refusal = self._refusal(thread, sent_at, recent) if ask.agents else None
-        for agent in ask.agents:
-            row = TurnRow(
-                thread, agent, message.sender, message.sender_name, entry, ask.prompt, heard.direct, at=sent_at
-            )
-            if refusal:
-                row.state = "failed"
-                self._store.turns.add(row)
-            else:
-                self._services.audit(message.sender, "asked", thread, agent)
-                self._turns.add(row, may_steer=not message.files)
-        if ask.agents:
-            self._store.threads.set_partner(thread, ask.agents[0], message.sender)
+        self._add(ask, message, heard, "failed" if refusal else "queued")
         closed = [f"@{agent}" for agent in ask.uninvited if agent in heard.access.closed]
         absent = [f"@{agent}" for agent in ask.uninvited if agent not in heard.access.closed]
         lines = (
@@ -53,6 +41,24 @@ class Intake:
             not (ask.agents or ask.uninvited) and self._say(Say.NO_AGENTS),
         )
         return "\n\n".join(line for line in lines if isinstance(line, str))
+
+    def set_aside(self, ask: Ask, message: Message, heard: Heard) -> None:
+        """For one that may have run. Not stored as failed, so that `!retry` takes the thread's last, not its first."""
+        self._add(ask, message, heard, "cancelled")
+
+    def _add(self, ask: Ask, message: Message, heard: Heard, state: State) -> None:
+        thread, sender = heard.thread, message.sender
+        entry = self._store.transcript.add_message(thread, message, allowed=True)
+        for agent in ask.agents:
+            row = TurnRow(thread, agent, sender, message.sender_name, entry, ask.prompt, heard.direct, at=heard.at)
+            row.state = state
+            if state == "queued":
+                self._services.audit(sender, "asked", thread, agent)
+                self._turns.add(row, may_steer=not message.files)
+            else:
+                self._store.turns.add(row)
+        if ask.agents:
+            self._store.threads.set_partner(thread, ask.agents[0], sender)
 
     def refusal_of(self, command: Command, heard: Heard) -> str | None:
         """Why a command is not carried out: empty in a flood. Answering and stopping pass every limit."""

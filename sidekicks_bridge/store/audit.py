@@ -34,7 +34,7 @@ class Audit:
 
     def add(self, person: str, action: str, *, agent: str = "", thread: Thread | None = None, detail: str = "") -> None:
         """The detail can never be removed, so mask it first."""
-        # An agent's JSON can hold half a surrogate pair, which SQLite refuses.
+        # An agent's JSON can hold half a surrogate pair, which is spelled out rather than replaced.
         detail = detail.encode(errors="backslashreplace").decode()
         values = {"person": person, "action": action, "agent": agent, "thread": thread, "detail": detail}
         self._db.run(_ADD, {**values, "at": time.time()})

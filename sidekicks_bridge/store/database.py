@@ -4,33 +4,40 @@ Queries run on the event loop. Each is short and indexed, and with no `await` in
 its record cannot be torn apart by another task.
 """
 
-import fcntl
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, CursorResult, Executable, Table, create_engine
-from sqlalchemy.dialects.sqlite import insert
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import CursorResult, Executable
 
+from sidekicks_bridge.store.backend import Backend, connect
+from sidekicks_bridge.store.errors import StateError as StateError
 from sidekicks_bridge.store.migrations import migrate
 
+Values = Mapping[str, object]
 
-class StateError(Exception):
-    """The state cannot be used. The text is for the operator."""
+
+@dataclass(slots=True)
+class _Transaction:
+    durable: bool
+    begun: bool = False
+    """Not before its first write: nobody else writes, and many transactions never do."""
+    failure: StateError | None = None
 
 
 class Database:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._open = False
-        self._durable: bool | None = None
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.flushes = 0
+        """How many durable commits there have been."""
+        self._open: _Transaction | None = None
+        self._lost: StateError | None = None
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
-        """All or nothing. An inner one joins the outer.
+        """All or nothing, also when the caller catches a statement's failure. An inner one joins the outer.
 
         Every commit survives a kill. One that is not `durable` saves a disk flush, and survives a power cut only once
         a later durable one has.
@@ -38,73 +45,63 @@ class Database:
         if self._open:
             yield
             return
-        self._open = True
+        transaction = self._open = _Transaction(durable)
         try:
-            with self._connection.begin():
-                if durable != self._durable:
-                    self._connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
-                    self._durable = durable
-                yield
-        except DBAPIError as error:
-            raise _unusable(self._connection.engine.url.database, error) from error
+            yield
+            with self._step():
+                if transaction.begun:
+                    self.backend.end(commit=True)
+                    self.flushes += durable
+        except BaseException:
+            if transaction.begun:
+                with suppress(StateError), self.backend.guarded():
+                    self.backend.end(commit=False)
+            raise
         finally:
-            self._open = False
+            self._open = None
 
-    def run(self, statement: Executable, values: Mapping[str, object] | None = None) -> CursorResult[Any]:
+    def run(self, statement: Executable, values: Values | Sequence[Values] | None = None) -> CursorResult[Any]:
         """Write. Outside a transaction, the statement is its own."""
-        with self.transaction():
-            return self._connection.execute(statement, values)
+        with self.transaction(), self._step():
+            assert self._open
+            if not self._open.begun:
+                self._open.begun = True
+                self.backend.begin(durable=self._open.durable)
+            return self.backend.connection.execute(statement, values)
+
+    def rows(self, statement: Executable, values: Values | None = None) -> list[Any]:
+        with self._step():
+            return list(self.backend.connection.execute(statement, values))
 
     async def watch(self) -> None:
-        """Raises `StateError` if the lock is lost. A lock on a file never is."""
+        """Raises `StateError` if the lock is lost."""
+        await self.backend.watch()
 
-    def scrub(self) -> None:
-        """Empty the journal, which still holds what has been deleted."""
-        with self.transaction():
-            self._connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    def scrub(self, before: float) -> None:
+        with self._step():
+            self.backend.scrub(before)
 
-    def rows(self, statement: Executable, values: Mapping[str, object] | None = None) -> list[Any]:
-        with self.transaction(durable=self._durable is not False):
-            return list(self._connection.execute(statement, values))
-
-
-def _unusable(path: object, error: DBAPIError) -> StateError:
-    return StateError(f"The state in {path} cannot be used: {error.orig}. Is the disk full, or the file damaged?")
-
-
-def upsert(table: Table, *columns: str) -> Executable:
-    """Insert a row, or set these columns of the row with the same primary key."""
-    statement = insert(table)
-    return statement.on_conflict_do_update(
-        index_elements=list(table.primary_key), set_={name: statement.excluded[name] for name in columns}
-    )
-
-
-def insert_if_new(table: Table) -> Executable:
-    return insert(table).on_conflict_do_nothing()
+    @contextmanager
+    def _step(self) -> Iterator[None]:
+        """After a failure nothing more runs in that transaction, and after a lost connection nothing at all."""
+        if failure := self._lost or (self._open and self._open.failure):
+            raise StateError(*failure.args)
+        try:
+            with self.backend.guarded():
+                yield
+        except StateError as error:
+            if self._open:
+                self._open.failure = error
+            if self.backend.connection.invalidated:
+                self._lost = error
+            raise
 
 
 @contextmanager
-def open_database(path: Path) -> Iterator[Database]:
-    """Lock, create and migrate the state. Only its owner can read it."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with os.fdopen(os.open(f"{path}.lock", os.O_CREAT | os.O_RDWR, 0o600)) as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise StateError(f"Another bridge is using {path}. Stop it, or give this one its own stateDir.") from None
-        path.touch(mode=0o600)
-        path.chmod(0o600)  # SQLite gives its journal the same mode.
-        engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True)
-        try:
-            with engine.connect() as connection:
-                if not migrate(connection):
-                    raise StateError(f"{path} was written by a newer version of the bridge. Upgrade the bridge.")
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-                connection.exec_driver_sql("PRAGMA secure_delete=ON")
-                connection.commit()
-                yield Database(connection)
-        except DBAPIError as error:
-            raise _unusable(path, error) from error
-        finally:
-            engine.dispose()
+def open_database(place: Path | str) -> Iterator[Database]:
+    """Lock, create and migrate the state: a SQLite file that only its owner can read, or a PostgreSQL URL."""
+    with connect(place, write=True) as backend:
+        with backend.guarded():
+            migrate(backend)
+            backend.prepare()
+        yield Database(backend)

@@ -1,9 +1,10 @@
 """Small values that a platform's adapter and pacer keep across restarts."""
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
-from sidekicks_bridge.store.database import Database, upsert
+from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import facts
+from sidekicks_bridge.store.upserts import upsert
 
 _SET = upsert(facts, "value")
 
@@ -18,3 +19,9 @@ class Facts:
 
     def set(self, platform: str, key: str, value: str) -> None:
         self._db.run(_SET, {"platform": platform, "key": key, "value": value})
+
+    def take(self, platform: str, prefix: str) -> dict[str, str]:
+        """Remove those whose key begins so, and give them by the rest of their key."""
+        theirs = delete(facts).where(facts.c.platform == platform, facts.c.key.startswith(prefix, autoescape=True))
+        with self._db.transaction():
+            return {row.key.removeprefix(prefix): row.value for row in self._db.run(theirs.returning(facts))}

@@ -9,9 +9,9 @@ from pydantic import Field, TypeAdapter
 from sqlalchemy import bindparam, null, select, update
 
 from sidekicks_bridge.chat.events import Click, Edit, Event, Reaction
-from sidekicks_bridge.chat.markdown import well_formed
-from sidekicks_bridge.store.database import Database, insert_if_new
+from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import inbox
+from sidekicks_bridge.store.upserts import insert_if_new
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 _ADD = insert_if_new(inbox)
@@ -38,7 +38,7 @@ class Inbox:
     def add(self, platform: str, event: Event) -> None:
         """A second delivery does nothing."""
         key = {"platform": platform, "room": event.room, "message": event.id, "kind": event.kind}
-        text = well_formed(json.dumps(_EVENT.dump_python(event), ensure_ascii=False))
+        text = json.dumps(_EVENT.dump_python(event), ensure_ascii=False)
         revision = event.revision if isinstance(event, Edit | Click | Reaction) else ""
         self._db.run(_ADD, {**key, "revision": revision, "at": time.time(), "event": text})
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, delete, select
 
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread
-from sidekicks_bridge.store.database import Database, insert_if_new, upsert
+from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import posts, sent
+from sidekicks_bridge.store.upserts import insert_if_new, upsert
 
 _SAVE = upsert(posts, "draft")
 _REMOVE = delete(posts).where(posts.c.id == bindparam("id"))
@@ -29,6 +30,9 @@ class Posts:
 
     def remove(self, post: str) -> None:
         self._db.run(_REMOVE, {"id": post})
+
+    def remove_all(self, platform: str) -> None:
+        self._db.run(delete(posts).where(posts.c.platform == platform))
 
     def drafts(self, platform: str) -> list[str]:
         rows = self._db.rows(select(posts.c.draft).where(posts.c.platform == platform).order_by(posts.c.at))

@@ -20,7 +20,7 @@ async def enforce_retention(db: Database, retention: Callable[[], float]) -> Non
     while True:
         while _delete_some(db, time.time(), retention()):  # noqa: ASYNC110
             await anyio.sleep(0.01)
-        db.scrub()
+        db.scrub(time.time() - retention())
         await anyio.sleep(min(3600.0, retention()))
 
 

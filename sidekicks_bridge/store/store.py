@@ -6,6 +6,7 @@ from sidekicks_bridge.store.facts import Facts
 from sidekicks_bridge.store.inbox import Inbox
 from sidekicks_bridge.store.posts import Posts
 from sidekicks_bridge.store.processes import Processes
+from sidekicks_bridge.store.seals import Seals
 from sidekicks_bridge.store.threads import Threads
 from sidekicks_bridge.store.transcript import Transcript
 from sidekicks_bridge.store.turns import Turns
@@ -20,6 +21,7 @@ class Store:
         self.inbox = Inbox(db)
         self.posts = Posts(db)
         self.processes = Processes(db)
+        self.seals = Seals(db)
         self.threads = Threads(db)
         self.transcript = Transcript(db)
         self.turns = Turns(db)

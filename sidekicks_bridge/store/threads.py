@@ -5,8 +5,10 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Text, bindparam, delete, null, select, type_coerce, update
 
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
-from sidekicks_bridge.store.database import Database, upsert
-from sidekicks_bridge.store.tables import ThreadKey, choices, sessions, threads
+from sidekicks_bridge.store.columns import ThreadKey
+from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.tables import choices, sessions, threads
+from sidekicks_bridge.store.upserts import upsert
 
 
 @dataclass(frozen=True, slots=True)

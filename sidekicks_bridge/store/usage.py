@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from sqlalchemy import ColumnElement, func, select
-from sqlalchemy.dialects.sqlite import insert
 
 from sidekicks_bridge.config.budget import Scope
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import usage
+from sidekicks_bridge.store.upserts import upsert
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +20,7 @@ class Total:
     """By currency."""
 
 
-_NEW = insert(usage)
-_ADD = _NEW.on_conflict_do_update(
-    index_elements=list(usage.primary_key),
-    set_={name: usage.c[name] + _NEW.excluded[name] for name in ("turns", "cost")},
-)
+_ADD = upsert(usage, "turns", "cost", add=True)
 _SUMS = select(usage.c.currency, func.sum(usage.c.turns), func.sum(usage.c.cost))
 
 

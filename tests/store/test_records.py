@@ -1,6 +1,4 @@
 import math
-import sqlite3
-from contextlib import closing
 from datetime import date
 
 import pytest
@@ -9,15 +7,14 @@ from sqlalchemy import delete, update
 from sidekicks_bridge.store import tables
 from sidekicks_bridge.store.audit import Audit
 from sidekicks_bridge.store.database import StateError, open_database
-from sidekicks_bridge.store.reading import read_database
 from sidekicks_bridge.store.usage import Total, Usage
 
 DAY = 86400
 
 
 @pytest.fixture
-def db(tmp_path):
-    with open_database(tmp_path / "state.db") as db:
+def db(database):
+    with open_database(database) as db:
         yield db
 
 
@@ -61,31 +58,3 @@ def test_the_trail_is_read_newest_first_across_pages(db, monkeypatch):
 def test_half_a_character_does_not_keep_a_record_out_of_the_trail(db):
     Audit(db).add("ana", "approved", detail="echo \ud83d")
     assert next(Audit(db).latest()).detail == r"echo \ud83d"
-
-
-def test_a_reader_sees_the_state_during_and_after_a_run_and_cannot_write(tmp_path):
-    path = tmp_path / "odd ?#%41 é" / "state.db"
-    with open_database(path) as db, read_database(path) as reader:
-        Audit(db).add("ana", "asked")
-        assert len(list(Audit(reader).latest())) == 1
-    with read_database(path) as reader:
-        assert len(list(Audit(reader).latest())) == 1
-        with pytest.raises(StateError, match="readonly"):
-            Audit(reader).add("ana", "asked")
-
-
-@pytest.mark.parametrize(("version", "told"), [("9999", "newer version"), ("0000", "older version"), ("", "no state")])
-def test_a_reader_leaves_state_of_another_version_untouched(tmp_path, version, told):
-    path = tmp_path / "state.db"
-    with closing(sqlite3.connect(path)) as other:
-        other.executescript(f"CREATE TABLE alembic_version AS SELECT '{version}' AS version_num")
-    before = path.read_bytes()
-    with pytest.raises(StateError, match=told), read_database(path):
-        pass
-    assert path.read_bytes() == before
-
-
-def test_a_reader_explains_a_file_that_is_no_database(tmp_path):
-    (path := tmp_path / "state.db").write_text("something else" * 100)
-    with pytest.raises(StateError, match="cannot be read"), read_database(path):
-        pass

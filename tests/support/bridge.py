@@ -1,5 +1,6 @@
 """The real program, in a folder of its own, with scripted agents."""
 
+import asyncio
 import json
 import signal
 import subprocess
@@ -26,6 +27,9 @@ def make_repository(folder):
 
 
 class Bridge:
+    new_database = None
+    """Gives each bridge's `database`, when the tests run on PostgreSQL."""
+
     def __init__(self, folder, *teams, agents=None, invited=None, limits=None, language="en", env=None, **settings):
         """`agents` maps names to additions to their definitions; `options` in one goes to the scripted agent."""
         self.folder = folder
@@ -46,6 +50,8 @@ class Bridge:
         per_agent = settings.pop("per_agent", {})
         self.settings = {"version": 1, "stateDir": "state", "drainTimeout": "0", "mentionsPerMinute": 10_000}
         self.settings |= {"agents": per_agent, **settings}
+        if self.new_database and "database" not in settings:
+            self.settings["database"] = self.new_database()
         for team in teams:
             self.settings[team.platform] = team.settings()
 
@@ -64,6 +70,11 @@ class Bridge:
             [PROGRAM, *words, "--json"], cwd=self.folder, env=self.env, capture_output=True, check=True
         )
         return json.loads(done.stdout)
+
+    async def call(self, *words):
+        """Another of the program's commands, however it ends."""
+        options = {"cwd": self.folder, "env": self.env, "capture_output": True, "text": True, "timeout": 60}
+        return await asyncio.to_thread(subprocess.run, [PROGRAM, *words], **options)
 
     def launch(self):
         self.write()

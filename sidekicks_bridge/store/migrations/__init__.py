@@ -2,24 +2,37 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect
+from sqlalchemy import inspect
+
+from sidekicks_bridge.store.backend import Backend
+from sidekicks_bridge.store.errors import StateError
 
 HEAD = "0001"
 
 
-def migrate(connection: Connection) -> bool:
-    """Bring the state up to date, all or nothing. False, with the state untouched, if it is newer than this code."""
-    with connection.begin():
-        current = ""
-        if inspect(connection).has_table("alembic_version"):
-            current = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or ""
-        if current < HEAD:
-            # Imported here because an ordinary start has nothing to migrate, and Alembic is slow to load.
-            from alembic import command
-            from alembic.config import Config
+def version_of(backend: Backend) -> str:
+    """Empty if there is no state yet. State that is newer than this code is refused."""
+    if not inspect(backend.connection).has_table("alembic_version"):
+        return ""
+    version = str(backend.connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or "")
+    if version > HEAD:
+        raise StateError(f"{backend.name} was written by a newer version of the bridge. Upgrade the bridge.")
+    return version
 
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-            connection.exec_driver_sql("BEGIN")  # Python's sqlite3 opens no transaction for DDL.
-            command.upgrade(config, "head")
-    return current <= HEAD
+
+def migrate(backend: Backend) -> None:
+    """Bring the state up to date, all or nothing: after a failure, closing the connection undoes what was begun."""
+    if (version := version_of(backend)) == HEAD:
+        return
+    # Imported here because an ordinary start has nothing to migrate, and Alembic is slow to load.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": backend.connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    if version:
+        backend.before_migration(version)
+    with backend.at_length():
+        backend.begin(durable=True)
+        command.upgrade(config, "head")
+        backend.end(commit=True)

@@ -6,12 +6,14 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
 
 def upgrade() -> None:
     op.create_table(
         "audit",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("id", _ID, nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
@@ -39,13 +41,13 @@ def upgrade() -> None:
     )
     op.create_table(
         "inbox",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", _ID, nullable=False),
         sa.Column("platform", sa.Text(), nullable=False),
         sa.Column("room", sa.Text(), nullable=False),
         sa.Column("message", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("revision", sa.Text(), nullable=False),
-        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.Column("event", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
@@ -63,7 +65,7 @@ def upgrade() -> None:
         "posts",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("platform", sa.Text(), nullable=False),
-        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.Column("draft", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -72,7 +74,7 @@ def upgrade() -> None:
         sa.Column("marker", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("place", sa.Text(), nullable=False),
-        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("marker"),
     )
     op.create_table(
@@ -81,7 +83,7 @@ def upgrade() -> None:
         sa.Column("message", sa.Text(), nullable=False),
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=True),
-        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("room", "message"),
     )
     op.create_index("sent_at", "sent", ["at"])
@@ -91,23 +93,23 @@ def upgrade() -> None:
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("session", sa.Text(), nullable=True),
         sa.Column("folder", sa.Text(), nullable=False),
-        sa.Column("seen", sa.Integer(), nullable=True),
+        sa.Column("seen", _ID, nullable=True),
         sa.Column("briefing", sa.Text(), nullable=False),
-        sa.Column("cost", sa.Float(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("thread", "agent"),
     )
-    op.create_index("sessions_session", "sessions", ["agent", "session"])
+    op.create_index("sessions_session", "sessions", ["session"], postgresql_using="hash")
     op.create_table(
         "threads",
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=True),
         sa.Column("partner", sa.Text(), nullable=True),
-        sa.Column("floor", sa.Integer(), nullable=False),
+        sa.Column("floor", _ID, nullable=False),
         sa.PrimaryKeyConstraint("thread"),
     )
     op.create_table(
         "transcript",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", _ID, nullable=False),
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("room", sa.Text(), nullable=False),
         sa.Column("message", sa.Text(), nullable=True),
@@ -118,7 +120,7 @@ def upgrade() -> None:
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("files", sa.Text(), nullable=False),
         sa.Column("reply_to", sa.Text(), nullable=True),
-        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
@@ -127,20 +129,20 @@ def upgrade() -> None:
     op.create_index("transcript_thread", "transcript", ["thread", "id"])
     op.create_table(
         "turns",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", _ID, nullable=False),
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("requester", sa.Text(), nullable=False),
         sa.Column("requester_name", sa.Text(), nullable=False),
-        sa.Column("entry", sa.Integer(), nullable=False),
+        sa.Column("entry", _ID, nullable=False),
         sa.Column("prompt", sa.Text(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("direct", sa.Boolean(), nullable=False),
         sa.Column("handed_by", sa.Text(), nullable=True),
-        sa.Column("chain", sa.Integer(), nullable=True),
+        sa.Column("chain", _ID, nullable=True),
         sa.Column("author", sa.Text(), nullable=True),
-        sa.Column("changed", sa.Float(), nullable=False),
-        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("changed", sa.Double(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
@@ -156,9 +158,19 @@ def upgrade() -> None:
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("currency", sa.Text(), nullable=False),
         sa.Column("turns", sa.Integer(), nullable=False),
-        sa.Column("cost", sa.Float(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("day", "person", "channel", "agent", "currency"),
     )
-    for change in ("UPDATE", "DELETE"):
-        refusal = "SELECT RAISE(ABORT, 'the audit trail is append-only')"
-        op.execute(f"CREATE TRIGGER audit_no_{change.lower()} BEFORE {change} ON audit BEGIN {refusal}; END")
+    _guard_the_audit_trail()
+
+
+def _guard_the_audit_trail() -> None:
+    refusal = "'the audit trail is append-only'"
+    if op.get_bind().dialect.name == "sqlite":
+        for change in ("UPDATE", "DELETE"):
+            body = f"BEGIN SELECT RAISE(ABORT, {refusal}); END"
+            op.execute(f"CREATE TRIGGER audit_no_{change.lower()} BEFORE {change} ON audit {body}")
+    else:
+        op.execute(f"CREATE FUNCTION audit_refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE {refusal}; END$$")
+        changes = "UPDATE OR DELETE OR TRUNCATE"
+        op.execute(f"CREATE TRIGGER audit_no_change BEFORE {changes} ON audit EXECUTE FUNCTION audit_refuse()")

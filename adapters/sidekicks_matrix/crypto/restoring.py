@@ -1,0 +1,29 @@
+"""Takes from a backup only the keys that may be used twice."""
+
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+from sidekicks_bridge.chat.port import Refused, Unavailable
+from sidekicks_matrix.crypto.store import FAILURES, FILE, KeyStore
+
+
+def give_up_restored_devices(folder: Path) -> None:
+    """After the state was restored, no device is kept: an Olm ratchet that has fallen back would use a key twice.
+
+    The signing identity stays, so that the next device is trusted, and so do the room keys, which only decrypt.
+    """
+    restored = folder / "restored"
+    if not restored.exists():
+        return
+    try:
+        with closing(KeyStore(folder, "", "")) as store:
+            store.run("PRAGMA secure_delete=ON")
+            store.run("DELETE FROM accounts")  # nio's other tables hang on it.
+            if (restored / FILE).exists():
+                store.run("ATTACH ? AS backup", str(restored / FILE))
+                for table in ("identities", "room_keys"):
+                    store.run(f"INSERT OR IGNORE INTO main.{table} SELECT * FROM backup.{table}")
+    except (*FAILURES, Unavailable) as error:
+        raise Refused(f"The restored keys cannot be put in {folder / FILE}. {error}. Delete it if damaged.") from error
+    shutil.rmtree(restored)

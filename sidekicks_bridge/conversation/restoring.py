@@ -1,0 +1,106 @@
+"""Goes on from a state that is out of date. What it shows as still to do may have been done, so none of it is."""
+
+import time
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import cast
+
+import structlog
+from pydantic import TypeAdapter
+
+from sidekicks_bridge.chat.events import RoomId, Thread
+from sidekicks_bridge.language import Language, Say
+from sidekicks_bridge.relay.post import Draft
+from sidekicks_bridge.relay.relay import Relay
+from sidekicks_bridge.store.copies import unpack_files
+from sidekicks_bridge.store.store import Store
+
+_KEY = "restored"
+_UNREADABLE_FOR = 120.0
+"""An adapter waits up to a minute for a key before it calls a message unreadable."""
+
+log = structlog.get_logger()
+
+
+class _Say(Enum):
+    RESTORED = (
+        "⚠️ The bridge’s state was restored, so it cannot tell how far it had got here, and runs nothing again. "
+        "`!retry` runs the last request.",
+        "⚠️ L’état de la passerelle a été restauré : elle ignore où elle en était ici, et ne relance rien. "
+        "`!retry` lance la dernière demande.",
+    )
+    RESTORED_UNREADABLE = (
+        "⚠️ The bridge’s state was restored, and it cannot decrypt some of the latest messages here. "
+        "If one for an agent has no answer, please send it again.",
+        "⚠️ L’état de la passerelle a été restauré, et elle ne peut pas déchiffrer certains messages récents. "
+        "Si l’un d’eux visait un agent et reste sans réponse, renvoyez-le.",
+    )
+
+
+@dataclass(slots=True)
+class _Record:
+    untold: list[Thread] = field(default_factory=list)
+    until: float | None = 0
+    """What was sent before this may have been dealt with. None until the platform is served again."""
+
+
+def _recall(platform: str, store: Store) -> _Record:
+    kept = store.facts.get(platform, _KEY)
+    return TypeAdapter(_Record).validate_json(kept) if kept else _Record()
+
+
+def _remember(platform: str, store: Store, record: _Record) -> None:
+    store.facts.set(platform, _KEY, TypeAdapter(_Record).dump_json(record).decode())
+
+
+def set_work_aside(platform: str, folder: Path, store: Store) -> None:
+    """Drop open turns, undelivered posts and missed schedules.
+
+    An adapter with files gets a folder `restored` in its own, with the backup's files, and removes it when done.
+    """
+    log.warning("the state is restored, or has lost its folder: no turn runs again by itself", platform=platform)
+    with store.transaction():
+        turns = [turn for turn in store.turns.unfinished() if turn.thread.platform == platform]
+        drafts = map(TypeAdapter(Draft).validate_json, store.posts.drafts(platform))
+        threads = [*(turn.thread for turn in turns), *(draft.thread for draft in drafts if draft.agent)]
+        _remember(platform, store, _Record([*_recall(platform, store).untold, *threads], None))
+        for turn in turns:
+            store.turns.set_state(turn, "cancelled")
+        store.posts.remove_all(platform)
+        store.facts.take(platform, "schedule ")
+        unpack_files(store.facts, platform, folder)
+
+
+class Restoration:
+    """Tells each thread once."""
+
+    def __init__(self, platform: str, store: Store, relay: Relay, say: Language) -> None:
+        self._platform = platform
+        self._relay = relay
+        self._say = say
+        self._told: set[tuple[Thread, _Say]] = set()
+        record = _recall(platform, store)
+        self._until = time.time() if record.until is None else record.until
+        if record.until is None:
+            with store.transaction():
+                for thread in record.untold:
+                    self.offer_retry(thread)
+                _remember(platform, store, _Record([], self._until))
+
+    def covers(self, sent_at: float) -> bool:
+        return sent_at < self._until
+
+    def offer_retry(self, thread: Thread) -> None:
+        self._tell(thread, _Say.RESTORED)
+
+    def explains_unreadable(self, room: RoomId, at: float) -> bool:
+        """All that was said since the backup may be unreadable, and most of it was not for an agent."""
+        if explains := self.covers(at - _UNREADABLE_FOR):
+            self._tell(Thread(self._platform, room, None), _Say.RESTORED_UNREADABLE)
+        return explains
+
+    def _tell(self, thread: Thread, phrase: _Say) -> None:
+        if (thread, phrase) not in self._told:
+            self._told.add((thread, phrase))
+            self._relay.say(thread, self._say(cast(Say, phrase)))

@@ -1,0 +1,10 @@
+"""The store's failures."""
+
+
+class StateError(Exception):
+    """The state cannot be used. The text is for the operator."""
+
+
+class NoState(StateError):
+    def __init__(self, place: object) -> None:
+        super().__init__(f"There is no state in {place} yet. The bridge creates it when it first runs.")

@@ -1,0 +1,32 @@
+"""Writes a file that is whole or absent, also after a power cut, and that only its owner can read."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+UNFINISHED = ".unfinished-"
+
+
+@contextmanager
+def new_file(path: Path, *, replace: bool) -> Iterator[Path]:
+    """Gives an empty file to fill, which then takes the name."""
+    with TemporaryDirectory(prefix=UNFINISHED, dir=path.parent) as folder:
+        draft = Path(folder) / "file"
+        draft.touch(mode=0o600)
+        yield draft
+        _flush(draft)
+        if not replace and os.path.lexists(path):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
+        draft.replace(path)
+    _flush(path.parent)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,52 @@
+"""What the status page shows of the past. No query reads text, or grows with the number of stored turns."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from sqlalchemy import bindparam, func, select
+
+from sidekicks_bridge.chat.events import Thread
+from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.tables import turns, usage
+from sidekicks_bridge.store.turns import OPEN, State
+
+
+@dataclass(frozen=True, slots=True)
+class EndedTurn:
+    id: int
+    thread: Thread
+    agent: str
+    requester_name: str
+    direct: bool
+    author: str | None
+    state: State
+    at: float
+    changed: float
+
+
+_ENDED = select(*(turns.c[name] for name in EndedTurn.__slots__)).where(turns.c.state.not_in(OPEN))
+_DAY = (
+    select(usage.c.agent, usage.c.currency, func.sum(usage.c.turns), func.sum(usage.c.cost))
+    .where(usage.c.day == bindparam("day"))
+    .group_by(usage.c.agent, usage.c.currency)
+)
+
+
+class History:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def latest_turns(self, count: int) -> list[EndedTurn]:
+        """Of those that have ended, the last to have been asked for, newest first."""
+        return [EndedTurn(*row) for row in self._db.rows(_ENDED.order_by(turns.c.id.desc()).limit(count))]
+
+    def usage_on(self, day: date) -> tuple[dict[str, int], dict[str, float]]:
+        """Turns by agent, and cost by currency."""
+        by_agent: dict[str, int] = {}
+        costs: dict[str, float] = {}
+        for agent, currency, count, cost in self._db.rows(_DAY, {"day": day.isoformat()}):
+            if count:
+                by_agent[agent] = by_agent.get(agent, 0) + int(count)
+            if cost:
+                costs[currency] = round(costs.get(currency, 0) + cost, 9)
+        return by_agent, costs

@@ -1,0 +1,188 @@
+"""The state on a PostgreSQL server. An advisory lock, held by the one connection, keeps a second bridge out."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from typing import Any, TypeVar
+
+import anyio
+import psycopg
+from psycopg.abc import PQGen
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import NullPool, create_engine
+
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.store.backend import explained
+from sidekicks_bridge.store.errors import StateError
+from sidekicks_bridge.store.passwords import passwords_in
+
+T = TypeVar("T")
+
+_LOCK = int.from_bytes(b"sidekick")
+_PATIENCE, _READERS_PATIENCE, _LONG_PATIENCE = 10, 120, 3600
+_LOOK_EVERY = 5.0
+_DEFAULTS = {"connect_timeout": _PATIENCE, "application_name": "sidekicks-bridge"}
+# The server frees the lock of a bridge that has vanished after 30 s. By then that bridge has given up, which takes it
+# _LOOK_EVERY and _PATIENCE at most.
+_SETUP = """
+SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+SET tcp_user_timeout = 30000;
+SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+
+class _Driver(psycopg.Connection[Any]):
+    patience = _PATIENCE
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        """A server that hangs does not keep its own time limits."""
+        try:
+            return super().wait(gen, interval, timeout or self.patience + 1)
+        except psycopg.errors._WaitTimeout:
+            self.close()
+            raise psycopg.OperationalError(f"the server did not answer within {self.patience} s") from None
+
+    def allow(self, seconds: int) -> None:
+        self.execute("SELECT set_config('statement_timeout', %s, false)", [f"{seconds}s"])
+        self.patience = seconds
+
+    def value(self, query: str) -> object:
+        return self.execute(query).fetchall()[0][0]
+
+
+class Postgres:
+    def __init__(self, url: str, write: bool, stack: ExitStack) -> None:
+        self._mask = Masker(passwords_in(url))
+        self._settings: dict[str, Any] = _DEFAULTS | _read(url) | {"client_encoding": "UTF8"}
+        if write:  # A standby would grant the lock too.
+            self._settings["target_session_attrs"] = "read-write"
+        host, port, database = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
+        self.name = f"PostgreSQL at {host}{port and ':'}{port}/{database}"
+        with self.guarded():
+            self._driver = stack.enter_context(self._connect())
+            self._check()
+            engine = create_engine(
+                "postgresql+psycopg://",
+                creator=lambda: self._driver,
+                poolclass=NullPool,
+                isolation_level="AUTOCOMMIT",
+                hide_parameters=True,
+                use_native_hstore=False,
+            )
+            self.connection = engine.connect()
+            stack.callback(self.connection.invalidate)  # Closing it would ask a server that may be gone to roll back.
+            self._driver.execute(_SETUP)
+            self._driver.allow(_PATIENCE if write else _READERS_PATIENCE)
+            if write:
+                self._lock()
+            else:
+                self._driver.execute("SET default_transaction_read_only = on")
+
+    def _connect(self) -> AbstractContextManager[_Driver]:
+        return closing(_Driver.connect(autocommit=True, **self._settings))
+
+    def _check(self) -> None:
+        if (encoding := self._driver.info.parameter_status("server_encoding")) != "UTF8":
+            raise StateError(
+                f"{self.name} is encoded in {encoding}, which cannot hold all text. "
+                "Create the database with ENCODING 'UTF8' TEMPLATE template0."
+            )
+        if self._shares_its_session():
+            raise StateError(
+                f"{self.name} is a pooler in transaction mode, which cannot hold the bridge's lock. "
+                "Connect to the server itself, or use session mode: the bridge needs one connection."
+            )
+
+    def _shares_its_session(self) -> bool:
+        """A pooler makes up the process id. One in transaction mode lends our session to the next who asks."""
+        ask = "SELECT pg_backend_pid()"
+        if (ours := self._driver.value(ask)) == self._driver.info.backend_pid:
+            return False
+        with self._connect() as other:
+            other.execute("BEGIN")
+            shared = other.value(ask) == ours or self._driver.value(ask) != ours
+            other.execute("ROLLBACK")
+        return shared
+
+    def _lock(self) -> None:
+        """It waits a moment, since the server learns a little late that the last bridge was killed."""
+        try:
+            self._driver.execute(f"SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_lock({_LOCK})")
+        except psycopg.errors.LockNotAvailable:
+            raise StateError(
+                f"Another bridge is using {self.name}. Stop it, or give this one its own database. "
+                "If its machine has gone, the lock is freed within 30 s."
+            ) from None
+
+    def guarded(self) -> AbstractContextManager[None]:
+        return explained(psycopg.Error, self._explain)
+
+    def _explain(self, error: BaseException) -> str:
+        """Only the first line: the details quote rows."""
+        reason = self._mask(str(error)).partition("\n")[0].rstrip(". ")
+        lost = hasattr(self, "connection") and self._driver.closed
+        ending = " The bridge's lock went with the connection; a new start goes on from what is stored." if lost else ""
+        return f"The state in {self.name} cannot be used: {reason}.{ending}"
+
+    def begin(self, *, durable: bool) -> None:
+        self._driver.execute("BEGIN" if durable else "BEGIN; SET LOCAL synchronous_commit = off", prepare=False)
+
+    def end(self, *, commit: bool) -> None:
+        self._driver.commit() if commit else self._driver.rollback()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with self._driver.transaction():
+            self._driver.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield
+
+    @contextmanager
+    def at_length(self) -> Iterator[None]:
+        usual = self._driver.patience
+        self._driver.allow(_LONG_PATIENCE)
+        yield
+        self._driver.allow(usual)
+
+    def count_from(self, table: str, last: int) -> None:
+        self._driver.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s + 1, false)", [table, last])
+
+    def before_migration(self, version: str) -> None:
+        """A copy of a server's database is its operator's to make."""
+
+    def prepare(self) -> None:
+        """The session is set up as it connects."""
+
+    def scrub(self, before: float) -> None:
+        """The server's own vacuum does it."""
+
+    async def watch(self) -> None:
+        """A server that ends the session says so unasked. One that has vanished is found out by asking."""
+        with self.guarded():
+            socket = os.dup(self._driver.fileno())  # The driver closes its own on an error, under the waiting loop.
+        try:
+            while True:
+                with anyio.move_on_after(_LOOK_EVERY):
+                    await anyio.wait_readable(socket)
+                with self.guarded():
+                    self._driver.execute("SELECT")
+        finally:
+            os.close(socket)
+
+
+@contextmanager
+def connect(url: str, *, write: bool) -> Iterator[Postgres]:
+    with ExitStack() as stack:
+        yield Postgres(url, write, stack)
+
+
+def _read(url: str) -> dict[str, Any]:
+    """libpq quotes what it cannot read, and takes the rest of a password with @ or / for the host's name."""
+    mend = "In a user's name or a password, write @ as %40, / as %2F, % as %25 and a space as %20."
+    rest = url.partition("://")[2]
+    try:
+        if re.fullmatch(r"(?:[^@/]*@)?[^@]*", rest):
+            return dict(conninfo_to_dict(f"postgresql://{rest}"))
+    except (psycopg.Error, UnicodeError):
+        pass
+    raise StateError(f"`database` is not a URL that PostgreSQL takes, or has an unknown parameter. {mend}")

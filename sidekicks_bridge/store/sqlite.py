@@ -1,0 +1,125 @@
+"""The state in a file."""
+
+import glob
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from pathlib import Path
+
+from sqlalchemy import NullPool, create_engine
+
+from sidekicks_bridge.store.backend import explained
+from sidekicks_bridge.store.errors import NoState, StateError
+from sidekicks_bridge.store.files import new_file
+from sidekicks_bridge.store.locks import locked
+
+
+class Sqlite:
+    def __init__(self, path: Path, write: bool, stack: ExitStack) -> None:
+        self.name = str(path)
+        self._path = path
+        self._write = write
+        self._durable: bool | None = None
+        with self.guarded():
+            self._driver = stack.enter_context(closing(open_file(path, write=write)))
+            engine = create_engine("sqlite://", creator=lambda: self._driver, poolclass=NullPool, hide_parameters=True)
+            self.connection = stack.enter_context(engine.connect())
+
+    def guarded(self) -> AbstractContextManager[None]:
+        return explained(sqlite3.Error, self._explain)
+
+    def _explain(self, reason: object) -> str:
+        if self._write:
+            return f"The state in {self.name} cannot be used: {reason}. Is the disk full, or the file damaged?"
+        return _unreadable(self._path, reason)
+
+    def begin(self, *, durable: bool) -> None:
+        if durable != self._durable:
+            self._driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+            self._durable = durable
+        self._driver.execute("BEGIN")
+
+    def end(self, *, commit: bool) -> None:
+        self._driver.commit() if commit else self._driver.rollback()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        self._driver.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._driver.rollback()
+
+    def at_length(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def count_from(self, table: str, last: int) -> None:
+        self._driver.execute("DELETE FROM sqlite_sequence WHERE name = ?", [table])
+        self._driver.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", [table, last])
+
+    def before_migration(self, version: str) -> None:
+        with new_file(Path(f"{self._path}.v{version}.bak"), replace=True) as copy:
+            copy_state(self._path, copy)
+
+    def prepare(self) -> None:
+        self._driver.execute("PRAGMA journal_mode=WAL")
+        self._driver.execute("PRAGMA secure_delete=ON")
+
+    def scrub(self, before: float) -> None:
+        # It would wait for a reader, such as a backup, and every reply with it. The next call makes up for it.
+        self._driver.execute("PRAGMA busy_timeout=100")
+        self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._driver.execute("PRAGMA busy_timeout=5000")
+        for copy in self._path.parent.glob(f"{glob.escape(self._path.name)}.v[0-9][0-9][0-9][0-9].bak"):
+            if copy.stat().st_mtime < before:
+                copy.unlink()
+
+    async def watch(self) -> None:
+        """A lock on a file is never lost."""
+
+
+@contextmanager
+def connect(path: Path, *, write: bool) -> Iterator[Sqlite]:
+    with ExitStack() as stack:
+        if write:
+            stack.enter_context(locked(Path(f"{path}.lock"), path))
+            path.touch(mode=0o600)
+            path.chmod(0o600)  # SQLite gives its journal the same mode.
+        else:
+            _must_exist(path)
+        yield Sqlite(path, write, stack)
+
+
+def open_file(path: Path, *, write: bool) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode={'rw' if write else 'ro'}", uri=True, isolation_level=None)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """One moment of a SQLite file that is being written, without its deleted rows. The target must be empty."""
+    with closing(open_file(source, write=False)) as original:
+        original.execute("VACUUM INTO ?", [str(target.absolute())])
+
+
+def copy_state(source: Path, target: Path) -> None:
+    copy_file(source, target)
+    mark_as_copy(target)
+
+
+def mark_as_copy(path: Path) -> None:
+    """With its seals void, it is known to be out of date wherever it is put. The agents are still the original's."""
+    with closing(open_file(path, write=True)) as copy:
+        copy.executescript("UPDATE facts SET value = '[]' WHERE key = 'seals'; DELETE FROM processes")
+        copy.execute("PRAGMA journal_mode=DELETE")
+
+
+def _must_exist(path: Path) -> None:
+    try:
+        path.stat()
+    except FileNotFoundError:
+        raise NoState(path) from None
+    except OSError as error:
+        raise StateError(_unreadable(path, error.strerror)) from error
+
+
+def _unreadable(path: Path, reason: object) -> str:
+    return f"The state in {path} cannot be read: {reason}. Is this the bridge's account, and its file?"
