@@ -44,11 +44,15 @@ class KnownAgent:
     safe_modes: Sequence[str] = ()
     bypass: Sequence[str] = ()
     mode_options: Sequence[str] = ()
-    passes: Mapping[str, str] = field(default_factory=dict)
+    passes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    session_by_folder: bool = False
 
     @property
     def never_asks(self) -> bool:
         return self.asks == "never"
+
+    def asks_in(self, mode: str) -> bool:
+        return mode in (self.ask_mode, *self.safe_modes)
 
 
 @cache
@@ -77,9 +81,13 @@ def by_command(command: str, args: Sequence[str]) -> KnownAgent | None:
 
 
 def recognise(command: str, args: Sequence[str]) -> tuple[KnownAgent | None, Invocation]:
-    """Of the commands of a script, the last that is an agent counts: those before it prepare."""
+    """A script's last command counts, or else an earlier one that looks like an agent's launch line."""
     found = invocations([command, *args]) or [Invocation(command, args)]
-    return next(((known, call) for call in reversed(found) if (known := _started_by(call))), (None, found[-1]))
+    for call in reversed(found):
+        known = _started_by(call)
+        if known and (call is found[-1] or (known.launch and set(known.launch[1:2]) <= set(call.args))):
+            return known, call
+    return None, found[-1]
 
 
 def _started_by(call: Invocation) -> KnownAgent | None:

@@ -3,10 +3,13 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
+_IGNORED = re.compile(r"\\\n|\d?[<>]&[\d-]|&(?=>)")
+"""A continued line, and the redirections whose `&` would seem to end a command."""
 _SHELLS = ("sh", "bash", "dash", "zsh", "ash", "ksh")
 _DEEPEST = 12
 
@@ -18,8 +21,13 @@ class Invocation:
     args: Sequence[str]
     variables: Mapping[str, str] = field(default_factory=dict)
     """Those that the line itself sets."""
-    direct: bool = True
-    """Whether arguments added to the line, and the variables that it is started with, are sure to reach the program."""
+    unset: Sequence[str] = ()
+    """The variables that the line takes away, or `*` for all."""
+    takes_args: bool = True
+    """Whether arguments added to the end of the line reach the program."""
+
+    def lets_through(self, variable: str) -> bool:
+        return not {variable, "*"} & {*self.unset, *self.variables}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +41,7 @@ class _Wrapper:
     sets: str = ""
     scripts: str = ""
     """Options whose value is a command line."""
-    clears: str = ""
-    """Options that keep variables from the program."""
+    unsets: str = ""
 
 
 _NPX = _Wrapper(
@@ -55,7 +62,7 @@ _ENGINE = _Wrapper(
     "--tlscert --tlskey -f --file -p --project-name --project-directory --profile --env-file"
 )
 _WRAPPERS = {
-    "env": _Wrapper("-C --chdir", scripts="-S --split-string", clears="-u --unset"),
+    "env": _Wrapper("-C --chdir", scripts="-S --split-string", unsets="-u --unset"),
     "exec": _Wrapper("-a"),
     "nohup": _Wrapper(),
     "nice": _Wrapper("-n --adjustment"),
@@ -110,15 +117,15 @@ def _behind(found: Invocation, wrapper: _Wrapper, rest: list[str], depth: int) -
         elif option in wrapper.scripts.split():
             yield from _in_script(found, f"{value} {shlex.join(rest)}", depth)
             return
-        elif wrapper.clears and option in (*wrapper.clears.split(), "-", "-i", "--ignore-environment"):
-            found = replace(found, direct=False)
+        elif wrapper.unsets and option in (*wrapper.unsets.split(), "-", "-i", "--ignore-environment"):
+            found = replace(found, unset=(*found.unset, value or "*"))
     rest = rest[wrapper.operands :]
     yield from _unwrap(replace(found, args=rest[rest[:1] == ["--"] :]), depth)
 
 
 def _options(words: list[str], wrapper: _Wrapper) -> Iterator[tuple[str, str]]:
     """Takes the leading options off `words`: `--name value`, `--name=value`, `-n value`, `-nvalue` and `-abn value`."""
-    valued = f"{wrapper.valued} {wrapper.sets} {wrapper.scripts} {wrapper.clears}".split()
+    valued = f"{wrapper.valued} {wrapper.sets} {wrapper.scripts} {wrapper.unsets}".split()
     while words and words[0].startswith("-") and (word := words.pop(0)) != "--":
         if word.startswith("--") or word == "-":
             option, joined, value = word.partition("=")
@@ -145,19 +152,17 @@ def _in_script(shell: Invocation, script: str, depth: int) -> Iterator[Invocatio
         if words[0] == "export" or all(map(_ASSIGNMENT.fullmatch, words)):
             variables |= dict(word.split("=", 1) for word in words if _ASSIGNMENT.fullmatch(word))
         else:
-            yield from _unwrap(replace(shell, args=words, variables=dict(variables), direct=False), depth)
+            yield from _unwrap(replace(shell, args=words, variables=dict(variables), takes_args=False), depth)
 
 
 def _commands(script: str) -> list[list[str]]:
-    lexer = shlex.shlex(script.replace("\\\n", ""), posix=True, punctuation_chars="();|&\n")
+    lexer = shlex.shlex(_IGNORED.sub(" ", script), posix=True, punctuation_chars="();|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     commands: list[list[str]] = [[]]
-    try:
+    with suppress(ValueError):  # An open quotation: the shell will not run what follows either.
         for word in lexer:
             if word and not word.strip("();|&\n"):
                 commands.append([])
             elif commands[-1] or word not in ("{", "then", "else", "do"):
                 commands[-1].append(word)
-    except ValueError:
-        pass  # An open quotation: the shell will not run what follows either.
     return [words for words in commands if words]

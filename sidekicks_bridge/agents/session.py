@@ -36,6 +36,9 @@ class Session:
         """Only once the bridge has set it: agents have reported one mode after a resume and been in another."""
         self.ran_command = False
         """One of the agent's own, which may have changed the mode without saying so."""
+        self.is_set_up = False
+        """Whether it has been given what an agent needs once after each new, load or resume."""
+        self.meta: Json = setup["_meta"] if isinstance(setup.get("_meta"), dict) else {}
         self._rpc = rpc
 
     @property
@@ -62,7 +65,7 @@ class Session:
             except AgentError:
                 if offered and offered.id:
                     raise
-                await self._rpc.call("session/set_mode", {"sessionId": self.id, "modeId": mode})
+                await self.call("session/set_mode", {"modeId": mode})
                 self._note("mode", now := mode)
         self.mode_is_sure, self.ran_command = now == mode, False
         if not self.mode_is_sure:
@@ -76,6 +79,13 @@ class Session:
             with suppress(AgentError):
                 if offered.current == value or await self._set(category, offered.id, value) != offered.current:
                     return
+        elif offered and category == "model":
+            value = offered.value_for(wanted) or wanted
+            with suppress(AgentError):
+                if offered.current != value:
+                    await self.call("session/set_model", {"modelId": value})
+                    self._note(category, value)
+                return
         raise Explained(
             Say.NO_SUCH_VALUE, setting=category, value=code(wanted), values=listed(offered.names if offered else ())
         )
@@ -94,13 +104,15 @@ class Session:
             return answer.get("outcome") in ("injected", "startedNewTurn")
         return False
 
+    async def call(self, method: str, params: Json) -> Json:
+        return await self._rpc.call(method, {"sessionId": self.id, **params})
+
     async def cancel(self) -> None:
         with anyio.move_on_after(5):
             await self._rpc.notify("session/cancel", {"sessionId": self.id})
 
     async def _set(self, category: Category, option: str, value: str) -> str:
-        params = {"sessionId": self.id, "configId": option, "value": value}
-        confirmed = read_settings(await self._rpc.call("session/set_config_option", params))
+        confirmed = read_settings(await self.call("session/set_config_option", {"configId": option, "value": value}))
         self._note(category, value)
         self.settings |= confirmed
         return self.settings[category].current

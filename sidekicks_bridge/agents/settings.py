@@ -11,7 +11,7 @@ Category = Literal["mode", "model", "thought_level"]
 @dataclass(frozen=True, slots=True)
 class Setting:
     id: str | None
-    """None for a mode that is offered only in the older way, outside the config options."""
+    """None for a mode or a model that is offered only in the older way, outside the config options."""
     current: str
     names: dict[str, str]
     """By value."""
@@ -33,12 +33,18 @@ def read_settings(holder: Any) -> dict[Category, Setting]:
             settings["mode"] = Setting(
                 None, current, {str(mode.get("id")): str(mode.get("name")) for mode in objects(modes)}
             )
+    match holder:
+        case {"models": {"currentModelId": str(current), "availableModels": models}}:
+            settings["model"] = Setting(
+                None, current, {str(model.get("modelId")): str(model.get("name")) for model in objects(models)}
+            )
     options = list(objects(holder.get("configOptions")))
     category: Category
     for category in ("mode", "model", "thought_level"):
         # An agent may put several options in one category; the one that is named after it is the main one.
+        names = (category, "thinking") if category == "thought_level" else (category,)  # The second is vibe's.
         if option := next(
-            (option for key in ("id", "category") for option in options if option.get(key) == category), None
+            (option for key in ("id", "category") for option in options if option.get(key) in names), None
         ):
             settings[category] = Setting(str(option.get("id")), str(option.get("currentValue")), _names(option))
     return settings

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from sidekicks_bridge.agents import goose
 from sidekicks_bridge.agents.client import Setup
 from sidekicks_bridge.agents.session import Session
 from sidekicks_bridge.chat.markdown import code
@@ -28,6 +29,10 @@ async def open_session(turn: TurnRow, lease: Lease, setup: Setup, services: Serv
             session.first_mode = as_new.current  # It may have kept one that it should not be in.
         return Opened(session, stored)
     session = await client.new_session(setup)
+    if (known := lease.process.launch.known) and known.session_by_folder:
+        if stored and stored.id == session.id:
+            return Opened(session, stored)
+        await _refuse_if_taken(turn, session, services)
     # The id may be one from before a restart. An agent that keeps no sessions can only be counting from 1 again.
     if threads.lose_session(turn.agent, session.id) and client.ways_to_reopen and session.id != (stored and stored.id):
         raise Explained(Say.SESSION_REUSED)
@@ -35,12 +40,20 @@ async def open_session(turn: TurnRow, lease: Lease, setup: Setup, services: Serv
     return Opened(session, StoredSession(session.id, str(setup.cwd), None, "", 0), replaces_lost=stored is not None)
 
 
+async def _refuse_if_taken(turn: TurnRow, session: Session, services: Services) -> None:
+    """The session holds the history of the thread that had it first, which therefore keeps it."""
+    with services.store.transaction():
+        if services.store.threads.lose_session(turn.agent, session.id):
+            raise Explained(Say.SESSION_REUSED)
+
+
 async def apply_settings(turn: TurnRow, session: Session, launch: Launch, services: Services) -> None:
     """What the thread chose, else what the operator did."""
     chosen, settings = services.store.threads.choices(turn.thread, turn.agent), launch.agent.settings
-    if model := chosen.get("model") or settings.model:
+    await set_up(session, launch)
+    if model := chosen.get("model") or ("" if "model" in launch.options else settings.model):
         await session.choose("model", model)
-    if settings.effort:
+    if settings.effort and "effort" not in launch.options:
         await session.choose("thought_level", settings.effort)
     # Last, because a change of model can change the mode.
     mode = chosen.get("mode", "")
@@ -51,17 +64,30 @@ async def apply_settings(turn: TurnRow, session: Session, launch: Launch, servic
         if session.mode != wanted or session.ran_command or not session.mode_is_sure:
             await session.set_mode(wanted)
     elif session.ran_command and session.first_mode and not settings.bypass_permissions:
-        await session.set_mode(session.first_mode)
+        await session.set_mode(_way_back(session.first_mode, launch))
     else:
         await keep_asking(session, launch)
 
 
+async def set_up(session: Session, launch: Launch) -> None:
+    if launch.is_a("goose") and not session.is_set_up:
+        if launch.guarded:
+            await goose.remove_subagents(session)
+        if launch.agent.settings.instructions:
+            await goose.add_instructions(session, launch.agent.settings.instructions)
+    session.is_set_up = True
+
+
 def home_mode(launch: Launch) -> str | None:
-    return launch.agent.settings.mode or (launch.guarded.ask_mode if launch.guarded else None)
+    return launch.home_mode
+
+
+def _way_back(first_mode: str, launch: Launch) -> str:
+    return first_mode if launch.allows_mode(first_mode, first_mode) else "default"
 
 
 async def keep_asking(session: Session, launch: Launch) -> None:
     """Bring back an agent that has gone, by itself or by one of its commands, into a mode that may not ask."""
-    home = home_mode(launch) or session.first_mode
+    home = home_mode(launch) or (session.first_mode and _way_back(session.first_mode, launch))
     if home and session.mode and not launch.allows_mode(session.mode, session.first_mode):
         await session.set_mode(home)

@@ -55,13 +55,18 @@ async def test_an_agent_that_would_not_ask_is_refused_unless_the_configuration_a
         "stuck": {"options": {"name": "qwen-code", "stuck_in": "auto"}},
         "never": {"options": {"name": "gptme"}},
         "allowed": {"options": {"name": "gptme"}},
-        "wrapped": {"options": {"name": "goose"}, "env": {"GOOSE_MODE": "auto"}},
+        "wrapped": {"options": {"name": "goose"}},
+        "bypassing": {"options": {"name": "goose"}, "env": {"GOOSE_MODE": "auto"}},
+        "free": {"options": {"begins_in": "bypassPermissions"}},
     }
     bridge = await new_bridge(matrix, agents=agents, per_agent={"allowed": {"bypassPermissions": True}}).start()
+    await matrix.ask("@bypassing hi", "with `GOOSE_MODE=auto`, goose would act without asking")
     await matrix.ask("@stuck hi", "could not be put in mode `default`")
     await matrix.ask("@never hi", "gptme never asks")
     await matrix.settle("allowed")
     await matrix.settle("wrapped")
-    assert [event["agent"] for event in bridge.events("prompt")] == ["allowed", "wrapped"]
+    await matrix.settle("free")
+    modes = [(event["agent"], event["mode"]) for event in bridge.events("prompt")]
+    assert modes == [("allowed", "auto"), ("wrapped", "approve"), ("free", "default")]
     (started,) = bridge.events("started", pid=bridge.events("prompt")[1]["pid"])
     assert started["env"]["GOOSE_MODE"] == "approve"

@@ -203,6 +203,7 @@ def config_options(session):
 
 async def begin(session, params):
     chosen[session], folders[session] = {name: values[0] for name, values in VALUES.items()}, params["cwd"]
+    chosen[session]["mode"] = OPTIONS.get("begins_in", chosen[session]["mode"])
     commands = [{"name": "compact", "description": "Shortens the history."}]
     await Steps(session).update({"sessionUpdate": "available_commands_update", "availableCommands": commands})
     return config_options(session)

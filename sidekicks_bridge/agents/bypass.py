@@ -1,0 +1,77 @@
+"""Finds what, in an agent's definition, would make it act without asking. Pure."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from sidekicks_bridge.agents.catalog import KnownAgent
+
+# These mean the same to every agent that has them. The catalog's `bypass` explains the form.
+_RULES = (
+    *("--yolo", "--dangerously-*", "--allow-dangerously-*", "--skip-permissions*", "--no-permissions", "--full-auto"),
+    *("--auto-approve", "--always-approve", "--allow-all*", "--allowed-tools", "--trust-all-tools", "--unrestricted"),
+)
+_MODE_OPTIONS = ("--permission-mode", "--approval-mode", "--mode", "--agent")
+_FREE_MODE = re.compile(r"yolo|bypass|danger|fullaccess|acceptedits|unrestricted|^auto(approve|edit|pilot|accept|$)")
+_OFF = ("false", "0", "no", "off")
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """An option or a variable."""
+
+    name: str
+    value: str
+
+    def is_named(self, pattern: str) -> bool:
+        """Parsers take `--a-b`, `--a_b` and `--aB` for the same option."""
+        return self.name.startswith("-") == pattern.startswith("-") and fnmatchcase(_bare(self.name), _bare(pattern))
+
+    def matches(self, rule: str) -> bool:
+        name, _, pattern = rule.partition(" ")
+        if not self.is_named(name):
+            return False
+        if pattern:
+            return fnmatchcase(self.value.lower(), pattern)
+        return self.value.lower() not in _OFF and bool(self.value or name.startswith("-"))
+
+    def __str__(self) -> str:
+        """A long value is left out: it may be a whole configuration, with keys in it."""
+        return f"{self.name}={self.value}" if re.fullmatch(r'[\w="*-]{1,40}', self.value) else self.name
+
+
+def read_given(words: Sequence[str], variables: Mapping[str, str]) -> Iterator[Given]:
+    """Nothing says which options take a value, so each is given the word after it."""
+    yield from (Given(name, value.strip()) for name, value in variables.items())
+    for word, following in zip(words, (*words[1:], ""), strict=False):
+        name, joined, value = word.partition("=")
+        if joined or word.startswith("-"):
+            yield Given(name, value if joined or following.startswith("-") else following)
+        if re.fullmatch(r"-[A-Za-z]{2,3}", word):
+            yield from (Given(f"-{letter}", "") for letter in word[1:])
+
+
+def find_bypass(known: KnownAgent | None, given: Sequence[Given]) -> str | None:
+    for item in given:
+        for rule in (*_RULES, *(known.bypass if known else ())):
+            if item.matches(rule):
+                return str(item) if " " in rule else item.name
+        if any(map(item.is_named, _MODE_OPTIONS)) and acts_freely(item.value):
+            return str(item)
+    if known:
+        return next((str(item) for item in modes_in(known, given) if not known.asks_in(item.value)), None)
+    return None
+
+
+def modes_in(known: KnownAgent, given: Sequence[Given]) -> list[Given]:
+    return [item for item in given if item.value and any(map(item.is_named, known.mode_options))]
+
+
+def acts_freely(mode: str) -> bool:
+    """Whether a mode's name says so."""
+    return bool(_FREE_MODE.search(_bare(mode.rpartition("#")[2])))
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name).lower()

@@ -1,0 +1,106 @@
+"""`sidekicks-bridge agents`."""
+
+import shlex
+import signal
+from collections.abc import Sequence
+from typing import Any
+
+from sidekicks_bridge.agents.catalog import KnownAgent, known_agents
+from sidekicks_bridge.agents.detection import Installed, installed
+from sidekicks_bridge.cli.options import ConfigOption, fail
+from sidekicks_bridge.cli.report import JsonOption, print_json, print_table
+from sidekicks_bridge.config.faults import ConfigError
+from sidekicks_bridge.config.load import load
+from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.supervisor.launch import Launch
+
+Row = dict[str, Any]
+
+_ASKS = {"yes": "yes", "never": "never", "unknown": "cannot tell", "bypassed": "turned off"}
+_REFUSALS = {
+    Say.NO_ACP: "no known ACP mode",
+    Say.NEVER_ASKS: "needs bypassPermissions",
+    Say.BYPASS_REFUSED: "{setting} needs bypassPermissions",
+    Say.VARIABLES_LOST: "its command does not hand on {names}",
+}
+
+
+def agents(*, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """List configured, installed and installable agents. Needs no configuration, and starts no agent."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    configured, fault = [], None
+    try:
+        loaded = load(config)
+        configured = [_configured(Launch(agent, loaded)) for agent in loaded.agents.values()]
+    except ConfigError as error:
+        fault = error if config or any(item.file.exists() for item in error.faults) else None
+    found = [_installed(agent) for agent in installed(None)]
+    here = {row["id"] for row in found}
+    others = [_facts("installable", known) for known in known_agents() if known.launch and known.id not in here]
+    if as_json:
+        print_json([*configured, *found, *others])
+    else:
+        _print_tables(configured, found, others, has_faults=bool(fault))
+    if fault:
+        fail(fault, 2)
+
+
+def _facts(state: str, known: KnownAgent | None) -> Row:
+    keys = ("id", "title", "badge", "colour", "tried", "priority", "capabilities", "launch", "requires", "install")
+    return {
+        "state": state,
+        **{key: getattr(known, key, None) for key in keys},
+        "asks": getattr(known, "asks", "unknown"),
+    }
+
+
+def _configured(launch: Launch) -> Row:
+    """Without its arguments, which may hold a key."""
+    agent = launch.agent
+    row = _facts("configured", launch.known) | {"name": agent.name, "command": agent.command, "place": agent.place.kind}
+    if agent.settings.bypass_permissions:
+        row["asks"] = "bypassed"
+    try:
+        launch.refuse_if_unsafe()
+    except Explained as refusal:
+        return row | {"problem": f"refused: {_REFUSALS[refusal.phrase].format(**refusal.values)}"}
+    return row | {"problem": None}
+
+
+def _installed(agent: Installed) -> Row:
+    problem = None
+    if not agent.known.launch:
+        problem = _REFUSALS[Say.NO_ACP]
+    elif agent.missing:
+        problem = f"needs {' and '.join(agent.missing)}: {agent.known.install}"
+    return _facts("installed", agent.known) | {"path": agent.found, "missing": agent.missing, "problem": problem}
+
+
+def _print_tables(configured: Sequence[Row], found: Sequence[Row], others: Sequence[Row], *, has_faults: bool) -> None:
+    if configured:
+        print_table(
+            ["Configured", "Is", "Runs", "Asks first", "Command"],
+            (
+                [f"@{row['name']}", row["title"] or "not recognised", row["place"], _ASKS[row["asks"]], _last(row)]
+                for row in configured
+            ),
+        )
+    elif not has_faults:
+        print("No agent is configured. `sidekicks-bridge init` writes a configuration.")
+    print()
+    if found:
+        rows = ([*_described(row), row["problem"] or shlex.join(row["launch"])] for row in found)
+        print_table(["Installed", "Name", "Tried", "Asks first", "Command"], rows)
+    else:
+        print("No known agent is on PATH.")
+    print()
+    rows = ([*_described(row), row["install"]] for row in others)
+    print_table(["Installable", "Name", "Tried", "Asks first", "How"], rows)
+
+
+def _last(row: Row) -> str:
+    return f"{row['command']}  ({row['problem']})" if row["problem"] else str(row["command"])
+
+
+def _described(row: Row) -> list[str]:
+    return [row["id"], row["title"], "yes" if row["tried"] else "no", _ASKS[row["asks"]]]

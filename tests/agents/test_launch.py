@@ -1,0 +1,118 @@
+"""What an agent is started with, and which definitions are refused."""
+
+import json
+import shlex
+
+import pytest
+
+from sidekicks_bridge.language import Explained
+from sidekicks_bridge.supervisor.launch import Launch
+
+# The line, its `env`, its settings, and what the refusal names.
+BYPASSES = [
+    ("gemini --acp --yolo", {}, {}, "--yolo"),
+    ("gemini -dy --acp", {}, {}, "-y"),
+    ("npx -y @google/gemini-cli --approval-mode auto_edit", {}, {}, "--approval-mode=auto_edit"),
+    ("qwen --acp --approvalMode=auto", {}, {}, "--approvalMode=auto"),
+    ("qwen --allowed-tools run_shell_command", {}, {}, "--allowed-tools"),
+    ("claude-agent-acp --dangerously-skip-permissions", {}, {}, "--dangerously-skip-permissions"),
+    ("claude-agent-acp", {}, {"mode": "acceptEdits"}, "mode: acceptEdits"),
+    ("goose acp", {"GOOSE_MODE": "smart_approve"}, {}, "GOOSE_MODE=smart_approve"),
+    ("goose acp", {}, {"passEnv": ["GOOSE_MODE"]}, "GOOSE_MODE=auto"),
+    ("env GOOSE_MODE=auto goose acp", {}, {}, "GOOSE_MODE=auto"),
+    ("docker exec -ie GOOSE_MODE=auto box goose acp", {}, {}, "GOOSE_MODE=auto"),
+    ("sh -c 'export GOOSE_MODE=auto; goose acp'", {}, {}, "GOOSE_MODE=auto"),
+    ("codex-acp", {"INITIAL_AGENT_MODE": "agent-full-access"}, {}, "INITIAL_AGENT_MODE=agent-full-access"),
+    ("codex-acp -c approval_policy=never", {}, {}, "-c=approval_policy=never"),
+    ("codex-acp", {"CODEX_CONFIG": '{"key": "s3", "approval_policy": "never"}'}, {}, "CODEX_CONFIG"),
+    ("vibe-acp", {"VIBE_BYPASS_TOOL_PERMISSIONS": "true"}, {}, "VIBE_BYPASS_TOOL_PERMISSIONS"),
+    ("opencode acp", {"OPENCODE_PERMISSION": '{"*": "allow"}'}, {}, "OPENCODE_PERMISSION"),
+    ("opencode acp", {"OPENCODE_CONFIG_CONTENT": '{"permission": "allow"}'}, {}, "OPENCODE_CONFIG_CONTENT"),
+    ("env -i opencode acp", {}, {}, "OPENCODE_PERMISSION"),
+    ("cline --acp --auto-approve true", {}, {}, "--auto-approve"),
+    ("devin --permission-mode bypass acp", {}, {}, "--permission-mode=bypass"),
+    ("kimi acp", {}, {"mode": "yolo"}, "mode: yolo"),
+    ("ssh box 'my-agent --yolo'", {}, {}, "--yolo"),
+]
+HARMLESS = [
+    ("npx -y @google/gemini-cli --acp --yolo=false --approval-mode default", {}, {}),
+    ("qwen --acp --append-system-prompt 'never use --yolo'", {}, {}),
+    ("goose acp", {}, {}),
+    ("cline --acp --auto-approve false", {}, {}),
+    ("kimchi --mode acp", {}, {}),
+    ("copilot --acp", {"COPILOT_ALLOW_ALL": "0"}, {}),
+    ("env -u DEBUG opencode acp", {"OPENCODE_PERMISSION": '{"bash": {"git status": "allow"}}'}, {}),
+    ("my-agent -y", {"YOLO": "1"}, {"mode": "careful"}),
+]
+
+
+@pytest.fixture
+def launches(configure):
+    def make(cases, **more):
+        config = configure(
+            **{f"a{at}": (shlex.split(case[0]), case[1], case[2] | more) for at, case in enumerate(cases)}
+        )
+        return [Launch(agent, config) for agent in config.agents.values()]
+
+    return make
+
+
+def refusal(launch):
+    try:
+        launch.refuse_if_unsafe()
+    except Explained as refused:
+        return str(refused)
+    return ""
+
+
+def test_a_bypass_is_refused_by_name_unless_it_is_allowed(launches, monkeypatch):
+    monkeypatch.setenv("GOOSE_MODE", "auto")
+    for launch, case in zip(launches(BYPASSES), BYPASSES, strict=True):
+        assert f"`{case[3]}`" in refusal(launch), case
+    assert {refusal(launch) for launch in launches(BYPASSES, bypassPermissions=True)} == {""}
+    harmless = launches(HARMLESS)
+    assert [refusal(launch) for launch in harmless] == [""] * len(HARMLESS)
+    assert harmless[2].variables()["GOOSE_MODE"] == "approve"
+
+
+def test_a_program_with_no_acp_mode_is_never_launched(launches):
+    for launch in launches([("claude", {}, {}), ("uvx aider-chat", {}, {})], bypassPermissions=True):
+        assert "has no known ACP mode" in refusal(launch)
+
+
+def test_a_stricter_mode_on_the_line_is_kept(launches):
+    cases = [("gemini --approval-mode plan", {}, {}), ("goose acp", {"GOOSE_MODE": "chat"}, {}), ("qwen", {}, {})]
+    assert [launch.home_mode for launch in launches(cases)] == ["plan", "chat", "default"]
+
+
+def test_options_are_added_only_where_they_arrive(launches):
+    lines = ["qwen --acp", "sh -c 'qwen --acp'", "qwen -m mine", "gptme-acp", "env -i gptme-acp"]
+    plain, scripted, chosen, gptme, cleared = launches([(line, {}, {}) for line in lines], model="m", instructions="-x")
+    assert plain.argv() == ("qwen", "--acp", "--model=m", "--append-system-prompt=-x")
+    assert (plain.starts_with_instructions, scripted.starts_with_instructions) == (True, False)
+    assert (scripted.argv(), list(chosen.options)) == (("sh", "-c", "qwen --acp"), ["instructions"])
+    assert (gptme.variables()["GPTME_MODEL"], cleared.options) == ("m", {})
+    (other,) = launches([(lines[0], {}, {})], model="n", instructions="-x")
+    assert not plain.starts_like(other)
+    (long,) = launches([(lines[0], {}, {})], instructions="x" * 200_000)
+    assert (long.argv(), long.starts_with_instructions) == (("qwen", "--acp"), False)
+
+
+def test_opencode_keeps_its_configuration_and_the_rules_that_can_be_read(launches):
+    own = {
+        "model": "a/b",
+        "permission": {"edit": "deny"},
+        "agent": {"build": {"permission": {"bash": {"rm *": "deny"}}}},
+    }
+    (launch,) = launches([("opencode acp", {"OPENCODE_CONFIG_CONTENT": json.dumps(own)}, {})])
+    config = json.loads(launch.variables()["OPENCODE_CONFIG_CONTENT"])
+    rules = config.pop("mode")["build"]["permission"]
+    assert config == own
+    assert list(rules["bash**"].items()) == [("*", "ask"), ("rm *", "deny")]
+    assert rules["edit**"] == {"*": "deny"}
+
+
+def test_our_own_agent_gets_no_provider_variables(launches, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    ours, codex = launches([("sidekicks-agent a.yaml", {}, {}), ("codex-acp", {}, {})])
+    assert (ours.known.asks, ours.variables(), codex.variables()["OPENAI_API_KEY"]) == ("yes", {}, "dummy")
