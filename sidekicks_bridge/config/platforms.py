@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationError
 
 from sidekicks_bridge.config.model import Model
 
@@ -15,6 +16,15 @@ class PlatformSettings(Model):
     users: list[str] = Field(default=[])
     admins: list[str] = Field(default=[])
     rooms: dict[str, list[str]] = Field(default={})
+
+    @classmethod
+    def checked(cls, field: str, value: object) -> Any:
+        """One value, as that field takes it. Raises `ValueError` with the problem and its mend."""
+        try:
+            return TypeAdapter(cls.model_fields[field].rebuild_annotation()).validate_python(value)
+        except ValidationError as failure:
+            error = failure.errors(include_input=False)[0]
+            raise ValueError(f"That {error.get('ctx', {}).get('error', 'is empty')}.") from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +41,10 @@ class Platform:
 
     It is given the adapter, not connected, and a function that asks for the account's password.
     """
+    interview: str | None = None
+    """`module:name` of the function that, given `init`'s `Interview`, asks for the account and gives a `Section`."""
+    checkup: str | None = None
+    """`module:name` of `doctor`'s `Checkup`, called with the settings and a `Visit`."""
 
 
 @cache

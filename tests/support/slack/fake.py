@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from pathlib import Path
+from importlib.resources import files
 from uuid import uuid4
 
 from aiohttp import web
@@ -13,17 +13,17 @@ from tests.support.slack.events import Events
 from tests.support.slack.files import Files
 from tests.support.slack.limits import Limits
 from tests.support.slack.sockets import Sockets
-from tests.support.slack.workspace import Workspace
+from tests.support.slack.workspace import APP, Workspace
 
-MANIFEST = Path(__file__).parents[3] / "deploy" / "slack-manifest.yaml"
+MANIFEST = files("sidekicks_slack") / "manifest.yaml"
 
 
 class FakeSlack:
     def __init__(self):
-        manifest = YAML(typ="safe").load(MANIFEST)
+        manifest = YAML(typ="safe").load(MANIFEST.read_text("utf-8"))
         self.scopes = set(manifest["oauth_config"]["scopes"]["bot"])
         self.subscriptions = set(manifest["settings"]["event_subscriptions"]["bot_events"])
-        self.bot_token, self.app_token = f"xoxb-1-{uuid4().hex}", f"xapp-1-{uuid4().hex}"
+        self.bot_token, self.app_token = f"xoxb-1-{uuid4().hex}", f"xapp-1-{APP}-{uuid4().hex}"
         self.revoked = set()
         self.clock_offset = 0
         self.page_size = 3

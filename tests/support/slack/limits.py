@@ -10,6 +10,7 @@ PER_MINUTE = {
     # Documented: tier 2 is 20 a minute, tier 3 is 50 and tier 4 is 100, for each method in each workspace.
     "conversations.list": 20,
     "usergroups.list": 20,
+    "bots.info": 50,
     "chat.delete": 50,
     "chat.update": 50,
     "conversations.history": 50,

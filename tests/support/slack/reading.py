@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from tests.support.slack.access import FAMILY, joined_channel, need, seen_channel, visible
 from tests.support.slack.calls import Refusal
-from tests.support.slack.workspace import BOT, BOT_USER, TEAM
+from tests.support.slack.workspace import APP, BOT, BOT_USER, TEAM
 
 _KINDS = {"public_channel": "channel", "private_channel": "group", "im": "im", "mpim": "mpim"}
 
@@ -21,6 +21,13 @@ def users_info(fake, call):
     if not (user := fake.workspace.users.get(call.params.get("user"))):
         raise Refusal("user_not_found")
     return {"user": user}
+
+
+def bots_info(fake, call):
+    need(fake, "users:read")
+    if call.params.get("bot") != BOT:
+        raise Refusal("bot_not_found")
+    return {"bot": {"id": BOT, "deleted": False, "name": "Sidekicks", "app_id": APP, "user_id": BOT_USER}}
 
 
 def usergroups_list(fake, call):
@@ -139,6 +146,7 @@ def _cursor(call):
 
 METHODS = {
     "auth.test": auth_test,
+    "bots.info": bots_info,
     "users.info": users_info,
     "users.conversations": users_conversations,
     "usergroups.list": usergroups_list,

@@ -1,0 +1,1 @@
+"""Matrix's steps of `init` and `doctor`."""

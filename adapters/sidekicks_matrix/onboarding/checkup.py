@@ -1,0 +1,128 @@
+"""What `doctor` tries on Matrix."""
+
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from itertools import chain
+from math import inf
+from uuid import uuid4
+
+from sidekicks_bridge.chat.events import RoomId, UserId
+from sidekicks_bridge.chat.onboarding import Report, Visit
+from sidekicks_bridge.chat.port import Refused, Unauthorized
+from sidekicks_matrix.adapter import MatrixAdapter
+from sidekicks_matrix.api import Json, MatrixRefused
+from sidekicks_matrix.crypto.formats import MEGOLM
+from sidekicks_matrix.onboarding.keys import examine_keys
+from sidekicks_matrix.onboarding.live import LiveTest
+from sidekicks_matrix.onboarding.login import use_token, with_password
+from sidekicks_matrix.onboarding.power import may_send
+from sidekicks_matrix.settings import MatrixSettings
+from sidekicks_matrix.sync import _filter
+
+_LOGIN_MEND = "Correct the account in bridge.yaml, or its secret. A token must come from a login that no client uses."
+_SERVER_MEND = "Check matrix.homeserver, and the server's log."
+
+
+class MatrixCheckup(MatrixAdapter):
+    """The adapter without its device and its sync loop."""
+
+    _snapshot: Json
+
+    def __init__(self, settings: MatrixSettings, visit: Visit) -> None:
+        super().__init__(settings, visit)
+        self._visit = visit
+
+    async def examine(self, report: Report, live: str | None) -> None:
+        async with self._client.client_session, AsyncExitStack() as login:
+            if not await report.step("Signing in", partial(self._sign_in, report, login), _LOGIN_MEND):
+                report.note("Encryption and rooms are not tried without a login.")
+                return
+            keys = partial(examine_keys, self._client, self._visit.folder, bool(self._settings.password), report)
+            await report.step("Encryption", keys, "Run doctor under the bridge's account, or restore the file.")
+            self._rate_limit(report)
+            if not await report.step("Reading the rooms", self._look_around, _SERVER_MEND):
+                return
+            mend = f"Have one of users invite {self._client.user_id}, or correct rooms."
+            for reference in chain.from_iterable(self._settings.rooms.values()):
+                await report.step(reference, partial(self._examine_room, report, reference), mend)
+            if live and (room := await report.step(f"Testing in {live}", partial(self._enter, live), mend)):
+                await LiveTest(self._client, room, self._rooms.encryption(room) is not None, report).run()
+
+    async def _sign_in(self, report: Report, login: AsyncExitStack) -> bool:
+        client, token, password = self._client, self._settings.access_token, self._settings.password
+        if token:
+            try:
+                await use_token(client, token.get_secret_value())
+            except Unauthorized as error:
+                if not password:
+                    raise
+                report.warn(f"{error} The password is used in its place.", "Remove matrix.accessToken, or renew it.")
+        if password and not client.device_id:
+            await login.enter_async_context(with_password(client, password.get_secret_value(), self._visit))
+        report.ok(f"Signed in as {client.user_id}.")
+        return True
+
+    def _rate_limit(self, report: Report) -> None:
+        """The server tells only its admins, and finding out would spend the budget of a running bridge."""
+        rate, mend = self._visit.pace(self._budget), self._client._how_to_lift_the_limit()
+        if rate == inf:
+            report.ok("The bridge has found no rate limit on the bot's messages.")
+        elif rate == self._budget.per_second:
+            text = f"The bridge assumes a limit of {rate:g} messages a second until it has learned the real one."
+            report.note(text, mend if rate < 1 else "")
+        elif rate < 1:
+            report.warn(f"The server allows the bot {rate:.2g} messages a second, so replies grow in few steps.", mend)
+        else:
+            report.ok(f"The server allows the bot {rate:.0f} messages a second.")
+
+    async def _look_around(self) -> bool:
+        """A sync without a token acknowledges nothing, so every key and event is still there for the bridge."""
+        query = {"timeout": 0, "set_presence": "offline", "filter": _filter(1, uuid4().hex)}
+        self._snapshot = (await self._client.call("GET", "sync", query=query)).get("rooms", {})
+        self._rooms.learn(self._snapshot, self._client.user_id)
+        return True
+
+    async def _examine_room(self, report: Report, reference: str) -> None:
+        room = await self._latest(reference)
+        if room not in self._rooms:
+            report.ok(f"The bot joins {reference} when the bridge starts: {await self._way_in(room, reference)}.")
+            return
+        encrypted = self._rooms.encryption(room)
+        kind = "m.room.encrypted" if encrypted else "m.room.message"
+        if encrypted and encrypted.settings.get("algorithm", MEGOLM) != MEGOLM:
+            report.fail(f"{reference} is encrypted in a way that the bridge does not know.", "Use another room.")
+        elif not may_send(self._snapshot["join"][room], self._client.user_id, kind):
+            report.fail(f"The bot may not post in {reference}.", "Give it a higher power level there.")
+        else:
+            report.ok(f"The bot is in {reference}, which is {'' if encrypted else 'not '}encrypted.")
+
+    async def _enter(self, reference: str) -> RoomId:
+        """Joins only where the bridge itself would."""
+        room = await self._latest(reference)
+        if room not in self._rooms:
+            if not any(reference in rooms for rooms in self._settings.rooms.values()):
+                raise Refused("The bot is not in that room.")
+            await self._way_in(room, reference)
+            await self._client.call("POST", "join", room if room in self._rooms.upgrades else reference, body={})
+            await self._look_around()
+        return room
+
+    async def _latest(self, reference: str) -> RoomId:
+        room, replacements = await self.resolve(reference), {up.room: up.to for up in self._rooms.upgrades.values()}
+        while room in replacements:
+            room = replacements.pop(room)
+        return room
+
+    async def _way_in(self, room: RoomId, reference: str) -> str:
+        for event in self._snapshot.get("invite", {}).get(room, {}).get("invite_state", {}).get("events", []):
+            if (event.get("type"), event.get("state_key")) == ("m.room.member", self._client.user_id):
+                inviter = UserId(event.get("sender", ""))
+                allowed = {*self._settings.users, *self._settings.admins}
+                if room in self._rooms.upgrades or allowed & {inviter, *await self.groups(inviter)}:
+                    return f"{inviter} has invited it"
+                raise Refused(f"The bot will decline the invitation of {inviter}, who is not among users.")
+        with suppress(MatrixRefused):
+            name = room if room in self._rooms.upgrades else reference
+            if (await self._client.call("GET", "room_summary", name, version="v1")).get("join_rule") == "public":
+                return "anyone may"
+        raise Refused("The bot is not in it, and is not invited.")

@@ -1,0 +1,93 @@
+"""What `init` asks for Matrix."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from sidekicks_bridge.chat.onboarding import Interview, Section
+from sidekicks_bridge.chat.port import ChatError, Refused
+from sidekicks_matrix.api import Client, parse
+from sidekicks_matrix.onboarding.login import use_token, with_password
+from sidekicks_matrix.settings import MatrixSettings
+
+T = TypeVar("T")
+
+_TOKEN, _PASSWORD = "MATRIX_ACCESS_TOKEN", "MATRIX_PASSWORD"
+
+
+def interview(person: Interview) -> Section:
+    person.say("The bot needs an account of its own on your homeserver.")
+    bot = person.ask("bot", "Its id, such as @sidekicks:example.org", partial(MatrixSettings.checked, "user"))
+    domain = bot.partition(":")[2]
+
+    def call(url: str, request: Callable[[Client], Awaitable[T]]) -> T:
+        async def connected() -> T:
+            client = Client(url, bot)
+            async with client.client_session:
+                return await request(client)
+
+        return person.wait(connected)
+
+    def server(answer: str) -> tuple[str, bool]:
+        return call(MatrixSettings.checked("homeserver", answer if "://" in answer else f"https://{answer}"), _discover)
+
+    url, takes_password = person.ask("server", "The homeserver's URL", server, f"https://{domain}")
+    attempt: Callable[[Client, str], Awaitable[None]]
+    if takes_password and not person.has_secret(_TOKEN):
+        key, variable, question, attempt = "password", _PASSWORD, "The bot's password", _try_password
+    else:
+        key, variable, question, attempt = "accessToken", _TOKEN, "A token that no client has used", use_token
+    person.secret(variable, question, lambda secret: call(url, lambda client: attempt(client, secret)))
+    admin = person.ask("admin", f"Your own id, such as @ana:{domain}", partial(_admin, bot))
+    users = person.ask("users", f"Who else may use the agents: ids, or *:{domain} for all there", _users, "")
+    room = person.ask("room", f"The room, such as #dev:{domain}", partial(_room, domain))
+    return Section(
+        {"homeserver": url, "user": bot, key: f"${{{variable}}}", "users": users, "admins": [admin]},
+        {"users": f'Ids, or "*:{domain}" for everyone on that server. Admins are users too.'},
+        room,
+        f"As {admin}, invite {bot} to {room}.",
+    )
+
+
+async def _discover(client: Client) -> tuple[str, bool]:
+    """The client API, which the address may only point to, and whether it takes passwords."""
+    try:
+        ways = await client.call("GET", "login")
+    except ChatError as failure:
+        pointer = None
+        with suppress(ChatError):
+            pointer = parse(await (await client.send("GET", "/.well-known/matrix/client")).read())
+        match pointer:
+            case {"m.homeserver": {"base_url": str(url)}}:
+                client.homeserver = MatrixSettings.checked("homeserver", url)
+                ways = await client.call("GET", "login")
+            case _ if isinstance(failure, Refused):  # A server that signs in only through OAuth has no such list.
+                ways = {}
+            case _:
+                raise
+    return client.homeserver, any(way.get("type") == "m.login.password" for way in ways.get("flows", []))
+
+
+async def _try_password(client: Client, password: str) -> None:
+    async with with_password(client, password):
+        pass
+
+
+def _admin(bot: str, answer: str) -> str:
+    MatrixSettings.checked("admins", [answer])
+    if answer.lower() == bot.lower():
+        raise ValueError("That is the bot, which never answers itself. Give a person's id.")
+    return answer
+
+
+def _users(answer: str) -> list[str]:
+    return list(MatrixSettings.checked("users", answer.replace(",", " ").split()))
+
+
+def _room(domain: str, answer: str) -> str:
+    """An alias may come without its #, which a shell takes for a comment, and without the bot's own server."""
+    alias = answer.removeprefix("#") if ":" in answer else f"{answer.removeprefix('#')}:{domain}"
+    room = answer if answer.startswith("!") else f"#{alias}"
+    MatrixSettings.checked("rooms", {"": room})
+    return room

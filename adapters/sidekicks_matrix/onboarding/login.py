@@ -1,0 +1,57 @@
+"""Signs in to look around. Unlike the bridge's own sign-in, it publishes no keys."""
+
+import json
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+
+from sidekicks_bridge.chat.onboarding import Visit
+from sidekicks_bridge.chat.port import ChatError, RateLimited, Refused
+from sidekicks_matrix.api import Client, TokenRejected
+from sidekicks_matrix.login import UnfitDevice, _log_in
+
+
+async def use_token(client: Client, token: str) -> None:
+    client.access_token = token
+    me = await client.call("GET", "account", "whoami")
+    if str(me.get("user_id")).lower() != client.user.lower():
+        raise Refused(f"The token belongs to {me.get('user_id')}, not to {client.user}.")
+    if not me.get("device_id"):
+        raise UnfitDevice("The token has no device, which encryption needs.")
+    client.user_id, client.device_id = me["user_id"], me["device_id"]
+
+
+@asynccontextmanager
+async def with_password(client: Client, password: str, visit: Visit | None = None) -> AsyncIterator[None]:
+    """The login is the one that the bridge has, or is kept for it, or else ends with the context.
+
+    Synapse allows five logins and then one in five minutes, so a new one each time could hold up the bridge's start.
+    """
+    key = f"login {client.user}"
+    kept = json.loads((visit and visit.recall(key)) or "{}")
+    if visit and (token := kept.get("access_token")):
+        visit.hide(token)
+        with suppress(TokenRejected):
+            await use_token(client, token)
+    if client.device_id:
+        yield
+        return
+    login = {"device_id": secrets.token_hex(5).upper()}
+    try:
+        token = client.access_token = await _log_in(client, password, login["device_id"])
+    except RateLimited as error:
+        raise RateLimited(error.wait, "The server limits how often one may sign in.") from error
+    stays = False
+    try:
+        await use_token(client, token)
+        if visit:
+            visit.hide(token)
+            # A device that the bridge already has may come back with its keys, and is not replaced.
+            stays = not kept and visit.keep(key, json.dumps(login | {"access_token": token}))
+        yield
+    finally:
+        if not stays:
+            with anyio.move_on_after(5, shield=True), suppress(ChatError):
+                await client.call("POST", "logout", body={})

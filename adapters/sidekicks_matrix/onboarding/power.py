@@ -1,0 +1,15 @@
+"""Reads a room's power levels. Pure."""
+
+from sidekicks_matrix.api import Json
+
+
+def may_send(room: Json, user: str, kind: str) -> bool:
+    """`room` is a joined room of a sync response that has its full state."""
+    events = (event for part in ("state", "timeline") for event in room.get(part, {}).get("events", []))
+    state = {event.get("type"): event for event in events if event.get("state_key") == ""}
+    creation, levels = state.get("m.room.create", {}), state.get("m.room.power_levels", {}).get("content", {})
+    creators = (creation.get("sender"), *creation.get("content", {}).get("additional_creators", []))
+    if user in creators and user not in levels.get("users", {}):  # Since room version 12 they are above all levels.
+        return True
+    needed = levels.get("events", {}).get(kind, levels.get("events_default", 0))
+    return int(levels.get("users", {}).get(user, levels.get("users_default", 0))) >= int(needed)

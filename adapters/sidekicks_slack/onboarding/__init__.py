@@ -1,0 +1,1 @@
+"""Slack's steps of `init` and `doctor`."""

@@ -1,0 +1,33 @@
+"""`sidekicks-bridge doctor`."""
+
+from typing import Annotated
+
+import anyio
+from cyclopts import Parameter, validators
+
+from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
+from sidekicks_bridge.cli.terminal import conversing, show
+from sidekicks_bridge.onboarding.doctor.rounds import examine
+
+
+def doctor(
+    *,
+    config: ConfigOption = None,
+    live: str | None = None,
+    timeout: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 60,
+) -> None:
+    """Try tokens, rooms and agents, and say how to mend what fails. It spends no prompt, and is safe beside a bridge.
+
+    Parameters
+    ----------
+    live
+        A room, written as in bridge.yaml, in which to post, edit and delete a test message.
+    timeout
+        Seconds that each step may take.
+    """
+    loaded = load_or_exit(config)
+    with conversing("Stopped."):
+        failures = anyio.run(examine, loaded, live, timeout, show)
+    if failures:
+        fail(f"{failures} failed.")
+    show("Nothing failed.")

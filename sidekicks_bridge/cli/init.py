@@ -1,0 +1,66 @@
+"""`sidekicks-bridge init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from sidekicks_bridge.cli.terminal import conversing, show
+from sidekicks_bridge.onboarding.init.steps import set_up
+from sidekicks_bridge.onboarding.terminal import Terminal
+
+
+def init(
+    *,
+    config: Annotated[Path, Parameter(name=["--config", "-c"])] = Path("bridge.yaml"),
+    sidekicks: Path | None = None,
+    agent: str | None = None,
+    model: str | None = None,
+    workspace: str | None = None,
+    channel: str | None = None,
+    private_dir: str | None = None,
+    platform: str | None = None,
+    server: str | None = None,
+    bot: str | None = None,
+    admin: str | None = None,
+    users: str | None = None,
+    room: str | None = None,
+) -> None:
+    """Find agents, ask for the chat platform, and write the configuration. It overwrites nothing.
+
+    Each flag answers a question. Secrets are asked for without echo, or read from SLACK_BOT_TOKEN and SLACK_APP_TOKEN,
+    or from MATRIX_ACCESS_TOKEN or MATRIX_PASSWORD.
+
+    Parameters
+    ----------
+    config
+        The bridge.yaml to write.
+    sidekicks
+        A Sidekicks file to use as it is. Default: the one beside bridge.yaml, if there is one.
+    agent
+        Ids of installed agents, or assistant, with commas between. Default: the best that is installed.
+    model
+        The assistant's, as provider:name.
+    workspace
+        Where agents work. Default: the git repository that you are in, else a new folder.
+    channel
+        The Sidekicks channel that the room is bound to.
+    private_dir
+        A folder for secrets and state, outside every workspace. Default: your config and state folders.
+    platform
+        matrix or slack.
+    server
+        The URL of the Matrix homeserver, or another than slack.com for Slack's Web API.
+    bot
+        The id of the bot's Matrix account.
+    admin
+        Your own id on the platform.
+    users
+        Who else may use the agents, with commas between. Default: nobody.
+    room
+        A Matrix room's alias or id, or a Slack channel's name or id.
+    """
+    flags = {"agent": agent, "model": model, "workspace": workspace, "channel": channel, "private-dir": private_dir}
+    flags |= {"platform": platform, "server": server, "bot": bot, "admin": admin, "users": users, "room": room}
+    with conversing("Nothing was written."):
+        set_up(config, sidekicks, Terminal(flags, show))

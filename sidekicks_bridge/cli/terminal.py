@@ -1,0 +1,30 @@
+"""What `init`, `doctor` and `import` share."""
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sidekicks_bridge.cli.options import fail
+from sidekicks_bridge.cli.report import as_text
+from sidekicks_bridge.config.faults import ConfigError
+from sidekicks_bridge.onboarding.terminal import CannotGoOn
+
+
+def show(text: str) -> None:
+    """It may quote a server, an agent or a stranger's file."""
+    print("\n".join(map(as_text, text.split("\n"))), flush=True)
+
+
+@contextmanager
+def conversing(if_interrupted: str) -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    except (CannotGoOn, ConfigError) as error:
+        fail("\n".join(map(as_text, str(error).split("\n"))), 2)
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}. {if_interrupted}")
+    except (KeyboardInterrupt, EOFError):
+        fail(f"\n{if_interrupted}", 130)

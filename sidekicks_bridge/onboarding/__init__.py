@@ -1,0 +1,1 @@
+"""Gets a team started: `init`, `doctor` and `import`."""

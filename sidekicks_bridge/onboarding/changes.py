@@ -1,0 +1,64 @@
+"""Changes to files that are made together, or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import mkstemp
+
+from sidekicks_bridge.config.paths import is_folder, real
+
+DEFAULT_WORKSPACE = "sidekicks-work"
+
+
+class Changes:
+    def __init__(self, undo: ExitStack) -> None:
+        self._undo = undo
+
+    def folder(self, path: Path, mode: int = 0o777) -> None:
+        if not is_folder(path):
+            self.folder(path.parent)
+            path.mkdir(mode)
+            self._undo.callback(_remove_if_empty, path)
+
+    def create(self, path: Path, text: str, mode: int = 0o666) -> None:
+        """Fails rather than replace a file, or follow a link."""
+        self.folder(path.parent)
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            self._undo.callback(path.unlink)
+            file.write(text.encode())
+
+    def replace(self, path: Path, content: bytes) -> None:
+        before = path.read_bytes()
+        _swap(real(path), content)
+        self._undo.callback(_swap, real(path), before)
+
+
+@contextmanager
+def changing() -> Iterator[Changes]:
+    """Any exception, Ctrl-C too, takes back what was done."""
+    with ExitStack() as undo:
+        yield Changes(undo)
+        undo.pop_all()
+
+
+def _swap(path: Path, content: bytes) -> None:
+    """In one step, so that a reader or a kill meets the old file or the new. Its mode and owner stay."""
+    handle, name = mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(handle)
+        status = path.stat()
+        os.chown(name, status.st_uid, status.st_gid)
+        shutil.copymode(path, name)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,1 @@
+"""Tries a configuration against the real platforms and agents."""

@@ -1,0 +1,123 @@
+"""Takes an agent as far as a turn would, up to the prompt."""
+
+import shlex
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+from uuid import uuid4
+
+import anyio
+
+from sidekicks_bridge.agents.client import AgentClient, Setup
+from sidekicks_bridge.agents.sdk import RequestError
+from sidekicks_bridge.agents.session import Session
+from sidekicks_bridge.agents.settings import Category
+from sidekicks_bridge.chat.markdown import code
+from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.conversation.sessions import home_mode
+from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.supervisor.launch import Launch
+from sidekicks_bridge.supervisor.process import AgentProcess
+from sidekicks_bridge.workspace.branches import default_branch
+from sidekicks_bridge.workspace.git import Git
+
+T = TypeVar("T")
+
+_CHOICES: dict[Category, str] = {"model": "model", "thought_level": "effort"}
+_SIGN_IN = "Sign it in under the account that runs it, or give it a key."
+_WATCH = "Before a team relies on it, have it run a command, and see that a request comes first."
+
+
+class AgentTrial:
+    def __init__(self, launch: Launch, mask: Masker, report: Report) -> None:
+        self.signed_in = False
+        """True only if the agent says so."""
+        self._launch = launch
+        self._report = report
+        self._process = AgentProcess(launch, uuid4().hex, mask, lambda: None)
+
+    async def run(self) -> None:
+        async with anyio.create_task_group() as life:
+            life.start_soon(self._process.live)
+            try:
+                await self._examine()
+            finally:
+                self._process.stop()
+
+    async def _examine(self) -> None:
+        agent, report = self._launch.agent, self._report
+        where = "" if agent.place.kind == "local" else f", in {agent.place.kind} {agent.place.name}"
+        by_hand = f"Run `{shlex.join([agent.command, *agent.args])}` by hand{where}, and see that it serves ACP."
+        if not (client := await self._step("The handshake", self._process.ready, by_hand)):
+            return
+        report.ok(f"It starts and speaks ACP{f', as {client.name}' * bool(client.name)}{where}.")
+        await self._workspaces()
+        if session := await self._step("A session", partial(self._open, client), f"See what it says. {_SIGN_IN}"):
+            for category, key in _CHOICES.items():
+                if wanted := getattr(agent.settings, key):
+                    choose = partial(self._choose, session, category, key, wanted)
+                    await self._step(f"Its {key}", choose, f"Correct agents.{agent.name}.{key}, or remove it.")
+            mend = f"Update the agent, or correct agents.{agent.name}.mode."
+            await self._step("The asking mode", partial(self._make_it_ask, session), mend)
+
+    async def _step(self, what: str, call: Callable[[], Awaitable[T]], mend: str) -> T | None:
+        async def explained() -> T:
+            try:
+                return await call()
+            except ConnectionError:
+                raise await self._process.why_gone() from None
+
+        return (
+            None if self._process.failure and self._process.client else await self._report.step(what, explained, mend)
+        )
+
+    async def _workspaces(self) -> None:
+        agent, runtime = self._launch.agent, self._process.runtime
+        for folder in dict.fromkeys([agent.inner_workspace, *map(agent.workspace_for, agent.workspaces)]):
+            await self._step(f"The workspace {folder}", partial(runtime.do, runtime.check, folder, None), "Create it.")
+            if agent.settings.isolation == "worktree":
+                mend = "Make it a git repository with a commit, or remove isolation."
+                await self._step(f"Worktrees in {folder}", partial(default_branch, Git(runtime, folder)), mend)
+
+    async def _open(self, client: AgentClient) -> Session:
+        launch, settings = self._launch, self._launch.agent.settings
+        instructions = "" if launch.starts_with_instructions else settings.instructions
+        session = await client.new_session(Setup(launch.agent.inner_workspace, settings.mcp_servers, instructions))
+        state = await _login_state(client)
+        self.signed_in = state in ("authenticated", "not_required")
+        if state == "unauthenticated":
+            self._report.fail("It is not signed in.", _SIGN_IN)
+        elif self.signed_in:
+            self._report.ok("It opens a session, and says that it needs no further login.")
+        else:
+            self._report.ok("It opens a session without asking for a login. Only a prompt shows that its key works.")
+        return session
+
+    async def _choose(self, session: Session, category: Category, key: str, wanted: str) -> None:
+        await session.choose(category, wanted)
+        self._report.ok(f"It takes the {key} {wanted}.")
+
+    async def _make_it_ask(self, session: Session) -> None:
+        launch, report = self._launch, self._report
+        if mode := home_mode(launch):
+            if not launch.allows_mode(mode, session.first_mode):
+                raise Explained(Say.MODE_UNSAFE, mode=code(mode))
+            await session.set_mode(mode)
+        if launch.agent.settings.bypass_permissions:
+            report.warn("It may act without asking.", "Remove bypassPermissions, unless it runs in a sandbox.")
+        elif not launch.known:
+            report.warn("It is not recognised, so the bridge cannot tell whether it asks before it acts.", _WATCH)
+        elif launch.known.asks != "yes":
+            report.warn(f"It is {launch.known.title}, and the bridge cannot tell whether that asks first.", _WATCH)
+        else:
+            report.ok(f"It asks before it acts{f', in mode {mode}' * bool(mode)}.")
+
+
+async def _login_state(client: AgentClient) -> object:
+    """Few agents have this method yet. One that lacks it may not even say so."""
+    with anyio.move_on_after(5), suppress(RequestError):
+        answer = await client.connection.send_request("auth/status", {})
+        return answer.get("state") if isinstance(answer, dict) else None
+    return None

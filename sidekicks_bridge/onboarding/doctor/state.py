@@ -1,0 +1,100 @@
+"""The bridge's state, looked at from outside."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sidekicks_bridge.chat.events import Event, MessageId, RoomId, UserId
+from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.chat.outgoing import Budget
+from sidekicks_bridge.config.paths import exists
+from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.pacers import Pacers
+from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.reading import read_database
+from sidekicks_bridge.store.store import Store
+
+
+class StateVisit:
+    """For one platform. Before the first start there is no state, and everything is as new."""
+
+    def __init__(self, name: str, config: Config, mask: Masker) -> None:
+        self.folder = config.state_dir / name
+        self._name = name
+        self._config = config
+        self._mask = mask
+        self._told: dict[str, str] = {}
+
+    def recall(self, key: str) -> str | None:
+        if key not in self._told:
+            with suppress(StateError), read_database(self._config.database) as db:
+                return Store(db).facts.get(self._name, key)
+        return self._told.get(key)
+
+    def remember(self, key: str, value: str) -> None:
+        self._told[key] = value
+
+    def keep(self, key: str, value: str) -> bool:
+        if _is_ours(self._config):
+            with suppress(StateError, OSError):
+                self._config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with open_database(self._config.database) as db:
+                    if (facts := Store(db).facts).get(self._name, key) is None:
+                        facts.set(self._name, key, value)
+                        return True
+        return False
+
+    def pace(self, budget: Budget) -> float:
+        with suppress(StateError), read_database(self._config.database) as db:
+            return Pacers(self._name, Store(db).facts).of([budget]).pacers[budget].rate
+        return budget.per_second
+
+    def hide(self, secret: str) -> None:
+        self._mask.add(secret)
+
+    def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
+        raise AssertionError("Events are the running bridge's to take.")
+
+    def threads(self, room: RoomId) -> list[MessageId]:
+        return []
+
+    async def admits(self, user: UserId) -> bool:
+        return False
+
+
+def examine_state(config: Config, report: Report) -> None:
+    folder = _nearest(config.state_dir)
+    if not os.access(folder, os.W_OK | os.X_OK):
+        report.fail(f"This account cannot write in {folder}.", "Use the bridge's account, or set another stateDir.")
+    if config.bridge.env_file and (secrets := config.files[2]).stat().st_mode & 0o007:
+        report.warn(f"Every account may open {secrets}.", "Run chmod 600 on it.")
+    try:
+        with read_database(config.database):
+            report.ok("The state can be read.")
+    except StateError as error:
+        if str(error).startswith("There is no state"):
+            report.ok(str(error))
+        else:
+            report.fail(str(error), "Check stateDir and database, and the account that runs doctor.")
+
+
+def running_agents(config: Config) -> set[str]:
+    """Those whose processes a bridge has started, and not yet ended."""
+    with suppress(StateError), read_database(config.database) as db:
+        return {agent for agent, _ in Store(db).processes.all().values()}
+    return set()
+
+
+def _is_ours(config: Config) -> bool:
+    """What `sudo sidekicks-bridge doctor` made, the bridge's own account could not open."""
+    places = [config.state_dir, *([config.database.parent] if isinstance(config.database, Path) else [])]
+    return all(
+        _nearest(place).stat().st_uid == os.geteuid() and (exists(place) or place.is_relative_to(Path.home()))
+        for place in places
+    )
+
+
+def _nearest(path: Path) -> Path:
+    return next(step for step in (path, *path.parents) if exists(step))

@@ -1,0 +1,1 @@
+"""Adds personas to a configuration."""

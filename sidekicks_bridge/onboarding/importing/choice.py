@@ -1,0 +1,51 @@
+"""Which personas, and to which channel."""
+
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+from sidekicks_bridge.chat.markdown import shorten
+from sidekicks_bridge.config.faults import ConfigError, nearest
+from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.onboarding.terminal import CannotGoOn, Terminal, one_of, words
+from sidekicks_bridge.persona.readers import Persona, find
+
+
+def choose_personas(path: Path, registry: Path | None, person: Terminal) -> list[Persona]:
+    found = find(path, registry)
+    if not found.personas:
+        raise ConfigError(found.faults) if found.faults else CannotGoOn(f"{path} holds no agent and no hand.")
+    for fault in found.faults:
+        person.say(f"Passed over: {fault}")
+    if person.given("only") is None:
+        if len(found.personas) == 1 or not person.attended:
+            return found.personas
+        width = max(len(_label(persona)) for persona in found.personas)
+        for persona in found.personas:
+            person.say(f"  {_label(persona):<{width}}  {shorten(' '.join(persona.description.split()), 70)}")
+    return person.ask("only", "Which of these, with commas between, or * for all", partial(_matching, found.personas))
+
+
+def choose_channel(config: Config, person: Terminal) -> str | None:
+    channels = list(config.channels)
+    if len(channels) < 2 and person.given("channel") is None:
+        return next(iter(channels), None)
+    return person.ask("channel", f"The channel to invite them to ({', '.join(channels)})", partial(one_of, channels))
+
+
+def _label(persona: Persona) -> str:
+    """An agent and a hand may share an id."""
+    return f"hand:{persona.id}" if persona.kind == "hand" else persona.id
+
+
+def _matching(personas: list[Persona], answer: str) -> list[Persona]:
+    """An id alone means a hand only if no agent has it."""
+    chosen: list[Persona] = []
+    for pattern in words(answer):
+        matches = [persona for persona in personas if fnmatchcase(_label(persona).lower(), pattern.lower())]
+        matches = matches or [persona for persona in personas if fnmatchcase(persona.id.lower(), pattern.lower())]
+        if not matches:
+            meant = nearest(pattern, list(map(_label, personas)))
+            raise ValueError(f"No persona matches {pattern}.{f' Did you mean {meant}?' * bool(meant)}")
+        chosen += matches
+    return [persona for persona in personas if any(persona is one for one in chosen)]

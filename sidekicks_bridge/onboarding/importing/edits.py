@@ -1,0 +1,46 @@
+"""A configuration file with additions, as it will be saved."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from difflib import unified_diff
+from pathlib import Path
+
+from sidekicks_bridge.config.faults import Key
+from sidekicks_bridge.onboarding.importing.splice import Addition, Shared, add
+from sidekicks_bridge.onboarding.terminal import CannotGoOn
+from sidekicks_bridge.onboarding.writing import block
+
+
+class Edit:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.original = path.read_bytes()
+        written = self.original.decode("utf-8-sig")
+        self._newline = next(iter(re.findall(r"\r\n|\r|\n", written)), "\n")
+        self._before = self._text = re.sub(r"\r\n?", "\n", written)
+
+    @property
+    def changes(self) -> bool:
+        return self._text != self._before
+
+    @property
+    def content(self) -> bytes:
+        """With the file's own line ends and byte order mark."""
+        encoding = "utf-8-sig" if self.original.startswith(codecs.BOM_UTF8) else "utf-8"
+        return self._text.replace("\n", self._newline).encode(encoding)
+
+    def add(self, key: Key, addition: Addition) -> None:
+        try:
+            self._text = add(self._text, key, addition) if addition else self._text
+        except Shared as place:
+            problem = f"{self.path}: {place} is shared through a YAML anchor, so an addition would show elsewhere too"
+            raise CannotGoOn(
+                "\n".join([f"{problem}. Write it out, and import again. To add:", *block(addition)])
+            ) from None
+
+    def shown(self) -> Iterator[str]:
+        """Only the new lines: those around them may hold a secret."""
+        yield f"{self.path}:"
+        lines = list(unified_diff(self._before.split("\n"), self._text.split("\n"), n=0, lineterm=""))[2:]
+        yield from (f"  + {line[1:].expandtabs(2)}" for line in lines if line.startswith("+"))

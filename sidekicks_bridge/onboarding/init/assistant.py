@@ -1,0 +1,66 @@
+"""The plain assistant, for a team that has Ollama or a provider's key."""
+
+import os
+import sys
+from dataclasses import dataclass
+
+from sidekicks_bridge.onboarding import ollama, personas
+from sidekicks_bridge.onboarding.init.team import Member
+from sidekicks_bridge.onboarding.terminal import CannotGoOn, Terminal, one_of
+from sidekicks_bridge.persona.parts.registry import Registry
+from sidekicks_bridge.persona.providers import DEFAULT_MODELS, KEY_VARIABLES, OLLAMA
+from sidekicks_bridge.persona.readers.assistant import assistant
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    """What the assistant could run on."""
+
+    ollama_url: str
+    local: list[str] | None
+    """None if no Ollama answers."""
+    providers: list[str]
+    """Those whose key is in the environment."""
+
+    @property
+    def offered(self) -> list[str]:
+        in_cloud = (f"{provider}:{DEFAULT_MODELS[provider]}" for provider in self.providers)
+        return [*(f"{OLLAMA}:{model}" for model in self.local or ()), *in_cloud]
+
+    def accept(self, answer: str) -> str:
+        provider, _, name = answer.partition(":")
+        if provider in KEY_VARIABLES:
+            if provider not in self.providers:
+                raise ValueError(f"{KEY_VARIABLES[provider]} is not set. Set it, and run init again.")
+            return f"{provider}:{name or DEFAULT_MODELS[provider]}"
+        wanted = answer if provider == OLLAMA else f"{OLLAMA}:{answer}"
+        return one_of(self.offered, f"{wanted}:latest" if f"{wanted}:latest" in self.offered else wanted)
+
+
+def find_models() -> Models:
+    try:
+        url = ollama.address(os.environ.get("OLLAMA_HOST", ""))
+    except ValueError:
+        raise CannotGoOn("OLLAMA_HOST is not an address. Write it like 127.0.0.1:11434.") from None
+    return Models(url, ollama.local_models(url), [name for name, key in KEY_VARIABLES.items() if os.environ.get(key)])
+
+
+def ask_for_assistant(models: Models, person: Terminal) -> Member:
+    """A key that happens to be in the environment is used only if someone says so."""
+    default = models.offered[0] if models.local or person.attended else None
+    model = person.ask("model", f"The assistant's model ({', '.join(models.offered)})", models.accept, default)
+    persona, provider = assistant(Registry(None)), model.partition(":")[0]
+    definition = {"name": persona.id, "title": persona.title, "icon": persona.icon, "description": persona.description}
+    member = Member(
+        {**definition, "command": personas.program(), "args": personas.Served(persona.path, None, model).args()}
+    )
+    if provider == OLLAMA:
+        name = model.removeprefix(f"{OLLAMA}:")
+        member.definition["env"] = {"OLLAMA_HOST": models.ollama_url}
+        # -P keeps a file in the workspace from standing in for the module.
+        member.definition["afterStop"] = [sys.executable, "-P", "-m", ollama.__name__, models.ollama_url, name]
+        member.settings["maxConcurrentTurns"] = 1
+    else:
+        key = KEY_VARIABLES[provider]
+        member.settings["passEnv"], member.variables[key] = [key], os.environ[key]
+    return member

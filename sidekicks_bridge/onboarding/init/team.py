@@ -1,0 +1,28 @@
+"""The agents of a new configuration, however they were come by."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(slots=True)
+class Member:
+    definition: dict[str, Any]
+    """Its entry in the Sidekicks file."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Its entry in `bridge.yaml`."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """Its provider's, as found in the environment."""
+    workspace: Path = field(default_factory=Path)
+
+    @property
+    def name(self) -> str:
+        return str(self.definition["name"])
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    members: list[Member]
+    channel: str | None
+    """The one that the room is bound to. None if an adopted file has no channels."""
+    adopted: bool = False

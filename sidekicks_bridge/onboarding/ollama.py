@@ -1,0 +1,41 @@
+"""A local Ollama. As a program, an `afterStop` that unloads a model: `python -m ... URL MODEL`."""
+
+import json
+import sys
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, Request, build_opener
+
+_MOST_BYTES = 1 << 22
+
+
+def address(host: str) -> str:
+    """From a value of OLLAMA_HOST, which may lack its scheme, its host or its port, and may be the one to listen on."""
+    host = host.strip().strip("\"'")
+    parts = urlsplit(host if "://" in host else f"//{host}")
+    name = "127.0.0.1" if parts.hostname in (None, "0.0.0.0", "::") else str(parts.hostname)
+    port = parts.port or {"http": 80, "https": 443}.get(parts.scheme, 11434)
+    return f"{parts.scheme or 'http'}://{f'[{name}]' if ':' in name else name}:{port}{parts.path.rstrip('/')}"
+
+
+def local_models(url: str) -> list[str] | None:
+    """Those that chat, and that it does not pass on to a cloud. None if no Ollama answers."""
+    try:
+        listed = _call(f"{url}/api/tags", timeout=2)["models"] or []
+        return [model["name"] for model in listed if not model.get("remote_host") and "embed" not in model["name"]]
+    except (OSError, HTTPException, ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+def _call(url: str, body: object = None, *, timeout: float) -> Any:
+    request = Request(url, None if body is None else json.dumps(body).encode(), {"Content-Type": "application/json"})
+    with build_opener(ProxyHandler({})).open(request, timeout=timeout) as answer:
+        return json.loads(answer.read(_MOST_BYTES))
+
+
+if __name__ == "__main__":
+    try:
+        _call(f"{sys.argv[1]}/api/generate", {"model": sys.argv[2], "keep_alive": 0, "stream": False}, timeout=20)
+    except (OSError, HTTPException, ValueError) as error:
+        sys.exit(f"Ollama did not unload {sys.argv[2]}: {error}")

@@ -1,0 +1,72 @@
+"""A persona as an agent of the configuration: its command line, both ways."""
+
+import shutil
+from argparse import ArgumentError, ArgumentParser
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import distribution
+from importlib.util import find_spec
+from pathlib import Path, PurePath
+
+from sidekicks_bridge.config.paths import exists, locate, real
+from sidekicks_bridge.config.resolved import Agent
+from sidekicks_bridge.persona.providers import KEY_VARIABLES
+from sidekicks_bridge.persona.readers import Persona, find
+from sidekicks_bridge.persona.readers.assistant import NAME
+
+PROGRAM = "sidekicks-agent"
+NO_EXTRA = "Personas need the `personas` extra. From a checkout: pip install '.[personas]'"
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    path: Path
+    registry: Path | None = None
+    model: str | None = None
+    base_url: str | None = None
+
+    def args(self) -> list[str]:
+        options = {"--registry": self.registry, "--model": self.model, "--base-url": self.base_url}
+        return [str(self.path), *(str(word) for pair in options.items() if pair[1] for word in pair)]
+
+    def variables(self, persona: Persona) -> list[str]:
+        """The keys of the persona's own providers are of no use once another model is chosen."""
+        if not (self.model or self.base_url):
+            return persona.variables
+        unused = {*KEY_VARIABLES.values(), *(wish.key_variable for role in persona.roles for wish in role.models)}
+        chosen = None if self.base_url else KEY_VARIABLES.get((self.model or "").partition(":")[0])
+        return [*filter(None, [chosen]), *(name for name in persona.variables if name not in unused)]
+
+
+def can_run() -> bool:
+    """Only looks for the library: the bridge's process never loads it."""
+    return find_spec("pydantic_ai") is not None
+
+
+def program() -> str:
+    """The one that was installed with this bridge, whose folder need not be on PATH."""
+    installed = (file.locate() for file in distribution("sidekicks-bridge").files or () if file.name == PROGRAM)
+    return next((str(real(Path(path))) for path in installed if exists(Path(path))), shutil.which(PROGRAM) or PROGRAM)
+
+
+def persona_of(agent: Agent) -> tuple[Persona, Served] | None:
+    """None for any other agent, and for a persona that cannot be read from here."""
+    served = _read(agent.args) if PurePath(agent.command).name == PROGRAM and agent.place.shares_files else None
+    if served is None:
+        return None
+    path = served.path if served.path == Path(NAME) else locate(served.path, agent.workspace)
+    found = find(path, served.registry and locate(served.registry, agent.workspace)).personas
+    return (found[0], served) if len(found) == 1 else None
+
+
+def _read(args: Sequence[str]) -> Served | None:
+    parser = ArgumentParser(add_help=False, exit_on_error=False, allow_abbrev=False)
+    parser.add_argument("path", type=Path, nargs="?")
+    parser.add_argument("--registry", type=Path)
+    for option in ("--model", "--base-url", "--forge"):
+        parser.add_argument(option)
+    try:
+        given = parser.parse_known_args(args)[0]
+    except ArgumentError:
+        return None
+    return Served(given.path, given.registry, given.model, given.base_url) if given.path else None

@@ -1,0 +1,114 @@
+"""Questions, each of which a flag or a variable can answer in advance."""
+
+import os
+import sys
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
+from getpass import getpass
+from pathlib import Path
+from typing import TypeVar
+
+import anyio
+
+from sidekicks_bridge.chat.port import ChatError, Unavailable
+from sidekicks_bridge.config.faults import nearest
+from sidekicks_bridge.config.paths import exists, is_folder, locate
+from sidekicks_bridge.masking import Masker
+
+T = TypeVar("T")
+
+_PATIENCE = 30
+
+
+class CannotGoOn(Exception):
+    """The text says why, and what to do."""
+
+
+class Terminal:
+    def __init__(self, flags: Mapping[str, str | None], show: Callable[[str], None], *, silent: bool = False) -> None:
+        """`silent` asks nothing even in a terminal."""
+        self.attended = not silent and sys.stdin is not None and sys.stdin.isatty()
+        self.secrets: dict[str, str] = {}
+        """Those that were accepted, by variable."""
+        self._flags = flags
+        self._show = show
+        self._mask = Masker()
+        if self.attended:
+            with suppress(ImportError):
+                import readline  # noqa: F401  It gives `input` its line editing.
+
+    def say(self, text: str) -> None:
+        self._show(text)
+
+    def given(self, topic: str) -> str | None:
+        return self._flags.get(topic)
+
+    def ask(self, topic: str, question: str, accept: Callable[[str], T], default: str | None = None) -> T:
+        """With nobody to ask, the default is the answer."""
+        answer = self.given(topic)
+        if answer is None and self.attended:
+            prompt = f"{question}: " if default is None else f"{question} [{default or 'none'}]: "
+            return self._until_accepted(lambda: input(prompt).strip() or default, accept)
+        if answer is None and default is None:
+            raise CannotGoOn(f"--{topic} is missing, and there is nobody to ask. {question}.")
+        return self._once(f"--{topic}", (default if answer is None else answer) or "", accept)
+
+    def has_secret(self, variable: str) -> bool:
+        return bool(os.environ.get(variable))
+
+    def secret(self, variable: str, question: str, accept: Callable[[str], T]) -> T:
+        def attempt(secret: str) -> T:
+            self._mask.add(secret)
+            outcome = accept(secret)
+            self.secrets[variable] = secret
+            return outcome
+
+        if self.has_secret(variable):  # The environment wins over the file later too, so another answer would not help.
+            self.say(f"Using {variable} from the environment.")
+            return self._once(variable, os.environ[variable], attempt)
+        if not self.attended:
+            raise CannotGoOn(f"The variable {variable} is not set, and there is nobody to ask. {question}.")
+        return self._until_accepted(lambda: getpass(f"{question} (hidden): ").strip() or None, attempt)
+
+    def wait(self, call: Callable[[], Awaitable[T]]) -> T:
+        async def limited() -> T:
+            with anyio.move_on_after(_PATIENCE):
+                return await call()
+            raise Unavailable(f"There was no answer in {_PATIENCE} s.")
+
+        return anyio.run(limited)
+
+    def _once(self, source: str, answer: str, accept: Callable[[str], T]) -> T:
+        try:
+            return accept(answer)
+        except (ValueError, ChatError) as error:
+            raise CannotGoOn(f"{source}: {self._mask(str(error))}") from None
+
+    def _until_accepted(self, read: Callable[[], str | None], accept: Callable[[str], T]) -> T:
+        while True:
+            try:
+                if (answer := read()) is not None:
+                    return accept(answer)
+            except (ValueError, ChatError) as error:
+                self.say(f"  {self._mask(str(error))}")
+
+
+def one_of(choices: Collection[str], answer: str) -> str:
+    if found := answer if answer in choices else next((c for c in choices if c.lower() == answer.lower()), None):
+        return found
+    meant = nearest(answer, choices)
+    mend = f"Did you mean {meant}?" if meant else f"Choose from: {', '.join(choices)}."
+    raise ValueError(f"{answer} is not on offer. {mend}")
+
+
+def words(answer: str) -> list[str]:
+    if found := list(dict.fromkeys(answer.replace(",", " ").split())):
+        return found
+    raise ValueError("That is empty.")
+
+
+def folder_at(answer: str) -> Path:
+    folder = locate(answer, Path.cwd())
+    if not answer or (exists(folder) and not is_folder(folder)):
+        raise ValueError(f"{answer or 'That'} is not a folder.")
+    return folder

@@ -1,0 +1,233 @@
+"""Agents in every kind of place, through the real program. sshd and accounts are real; the engines are stand-ins."""
+
+import json
+import os
+import signal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+import psutil
+import pytest
+
+from sidekicks_bridge.config.place import Place as Where
+from sidekicks_bridge.runtimes.inner import Inner
+from sidekicks_bridge.runtimes.run import Limits, run
+from sidekicks_bridge.runtimes.runtime import Unreachable
+from tests.support.bridge import script
+from tests.support.waiting import until
+from tests.system.runtimes.places import Place, need, write_program
+
+KINDS = ["docker", "podman", "written", "launcher", "sbx", "kubernetes", "ssh", "account"]
+AWKWARD = ["", "a b", "it's", '"$HOME"', "`id`; *", "back\\slash\\", "two\nlines\n", "-x", "é!"]
+
+
+@pytest.fixture
+async def place(request, cleanup):
+    folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="sk"))).resolve()
+    folder.chmod(0o755)  # pytest's own folders are closed to other accounts.
+    place = Place(request.param, folder)
+    cleanup.callback(place.stop)
+    await place.start()
+    return place
+
+
+@pytest.fixture
+def serve(place, slack, cleanup):
+    def start(**more):
+        bridge = place.bridge(slack, **more)
+        cleanup.push_async_callback(bridge.close)
+        return bridge.start()
+
+    return start
+
+
+def in_places(*kinds):
+    return pytest.mark.parametrize("place", kinds or KINDS, indirect=True)
+
+
+def running(word):
+    """Processes of any namespace with this on their command line."""
+    everyone = psutil.process_iter(["cmdline"])
+    return [process for process in everyone if any(word in part for part in process.info["cmdline"] or ())]
+
+
+def stubborn_tools(tag):
+    """One ignores SIGTERM, one has left the session and cleared its environment, one has lost its parent."""
+    wait = f"while :; do sleep 1; done; : {tag}"
+    alone = {"start_new_session": True}
+    return script(
+        ["spawn", f"trap '' TERM; {wait}"],
+        ["spawn", wait, {"with": {**alone, "env": {}}}],
+        ["spawn", f"sh -c '{wait}' &", {"with": alone}],
+        ["say", "spawned"],
+        ["sleep", 300],
+    )
+
+
+@in_places()
+async def test_files_and_worktrees_work_inside(place, serve, slack):
+    bridge = await serve(settings={"isolation": "worktree", "setup": ["sh", "-c", "echo $HOME > ready"]})
+    data = os.urandom(3_000_000)
+    work = "cp .sidekicks/files/*/inbox/log.bin $OUTBOX/copy.bin; echo 'LIMIT = 2' > app.py"
+    thread = await slack.attach(f"@coder {script(['shell', f'{work}; echo in $PWD'])}", "log.bin", data)
+    await slack.reply(thread, f"in {place.inner}/.sidekicks/worktrees/")
+    await until(lambda: bridge.logged("turn ended"))
+    await slack.ask("!diff", "+LIMIT = 2", thread)
+    assert await slack.uploads(thread) == [("copy.bin", data)]
+    assert not list(place.work.glob(".sidekicks/worktrees/*/.sidekicks/files/*/outbox"))
+    (ready,) = place.work.glob(".sidekicks/worktrees/*/ready")
+    assert ready.read_text().strip() == bridge.events("started")[0]["env"]["HOME"] != bridge.env["HOME"]
+    assert (place.work / "app.py").read_text() == "LIMIT = 1\n"
+
+
+@in_places()
+async def test_values_stay_off_command_lines_and_arguments_survive(place, serve, slack):
+    secret, tag = f"s3 '\"$x\\\n{uuid4().hex}", uuid4().hex
+    args = [*place.definition["args"], tag, *AWKWARD]
+    outer = {"PASSED": "yes", "NOT_PASSED": "no"}
+    bridge = await serve(args=args, env=outer, settings={"passEnv": ["PASSED"]})
+    bridge.sidekicks["agents"][0]["env"]["OWN"] = secret
+    await bridge.restart()
+    await slack.settle()
+    env = bridge.events("started")[0]["env"]
+    assert (env["OWN"], env["PASSED"], "NOT_PASSED" in env) == (secret, "yes", False)
+    (agent,) = [process for process in running(tag) if process.cmdline()[2].endswith("agent.py")]
+    assert Path(f"/proc/{agent.pid}/cmdline").read_text().split("\0")[4:-1] == AWKWARD
+    assert running(secret[-32:]) == []
+    new = next(each["message"] for each in bridge.events("heard") if each["message"]["method"] == "session/new")
+    assert new["params"]["cwd"] == str(place.inner)
+    if place.kind not in ("ssh", "account"):
+        assert secret[-32:] not in json.dumps(place.calls())
+
+
+@in_places()
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stop", "kill"])
+async def test_stopping_and_recovery_end_all_that_is_inside(serve, slack, how):
+    bridge, tag = await serve(options={"linger": 300}), uuid4().hex
+    await slack.ask(f"@coder {stubborn_tools(tag)}", "spawned")
+    await until(lambda: len(running(tag)) >= 3)
+    await bridge.stop(how)
+    if how == signal.SIGKILL:
+        assert running(tag)
+        await bridge.start()
+    assert running(tag) == []
+
+
+@in_places("docker", "written", "sbx", "kubernetes", "ssh")
+async def test_what_is_missing_is_named_and_nothing_runs_on_the_host(place, serve, slack):
+    write_program(place.folder / "bin/scripted", f"echo > {place.folder}/ran")
+    bridge = await serve()
+    place.stop()
+    thread = await slack.ask("@coder hi", "Connection refused" if place.kind == "ssh" else "No such container")
+    assert "box`, which cannot be used now" in slack.texts(thread)[0]
+    (tool,) = {path for path in (place.folder / "bin").iterdir() if path.name != "scripted"}
+    tool.rename(hidden := place.folder / "hidden")
+    await slack.ask("@coder hi", f"{tool.name} cannot be started on the bridge's machine")
+    assert not bridge.events("started") and not (place.folder / "ran").exists()
+    hidden.rename(tool)
+    await place.start()
+    await slack.ask("!retry", "echo: hi", thread)
+
+
+@in_places("docker")
+async def test_a_missing_folder_or_program_is_named(place, serve, slack):
+    bridge = await serve(command="absent")
+    await slack.ask("@coder hi", "absent is not found there")
+    bridge.sidekicks["agents"][0]["runtime"] = {"type": "container", "container": "box"}
+    await bridge.restart()
+    await slack.ask("@coder hi", f"The folder {place.work} is missing")
+
+
+@in_places("docker")
+async def test_a_container_that_restarts_costs_only_the_running_turn(place, serve, slack):
+    await serve()
+    thread = await slack.ask(f"@coder {script(['say', 'working'], ['sleep', 300])}", "working")
+    place.stop()
+    await slack.reply(thread, "`!retry`")
+    await place.start()
+    await slack.ask("@coder again", "echo: again", thread)
+
+
+@in_places("docker")
+async def test_an_agent_that_could_not_be_reached_is_ended_before_the_next_starts(place, serve, slack):
+    bridge, tag = await serve(options={"linger": 300}), uuid4().hex
+    await slack.ask(f"@coder {stubborn_tools(tag)}", "spawned")
+    await bridge.stop(signal.SIGKILL)
+    (place.folder / "engine/box").rename(place.folder / "engine/away")
+    await bridge.start()
+    assert running(tag)
+    (place.folder / "engine/away").rename(place.folder / "engine/box")
+    await slack.settle()
+    assert running(tag) == []
+
+
+@in_places("written")
+async def test_a_written_launcher_gains_only_names_and_the_bridge_enters_as_it_does(place, serve, slack):
+    await serve()
+    await slack.settle()
+    shell, agent = (next(call for call in place.calls() if (call[-1] == "scripted") == is_agent) for is_agent in (0, 1))
+    assert shell[:8] == ["docker", "exec", "-i", "-u", "box", "box", "sh", "-c"]
+    names = ["SCRIPT_LOG", "SCRIPT_NAME", "SCRIPT_OPTIONS", "SIDEKICKS_PROCESS"]
+    assert agent == ["docker", "exec", *(word for name in names for word in ("-e", name)), *shell[2:6], "scripted"]
+
+
+@in_places("launcher")
+async def test_an_agent_that_asks_by_a_variable_is_refused_if_that_is_lost(place, serve, slack):
+    bridge = await serve(options={"name": "OpenCode"})
+    await slack.settle()
+    own = "-e SCRIPT_LOG -e SCRIPT_OPTIONS"
+    write_program(place.folder / "enter.sh", f"exec docker exec -i {own} box scripted")
+    await bridge.restart()
+    await slack.ask("@coder hi", "does not hand that on")
+
+
+@in_places("docker", "ssh")
+async def test_after_stop_runs_beside_a_container_but_on_a_remote_host(place, serve, slack):
+    bridge = await serve(afterStop=["/bin/sh", "-c", "echo $HOME > after"])
+    await slack.settle()
+    await bridge.stop()
+    assert (place.work / "after").read_text() == f"{place.folder}/{'inside' if place.kind == 'ssh' else 'home'}\n"
+
+
+@in_places("docker")
+async def test_memory_is_weighed_inside(serve, slack):
+    bridge = await serve(settings={"maxMemory": "100MB"})
+    await slack.settle()
+    await slack.settle()
+    assert len(bridge.events("started")) == 1
+    grow = "python3 -c \"import time; x = b'x' * 150_000_000; open('grown', 'w'); time.sleep(300)\""
+    await slack.ask(f"@coder {script(['spawn', grow], ['shell', 'until [ -e grown ]; do :; done; echo big'])}", "big")
+    await bridge.event("ended")
+
+
+@in_places("docker")
+async def test_only_an_admin_may_approve_an_edit_to_the_configuration_by_its_inner_path(place, serve, slack):
+    bridge = await serve()
+    bridge.sidekicks["agents"][0]["workspace"] = "."
+    (place.work / "sidekicks.yaml").write_text(json.dumps(bridge.sidekicks))
+    bridge.settings["sidekicks"] = "work/sidekicks.yaml"
+    await bridge.restart()
+    call = {"title": "Edit", "kind": "edit", "locations": [{"path": "/workspace/sidekicks.yaml"}]}
+    await slack.ask(f"@coder {script(['ask', call])}", "admin")
+
+
+@in_places("account")
+async def test_another_account_cannot_read_the_bridges_state_or_environment(place, serve, slack):
+    bridge = await serve(env={"CHAT_TOKEN": "hidden"})
+    look = f"id -un; ls {place.folder}/state 2>&1; cat /proc/{bridge.process.pid}/environ 2>&1; echo end"
+    said = await slack.reply(await slack.say(f"@coder {script(['shell', look])}"), "end")
+    assert said.text.startswith("nobody") and said.text.count("Permission denied") == 2
+
+
+async def test_a_bridge_that_is_not_root_goes_through_sudo(monkeypatch):
+    if os.geteuid():
+        pytest.skip("Only root may use sudo without a rule")
+    need("sudo", "sudo")
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    runtime, limits = Inner(Where("account", "nobody"), {"PATH": "/usr/bin"}, {}), Limits(99, 30)
+    assert runtime.door[0] == "sudo"
+    output = await run(runtime, ["sh", "-c", 'echo "$(id -un) $OWN"'], Path("/"), {"OWN": "a b"}, limits)
+    assert output.data == b"nobody a b\n"
+    with pytest.raises(Unreachable, match="unknown user"):
+        await run(Inner(Where("account", "no-such"), {"PATH": "/usr/bin"}, {}), ["true"], Path("/"), {}, limits)

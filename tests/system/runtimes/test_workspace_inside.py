@@ -1,0 +1,40 @@
+"""The tests of files and worktrees again, through a shell: with GNU's tools under dash and bash, and with BusyBox."""
+
+# ruff: noqa: F403
+import os
+import subprocess
+
+import pytest
+
+from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.runtimes.inner import Inner
+from tests.system.runtimes.places import need
+from tests.workspace.conftest import *
+from tests.workspace.test_diff import *
+from tests.workspace.test_exchange import *
+from tests.workspace.test_git import *
+from tests.workspace.test_removal import *
+from tests.workspace.test_worktrees import *
+
+
+@pytest.fixture(scope="module", params=["dash", "bash", "busybox"])
+def tools(request, tmp_path_factory):
+    """The PATH inside."""
+    folder, shell = tmp_path_factory.mktemp("tools"), need(request.param, request.param)
+    if request.param != "busybox":
+        (folder / "sh").symlink_to(shell)
+        return f"{folder}:{os.environ['PATH']}"
+    subprocess.run([shell, "--install", "-s", folder], check=True)
+    (folder / "git").symlink_to(need("git", "git"))
+    return str(folder)
+
+
+@pytest.fixture
+def runtime_with(tools, cleanup):
+    def make(variables):
+        place = Place("container", "here", as_written=("/usr/bin/env", "-i", f"PATH={tools}"))
+        runtime = Inner(place, {}, variables)
+        cleanup.callback(runtime.close)
+        return runtime
+
+    return make
