@@ -8,6 +8,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup, TaskStatus
 
+from sidekicks_bridge import metrics
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.config.resolved import Config
@@ -23,7 +24,10 @@ from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.errors import first_error
 from sidekicks_bridge.language import Language
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.status.observer import Observer
+from sidekicks_bridge.status.serve import serve_status
 from sidekicks_bridge.store.database import open_database
+from sidekicks_bridge.store.history import History
 from sidekicks_bridge.store.retention import enforce_retention
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
@@ -41,10 +45,11 @@ async def serve(config: Config, mask: Masker) -> None:
         store = Store(db)
         async with anyio.create_task_group() as agents:
             supervisor = Supervisor(config, store.processes, mask, agents)
-            await supervisor.end_leftovers()
-            agents.start_soon(supervisor.run)
             async with anyio.create_task_group() as tasks:
                 bridge = _Bridge(config, store, supervisor, mask, tasks)
+                await tasks.start(serve_status, Observer(bridge, History(db), tasks))
+                await supervisor.end_leftovers()
+                agents.start_soon(supervisor.run)
                 tasks.start_soon(bridge.start)
                 tasks.start_soon(db.watch)
                 tasks.start_soon(enforce_retention, db, lambda: bridge.services.config.bridge.retention)
@@ -60,6 +65,7 @@ async def serve(config: Config, mask: Masker) -> None:
 
 @dataclass(frozen=True, slots=True)
 class _Serving:
+    chat: Chat
     turns: TurnQueue
     schedules: Schedules
 
@@ -70,27 +76,33 @@ class _Bridge:
     def __init__(self, config: Config, store: Store, supervisor: Supervisor, mask: Masker, tasks: TaskGroup) -> None:
         channels, say = Channels(store.facts, config), Language(config.sidekicks.ui.language)
         self.services = Services(config, store, supervisor, channels, Offers(store.facts), say, mask, self.reload)
+        self.serving: dict[str, _Serving] = {}
+        self.started = self.draining = False
         self._tasks = tasks
-        self._serving: dict[Chat, _Serving] = {}
         self._stopped = 0
+        channels.on_kick = self._reconsider
 
     async def start(self) -> None:
         async with anyio.create_task_group() as starting:
             for name in self.services.config.platforms:
                 starting.start_soon(self._tasks.start, self._run, name)
+        self.started = True
         log.info("ready", platforms=", ".join(self.services.config.platforms))
 
     def open_threads(self) -> Iterator[Thread]:
-        return (turn.row.thread for serving in self._serving.values() for turn in serving.turns)
+        return (turn.row.thread for serving in self.serving.values() for turn in serving.turns)
 
     def reload(self) -> str | None:
-        if fault := reload(self.services):
+        fault = reload(self.services)
+        metrics.RELOADS.labels("refused" if fault else "done").inc()
+        if fault:
             log.error("the configuration is not reloaded", reason=fault)
             return fault
-        for chat, serving in self._serving.items():
-            chat.configure()
-            self._tasks.start_soon(chat.rooms.look_up)
+        for serving in self.serving.values():
+            serving.chat.configure()
+            self._tasks.start_soon(serving.chat.rooms.look_up)
             serving.schedules.configure()
+        self._reconsider()
         log.info("the configuration is reloaded")
         return None
 
@@ -101,9 +113,14 @@ class _Bridge:
                 await chat.relay.flush()
             chat.relay.checkpoint()
 
+        self.draining = True
         async with anyio.create_task_group() as draining:
-            for chat, serving in self._serving.items():
-                draining.start_soon(drain, chat, serving.turns)
+            for serving in self.serving.values():
+                draining.start_soon(drain, serving.chat, serving.turns)
+
+    def _reconsider(self) -> None:
+        for serving in self.serving.values():
+            serving.turns.reconsider()
 
     async def _run(self, name: str, *, task_status: TaskStatus[None]) -> None:
         """A platform that cannot go on stops by itself, with its work stored. The last one ends the bridge."""
@@ -113,7 +130,9 @@ class _Bridge:
             chat.configure()
             await chat.rooms.look_up()
             turns = TurnQueue(chat, services, work)
-            serving = self._serving[chat] = _Serving(turns, Schedules(chat, services, turns))
+            serving = self.serving[name] = _Serving(chat, turns, Schedules(chat, services, turns))
+            chat.configure()  # A reload may have come during the look-up.
+            chat.rooms.on_bind = turns.reconsider
             turns.recover()
             task_status.started()
             try:
@@ -126,7 +145,7 @@ class _Bridge:
                 log.error("a platform has stopped", platform=name, reason=str(first_error(group)))
                 await turns.drain(0)
                 chat.relay.checkpoint()
-                del self._serving[chat]
+                del self.serving[name]
                 self._stopped += 1
                 if self._stopped == len(services.config.platforms):
                     raise

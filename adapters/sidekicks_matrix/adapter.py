@@ -1,9 +1,10 @@
 """The port, on Matrix."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import chain
+from urllib.parse import quote
 
 from sidekicks_bridge.chat.events import Attachment, Event, Message, MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
@@ -43,6 +44,10 @@ class MatrixAdapter:
         # Synapse has one bucket for all of an account's messages and edits, in all rooms.
         self._budget = Budget("messages", settings.messages_per_second, burst=10)
 
+    @property
+    def connected(self) -> bool:
+        return self._sync.connected
+
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
         async with self._account.signed_in():
@@ -68,6 +73,14 @@ class MatrixAdapter:
 
     async def resolve(self, reference: str) -> RoomId:
         return await self._membership.resolve(reference)
+
+    def expect(self, references: Iterable[str]) -> None:
+        self._sync.expect(references)
+
+    def link(self, thread: Thread) -> str:
+        """A room's id may name no server, so the link names the bot's."""
+        path = "/".join(quote(part, safe="!$:") for part in (thread.room, thread.root) if part)
+        return f"https://matrix.to/#/{path}?via={quote(self._client.user_id.partition(':')[2], safe='')}"
 
     async def groups(self, user: UserId) -> frozenset[str]:
         return frozenset({"*:" + user.partition(":")[2]})

@@ -10,6 +10,7 @@ import aiohttp
 import anyio
 from nio import AsyncClient, AsyncClientConfig
 
+from sidekicks_bridge import metrics
 from sidekicks_bridge.chat.port import ChatError, RateLimited, Refused, Unauthorized, Unavailable
 
 Json = dict[str, Any]
@@ -139,6 +140,7 @@ class Client(AsyncClient):  # type: ignore[misc]
     def _failure(self, response: aiohttp.ClientResponse, body: Json) -> ChatError:
         """By status and error code, never by the text. A page that is not Matrix's comes from a proxy in trouble."""
         if response.status == 429:
+            metrics.RATE_LIMITED.labels("matrix").inc()
             header, given = response.headers.get("Retry-After", ""), body.get("retry_after_ms")
             wait = given / 1000 if isinstance(given, int | float) else int(header) if header.isdecimal() else 5
             return RateLimited(wait, self._how_to_lift_the_limit())

@@ -2,17 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from itertools import count
 
 import anyio
-import structlog
 
 from sidekicks_bridge.chat.port import RateLimited, Unavailable
-from sidekicks_bridge.chat.retry import backoff
+from sidekicks_bridge.chat.retry import backoff, persist
 
 Errand = Callable[[], Awaitable[None]]
-
-log = structlog.get_logger()
 
 
 def pause(failures: int) -> float:
@@ -21,16 +17,7 @@ def pause(failures: int) -> float:
 
 
 async def patiently(errand: Errand) -> None:
-    for failures in count():
-        try:
-            await errand()
-            return
-        except RateLimited as error:
-            await anyio.sleep(max(error.wait, pause(failures)))
-        except Unavailable as error:
-            if failures == 5:
-                log.warning("a request to the Matrix server keeps failing; trying again", reason=str(error))
-            await anyio.sleep(pause(failures))
+    await persist(errand, pause=pause, unlogged=5)
 
 
 class Errands:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from math import ceil
+from math import ceil, inf
 from uuid import uuid4
 
 import anyio
@@ -19,6 +19,8 @@ from sidekicks_matrix.rooms import Rooms
 from sidekicks_matrix.timeline import Gap, Timeline, dump_gaps, load_gaps
 
 _POLL = 30.0
+_OVERDUE = 10.0
+"""With no new sync this long after one was due, the connection is not trusted."""
 _FULL_PAGE, _MOST_PAGES = 100, 100
 """Of to-device events."""
 
@@ -39,13 +41,26 @@ class Sync:
         self._token = host.recall(self._key)
         self._gaps = load_gaps(host.recall(self._gaps_key))
         self._moves: list[Moved] = []
+        self._expected: set[str] = set()
+        self._trusted_until = -inf
+
+    @property
+    def connected(self) -> bool:
+        return self._rooms.current and anyio.current_time() < self._trusted_until
+
+    def expect(self, references: Iterable[str]) -> None:
+        """Join the rooms that are new among them."""
+        known, listed = self._expected, list(references)
+        self._expected = set(listed)
+        for reference in listed:
+            if reference not in known:
+                self.errands.add(partial(self._membership.join_if_open, reference))
 
     async def start(self, references: Iterable[str]) -> None:
         """Load the state of every room, and join rooms. A first start answers nothing that was said before it."""
         # Without a token, since only then does the server list all pending invitations.
         response = await self._next(None)
-        for reference in references:
-            self.errands.add(partial(self._membership.join_if_open, reference))
+        self.expect(references)
         while await self.errands.try_once() and self._token is None:
             response = await self._next(response["next_batch"])
         if self._token is None:
@@ -54,6 +69,12 @@ class Sync:
             self.errands.add(partial(self._fill, gap))
 
     async def run(self) -> None:
+        try:
+            await self._follow()
+        finally:
+            self._trusted_until = -inf
+
+    async def _follow(self) -> None:
         while True:
             due = 0 if self._moves else self._intake.next_look()
             response = await self._next(self._token, _POLL if due is None else min(due, _POLL))
@@ -105,6 +126,7 @@ class Sync:
 
     async def _fetch(self, since: str | None, wait: float, filter_: str) -> Json:
         wait = wait if self._rooms.current else 0
+        self._trusted_until = anyio.current_time() + wait + _OVERDUE
         query = {"since": since, "timeout": ceil(wait * 1000), "filter": filter_}
         try:
             response = await self._client.call("GET", "sync", query=query, wait=wait)

@@ -1,7 +1,7 @@
 """The port, on Slack."""
 
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -63,6 +63,10 @@ class SlackAdapter:
         self._whispers = _tier("chat.postEphemeral", 100, 20)
         self._shares = _tier("files.completeUploadExternal", 100, 20)
 
+    @property
+    def connected(self) -> bool:
+        return self._socket.listening
+
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
         settings = self._settings
@@ -107,6 +111,15 @@ class SlackAdapter:
 
     async def resolve(self, reference: str) -> RoomId:
         return await self._directory.resolve(reference)
+
+    def expect(self, references: Iterable[str]) -> None:
+        """The app has no right to join a channel: someone invites it."""
+
+    def link(self, thread: Thread) -> str:
+        room = f"{self._api.workspace_url.rstrip('/')}/archives/{thread.room}"
+        if thread.root is None:
+            return room
+        return f"{room}/p{thread.root.replace('.', '')}?thread_ts={thread.root}&cid={thread.room}"
 
     async def groups(self, user: UserId) -> frozenset[str]:
         return frozenset(

@@ -13,6 +13,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from sidekicks_bridge import metrics
 from sidekicks_bridge.chat.port import ChatError, RateLimited, Refused, Unauthorized, Unavailable
 from sidekicks_bridge.chat.retry import persist
 
@@ -43,6 +44,8 @@ class Api:
         # The SDK's own retry would post twice when a connection drops after the request was read.
         self.client = AsyncWebClient(token, base_url=url, session=session, retry_handlers=[])
         self.scopes: set[str] | None = None
+        self.workspace_url = "https://slack.com/"
+        """The workspace's own, once `auth.test` has told it."""
         self._key = key
         self._refused, self._refusal = anyio.Event(), ""
         self._blocked_until: dict[str, float] = {}
@@ -97,6 +100,8 @@ class Api:
         self._learn(response.headers)
         if method == "chat.postMessage":
             self._clock = max(self._clock, float(response.data["ts"]) - time.monotonic())
+        elif method == "auth.test":
+            self.workspace_url = response.data.get("url") or self.workspace_url
         return response.data
 
     def _learn(self, headers: Mapping[str, str]) -> None:
@@ -114,6 +119,7 @@ class Api:
         answer = response.data if isinstance(response.data, dict) else {}
         code = answer.get("error")
         if response.status_code == 429 or code in ("ratelimited", "rate_limited"):
+            metrics.RATE_LIMITED.labels("slack").inc()
             wait = str(response.headers.get("retry-after", ""))
             return RateLimited(int(wait) if wait.isdigit() else 30, f"Slack limited {method}.")
         if code in _BAD_TOKEN:

@@ -29,6 +29,7 @@ class Socket:
 
     def __init__(self, api: Api, session: aiohttp.ClientSession, listener: Listener) -> None:
         """`api` has the app-level token."""
+        self.listening = False
         self._api = api
         self._session = session
         self._listener = listener
@@ -51,7 +52,11 @@ class Socket:
                 async with anyio.create_task_group() as beside:
                     beside.start_soon(on_connected)
                     await anyio.lowlevel.checkpoint()  # It has to know of the gap before any event is handled.
-                    await self._read(envelopes)
+                    self.listening = True
+                    try:
+                        await self._read(envelopes)
+                    finally:
+                        self.listening = False
                     beside.cancel_scope.cancel()
                 await self.close()
                 failures = failures + 1 if anyio.current_time() - began < _STEADY else 0

@@ -1,6 +1,6 @@
 """What an adapter does for the bridge, and what it may ask of the bridge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
@@ -65,6 +65,10 @@ class ChatAdapter(Protocol):
 
     features: Features
 
+    @property
+    def connected(self) -> bool:
+        """Whether it is listening, and a message sent now would reach it. Known without a call."""
+
     def connect(self) -> AbstractAsyncContextManager[None]:
         """Sign in. Every other call is made inside this context."""
 
@@ -76,6 +80,12 @@ class ChatAdapter(Protocol):
 
     async def resolve(self, reference: str) -> RoomId:
         """The room that an id or a name in `rooms` stands for."""
+
+    def expect(self, references: Iterable[str]) -> None:
+        """Told all the rooms in `rooms`, at the start and after each reload. Joins those that it can by itself."""
+
+    def link(self, thread: Thread) -> str:
+        """The web address at which the room's members find the thread. Known without a call."""
 
     async def groups(self, user: UserId) -> frozenset[str]:
         """The entries of `users`, besides their id, that would cover this person."""

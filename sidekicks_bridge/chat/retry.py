@@ -19,15 +19,24 @@ def backoff(failures: int, *, first: float = 0.25, longest: float = 10.0) -> flo
     return min(longest, first * 2.0 ** min(failures, 20))
 
 
-async def persist(call: Callable[[], Awaitable[T]], *, despite: type[ChatError] = Unavailable) -> T:
-    """Repeat until the platform answers, for as long as it takes. A refusal is an answer, unless `despite` says not."""
+async def persist(
+    call: Callable[[], Awaitable[T]],
+    *,
+    despite: type[ChatError] = Unavailable,
+    pause: Callable[[int], float] = backoff,
+    unlogged: int = 0,
+) -> T:
+    """Repeat until the platform answers, for as long as it takes. A refusal is an answer, unless `despite` says not.
+
+    The first `unlogged` failures pass in silence.
+    """
     for failures in count():
         try:
             return await call()
         except RateLimited as error:
-            await anyio.sleep(max(error.wait, backoff(failures)))
+            await anyio.sleep(max(error.wait, pause(failures)))
         except (Unavailable, despite) as error:
-            if failures % 30 == 0:
+            if failures % 30 == unlogged:
                 log.warning("the chat server does not answer; trying again", reason=str(error))
-            await anyio.sleep(backoff(failures))
+            await anyio.sleep(pause(failures))
     raise AssertionError("unreachable")

@@ -1,13 +1,64 @@
 """The `status` section of `bridge.yaml`."""
 
-from sidekicks_bridge.config.fields import Secret, Text
+import re
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
+
+from sidekicks_bridge.config.fields import Secret
 from sidekicks_bridge.config.model import Model
+
+_ADDRESS = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[A-Za-z0-9][A-Za-z0-9.-]*)):(?P<port>[0-9]{1,5})")
+_NEW_TOKEN = "`openssl rand -hex 16` makes one"
+
+
+def is_loopback(host: str) -> bool:
+    """No name but localhost counts: any other could be made to stand for something else."""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+def _split(listen: object) -> tuple[str, int]:
+    if (found := _ADDRESS.fullmatch(str(listen))) and int(found["port"]) < 2**16:
+        host = found["v6"] or found["name"]
+        with suppress(ValueError):
+            if found["v6"] or host.replace(".", "").isdigit():
+                (IPv6Address if found["v6"] else IPv4Address)(host)
+            host.encode("idna")
+            return host, int(found["port"])
+    raise ValueError('is not HOST:PORT. Write it like "127.0.0.1:8710", or "0.0.0.0:8710" for every interface')
+
+
+def _address(listen: object) -> object:
+    _split(listen)
+    return listen
+
+
+def _token(token: SecretStr) -> SecretStr:
+    """A secret that was read from a file often ends in a newline."""
+    value = token.get_secret_value().strip()
+    if not re.fullmatch(r"[!-~]{16,}", value):
+        raise ValueError(f"is too short, or cannot go in a header. Give 16 or more ASCII characters: {_NEW_TOKEN}")
+    return SecretStr(value)
 
 
 class StatusSettings(Model):
     """Health, metrics and the status page."""
 
-    listen: Text
-    """HOST:PORT."""
-    token: Secret | None = None
+    listen: Annotated[str, BeforeValidator(_address)]
+    """HOST:PORT. Port 0 takes any that is free."""
+    token: Annotated[Secret, AfterValidator(_token)] | None = None
     """What a visitor must give. Needed on any address but loopback."""
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return _split(self.listen)
+
+    @model_validator(mode="after")
+    def _is_not_open_to_all(self) -> Self:
+        if self.token is None and not is_loopback(self.address[0]):
+            raise ValueError(f"listens beyond loopback, so it needs a token. Add token: {_NEW_TOKEN}")
+        return self

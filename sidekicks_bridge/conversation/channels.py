@@ -1,7 +1,7 @@
 """Which agents are invited to each channel."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.store.facts import Facts
@@ -11,6 +11,7 @@ class Channels:
     """The file's list is the invitation at creation. `!invite` and `!kick` change it, and so do later edits of it."""
 
     def __init__(self, facts: Facts, config: Config) -> None:
+        self.on_kick: Callable[[], None] = lambda: None
         self._facts = facts
         self.configure(config)
 
@@ -37,6 +38,7 @@ class Channels:
     def kick(self, channel: str, agents: Collection[str]) -> None:
         self._invited[channel] = [agent for agent in self._invited[channel] if agent not in agents]
         self._save(channel)
+        self.on_kick()
 
     def _record(self, channel: str) -> dict[str, list[str]]:
         return {"listed": self._listed[channel], "invited": self._invited[channel]}

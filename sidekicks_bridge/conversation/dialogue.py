@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import anyio
 
@@ -10,6 +10,7 @@ from sidekicks_bridge.agents.session import Session
 from sidekicks_bridge.agents.updates import Cost, Json, Mode, PermissionRequest, Update
 from sidekicks_bridge.chat.markdown import code, shorten
 from sidekicks_bridge.conversation.approvals.asker import Asker
+from sidekicks_bridge.conversation.clearance import Clearance
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.conversation.sessions import keep_asking
 from sidekicks_bridge.conversation.spending import Meter
@@ -33,6 +34,8 @@ class Ending:
     note: str = ""
     quiet: bool = False
     """The people concerned already know, so nobody is notified."""
+    cause: Say | None = field(default=None, compare=False)
+    """For the log, where the note cannot go: it may quote the agent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +57,20 @@ class Output:
 
 class Dialogue:
     def __init__(
-        self, lease: Lease, session: Session, reply: Reply, output: Output, asker: Asker, services: Services
+        self,
+        lease: Lease,
+        session: Session,
+        reply: Reply,
+        output: Output,
+        asker: Asker,
+        clearance: Clearance,
+        services: Services,
     ) -> None:
         self.lease = lease
         self.session = session
         self.ending: Ending | None = None
         """Why it is being stopped."""
+        self._clearance = clearance
         self._reply = reply
         self._output = output
         self._asker = asker
@@ -111,13 +122,19 @@ class Dialogue:
         if isinstance(update, Mode):
             self._news.set()
         if self._reply.overflowed and not self.ending:
-            self.stop(Ending("failed", self._say(Say.TOO_LONG)))
+            self._fail(Say.TOO_LONG)
 
     async def permit(self, request: PermissionRequest) -> str | None:
-        return await self._asker.permit(replace(request, call=self._reply.tool_call(request.call)), self._asking)
+        request = replace(request, call=self._reply.tool_call(request.call))
+        await self._clearance.settle()
+        return await self._asker.permit(request, self._asking)
 
     async def elicit(self, request: Json) -> Json:
+        await self._clearance.settle()
         return await self._asker.elicit(request, self._asking)
+
+    def _fail(self, cause: Say, **values: object) -> None:
+        self.stop(Ending("failed", self._say(cause, **values), cause=cause))
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -126,24 +143,24 @@ class Dialogue:
             yield
         self._heard = anyio.current_time()
         if self._asker.timed_out:
-            self.stop(Ending("failed", self._say(Say.UNANSWERED)))
+            self._fail(Say.UNANSWERED)
 
     async def _watch(self, waiting: anyio.CancelScope) -> None:
         """Keeps the agent in a mode that asks, and stops it when told to or when it falls silent."""
-        limit = self._services.config.bridge.turn_silence
         while not self.ending:
+            limit = self._services.config.bridge.turn_silence
             with anyio.CancelScope(deadline=self._heard + limit):
                 await self._news.wait()
             self._news = anyio.Event()
             if self.lease.ticket.paused:
                 self._heard = anyio.current_time()
             elif anyio.current_time() >= self._heard + limit:
-                self.stop(Ending("failed", self._say(Say.SILENT, time=duration(limit))))
+                self._fail(Say.SILENT, time=duration(limit))
             try:
                 if not self.ending:
                     await keep_asking(self.session, self.lease.process.launch)
             except (Explained, ConnectionError):
-                self.stop(Ending("failed", self._say(Say.MODE_UNSAFE, mode=code(shorten(self.session.mode or "", 60)))))
+                self._fail(Say.MODE_UNSAFE, mode=code(shorten(self.session.mode or "", 60)))
         await self._cancel(self.ending)
         waiting.cancel()
 

@@ -56,6 +56,12 @@ class TurnQueue:
         else:
             self._tell_places(line)
 
+    def reconsider(self) -> None:
+        """After anything that may have taken access away."""
+        for turn in self:
+            turn.clearance.doubt()
+            self._tasks.start_soon(self._vet, turn)
+
     def recover(self) -> None:
         """Queued turns run. One that may have reached the agent, and had effects, is never run again by itself."""
         say, store = self._services.say, self._services.store
@@ -85,6 +91,12 @@ class TurnQueue:
             if turn.row.state == "running":
                 turn.stop(Ending("interrupted", self._services.say(Say.INTERRUPTED)), patient=False)
         await self._until_none_runs(2)
+
+    async def _vet(self, turn: Turn) -> None:
+        with structlog.contextvars.bound_contextvars(turn=turn.row.id):
+            await turn.vet()
+        if not turn.open and (line := self._lines.get(turn.row.thread, {}).get(turn.row.agent)):
+            self._tell_places(line)
 
     async def _until_none_runs(self, timeout: float) -> None:
         with anyio.move_on_after(timeout):
@@ -124,7 +136,8 @@ class TurnQueue:
             running, following, *_ = [*(other for other in line.turns if other.open), turn, turn]
             theirs = following is turn and running.row.requester == turn.row.requester
             if theirs and running.dialogue and running.dialogue.steerable:
-                await turn.steer_into(running.dialogue)
+                with structlog.contextvars.bound_contextvars(turn=turn.row.id):
+                    await turn.steer_into(running.dialogue)
         self._tell_places(line)
 
     def _tell_places(self, line: _Line) -> None:
@@ -140,7 +153,8 @@ class TurnQueue:
         others = access.agents.keys() - {row.agent}
         for agent, request in handovers(reply, others).items() if limit and others else ():
             if services.store.turns.handovers(chain) >= limit:
-                self._chat.relay.say(row.thread, services.say(Say.HANDOFF_LIMIT, agent=code(f"@{agent}"), limit=limit))
+                told = services.say(Say.HANDOFF_LIMIT, agent=code(f"@{agent}"), limit=limit)
+                self._chat.relay.say(row.thread, told, turn=row.id)
                 break
             services.audit(row.requester, "handed over", row.thread, agent, f"by {row.agent}")
             services.store.threads.set_partner(row.thread, agent, services.store.threads.state(row.thread).partner)

@@ -1,7 +1,7 @@
 """Which room belongs to which channel, on one platform."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from math import inf
 
@@ -20,6 +20,7 @@ log = structlog.get_logger()
 
 class Rooms:
     def __init__(self, adapter: ChatAdapter, host: Host) -> None:
+        self.on_bind: Callable[[], None] = lambda: None
         self._adapter = adapter
         self._host = host
         self._listed: dict[str, str] = {}
@@ -30,26 +31,37 @@ class Rooms:
         """What `!bind` or `!unbind` chose, and what the file said then. A later edit of the file wins."""
         self._tried_at: dict[RoomId, float] = {}
         self._lookups = anyio.Semaphore(8)
+        self._looking = anyio.Lock(fast_acquire=True)
 
     def configure(self, rooms: Mapping[str, list[str]], channels: Collection[str]) -> None:
         self._listed = {reference: channel for channel, references in rooms.items() for reference in references}
         self._channels = channels
+        self._found = {reference: room for reference, room in self._found.items() if reference in self._listed}
+        self._adapter.expect(self._listed)
         self._tried_at.clear()
         self._rebind()
 
     async def look_up(self) -> None:
         """A room that cannot be found holds up no other, and is looked for again when an unknown room speaks."""
+        found: dict[str, RoomId] = {}
         async with anyio.create_task_group() as lookups:
             for reference in self._listed.keys() - self._found.keys():
-                lookups.start_soon(self._find, reference)
+                lookups.start_soon(self._find, reference, found)
+        self._found |= found
         self._rebind()
 
     async def channel(self, room: RoomId) -> str | None:
-        now = anyio.current_time()
-        missing = room not in self._bound and self._listed.keys() - self._found.keys()
-        if missing and now > self._tried_at.get(room, -inf) + _RETRY_AFTER:
-            self._tried_at[room] = now + _PATIENCE
-            await self.look_up()
+        """Waits for a look-up that another caller began, lest a room that a reload renamed be taken for unbound."""
+        if room not in self._bound:
+            async with self._looking:
+                now = anyio.current_time()
+                missing = room not in self._bound and self._listed.keys() - self._found.keys()
+                if missing and now > self._tried_at.get(room, -inf) + _RETRY_AFTER:
+                    self._tried_at[room] = now + _PATIENCE
+                    await self.look_up()
+        return self.known_channel(room)
+
+    def known_channel(self, room: RoomId) -> str | None:
         return self._bound.get(room)
 
     async def channels_of(self, user: UserId) -> list[str]:
@@ -64,6 +76,7 @@ class Rooms:
         self._by_command[room] = [channel, self._from_file().get(room)]
         self._host.remember("bindings", json.dumps(self._by_command))
         self._rebind()
+        self.on_bind()
 
     def move(self, room: RoomId, to: RoomId) -> None:
         """A room's replacement takes over its channel, also after a restart."""
@@ -95,7 +108,7 @@ class Rooms:
             passed.add(room := RoomId(to))
         return room
 
-    async def _find(self, reference: str) -> None:
+    async def _find(self, reference: str, found: dict[str, RoomId]) -> None:
         """While the server cannot say, a name stands for what it did last time."""
         key, reason = f"room {reference}", "The server does not answer."
         room = known = self._host.recall(key)
@@ -106,7 +119,7 @@ class Rooms:
         except Refused as error:
             room, reason = None, str(error)
         if room:
-            self._found[reference] = RoomId(room)
+            found[reference] = RoomId(room)
             if room != known:
                 self._host.remember(key, room)
         elif not self._tried_at:

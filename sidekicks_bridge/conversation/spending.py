@@ -2,7 +2,9 @@
 
 import time
 from dataclasses import dataclass
+from math import inf
 
+from sidekicks_bridge import metrics
 from sidekicks_bridge.agents.updates import Cost
 from sidekicks_bridge.chat.markdown import code, plain
 from sidekicks_bridge.conversation.services import Services
@@ -40,6 +42,8 @@ class Meter:
                 store.usage.add(
                     time.time(), turn.requester, self.channel, turn.agent, cost=spent, currency=cost.currency
                 )
+        if 0 < spent < inf:
+            metrics.count_cost(turn.agent, spent, cost.currency)
 
 
 def _spent(turn: TurnRow, channel: str, services: Services) -> Standing | None:

@@ -13,11 +13,13 @@ from sidekicks_bridge.chat.port import ChatError, Unauthorized
 from sidekicks_bridge.conversation.approvals.asker import Asker
 from sidekicks_bridge.conversation.approvals.desk import Desk
 from sidekicks_bridge.conversation.chat import Access, Chat
+from sidekicks_bridge.conversation.clearance import Clearance
 from sidekicks_bridge.conversation.dialogue import Dialogue, Ending, Output
 from sidekicks_bridge.conversation.files import pass_out
 from sidekicks_bridge.conversation.folders import make_folder
 from sidekicks_bridge.conversation.preparation import prepare
 from sidekicks_bridge.conversation.prompts import Context, write_prompt
+from sidekicks_bridge.conversation.record import Record
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.conversation.spending import Meter, refuse_if_spent
 from sidekicks_bridge.conversation.voice import Voice
@@ -52,16 +54,20 @@ class Turn:
         self.row = row
         self.dialogue: Dialogue | None = None
         """While the agent works on it."""
+        self.begun = False
+        """No other turn of its thread is ahead of it."""
+        self.wait: Wait | None = None
+        """Its place in the supervisor's line."""
+        self.record = Record(row)
+        self.clearance = Clearance(row, chat, services)
         self._chat = chat
         self._services = services
         self._say = services.say
         self._desk = desk
         self._hand_over = hand_over
-        self._voice = Voice(row, chat, services, post)
+        self._voice = Voice(row, chat, services, post, self.record.spoke)
         self._reply = self._voice.reply
-        self._began = anyio.current_time()
         self._scope = anyio.CancelScope()
-        self._access: Access | None = None
         self._stopped: Ending | None = None
         self._notes: list[Explained] = []
 
@@ -74,6 +80,7 @@ class Turn:
         return bool(self.dialogue and self.dialogue.lease.ticket.paused)
 
     async def run(self) -> None:
+        self.begun = True
         self._reply.status("")  # From now on the pacer keeps a call in reserve for this reply.
         async with anyio.create_task_group() as helpers:
             if self._chat.adapter.features.typing:
@@ -82,14 +89,14 @@ class Turn:
                 with self._scope:
                     self.finish(await self._run())
             except Explained as failure:
-                self.finish(Ending("failed", failure.told_in(self._say)))
+                self.finish(Ending("failed", failure.told_in(self._say), cause=failure.phrase))
             except Unauthorized:
                 pass  # It has not reached the agent, and stays queued while the platform shuts down.
             except StateError:
                 raise
             except Exception:
                 log.exception("a turn failed inside the bridge")
-                self.finish(Ending("failed", self._say(Say.INTERNAL)))
+                self.finish(Ending("failed", self._say(Say.INTERNAL), cause=Say.INTERNAL))
             helpers.cancel_scope.cancel()
 
     async def steer_into(self, dialogue: Dialogue) -> None:
@@ -134,23 +141,30 @@ class Turn:
             goes_on = False
             if text := self._reply.text:
                 entry = store.transcript.add_reply(row.thread, row.agent, text)
-                if ending == Ending("done") and self._access and not self._stopped:
-                    goes_on = self._hand_over(row, entry, text, self._access)
-            if not (ending.quiet or goes_on) and anyio.current_time() - self._began > _NOTIFY_AFTER:
+                if ending == Ending("done") and (access := self.clearance.access) and not self._stopped:
+                    goes_on = self._hand_over(row, entry, text, access)
+            if not (ending.quiet or goes_on) and self.record.age > _NOTIFY_AFTER:
                 finished = self._say(Say.FINISHED, agent=plain(self._voice.author.title))
-                self._chat.relay.notify(row.thread, finished, row.requester)  # Edits notify nobody.
+                self._chat.relay.notify(row.thread, finished, row.requester, row.id)  # Edits notify nobody.
         asyncio.get_running_loop().call_later(_LATE_TEXT, self._reply.forget)
-        log.info("turn ended", turn=row.id, agent=row.agent, state=ending.state)
+        self.record.ended(ending)
+
+    async def vet(self) -> None:
+        """After a doubt. A turn that has not reached the agent ends if its requester no longer does."""
+        await self.clearance.settle()
+        access = self.clearance.access
+        if self.row.state == "queued" and access and self.row.agent not in access.agents:
+            self.stop(Ending("failed", self._say(Say.NO_LONGER_ALLOWED), cause=Say.NO_LONGER_ALLOWED))
 
     async def _run(self) -> Ending:
         row, services = self.row, self._services
-        channel = await self._admit()
+        channel = await self.clearance.admit()
         agent = services.config.agents[row.agent]
         cwd = await make_folder(
             row.thread, agent, channel, services, lambda: self._reply.status(self._say(Say.PREPARING))
         )
         async with services.supervisor.lease(row.agent, cwd, self._tell_place) as lease:
-            await self._admit()
+            await self.clearance.admit()
             ready = await prepare(row, lease, cwd, channel, self._chat, services)
             await anyio.lowlevel.checkpoint_if_cancelled()
             refuse_if_spent(row, channel, services)  # With no wait before it is counted, so that two cannot slip by.
@@ -163,9 +177,10 @@ class Turn:
             self._reply.move_down(self._chat.relay.is_last)
             self._reply.status("")
             asker = Asker(row, agent, cwd, self._desk, services)
-            self.dialogue = Dialogue(
-                lease, ready.session, self._reply, Output(self._voice.show, meter), asker, services
-            )
+            output = Output(self._voice.show, meter)
+            self.dialogue = Dialogue(lease, ready.session, self._reply, output, asker, self.clearance, services)
+            self.clearance.guard(agent, asker)
+            self.record.prompted()
             try:
                 ending = await self.dialogue.run(ready.prompt)
             finally:
@@ -175,16 +190,8 @@ class Turn:
             self._notes += await pass_out(ready.exchange, self._voice.upload)
             return ending
 
-    async def _admit(self) -> str:
-        """The channel through which the requester reaches the agent. Checked again after any wait in line."""
-        row = self.row
-        self._access = await self._chat.access(row.requester, row.thread.room, direct=row.direct)
-        if row.agent not in self._access.agents:
-            raise Explained(Say.NO_LONGER_ALLOWED)
-        refuse_if_spent(row, self._access.agents[row.agent], self._services)
-        return self._access.agents[row.agent]
-
     def _tell_place(self, wait: Wait | None) -> None:
+        self.wait = wait
         self._reply.status(self._say(_WAITS[wait.reason], place=wait.place) if wait else "")
 
     async def _show_typing(self) -> None:

@@ -1,5 +1,7 @@
 """An agent's side of a thread for one turn: its reply, and the files that it sends."""
 
+from collections.abc import Callable
+
 from sidekicks_bridge.agents.updates import Media, Update
 from sidekicks_bridge.chat.markdown import code, shorten
 from sidekicks_bridge.chat.outgoing import Author, Button
@@ -20,17 +22,18 @@ def owner_of(row: TurnRow) -> str:
 
 
 class Voice:
-    def __init__(self, row: TurnRow, chat: Chat, services: Services, post: Post | None) -> None:
+    def __init__(
+        self, row: TurnRow, chat: Chat, services: Services, post: Post | None, on_words: Callable[[], None]
+    ) -> None:
         agent = services.config.agents.get(row.agent)
         self.author = Author(agent.title, agent.icon) if agent else Author(row.agent)
-        self._thread, self._agent, self._owner = row.thread, row.agent, owner_of(row)
+        self._row = row
+        self._on_words = on_words
         self._stop = Button(services.say(Say.STOP), Command(Verb.STOP, token=str(row.id)).as_value())
         self._relay = chat.relay
         self._say = services.say
         self._media = 0
-        self.reply = Reply(
-            post, lambda: self._relay.open(self._draft()), services.say, services.mask, chat.adapter.features
-        )
+        self.reply = Reply(post, self._open_post, services.say, services.mask, chat.adapter.features)
 
     def show(self, update: Update | None) -> None:
         if isinstance(update, Media) and self._media < _MAX_MEDIA and (file := decoded(update)):
@@ -46,5 +49,11 @@ class Voice:
         self._relay.upload(draft, name, data)
         self.reply.has_files = True
 
+    def _open_post(self) -> Post:
+        post = self._relay.open(self._draft())
+        post.on_words = self._on_words
+        return post
+
     def _draft(self) -> Draft:
-        return Draft(self._thread, self._owner, self._agent, self.author, buttons=(self._stop,))
+        row = self._row
+        return Draft(row.thread, owner_of(row), row.agent, self.author, buttons=(self._stop,), turn=row.id)

@@ -9,7 +9,8 @@ from uuid import uuid4
 from sidekicks_bridge.chat.events import MessageId, Thread, UserId
 from sidekicks_bridge.chat.markdown import shorten, well_formed
 from sidekicks_bridge.chat.outgoing import Author, Button, Content, Operation, Upload
-from sidekicks_bridge.masking import MASK, Masker
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.masked import MaskedStream
 from sidekicks_bridge.relay.pacer import Priority
 from sidekicks_bridge.relay.split import cut, cut_at, with_fence_closed
 
@@ -49,6 +50,8 @@ class Draft:
     if_refused: str = ""
     """What to say instead, if the chat will not take the file."""
     urgent: bool = False
+    turn: int | None = None
+    """The turn that it is part of, for the log."""
     open: bool = True
     text: str = ""
     footer: str = ""
@@ -69,12 +72,14 @@ class Post:
         self.calling_since: float | None = None
         self.stale = True
         """The chat may not say what it should."""
+        self.follows = ""
+        """What the post before it handed on. Set before any text is added."""
+        self.on_words: Callable[[], None] = lambda: None
+        """Called whenever the chat has taken some of its text."""
         self._mask = mask
         self._on_change = on_change
         self._chunks: list[str] = []
-        self._held = ""
-        self.follows = ""
-        """The end of the post before it, which may be the start of a secret that goes on here."""
+        self._masked: MaskedStream | None = None
         self._shown: Content | None = None
         self._news = bool(draft.text)
         self._calls = 0
@@ -122,39 +127,28 @@ class Post:
         self._on_change(self, at_once)
 
     def absorb(self) -> None:
-        """Move new chunks into the draft, masked. An end that may be half a secret or half a character is held back."""
+        """Move new chunks into the draft, masked."""
         if self._chunks:
-            text = self._held + "".join(self._chunks)
+            self.draft.text += self._stream().feed("".join(self._chunks))
             self._chunks.clear()
-            half = text[-1] if text and "\ud800" <= text[-1] <= "\udbff" else ""
-            settled, held = self._mask.settle(self.follows + well_formed(text.removesuffix(half)))
-            if settled:
-                settled, self.follows = (
-                    settled.removeprefix(self.follows[: len(settled)]),
-                    self.follows[len(settled) :] if self.follows.startswith(settled) else "",
-                )
-            held = held.removeprefix(self.follows)
-            self.draft.text += settled
-            self._held = held + half
 
     def hand_on(self) -> str:
-        """Give the held end, for the post that goes on from this one. More than a few letters of it stay hidden."""
+        """Give the held end, which the next post `follows`."""
         self.absorb()
-        held = well_formed(self.follows + self._held)
-        if len(held) >= 4 and self._held:
-            self.draft.text, self._held = self.draft.text + MASK, ""
+        shown, held = self._stream().hand_on()
+        self.draft.text += shown
         return held
 
     def stored(self) -> Draft:
         self.absorb()
         return replace(self.draft, text=self.draft.text + self._ending())
 
+    def _stream(self) -> MaskedStream:
+        self._masked = self._masked or MaskedStream(self._mask, self.follows)
+        return self._masked
+
     def _ending(self) -> str:
-        """What may be shown of the held end: a few letters give nothing away, and are most likely just a word's end."""
-        held = well_formed(self._held)
-        if self.draft.open:
-            return held if len(held) < 4 and held == self._held else ""
-        return self._mask(held) if len(held) < 12 else MASK
+        return self._masked.ending(last=not self.draft.open) if self._masked else ""
 
     def need(self, now: float) -> tuple[Priority, float] | None:
         """How much its next call matters and when it is due, or None if the chat is up to date."""
@@ -218,6 +212,8 @@ class Post:
         assert call
         draft.call, draft.message, self._shown = None, message, shown
         self._refusals, self._covered = 0, self._calling_for if shown else 0
+        if shown and shown.text:
+            self.on_words()
         if call.end or not (call.content.text or call.content.footer or draft.open):
             self._turn_page(call.end, call.reopen)
         elif message and self.calling_since:
@@ -235,7 +231,8 @@ class Post:
             draft.footer = shorten(draft.footer, _SHORT_FOOTER)
         else:
             draft.text = f"{with_fence_closed(draft.text + self._ending())}\n\n{draft.footer}".lstrip("\n")
-            draft.footer = self._held = ""
+            draft.footer = ""
+            self._stream().drop_ending()
 
     def withdrawn(self) -> None:
         """The call had no effect."""

@@ -88,14 +88,14 @@ class Relay:
         self._enlist(post)
         return post
 
-    def say(self, thread: Thread, text: str, only_for: UserId | None = None) -> None:
+    def say(self, thread: Thread, text: str, only_for: UserId | None = None, turn: int | None = None) -> None:
         """Post a message of the bridge's own. It is stored at once, in the caller's transaction if there is one."""
-        post = self.open(Draft(thread, only_for=only_for))
+        post = self.open(Draft(thread, only_for=only_for, turn=turn))
         post.append(text)
         post.close()
 
-    def notify(self, thread: Thread, line: str, user: UserId) -> None:
-        self.open(Draft(thread, notify=(user,))).close(line)
+    def notify(self, thread: Thread, line: str, user: UserId, turn: int) -> None:
+        self.open(Draft(thread, notify=(user,), turn=turn)).close(line)
 
     def upload(self, draft: Draft, name: str, data: bytes) -> None:
         """Post a file. A masked copy is kept until it is delivered."""
@@ -191,6 +191,8 @@ class Relay:
 
     async def _deliver(self, lane: _Lane, post: Post, pacers: Charged) -> None:
         thread = post.draft.thread
+        if post.draft.turn:
+            structlog.contextvars.bind_contextvars(turn=post.draft.turn)
         message = await self._attempt(lane, post, pacers)
         if post.finished and self._worth_a_probe(lane, post):
             post.repeat()
@@ -242,7 +244,7 @@ class Relay:
             if not post.refused(self._say(Say.PART_REFUSED)):
                 log.error("a message is given up", room=draft.thread.room, reason=str(error))
                 if draft.if_refused:
-                    self.say(draft.thread, draft.if_refused)
+                    self.say(draft.thread, draft.if_refused, turn=draft.turn)
         except ChatError as error:
             pacers.unsure()
             if not lane.failures:

@@ -1,6 +1,8 @@
 """The cards that are open on one platform, and who may answer them."""
 
 import re
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from math import inf
@@ -8,7 +10,9 @@ from typing import Literal
 from uuid import uuid4
 
 import anyio
+import structlog
 
+from sidekicks_bridge import metrics
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.markdown import code, plain
 from sidekicks_bridge.chat.outgoing import Button
@@ -31,6 +35,10 @@ _MAX_OPEN = 50
 _MAX_NOTIFIED = 10
 _NUMBERED = re.compile(r"#?(\d{1,9})(?:\s+(.*))?", re.DOTALL)
 
+OUTCOMES = {"given": "approved", "denied": "denied", "timed out": "timed_out", "cancelled": "cancelled"}
+
+log = structlog.get_logger()
+
 
 @dataclass(frozen=True, slots=True)
 class Decision:
@@ -50,12 +58,22 @@ class Answer:
     """The message of the bridge's own that it replies or reacts to."""
 
 
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """What an onlooker may know of an open card."""
+
+    turn: int
+    question: bool
+    expires: float
+
+
 @dataclass(eq=False, slots=True)
 class _Open:
     turn: TurnRow
     agent: Agent
     card: Card
     number: int
+    expires: float
     token: str = field(default_factory=lambda: uuid4().hex)
     numbered: bool = False
     """It has been open beside another, so people may have been told its number."""
@@ -72,21 +90,26 @@ class Desk:
         self._open: dict[Thread, list[_Open]] = {}
         self._numbers: dict[Thread, int] = {}
 
+    def pending(self) -> Iterator[Pending]:
+        for requests in self._open.values():
+            yield from (Pending(r.turn.id, r.card.verb is Verb.ANSWER, r.expires) for r in requests)
+
     async def ask(self, turn: TurnRow, agent: Agent, card: Card) -> Decision:
         """Nothing is approved by default: a card that nobody answers times out."""
         if len(card.details.encode(errors="replace")) > MAX_FILE:
-            self._chat.relay.say(turn.thread, self._say(Say.TOO_BIG_TO_SHOW))
+            self._chat.relay.say(turn.thread, self._say(Say.TOO_BIG_TO_SHOW), turn=turn.id)
             return Decision("denied")
         if len(self._open.get(turn.thread, ())) >= _MAX_OPEN:
             return Decision("denied")
         self._numbers[turn.thread] = self._numbers.get(turn.thread, 0) + 1
-        request = _Open(turn, agent, card, self._numbers[turn.thread])
+        limit = self._services.config.bridge.approval_timeout
+        request = _Open(turn, agent, card, self._numbers[turn.thread], time.time() + limit)
         self._open.setdefault(turn.thread, []).append(request)
         for other in self._open[turn.thread]:
             other.numbered |= len(self._open[turn.thread]) > 1
-        limit = self._services.config.bridge.approval_timeout
+        log.info("request opened", turn=turn.id, agent=turn.agent)
         try:
-            with anyio.move_on_after(limit):
+            with anyio.move_on_after(limit), structlog.contextvars.bound_contextvars(turn=turn.id):
                 self._show(request, await self._present(request))
                 await request.decided.wait()
             if not request.decided.is_set():
@@ -164,7 +187,8 @@ class Desk:
         details = self._services.mask(card.details)
         if len(details) > _SHOWN_WHOLE:
             refused = say(Say.UPLOAD_REFUSED, name=code("request.md"))
-            relay.upload(Draft(thread, if_refused=refused), "request.md", details.encode(errors="replace"))
+            draft = Draft(thread, if_refused=refused, turn=request.turn.id)
+            relay.upload(draft, "request.md", details.encode(errors="replace"))
             details = f"{with_fence_closed(details[:_SHOWN_OF_MORE])}\n\n{say(Say.REST_ATTACHED)}"
         buttons = [
             Button(choice.label, Command(card.verb, words, token=request.token).as_value(), "plain" if words else "go")
@@ -172,7 +196,8 @@ class Desk:
             if choice.label
         ]
         buttons.append(Button(say(Say.DENY), Command(Verb.DENY, token=request.token).as_value(), "stop"))
-        request.post = relay.open(Draft(thread, OWNER, notify=tuple(present), buttons=tuple(buttons), urgent=True))
+        draft = Draft(thread, OWNER, notify=tuple(present), buttons=tuple(buttons), urgent=True, turn=request.turn.id)
+        request.post = relay.open(draft)
         request.post.append(f"{card.heading}\n\n{details}".rstrip())
         lines = [say(Say.HOW_TO_ANSWER, choices=self._hints(request))]
         lines += [say(Say.ADMINS_ONLY)] if card.needs != "anyone" else []
@@ -225,3 +250,5 @@ class Desk:
         request.decided.set()
         if request.post:
             request.post.close(told)
+        metrics.APPROVALS.labels(request.turn.agent, OUTCOMES[decision.outcome]).inc()
+        log.info("request closed", turn=request.turn.id, agent=request.turn.agent, outcome=OUTCOMES[decision.outcome])

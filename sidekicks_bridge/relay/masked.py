@@ -1,0 +1,44 @@
+"""Masks text that arrives in chunks, which may end within a secret or a character. Pure."""
+
+from sidekicks_bridge.chat.markdown import well_formed
+from sidekicks_bridge.masking import MASK, Masker
+
+_HARMLESS = 4
+"""Fewer letters than this give nothing away, and are most likely just a word's end."""
+_TELLING = 12
+"""This much of a secret stays hidden even if the rest never comes."""
+
+
+class MaskedStream:
+    def __init__(self, mask: Masker, follows: str = "") -> None:
+        """`follows` is what the stream before it handed on, which may be the start of a secret that goes on here."""
+        self._mask = mask
+        self._follows = follows
+        self._held = ""
+
+    def feed(self, chunk: str) -> str:
+        """Give what is now settled, masked. An end that may be half a secret or half a character is held back."""
+        text, follows = self._held + chunk, self._follows
+        half = text[-1] if text and "\ud800" <= text[-1] <= "\udbff" else ""
+        settled, held = self._mask.settle(follows + well_formed(text.removesuffix(half)))
+        self._follows = follows[len(settled) :] if follows.startswith(settled) else ""
+        self._held = held.removeprefix(self._follows) + half
+        return settled.removeprefix(follows[: len(settled)])
+
+    def ending(self, *, last: bool) -> str:
+        """What may be shown of the held end: for now or, if no more is expected, for good."""
+        held = well_formed(self._held)
+        if last:
+            return self._mask(held) if len(held) < _TELLING else MASK
+        return held if len(held) < _HARMLESS and held == self._held else ""
+
+    def hand_on(self) -> tuple[str, str]:
+        """Give what to show in place of the held end, if it must stay hidden, and what the next stream follows."""
+        held = well_formed(self._follows + self._held)
+        if len(held) < _HARMLESS or not self._held:
+            return "", held
+        self._held = ""
+        return MASK, held
+
+    def drop_ending(self) -> None:
+        self._held = ""

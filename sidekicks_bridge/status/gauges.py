@@ -1,0 +1,61 @@
+"""The answer to `/metrics`: what has been counted, and how things stand now."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest
+
+from sidekicks_bridge import metrics
+from sidekicks_bridge.conversation.approvals.desk import OUTCOMES
+from sidekicks_bridge.status.observer import Observer
+from sidekicks_bridge.status.snapshot import Agent
+from sidekicks_bridge.store.turns import OPEN, State
+
+_PATIENCE = 0.5
+
+
+async def exposition(observer: Observer) -> bytes:
+    agents, now = await observer.agents(_PATIENCE), CollectorRegistry()
+    _start_at_zero(list(observer.platforms()), [agent.name for agent in agents])
+    ProcessCollector("sidekicks", registry=now)
+    for name, about, label, values in _gauges(observer, agents):
+        gauge = Gauge(name, about, [label] if label else [], "sidekicks", registry=now)
+        for key, value in values.items():
+            (gauge.labels(key) if label else gauge).set(value)
+    return generate_latest(metrics.REGISTRY) + generate_latest(now)
+
+
+def _gauges(observer: Observer, agents: list[Agent]) -> Iterator[tuple[str, str, str, Mapping[str, float]]]:
+    queued = [turn for turn in observer.open_turns() if turn.row.state == "queued"]
+    waiting = Counter(turn.row.agent for turn in queued)
+    asking = Counter(approval.turn.agent for approval in observer.approvals())
+    memory = {a.name: a.memory or 0 for a in agents if a.memory or a.state == "stopped"}
+    oldest = max((turn.record.age for turn in queued), default=0)
+    yield "ready", "1 while /readyz answers 200.", "", {"": observer.phase() == "ready"}
+    yield "platform_connected", "1 while the platform is connected.", "platform", observer.platforms()
+    yield "queue_depth", "Turns that wait.", "agent", {a.name: waiting[a.name] for a in agents}
+    yield "queue_oldest_seconds", "How long the oldest waiting turn has waited.", "", {"": oldest}
+    yield "turns_running", "Turns that an agent works on.", "agent", {a.name: a.turns for a in agents}
+    yield "approvals_open", "Requests that wait for a person.", "agent", {a.name: asking[a.name] for a in agents}
+    yield "agent_slots", "maxRunningAgents.", "", {"": observer.services.config.sidekicks.limits.max_running_agents}
+    yield "agent_running", "1 while the agent has a process.", "agent", {a.name: a.state != "stopped" for a in agents}
+    yield "agent_sessions", "Sessions that the agent keeps open.", "agent", {a.name: a.sessions for a in agents}
+    yield "agent_memory_bytes", "Resident memory of all the agent's processes.", "agent", memory
+
+
+def _start_at_zero(platforms: list[str], agents: list[str]) -> None:
+    """A series that first appears at 1 shows no increase, so an alert would miss the first failure."""
+    endings = [state for state in get_args(State) if state not in OPEN]
+    for metric, labels in (
+        (metrics.TURNS, (platforms, agents, endings)),
+        (metrics.APPROVALS, (agents, list(OUTCOMES.values()))),
+        (metrics.RATE_LIMITED, (platforms,)),
+        (metrics.RELOADS, (["done", "refused"],)),
+        (metrics.QUEUE_WAIT, (agents,)),
+        (metrics.FIRST_WORDS, (agents,)),
+        (metrics.TURN_DURATION, (agents,)),
+    ):
+        for values in product(*labels):
+            metric.labels(*values)

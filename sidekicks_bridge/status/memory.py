@@ -1,0 +1,54 @@
+"""Agents' memory. Measuring may take seconds, so it runs beside whoever asks, and only when someone does."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf
+
+import anyio
+from anyio.abc import TaskGroup
+
+from sidekicks_bridge.language import Explained
+from sidekicks_bridge.supervisor.process import AgentProcess
+
+_FRESH = 4.0
+_TOO_OLD = 120.0
+_LIMIT = 30.0
+
+
+@dataclass(slots=True)
+class _Reading:
+    size: int | None = None
+    at: float = -inf
+    again_at: float = -inf
+    done: anyio.Event = field(default_factory=anyio.Event)
+
+
+class Memory:
+    def __init__(self, tasks: TaskGroup) -> None:
+        self._tasks = tasks
+        self._readings: dict[AgentProcess, _Reading] = {}
+
+    async def refresh(self, processes: Collection[AgentProcess], patience: float) -> None:
+        """Begin to measure those that are due, and wait this long for them."""
+        self._readings = {process: self._readings.get(process) or _Reading() for process in processes}
+        for process, reading in self._readings.items():
+            if anyio.current_time() >= reading.again_at:
+                reading.again_at, reading.done = inf, anyio.Event()
+                self._tasks.start_soon(self._measure, process, reading)
+        with anyio.move_on_after(patience):
+            for reading in list(self._readings.values()) if patience else ():
+                await reading.done.wait()
+
+    def of(self, process: AgentProcess) -> int | None:
+        reading = self._readings.get(process)
+        return reading.size if reading and anyio.current_time() < reading.at + _TOO_OLD else None
+
+    async def _measure(self, process: AgentProcess, reading: _Reading) -> None:
+        """One that is slow to measure is measured less often."""
+        began, size = anyio.current_time(), None
+        with anyio.move_on_after(_LIMIT), suppress(Explained, OSError):
+            size = await process.memory() or None
+        reading.size, reading.at = size, anyio.current_time()
+        reading.again_at = reading.at + max(_FRESH if size else 1, 10 * (reading.at - began))
+        reading.done.set()

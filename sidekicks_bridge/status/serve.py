@@ -1,0 +1,41 @@
+"""Opens the ways to look at the bridge: always the local socket, and HTTP if `status.listen` is set."""
+
+import json
+from contextlib import AsyncExitStack, suppress
+from dataclasses import asdict
+from functools import partial
+
+import anyio
+import structlog
+from anyio.abc import SocketListener, SocketStream, TaskStatus
+
+from sidekicks_bridge.status.local import listening
+from sidekicks_bridge.status.observer import Observer
+
+_PATIENCE, _LIMIT = 1.0, 10.0
+
+log = structlog.get_logger()
+
+
+async def serve_status(observer: Observer, *, task_status: TaskStatus[None]) -> None:
+    config = observer.services.config
+    async with AsyncExitStack() as stack:
+        if config.bridge.status:
+            from sidekicks_bridge.status.web import serving  # Only then are a web server and templates loaded.
+
+            await stack.enter_async_context(serving(observer, *config.bridge.status.address))
+        try:
+            listener = await SocketListener.from_socket(stack.enter_context(listening(config.state_dir)))
+        except OSError as error:  # Some file systems cannot hold a socket.
+            log.warning("`sidekicks-bridge status` cannot reach this bridge", reason=str(error))
+            listener = None
+        task_status.started()
+        if config.bridge.status:
+            await observer.usage()  # So that the first visitor does not wait for it.
+        await (listener.serve(partial(_answer, observer)) if listener else anyio.sleep_forever())
+
+
+async def _answer(observer: Observer, client: SocketStream) -> None:
+    async with client:
+        with anyio.move_on_after(_LIMIT), suppress(anyio.BrokenResourceError):
+            await client.send(json.dumps(asdict(await observer.snapshot(_PATIENCE))).encode())

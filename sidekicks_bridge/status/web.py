@@ -1,0 +1,98 @@
+"""The HTTP server of `status.listen`."""
+
+import errno
+import logging
+import os
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import structlog
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from sidekicks_bridge.status.gate import refuse_strangers
+from sidekicks_bridge.status.gauges import exposition
+from sidekicks_bridge.status.observer import Observer
+from sidekicks_bridge.status.page import Page
+
+_MENDS = {
+    errno.EADDRINUSE: "Stop the program that has this port, or choose another",
+    errno.EACCES: "Choose a port above 1023",
+}
+
+log = structlog.get_logger()
+
+
+@asynccontextmanager
+async def serving(observer: Observer, host: str, port: int) -> AsyncIterator[None]:
+    # A scanner's bad request is no fault of the bridge's, and would fill the log.
+    logging.getLogger("aiohttp.server").addFilter(
+        lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+    )
+    with _bound(host, port) as server:
+        runner = web.AppRunner(_application(observer), access_log=None, shutdown_timeout=0.1, keepalive_timeout=75)
+        await runner.setup()
+        try:
+            await (site := web.SockSite(runner, server)).start()
+            log.info("serving the status page", url=site.name)
+            yield
+        finally:
+            await runner.cleanup()
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        address = socket.getaddrinfo(host, port, family, socket.SOCK_STREAM)[0][4]
+        return socket.create_server(address, family=family, dualstack_ipv6=host == "::")
+    except (OSError, ValueError) as error:
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number) if number > 0 else getattr(error, "strerror", error)
+        mend = _MENDS.get(number, "Give an address of this machine")
+        raise OSError(f"status.listen: cannot listen on {host}, port {port}: {reason}. {mend}.") from error
+
+
+def _application(observer: Observer) -> web.Application:
+    page = Page()
+
+    def admit(request: web.Request) -> None:
+        """With the token as last reloaded."""
+        settings = observer.services.config.bridge.status
+        assert settings
+        refuse_strangers(request.headers, settings)
+
+    async def health(_request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readiness(_request: web.Request) -> web.Response:
+        return (
+            web.Response(text="ok\n") if observer.phase() == "ready" else web.Response(status=503, text="not ready\n")
+        )
+
+    async def metrics(request: web.Request) -> web.Response:
+        admit(request)
+        return web.Response(body=await exposition(observer), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def status(request: web.Request) -> web.Response:
+        admit(request)
+        html = page.render(await observer.snapshot(patience=0), observer.services.config.sidekicks.ui)
+        return web.Response(body=html.encode(errors="replace"), content_type="text/html", charset="utf-8")
+
+    async def harden(_request: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(
+            {
+                "Cache-Control": "no-store",
+                "Content-Security-Policy": page.policy,
+                "Referrer-Policy": "no-referrer",
+                "Server": "sidekicks-bridge",
+                "X-Content-Type-Options": "nosniff",
+            }
+        )
+
+    app = web.Application()
+    app.add_routes([web.get("/", status), web.get("/healthz", health), web.get("/readyz", readiness)])
+    app.add_routes([web.get("/metrics", metrics)])
+    app.on_response_prepare.append(harden)
+    return app
