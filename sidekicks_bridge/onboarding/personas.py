@@ -2,7 +2,7 @@
 
 import shutil
 from argparse import ArgumentError, ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from importlib.util import find_spec
@@ -10,9 +10,12 @@ from pathlib import Path, PurePath
 
 from sidekicks_bridge.config.paths import exists, locate, real
 from sidekicks_bridge.config.resolved import Agent
-from sidekicks_bridge.persona.providers import KEY_VARIABLES
+from sidekicks_bridge.persona.endpoints import OWN_KEY, endpoints
+from sidekicks_bridge.persona.options import Options
+from sidekicks_bridge.persona.providers import OLLAMA
 from sidekicks_bridge.persona.readers import Persona, find
 from sidekicks_bridge.persona.readers.assistant import NAME
+from sidekicks_bridge.persona.setup import set_up
 
 PROGRAM = "sidekicks-agent"
 NO_EXTRA = "Personas need the `personas` extra. From a checkout: pip install '.[personas]'"
@@ -29,13 +32,26 @@ class Served:
         options = {"--registry": self.registry, "--model": self.model, "--base-url": self.base_url}
         return [str(self.path), *(str(word) for pair in options.items() if pair[1] for word in pair)]
 
-    def variables(self, persona: Persona) -> list[str]:
-        """The keys of the persona's own providers are of no use once another model is chosen."""
-        if not (self.model or self.base_url):
-            return persona.variables
-        unused = {*KEY_VARIABLES.values(), *(wish.key_variable for role in persona.roles for wish in role.models)}
-        chosen = None if self.base_url else KEY_VARIABLES.get((self.model or "").partition(":")[0])
-        return [*filter(None, [chosen]), *(name for name in persona.variables if name not in unused)]
+    def variables(self, persona: Persona, environment: Mapping[str, str]) -> list[str]:
+        """Those that it needs, and those in `environment` that say how to reach its model.
+
+        The keys of the persona's own providers are of no use once another is chosen. A wrong option is a `ValueError`.
+        """
+        setup = set_up(persona, Options(model=self.model or "", base_url=self.base_url or ""), {})
+        providers = {endpoint.provider for role in persona.roles for endpoint in endpoints(role, setup)}
+        wishes = [wish for role in persona.roles for wish in role.models]
+        unused = {
+            wish.key_variable or _key_of(persona, wish.provider) for wish in wishes if wish.provider not in providers
+        }
+        keys = [_key_of(persona, name) for name in sorted(providers - {wish.provider for wish in wishes})]
+        addresses = [*([OWN_KEY] if self.base_url else []), *(["OLLAMA_HOST"] if OLLAMA in providers else [])]
+        own = [name for name in persona.variables if name not in unused]
+        return list(dict.fromkeys(filter(None, [*keys, *own, *filter(environment.get, addresses)])))
+
+
+def _key_of(persona: Persona, provider: str) -> str:
+    catalog = persona.parts.catalog(provider) if provider else None
+    return catalog.provider.api_key_env if catalog and catalog.provider.key_required else ""
 
 
 def can_run() -> bool:

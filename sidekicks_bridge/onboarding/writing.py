@@ -25,7 +25,7 @@ def inline(value: object, *, as_json: bool = False) -> str:
 
 def printable(quoted: str) -> str:
     """JSON leaves some characters as they are that YAML refuses, or reads as line breaks."""
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in quoted)
+    return "".join(c if c.isprintable() or c > "\uffff" else json.dumps(c)[1:-1] for c in quoted)
 
 
 def block(value: object, comments: Mapping[Key, str] | None = None, key: Key = ()) -> Iterator[str]:

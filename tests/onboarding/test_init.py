@@ -5,6 +5,7 @@ import pty
 import re
 import signal
 import subprocess
+import termios
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -114,7 +115,9 @@ async def test_what_fails_the_last_check_is_taken_back(machine, on_slack):
 
 async def test_a_terminal_asks_again_hides_secrets_and_leaves_nothing_on_ctrl_c(machine, slack):
     machine.install("goose")
+    machine.env["TERM"] = "vt100"
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (50, 500))
     os.set_blocking(ours, False)
     command, screen = [PROGRAM, "init", "--server", f"{slack.url}/api/"], bytearray()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)

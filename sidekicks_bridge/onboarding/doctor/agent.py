@@ -15,7 +15,7 @@ from sidekicks_bridge.agents.session import Session
 from sidekicks_bridge.agents.settings import Category
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.chat.onboarding import Report
-from sidekicks_bridge.conversation.sessions import home_mode
+from sidekicks_bridge.conversation.sessions import keep_asking, set_up
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.supervisor.launch import Launch
@@ -85,6 +85,7 @@ class AgentTrial:
         launch, settings = self._launch, self._launch.agent.settings
         instructions = "" if launch.starts_with_instructions else settings.instructions
         session = await client.new_session(Setup(launch.agent.inner_workspace, settings.mcp_servers, instructions))
+        await set_up(session, launch)
         state = await _login_state(client)
         self.signed_in = state in ("authenticated", "not_required")
         if state == "unauthenticated":
@@ -96,15 +97,19 @@ class AgentTrial:
         return session
 
     async def _choose(self, session: Session, category: Category, key: str, wanted: str) -> None:
-        await session.choose(category, wanted)
-        self._report.ok(f"It takes the {key} {wanted}.")
+        if key in self._launch.options:
+            self._report.ok(f"It starts with the {key} {wanted}.")
+        else:
+            await session.choose(category, wanted)
+            self._report.ok(f"It takes the {key} {wanted}.")
 
     async def _make_it_ask(self, session: Session) -> None:
         launch, report = self._launch, self._report
-        if mode := home_mode(launch):
+        if mode := launch.home_mode:
             if not launch.allows_mode(mode, session.first_mode):
                 raise Explained(Say.MODE_UNSAFE, mode=code(mode))
             await session.set_mode(mode)
+        await keep_asking(session, launch)
         if launch.agent.settings.bypass_permissions:
             report.warn("It may act without asking.", "Remove bypassPermissions, unless it runs in a sandbox.")
         elif not launch.known:

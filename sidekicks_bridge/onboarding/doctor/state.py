@@ -12,7 +12,8 @@ from sidekicks_bridge.config.paths import exists
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.pacers import Pacers
-from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.database import open_database
+from sidekicks_bridge.store.errors import NoState, StateError
 from sidekicks_bridge.store.reading import read_database
 from sidekicks_bridge.store.store import Store
 
@@ -73,11 +74,10 @@ def examine_state(config: Config, report: Report) -> None:
     try:
         with read_database(config.database):
             report.ok("The state can be read.")
+    except NoState as error:
+        report.ok(str(error))
     except StateError as error:
-        if str(error).startswith("There is no state"):
-            report.ok(str(error))
-        else:
-            report.fail(str(error), "Check stateDir and database, and the account that runs doctor.")
+        report.fail(str(error), "Check stateDir and database, and the account that runs doctor.")
 
 
 def running_agents(config: Config) -> set[str]:

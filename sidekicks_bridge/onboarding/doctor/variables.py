@@ -1,7 +1,10 @@
 """Names the variables that an agent probably needs, and is not given."""
 
+from contextlib import suppress
+
 from sidekicks_bridge.agents.catalog import by_command, known_agents
 from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.config.faults import ConfigError
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.onboarding.personas import persona_of
 from sidekicks_bridge.supervisor.launch import Launch
@@ -11,9 +14,8 @@ def examine_variables(launch: Launch, config: Config, signed_in: bool, report: R
     agent, given = launch.agent, {name for name, value in launch.variables().items() if value}
     set_here = f"Set it in {config.files[2] if config.bridge.env_file else 'the environment, or in an envFile'}"
     pass_on = f"list it in agents.{agent.name}.passEnv"
-    found = persona_of(agent)
     of_persona, of_any = (
-        found[1].variables(found[0]) if found else [],
+        _of_persona(launch),
         {key for known in known_agents() for key in known.keys},
     )
     for name in dict.fromkeys([*agent.settings.pass_env, *of_persona]):
@@ -32,3 +34,10 @@ def examine_variables(launch: Launch, config: Config, signed_in: bool, report: R
     stored = {*config.env_file_values, *agent.env}
     if fleeting := sorted(given & {*of_any, *of_persona, *agent.settings.pass_env} - stored):
         report.note(f"It gets {', '.join(fleeting)} from this environment, which a service may lack.")
+
+
+def _of_persona(launch: Launch) -> list[str]:
+    with suppress(ValueError, ConfigError):  # Its start has failed, and said why.
+        if found := persona_of(launch.agent):
+            return found[1].variables(found[0], launch.offered)
+    return []

@@ -89,7 +89,7 @@ def _in_flow(text: str, node: _Node, addition: Addition, *, as_json: bool, step:
     lines = indent(_spread(addition, as_json, step), margin)
     if not node.children:
         return f"{text[:at]}\n{lines}\n{margin.removesuffix(step)}{text[at:]}"
-    after = _skip(r"[ \t]*,?(?:[ \t]+#.*)?", text, at)  # A comment stays with its entry.
+    after = _skip(r"(?:[ \t]*,)?(?:[ \t]+#.*)?", text, at)  # A comment stays with its entry.
     trailing = text[at:after].lstrip().startswith(",")
     return f"{text[:at]}{',' * (not trailing)}{text[at:after]}\n{lines}{',' * trailing}{text[after:]}"
 

@@ -70,7 +70,11 @@ class _Plan:
         )
         workspace = from_folder(self.workspace, self._folder)
         self.new[name] = entries.definition(persona, name, personas.program(), served.args(), workspace)
-        variables = [variable for variable in served.variables(persona) if self._may_have(name, variable)]
+        try:
+            wanted = served.variables(persona, self._config.environment)
+        except ValueError as error:
+            raise CannotGoOn(str(error)) from None
+        variables = [variable for variable in wanted if self._may_have(name, variable)]
         if settings := entries.settings(persona, variables):
             self._settings[name] = settings
         self.passed.update(variables)

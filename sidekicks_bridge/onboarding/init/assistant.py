@@ -29,7 +29,7 @@ class Models:
 
     def accept(self, answer: str) -> str:
         provider, _, name = answer.partition(":")
-        if provider in KEY_VARIABLES:
+        if provider in KEY_VARIABLES and not {answer, f"{answer}:latest"} & {*(self.local or ())}:
             if provider not in self.providers:
                 raise ValueError(f"{KEY_VARIABLES[provider]} is not set. Set it, and run init again.")
             return f"{provider}:{name or DEFAULT_MODELS[provider]}"
