@@ -19,11 +19,11 @@ def address(host: str) -> str:
     return f"{parts.scheme or 'http'}://{f'[{name}]' if ':' in name else name}:{port}{parts.path.rstrip('/')}"
 
 
-def local_models(url: str) -> list[str] | None:
-    """Those that chat, and that it does not pass on to a cloud. None if no Ollama answers."""
+def models(url: str) -> dict[str, bool] | None:
+    """For each, whether it chats and is not passed on to a cloud. None if no Ollama answers."""
     try:
         listed = _call(f"{url}/api/tags", timeout=2)["models"] or []
-        return [model["name"] for model in listed if not model.get("remote_host") and "embed" not in model["name"]]
+        return {model["name"]: not model.get("remote_host") and "embed" not in model["name"] for model in listed}
     except (OSError, HTTPException, ValueError, LookupError, TypeError, AttributeError):
         return None
 

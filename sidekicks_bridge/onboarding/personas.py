@@ -15,7 +15,7 @@ from sidekicks_bridge.persona.options import Options
 from sidekicks_bridge.persona.providers import OLLAMA
 from sidekicks_bridge.persona.readers import Persona, find
 from sidekicks_bridge.persona.readers.assistant import NAME
-from sidekicks_bridge.persona.setup import set_up
+from sidekicks_bridge.persona.setup import Setup, set_up
 
 PROGRAM = "sidekicks-agent"
 NO_EXTRA = "Personas need the `personas` extra. From a checkout: pip install '.[personas]'"
@@ -32,12 +32,16 @@ class Served:
         options = {"--registry": self.registry, "--model": self.model, "--base-url": self.base_url}
         return [str(self.path), *(str(word) for pair in options.items() if pair[1] for word in pair)]
 
+    def set_up(self, persona: Persona, environment: Mapping[str, str]) -> Setup:
+        """A wrong option is a `ValueError`."""
+        return set_up(persona, Options(model=self.model or "", base_url=self.base_url or ""), environment)
+
     def variables(self, persona: Persona, environment: Mapping[str, str]) -> list[str]:
         """Those that it needs, and those in `environment` that say how to reach its model.
 
-        The keys of the persona's own providers are of no use once another is chosen. A wrong option is a `ValueError`.
+        The keys of the persona's own providers are of no use once another is chosen.
         """
-        setup = set_up(persona, Options(model=self.model or "", base_url=self.base_url or ""), {})
+        setup = self.set_up(persona, {})
         providers = {endpoint.provider for role in persona.roles for endpoint in endpoints(role, setup)}
         wishes = [wish for role in persona.roles for wish in role.models]
         unused = {

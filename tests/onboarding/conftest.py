@@ -48,13 +48,13 @@ class Machine:
         return web.json_response({"models": self.models})
 
 
-async def run(*words, cwd, env, program=PROGRAM):
+async def run(*words, cwd, env):
     pipes = {
         "stdin": asyncio.subprocess.DEVNULL,
         "stdout": asyncio.subprocess.PIPE,
         "stderr": asyncio.subprocess.STDOUT,
     }
-    process = await asyncio.create_subprocess_exec(program, *map(str, words), cwd=cwd, env=env, **pipes)
+    process = await asyncio.create_subprocess_exec(PROGRAM, *map(str, words), cwd=cwd, env=env, **pipes)
     text = (await process.communicate())[0].decode()
     assert "Traceback" not in text, text
     return Done(process.returncode, text)

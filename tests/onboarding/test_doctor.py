@@ -24,7 +24,7 @@ async def devices(team):
     return (await team.synapse.admin("GET", f"v2/users/{team.bot_id}/devices"))["total"]
 
 
-async def test_every_fault_is_reported_with_its_mend_and_no_prompt_is_spent(slack, new_bridge, doctor):
+async def test_every_fault_is_reported_with_its_mend_and_no_prompt_is_spent(slack, new_bridge, doctor, tmp_path):
     secret, login = "sk-live-4f9a1c77e2b8", {"session/new": {"code": -32000, "message": "Bad key sk-live-4f9a1c77e2b8"}}
     agents = {
         "good": {"options": {"name": "qwen-code"}},
@@ -34,17 +34,19 @@ async def test_every_fault_is_reported_with_its_mend_and_no_prompt_is_spent(slac
         "stuck": {"options": {"name": "qwen-code", "stuck_in": "auto"}},
         "picky": {},
         "reckless": {"options": {"name": "gptme"}},
-        "dying": {"command": "sh", "args": ["-c", "echo no config >&2; exit 3"]},
+        "boxed": {"runtime": {"type": "container", "container": "box"}},
+        "dying": {"command": "/bin/sh", "args": ["-c", "echo no config >&2; exit 3"]},
     }
     settings = {"good": {"model": "large", "effort": "high"}, "picky": {"model": "huge", "passEnv": ["GH_TOKEN"]}}
-    bridge = new_bridge(slack, agents=agents, per_agent=settings, env={"OPENAI_API_KEY": "sk-held-back-123"})
+    env = {"OPENAI_API_KEY": "sk-held-back-123", "PATH": str(tmp_path / "empty")}
+    bridge = new_bridge(slack, agents=agents, per_agent=settings, env=env)
     outside = await slack.new_room(invite=False)
     bridge.settings["slack"] |= {"rooms": {"dev": ["#dev", outside, "#nowhere"]}, "admins": ["U0NOBODY"]}
     slack.fake.scopes.remove("files:write")
     slack.fake.revoke(app=True)
     done = await doctor(bridge)
 
-    assert done.status == 1 and done.text.endswith("11 failed.\n"), done.text
+    assert done.status == 1 and done.text.endswith("12 failed.\n"), done.text
     expected = {
         "The bridge": ["the shell of the account"],
         "Slack": [
@@ -62,6 +64,7 @@ async def test_every_fault_is_reported_with_its_mend_and_no_prompt_is_spent(slac
         "@stuck": ["could not be put in mode `default`"],
         "@picky": ["`huge`", "`small`, `large`", "GH_TOKEN is in its passEnv, but is not set"],
         "@reckless": ["never asks"],
+        "@boxed": ["docker is not found"],
         "@dying": ["status 3", "no config"],
     }
     assert {name: [text for text in texts if text in done.of[name]] for name, texts in expected.items()} == expected

@@ -42,12 +42,13 @@ async def test_from_a_repository_to_a_healthy_team_that_needs_no_shell(machine, 
     machine.install("goose")
     machine.install("gptme-acp")
     machine.install("claude")
-    done = await machine.run("init", *on_slack, cwd=repository, OPENAI_API_KEY=KEY, UNRELATED_TOKEN="left-alone")
+    done = await machine.run("init", *on_slack, cwd=repository, OPENAI_API_KEY=KEY, GOOSE_MODEL="m-1", OTHER_TOKEN="x")
 
     assert done.status == 0, done.text
     assert "never asks" in done.text and "needs claude-agent-acp" in done.text and "the shell of" in done.text
     (agent,), bridge = read(repository / "sidekicks.yaml")["agents"], read(repository / "bridge.yaml")
     assert (agent["name"], agent["command"], agent["workspace"]) == ("goose", str(machine.bin / "goose"), ".")
+    assert agent["env"] == {"GOOSE_MODEL": "m-1"}
     assert bridge["agents"] == {"goose": {"isolation": "worktree"}}
     assert (bridge["slack"]["users"], bridge["slack"]["rooms"]) == ([], {"dev": "#dev"})
     secrets = Path(bridge["envFile"])
@@ -65,7 +66,7 @@ async def test_from_a_repository_to_a_healthy_team_that_needs_no_shell(machine, 
     assert (done.status, machine.files()) == (2, before) and "overwrites nothing" in done.text
 
 
-async def test_ollama_gives_an_assistant_that_unloads_its_model(machine, matrix, program):
+async def test_ollama_gives_an_assistant_that_unloads_its_model(machine, matrix):
     machine.models = [{"name": "nomic-embed-text"}, {"name": "big:cloud", "remote_host": "x"}, {"name": "qwen3:8b"}]
     flags = ["--server", matrix.url, "--bot", matrix.bot_id, "--admin", matrix.user("ana"), "--room", matrix.alias]
     done = await machine.run("init", "--platform", "matrix", *flags, MATRIX_PASSWORD=PASSWORD, OPENAI_API_KEY=KEY)
@@ -77,7 +78,10 @@ async def test_ollama_gives_an_assistant_that_unloads_its_model(machine, matrix,
     assert bridge["agents"] == {"assistant": {"maxConcurrentTurns": 1}}
     assert read_env_file(Path(bridge["envFile"])) == {"MATRIX_PASSWORD": PASSWORD}
     assert (await matrix.synapse.admin("GET", f"v2/users/{matrix.bot_id}/devices"))["total"] == 1
-    await program(*agent["afterStop"][1:], program=agent["afterStop"][0], cwd=machine.home, env={})
+    machine.models = [{"name": "other"}]
+    done = await machine.run("doctor")
+    assert done.text.endswith("1 failed.\n") and "ollama pull qwen3:8b" in done.text, done.text
+    assert "as sidekicks-agent" in done.text
     assert [(call["model"], call["keep_alive"]) for call in machine.unloaded] == [("qwen3:8b", 0)]
 
 

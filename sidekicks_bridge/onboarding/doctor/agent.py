@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _CHOICES: dict[Category, str] = {"model": "model", "thought_level": "effort"}
 _SIGN_IN = "Sign it in under the account that runs it, or give it a key."
+_SET_UP = "Set it up and sign it in, under the account that runs it, or give it the variables that it lacks."
 _WATCH = "Before a team relies on it, have it run a command, and see that a request comes first."
 
 
@@ -54,7 +55,7 @@ class AgentTrial:
             return
         report.ok(f"It starts and speaks ACP{f', as {client.name}' * bool(client.name)}{where}.")
         await self._workspaces()
-        if session := await self._step("A session", partial(self._open, client), f"See what it says. {_SIGN_IN}"):
+        if session := await self._step("A session", partial(self._open, client), _SET_UP):
             for category, key in _CHOICES.items():
                 if wanted := getattr(agent.settings, key):
                     choose = partial(self._choose, session, category, key, wanted)

@@ -33,7 +33,8 @@ class Findings:
         for verdict, text, mend in self._found:
             first, _, rest = text.partition("\n")
             yield f"  {verdict:<8}{first}"
-            yield from (indent(more, " " * 10) for more in (indent(rest, "  "), mend and f"Mend: {mend}") if more)
+            advice = mend if verdict == "note" else f"Mend: {mend}"
+            yield from (indent(more, " " * 10) for more in (indent(rest, "  "), mend and advice) if more)
 
     def ok(self, text: str) -> None:
         self._found.append(("ok", text, ""))

@@ -16,9 +16,11 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.onboarding import advice
 from sidekicks_bridge.onboarding.doctor.agent import AgentTrial
 from sidekicks_bridge.onboarding.doctor.findings import Findings, outside_chat
+from sidekicks_bridge.onboarding.doctor.persona import examine_persona
 from sidekicks_bridge.onboarding.doctor.state import StateVisit, examine_state, running_agents
-from sidekicks_bridge.onboarding.doctor.variables import examine_variables
+from sidekicks_bridge.onboarding.doctor.variables import Variables
 from sidekicks_bridge.onboarding.terminal import CannotGoOn
+from sidekicks_bridge.supervisor.commands import command_of
 from sidekicks_bridge.supervisor.launch import Launch
 from sidekicks_bridge.supervisor.warnings import agent_warnings
 
@@ -86,10 +88,12 @@ class _Doctor:
             problem, _, mend = warning.partition(". ")
             report.fail(f"{problem.removesuffix('.')}.", f"{mend.removesuffix('.') or 'Use another agent'}.")
         trial = AgentTrial(launch, self.mask, report)
-        if _is_safe(launch) and not any(text.startswith(f"{agent.command} ") for text in warnings):
+        program = command_of(launch, "").argv[0]
+        if _is_safe(launch) and not any(text.startswith(f"{program} ") for text in warnings):
             async with self._slots:
                 await trial.run()
-        examine_variables(launch, self._config, trial.signed_in, report)
+        of_persona = await examine_persona(launch, report)
+        Variables(launch, self._config, report).examine(of_persona, signed_in=trial.signed_in)
 
 
 def _is_safe(launch: Launch) -> bool:

@@ -42,7 +42,9 @@ def find_models() -> Models:
         url = ollama.address(os.environ.get("OLLAMA_HOST", ""))
     except ValueError:
         raise CannotGoOn("OLLAMA_HOST is not an address. Write it like 127.0.0.1:11434.") from None
-    return Models(url, ollama.local_models(url), [name for name, key in KEY_VARIABLES.items() if os.environ.get(key)])
+    listed = ollama.models(url)
+    local = None if listed is None else list(filter(listed.get, listed))
+    return Models(url, local, [name for name, key in KEY_VARIABLES.items() if os.environ.get(key)])
 
 
 def ask_for_assistant(models: Models, person: Terminal) -> Member:

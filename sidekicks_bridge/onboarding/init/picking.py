@@ -71,8 +71,8 @@ def _member(agent: Installed) -> Member:
     """With the command's whole path, since a service has another PATH."""
     known, command = agent.known, Path(shutil.which(agent.command) or agent.command).absolute()
     definition = {"name": known.id, "title": known.title, "icon": known.icon, "command": str(command)}
-    more = {"args": list(agent.args), "env": dict(known.launch_env)}
-    return Member(
-        {**definition, **{key: value for key, value in more.items() if value}},
-        variables=matching(os.environ, known.variables),
-    )
+    variables = matching(os.environ, known.variables)
+    # In the secrets file, a model's name would be taken for a token, and masked in replies.
+    models = {name: variables.pop(name) for name in list(variables) if name.endswith("MODEL")}
+    more = {"args": list(agent.args), "env": models}
+    return Member({**definition, **{key: value for key, value in more.items() if value}}, variables=variables)

@@ -40,6 +40,7 @@ def set_up(bridge: Path, sidekicks: Path | None, person: Terminal) -> None:
 
     sidekicks = existing or folder / adoption.NAMES[0]
     copied = {name: value for member in team.members for name, value in member.variables.items() if value}
+    inherits_state = exists(private.state or platformdirs.user_state_path(APP))
     with changing() as changes:
         schema_folder = _write_schemas(changes)
         changes.folder(private.secrets.parent, 0o700)
@@ -49,10 +50,12 @@ def set_up(bridge: Path, sidekicks: Path | None, person: Terminal) -> None:
             changes.create(sidekicks, files.sidekicks_text(team, folder, schema_folder / "sidekicks.schema.json"))
         named, schema = from_folder(sidekicks, folder), schema_folder / "bridge.schema.json"
         changes.create(bridge, files.bridge_text(team, named, private, platform, section, schema))
-        load(bridge)
+        state = load(bridge).state_dir
     person.say("\nWrote:")
     person.say("\n".join(f"  {path}" for path in (bridge, *([] if team.adopted else [sidekicks]))))
     person.say(f"  {private.secrets}, which only you can read: {', '.join([*person.secrets, *copied])}")
+    if inherits_state:
+        person.say(f"It carries on with the state in {state}. If another bridge uses that, set stateDir.")
     person.say(f"\n{advice.SHELL}\n{advice.SHELL_MEND}\n\n{_next_steps(bridge, team, section)}")
 
 

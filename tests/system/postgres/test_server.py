@@ -1,0 +1,150 @@
+"""A server that is missing, wrong, pooled, hung or restarted."""
+
+import os
+import signal
+import socket
+import sys
+import traceback
+from urllib.parse import quote
+
+import pytest
+from sqlalchemy import text
+
+from sidekicks_bridge.store import postgres as backend
+from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.reading import read_database
+from sidekicks_bridge.store.store import Store
+from tests.support.bridge import Bridge, script
+from tests.support.faults import faults_for
+from tests.support.postgres import PASSWORD, free_port, name_of, program, wait_for
+from tests.support.waiting import alive
+
+WRITTEN = quote(PASSWORD, safe="")
+
+
+def refusal(url, opened=open_database):
+    with pytest.raises(StateError) as caught, opened(url):
+        pass
+    return "".join(traceback.format_exception(caught.value, limit=0))
+
+
+async def test_a_bridge_that_loses_its_lock_exits_even_when_idle_and_the_next_goes_on(
+    slack, on_postgres, new_bridge, cleanup, tmp_path
+):
+    await faults_for(slack, cleanup)
+    bridge = await new_bridge(slack).start()
+    url = bridge.settings["database"]
+    thread = await slack.ask(f"@coder {script(['say', f'It is {PASSWORD}.'])}", "It is •••.")
+    second = Bridge(tmp_path / "second", slack, database=url)
+    second.launch()
+    assert (await second.exited(), "Another bridge is using PostgreSQL" in second.log) == (1, True)
+
+    on_postgres.sql(f"SELECT pg_terminate_backend({on_postgres.session_of(url)})")
+    assert await bridge.exited() == 1
+    assert "lock went with the connection" in bridge.log
+    assert not alive(bridge.events("started")[0]["pid"])
+    await slack.say("@coder meanwhile", thread)
+    await bridge.start()
+    await slack.reply(thread, "echo: meanwhile")
+    assert bridge.command("usage")[0]["turns"] == 2
+
+
+async def test_the_end_of_the_session_is_noticed_without_asking(postgres, monkeypatch):
+    monkeypatch.setattr(backend, "_LOOK_EVERY", 3600)
+    with open_database(url := postgres.new_database()) as db:
+        postgres.sql(f"SELECT pg_terminate_backend({postgres.session_of(url)})")
+        with pytest.raises(StateError, match="lock went"):
+            await db.watch()
+        for _ in range(3):  # It never connects again, which would be without the lock.
+            with pytest.raises(StateError):
+                Store(db).facts.set("p", "k", "v")
+
+
+@pytest.mark.parametrize("idle", [True, False])
+async def test_no_wait_for_a_server_that_hangs_is_endless(postgres, monkeypatch, idle):
+    monkeypatch.setattr(backend, "_LOOK_EVERY", 0.1)
+    with open_database(url := postgres.new_database()) as db:
+        db.backend._driver.patience = 0
+        os.kill(session := postgres.session_of(url), signal.SIGSTOP)
+        try:
+            with pytest.raises(StateError, match="did not answer"):
+                await db.watch() if idle else Store(db).facts.get("p", "k")
+        finally:
+            os.kill(session, signal.SIGCONT)
+    with open_database(url):
+        pass
+
+
+def test_a_server_that_accepts_and_says_nothing_is_given_up():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        assert "timeout expired" in refusal(f"postgresql://a@127.0.0.1:{silent.getsockname()[1]}/b?connect_timeout=2")
+
+
+def test_every_spelling_of_the_url_connects_and_commits_are_flushed_whatever_the_default(postgres):
+    url = postgres.new_database()
+    postgres.sql(f"ALTER DATABASE {name_of(url)} SET synchronous_commit = off")
+    rest, show = url.removeprefix("postgresql"), text("SHOW synchronous_commit")
+    for spelled in (
+        f"postgres{rest}",
+        f"postgresql+psycopg{rest}",
+        f"{url.replace(':' + WRITTEN, '')}?password={WRITTEN}",
+    ):
+        with open_database(spelled) as db:
+            with db.transaction(durable=False):
+                assert db.run(show).scalar() == "off"
+            assert db.run(show).scalar() == "on"
+
+
+def test_a_wrong_url_gives_its_cause_and_no_part_of_the_password(postgres):
+    url = postgres.new_database()
+    for wrong, told in {
+        url.replace(WRITTEN, "s3cr-other"): "password authentication failed",
+        url.replace(WRITTEN, PASSWORD): "write @ as %40",
+        url.replace(WRITTEN, "a@s3cr"): "write @ as %40",
+        url.replace(WRITTEN, "s3cr/a"): "/ as %2F",
+        url.replace(WRITTEN, "s3cr%zz"): "% as %25",
+        url.replace(WRITTEN, "s3cr%ff"): "% as %25",
+        url.replace(WRITTEN, "s3cr").replace(name_of(url), "other") + "?s3cr=1": "unknown parameter",
+        url.replace(name_of(url), "absent"): '"absent" does not exist',
+        url.replace(name_of(url), "postgres"): "permission denied for schema public",
+        url.replace(str(postgres.port), str(free_port())): "Connection refused",
+        postgres.new_database("ENCODING 'LATIN1' TEMPLATE template0"): "ENCODING 'UTF8'",
+    }.items():
+        assert told in (message := refusal(wrong))
+        assert "s3cr" not in message
+
+
+def test_a_missing_driver_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    monkeypatch.delitem(sys.modules, backend.__name__)
+    monkeypatch.delattr("sidekicks_bridge.store.postgres")
+    assert "its postgres extra" in refusal("postgresql://127.0.0.1:1/none")
+
+
+def test_the_audit_trail_cannot_be_truncated(postgres):
+    with open_database(postgres.new_database()) as db, pytest.raises(StateError, match="append-only"):
+        db.run(text("TRUNCATE audit"))
+
+
+def test_a_pooler_serves_in_session_mode_and_is_refused_in_transaction_mode(postgres):
+    url, port = postgres.new_database(), free_port()
+    target = f"host=127.0.0.1 port={postgres.port} dbname={name_of(url)} user=bridge password='{PASSWORD}'"
+    modes = "".join(f"{mode} = {target} pool_mode={mode}\n" for mode in ("session", "transaction"))
+    settings = f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+    (postgres.folder / "pgbouncer.ini").write_text(f"[databases]\n{modes}[pgbouncer]\n{settings}")
+    pooler, pooled = (
+        postgres.launch([program("pgbouncer", "pgbouncer"), "pgbouncer.ini"]),
+        f"postgresql://127.0.0.1:{port}",
+    )
+    try:
+        wait_for(f"{pooled}/session", pooler)
+        for opened in (open_database, read_database):
+            assert "transaction mode" in refusal(f"{pooled}/transaction", opened)
+        with open_database(f"{pooled}/session") as db:
+            Store(db).facts.set("p", "k", "v")
+            assert "Another bridge" in refusal(url)
+        with open_database(url) as db:
+            assert Store(db).facts.get("p", "k") == "v"
+    finally:
+        pooler.terminate()
+        pooler.wait(30)
