@@ -1,41 +1,41 @@
-"""`python -m tests.bench [ROW...]`: times the installed program, beside the chat server's own floor."""
+"""`python -m tests.bench [GROUP...]`: times the installed program, beside the chat server's own floor."""
 
+import argparse
 import asyncio
 import os
 import platform
-import sys
 import tempfile
 from pathlib import Path
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
 from sidekicks_matrix.demo.synapse import Synapse
-from tests.bench import features, matrix, slack
+from tests.bench import features, load, matrix, real, reports, sizes, slack
 from tests.bench.rig import Rig
 
-GROUPS = {**matrix.GROUPS, **slack.GROUPS, **features.GROUPS}
+USUAL = {**matrix.GROUPS, **slack.GROUPS, **features.GROUPS}
+GROUPS = {**USUAL, **sizes.GROUPS, **reports.GROUPS, **load.GROUPS, "real": real.real}
 
 
-async def main(names):
-    table = Table("Measure", "Result", "Baseline", "Target", "Met", box=box.MARKDOWN)
+async def main(names, platforms, encrypted):
+    print("| Measure | Result | Baseline | Target | Met |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
         synapse = Synapse(Path(folder) / "synapse")
         with synapse.running():
             await synapse.ready()
-            rig = Rig(synapse, Path(folder))
+            rig = Rig(synapse, Path(folder), platforms, encrypted)
             for name in names:
-                print(f"measuring {name}", file=sys.stderr)
-                async with asyncio.timeout(600):
+                async with asyncio.timeout(1200):
                     async for row in GROUPS[name](rig):
                         met = {True: "yes", False: "NO", None: ""}[row.met]
-                        table.add_row(row.measure, row.result, row.baseline, row.target, met)
-    Console(width=200).print(table)
-    print(f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}")
+                        print(f"| {row.measure} | {row.result} | {row.baseline} | {row.target} | {met} |", flush=True)
+    print(f"\n{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}")
 
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(GROUPS):
-        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(GROUPS)}.")
-    asyncio.run(main(sys.argv[1:] or list(GROUPS)))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}")
+    parser.add_argument("--encrypted", action="store_true", help="Matrix rooms are encrypted, and so is the floor")
+    parser.add_argument("--on", choices=("matrix", "slack"), help="for the groups that run on both")
+    chosen = parser.parse_args()
+    if unknown := set(chosen.groups) - set(GROUPS):
+        parser.error(f"unknown: {', '.join(unknown)}")
+    asyncio.run(main(chosen.groups or list(USUAL), [chosen.on] if chosen.on else ["matrix", "slack"], chosen.encrypted))

@@ -8,8 +8,6 @@ from uuid import uuid4
 
 from tests.bench.rig import REST, Row, floor, ms
 from tests.support.bridge import script
-from tests.support.matrix import MatrixTeam
-from tests.support.slack import SlackTeam
 from tests.support.waiting import until
 
 SAMPLES = 9
@@ -88,24 +86,13 @@ def file_out(size):
     return measure
 
 
-async def deep_thread(team):
-    thread = await team.say("root", by="bob")
-    for number in range(200):
-        await team.say(f"remark {number}", thread, by="bob")
-    await team.settle()
-    return await timed(team, thread, "echo", team.say("@coder summarise", thread))
-
-
 FEATURES = {
     "Mention to a request shown": (request_shown, SAMPLES),
     "`!approve` to the reply going on": (approved, SAMPLES),
     "Mention to a second agent's reply, by handover": (handed_over, SAMPLES),
     "Mention to reply, in a new worktree": (new_worktree, SAMPLES),
-    "Mention to reply, after 200 messages in the thread": (deep_thread, 1),
     "A 10 KB file in, with its upload, to the reply": (file_in(10_000), SAMPLES),
-    "A 25 MB file in, with its upload, to the reply": (file_in(25_000_000), 3),
     "Mention to a 10 KB file out, downloaded": (file_out(10_000), SAMPLES),
-    "Mention to a 25 MB file out, downloaded": (file_out(25_000_000), 3),
 }
 
 
@@ -125,8 +112,8 @@ async def measure_all(rig, team):
 
 async def features(rig):
     """Slack's figures are against the fake with no rate limit, so they are the bridge's own time."""
-    on_matrix = await measure_all(rig, await MatrixTeam(rig.synapse).open())
-    on_slack = await measure_all(rig, await SlackTeam().open())
+    on_matrix = await measure_all(rig, await rig.team("matrix"))
+    on_slack = await measure_all(rig, await rig.team("slack"))
     f = on_matrix.pop("F")
     for name, took in on_matrix.items():
         result = f"Matrix {ms(took)} = {took / f:.1f} F; Slack {ms(on_slack[name])}"

@@ -1,14 +1,13 @@
 """The design's speed table, on Matrix."""
 
 import asyncio
-import random
 import time
 from statistics import median
 from uuid import uuid4
 
 import psutil
 
-from tests.bench.rig import REST, Row, floor, floor_sample, ms, streams
+from tests.bench.rig import REST, Row, floor, floor_sample, ms, prose, streams
 from tests.support.bridge import script
 from tests.support.waiting import until
 
@@ -76,21 +75,6 @@ async def limited(rig):
         whole, took, _ = await streams(team, bridge, 20)
         result, met = f"{whole} whole in {took:.1f} s", whole == 20 and took <= 80
         yield Row("20 streams under Synapse's default limits", result, "10 lost", "20 whole in 80 s", met)
-
-
-def prose(size, seed):
-    """Paragraphs, lists and code, as agents write them."""
-    rng, parts = random.Random(seed), []
-
-    def words(count):
-        return " ".join("".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(count))
-
-    while sum(map(len, parts)) < size:
-        parts.append(f"{words(40)} `{words(1)}` {words(30)}.\n\n")
-        parts.append(
-            rng.choice([f"- **{words(2)}** {words(9)}\n" * 4, f"```py\n{(words(6) + chr(10)) * 8}```\n"]) + "\n"
-        )
-    return "".join(parts) + "THE END"
 
 
 async def large(rig):

@@ -1,14 +1,19 @@
 """What the measurements share."""
 
 import asyncio
+import random
+import socket
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from statistics import mean, median
 from uuid import uuid4
 
+import aiohttp
+
 from tests.support.bridge import Bridge, make_repository, script
 from tests.support.matrix import MatrixTeam
+from tests.support.slack import SlackTeam
 from tests.support.waiting import until
 
 WORDS, PER_SECOND = 500, 50
@@ -26,18 +31,23 @@ class Row:
 
 
 class Rig:
-    def __init__(self, synapse, folder):
+    def __init__(self, synapse, folder, platforms, encrypted):
+        self.platforms = platforms
+        self.encrypted = encrypted
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.address = f"127.0.0.1:{probe.getsockname()[1]}"
         self.synapse = synapse
         self.folder = folder
 
     @asynccontextmanager
-    async def served(self, team, repository=False, **configuration):
+    async def served(self, team, repository=False, told=False, **configuration):
         async with AsyncExitStack() as stack:
             stack.push_async_callback(team.close)
             bridge = Bridge(
                 self.folder / uuid4().hex, team, **{"per_agent": {"coder": {"maxConcurrentTurns": 50}}} | configuration
             )
-            bridge.settings.get("matrix", {}).pop("messagesPerSecond", None)  # It has to learn the limit by itself.
+            if not told:  # It has to learn the limit by itself.
+                bridge.settings.get("matrix", {}).pop("messagesPerSecond", None)
             if repository:
                 make_repository(bridge.folder / "work")
             stack.push_async_callback(bridge.close)
@@ -45,10 +55,26 @@ class Rig:
 
     @asynccontextmanager
     async def matrix(self, limited=False):
-        async with self.served(await MatrixTeam(self.synapse).open(limited)) as (team, bridge):
+        async with self.served(await MatrixTeam(self.synapse).open(limited, self.encrypted)) as (team, bridge):
             for _ in range(0 if limited else 15):
                 await team.settle()
             yield team, bridge
+
+    async def team(self, platform):
+        opening = MatrixTeam(self.synapse).open(False, self.encrypted) if platform == "matrix" else SlackTeam().open()
+        return await opening
+
+    @asynccontextmanager
+    async def warm(self, platform, **configuration):
+        """With no rate limit, and an agent that runs."""
+        async with self.served(await self.team(platform), told=True, **configuration) as (team, bridge):
+            for _ in range(3):
+                await team.settle()
+            yield team, bridge
+
+    async def tasks_of(self, bridge):
+        async with aiohttp.request("GET", f"http://{self.address}/metrics") as answer:
+            return float((await answer.text()).split("\nsidekicks_tasks ")[1].split()[0])
 
 
 async def floor_sample(team, room):
@@ -87,3 +113,18 @@ async def streams(team, bridge, count, limit=200):
 
 def ms(seconds):
     return f"{seconds * 1000:.{1 if seconds < 0.1 else 0}f} ms"
+
+
+def prose(size, seed):
+    """Paragraphs, lists and code, as agents write them."""
+    rng, parts = random.Random(seed), []
+
+    def words(count):
+        return " ".join("".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(count))
+
+    while sum(map(len, parts)) < size:
+        parts.append(f"{words(40)} `{words(1)}` {words(30)}.\n\n")
+        parts.append(
+            rng.choice([f"- **{words(2)}** {words(9)}\n" * 4, f"```py\n{(words(6) + chr(10)) * 8}```\n"]) + "\n"
+        )
+    return "".join(parts) + "THE END"
