@@ -6,6 +6,7 @@ import logging
 import sys
 import tempfile
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from random import Random
 
@@ -13,6 +14,7 @@ import structlog
 
 from sidekicks_matrix.demo.synapse import Synapse
 from tests.chaos.run import Run
+from tests.support.postgres import running_postgres
 
 
 async def main(options):
@@ -23,11 +25,12 @@ async def main(options):
     outcomes, faults, problems = Counter(), Counter(), []
     with tempfile.TemporaryDirectory(prefix="chaos-") as folder:
         synapse = Synapse(Path(folder) / "synapse")
-        with synapse.running():
+        with synapse.running(), running_postgres() if options.postgres else nullcontext() as postgres:
             await synapse.ready()
             for name in options.rooms:
                 print(f"Slack, and a Matrix room that is {name}", flush=True)
-                run = Run(synapse, Path(folder) / name, Random(f"{options.seed} {name}"), encrypted=name == "encrypted")
+                random = Random(f"{options.seed} {name}")
+                run = Run(synapse, postgres, Path(folder) / name, random, encrypted=name == "encrypted")
                 share = len(options.rooms)
                 async with asyncio.timeout(300 + 2 * options.mentions):
                     audit = await run.play(-(-options.mentions // share), -(-options.faults // share))
@@ -46,4 +49,5 @@ if __name__ == "__main__":
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rooms", nargs="+", choices=["plain", "encrypted"], default=["plain", "encrypted"])
+    parser.add_argument("--postgres", action="store_true", help="keep the state on a server, which fails too")
     sys.exit(asyncio.run(main(parser.parse_args())))

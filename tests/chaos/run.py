@@ -27,11 +27,12 @@ FAULTS = {
     "server_errors": 9,
     "lose_answers": 9,
 }
+DATABASE_FAULTS = {"restart_database": 10, "crash_database": 12, "end_database_session": 8}
 
 
 class Run:
-    def __init__(self, synapse, folder, random, encrypted):
-        self.synapse, self.folder, self.encrypted = synapse, folder, encrypted
+    def __init__(self, synapse, postgres, folder, random, encrypted):
+        self.synapse, self.postgres, self.folder, self.encrypted = synapse, postgres, folder, encrypted
         # One for each side, so that the seed decides both sequences however they interleave.
         self.people, self.fate = Random(random.random()), Random(random.random())
         self.faults, self.mentions, self.log = Counter(), [], ""
@@ -52,6 +53,7 @@ class Run:
                 agents=dict.fromkeys(AGENTS, agent),
                 limits={"maxRunningAgents": CAP, "stopIdleAgentsAfter": "2s"},
                 approvalTimeout="1s",
+                **{"database": self.postgres.new_database()} if self.postgres else {},
             )
             stack.push_async_callback(self.bridge.stop)
             await self.bridge.start()
@@ -86,7 +88,8 @@ class Run:
 
     async def _strike(self):
         """Then waits for the bridge, so that the next fault finds work under way."""
-        name = self.fate.choices(list(FAULTS), list(FAULTS.values()))[0]
+        faults = FAULTS | (DATABASE_FAULTS if self.postgres else {})
+        name = self.fate.choices(list(faults), list(faults.values()))[0]
         await asyncio.sleep(self.fate.uniform(0.5, 2))
         await getattr(self, f"_{name}")()
         self.faults[name.replace("_", " ")] += 1
@@ -123,6 +126,24 @@ class Run:
         self.synapse.stop()
         self.synapse.start()
         await self.synapse.ready()
+
+    async def _restart_database(self, crash=False):
+        await asyncio.to_thread(self.postgres.stop, crash)
+        await asyncio.to_thread(self.postgres.start)
+        await self._replace_bridge()
+
+    async def _crash_database(self):
+        await self._restart_database(crash=True)
+
+    async def _end_database_session(self):
+        self.postgres.sql(f"SELECT pg_terminate_backend({self.postgres.session_of(self.bridge.settings['database'])})")
+        await self._replace_bridge()
+
+    async def _replace_bridge(self):
+        """It has lost its lock, and must end by itself."""
+        assert await self.bridge.exited() == 1, self.bridge.log
+        self.log += self.bridge.log
+        await self.bridge.start()
 
     async def _outage(self):
         server = self.fate.choice(self.servers)

@@ -18,8 +18,8 @@ def give_up_restored_devices(folder: Path) -> None:
         return
     try:
         with closing(KeyStore(folder, "", "")) as store:
-            store.run("PRAGMA secure_delete=ON")
-            store.run("DELETE FROM accounts")  # nio's other tables hang on it.
+            with store.transaction(), store.database.bind_ctx(store.models):
+                store.database.drop_tables(store.models)  # nio's own, which it makes again.
             if (restored / FILE).exists():
                 store.run("ATTACH ? AS backup", str(restored / FILE))
                 for table in ("identities", "room_keys"):
