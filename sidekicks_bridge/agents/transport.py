@@ -9,6 +9,9 @@ from sidekicks_bridge.agents.updates import Json
 from sidekicks_bridge.chat.markdown import well_formed
 
 MAX_LINE = 64 * 1024 * 1024
+_AT_A_TIME = 16
+"""Lines read before other tasks get a go. Another thread's turn needs dozens of such goes, and waits at each."""
+_JSON = json.JSONDecoder(strict=False)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -18,10 +21,10 @@ class PipeTransport:
     def __init__(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, on_update: Callable[[Json], None]
     ) -> None:
-        """The reader's limit must be `MAX_LINE`."""
         self._reader = reader
         self._writer = writer
         self._on_update = on_update
+        self._lines = 0
         self.overflowed = False
 
     async def send(self, message: Json) -> None:
@@ -31,6 +34,9 @@ class PipeTransport:
     async def receive(self) -> Json | None:
         await asyncio.sleep(0)  # Lets the SDK begin on the last message before any later update is handed over.
         while line := await self._line():
+            self._lines += 1
+            if not self._lines % _AT_A_TIME:
+                await asyncio.sleep(0)
             match message := _decode(line):
                 case {"method": "session/update", "params": dict(params)}:
                     self._on_update(params)
@@ -44,11 +50,20 @@ class PipeTransport:
         self._writer.close()
 
     async def _line(self) -> bytes:
-        try:
-            return await self._reader.readline()
-        except ValueError:
-            self.overflowed = True
-            return b""
+        """It may be longer than the reader's buffer, which is kept small so that a flood waits in the agent."""
+        parts, size = [], 0
+        while size <= MAX_LINE:
+            try:
+                end = await self._reader.readuntil()
+            except asyncio.IncompleteReadError as last:
+                end = last.partial
+            except asyncio.LimitOverrunError as long:
+                parts.append(await self._reader.readexactly(long.consumed))
+                size += long.consumed
+                continue
+            return b"".join([*parts, end]) if parts else end
+        self.overflowed = True
+        return b""
 
 
 def _decode(line: bytes) -> Json | None:
@@ -56,7 +71,7 @@ def _decode(line: bytes) -> Json | None:
     text = line.decode(errors="replace")
     for start in _starts(text):
         try:
-            message: Json = json.loads(text[start:], strict=False)
+            message: Json = _JSON.decode(text[start:])
             # Only a reply's text may end on half a character: the next chunk can bring the rest.
             if _SURROGATE.search(text) and not _is_reply_text(message):
                 message = json.loads(well_formed(json.dumps(message, ensure_ascii=False)))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import anyio
 
-from sidekicks_bridge.agents.transport import MAX_LINE
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.runtime import OPENING, Command, Runtime, Unreachable
 from sidekicks_bridge.runtimes.tree import MARKER, Tree
 
+_BUFFER = 256 * 1024
 _STDERR_KEPT = 32_000
 
 
@@ -20,7 +20,7 @@ class _Pipes(SubprocessStreamProtocol):
     """Reports the exit at once. asyncio's own `wait` also waits for the pipes, which a grandchild may hold open."""
 
     def __init__(self, keep_stdout: bool) -> None:
-        super().__init__(MAX_LINE, asyncio.get_running_loop())
+        super().__init__(_BUFFER, asyncio.get_running_loop())
         self.exited = anyio.Event()
         self.tail = b""
         self._keep_stdout = keep_stdout
