@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
-from sidekicks_bridge.config.fields import Secret
+from sidekicks_bridge.config.fields import Secret, Text
 from sidekicks_bridge.config.model import Model
 
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[A-Za-z0-9][A-Za-z0-9.-]*)):(?P<port>[0-9]{1,5})")
@@ -48,8 +48,8 @@ def _token(token: SecretStr) -> SecretStr:
 class StatusSettings(Model):
     """Health, metrics and the status page."""
 
-    listen: Annotated[str, BeforeValidator(_address)]
-    """HOST:PORT. Port 0 takes any that is free."""
+    listen: Annotated[Text, BeforeValidator(_address)]
+    """HOST:PORT."""
     token: Annotated[Secret, AfterValidator(_token)] | None = None
     """What a visitor must give. Needed on any address but loopback."""
 

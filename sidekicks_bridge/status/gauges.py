@@ -1,5 +1,6 @@
 """The answer to `/metrics`: what has been counted, and how things stand now."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import product
@@ -34,6 +35,7 @@ def _gauges(observer: Observer, agents: list[Agent]) -> Iterator[tuple[str, str,
     memory = {a.name: a.memory or 0 for a in agents if a.memory or a.state == "stopped"}
     oldest = max((turn.record.age for turn in queued), default=0)
     yield "ready", "1 while /readyz answers 200.", "", {"": observer.phase() == "ready"}
+    yield "tasks", "Concurrent tasks in the bridge. At rest it stays level.", "", {"": len(asyncio.all_tasks())}
     yield "platform_connected", "1 while the platform is connected.", "platform", observer.platforms()
     yield "queue_depth", "Turns that wait.", "agent", {a.name: waiting[a.name] for a in agents}
     yield "queue_oldest_seconds", "How long the oldest waiting turn has waited.", "", {"": oldest}

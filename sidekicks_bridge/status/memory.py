@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 import anyio
+import structlog
 from anyio.abc import TaskGroup
 
 from sidekicks_bridge.language import Explained
@@ -14,6 +15,8 @@ from sidekicks_bridge.supervisor.process import AgentProcess
 _FRESH = 4.0
 _TOO_OLD = 120.0
 _LIMIT = 30.0
+
+log = structlog.get_logger()
 
 
 @dataclass(slots=True)
@@ -47,8 +50,11 @@ class Memory:
     async def _measure(self, process: AgentProcess, reading: _Reading) -> None:
         """One that is slow to measure is measured less often."""
         began, size = anyio.current_time(), None
-        with anyio.move_on_after(_LIMIT), suppress(Explained, OSError):
-            size = await process.memory() or None
+        try:
+            with anyio.move_on_after(_LIMIT), suppress(Explained, OSError):
+                size = await process.memory() or None
+        except Exception:  # Looking at the bridge must never end it.
+            log.exception("an agent's memory could not be measured")
         reading.size, reading.at = size, anyio.current_time()
         reading.again_at = reading.at + max(_FRESH if size else 1, 10 * (reading.at - began))
         reading.done.set()

@@ -100,7 +100,7 @@ class Observer:
         usage, agents = await self.usage(), await self.agents(patience)
         turns, approvals = sorted(self.open_turns(), key=lambda turn: turn.row.id), self.approvals()
         running, waiting = ([turn for turn in turns if turn.row.state == state] for state in ("running", "queued"))
-        recent = sorted(self._history.latest_turns(_RECENT), key=lambda row: -row.changed)
+        recent = self._history.latest_turns(_RECENT)
         return Snapshot(
             at=time.time(),
             started=self._started,

@@ -36,6 +36,9 @@ async def serve_status(observer: Observer, *, task_status: TaskStatus[None]) -> 
 
 
 async def _answer(observer: Observer, client: SocketStream) -> None:
-    async with client:
-        with anyio.move_on_after(_LIMIT), suppress(anyio.BrokenResourceError):
-            await client.send(json.dumps(asdict(await observer.snapshot(_PATIENCE))).encode())
+    try:
+        async with client:
+            with anyio.move_on_after(_LIMIT), suppress(anyio.BrokenResourceError):
+                await client.send(json.dumps(asdict(await observer.snapshot(_PATIENCE))).encode())
+    except Exception:  # Looking at the bridge must never end it.
+        log.exception("the status could not be told")

@@ -24,7 +24,9 @@ class EndedTurn:
     changed: float
 
 
-_ENDED = select(*(turns.c[name] for name in EndedTurn.__slots__)).where(turns.c.state.not_in(OPEN))
+# No index holds the time of a turn's end, so the last to end are sought among the last to be asked for.
+_NEWEST = select(*(turns.c[name] for name in EndedTurn.__slots__)).order_by(turns.c.id.desc()).limit(2000).subquery()
+_ENDED = select(_NEWEST).where(_NEWEST.c.state.not_in(OPEN)).order_by(_NEWEST.c.changed.desc())
 _DAY = (
     select(usage.c.agent, usage.c.currency, func.sum(usage.c.turns), func.sum(usage.c.cost))
     .where(usage.c.day == bindparam("day"))
@@ -37,8 +39,8 @@ class History:
         self._db = db
 
     def latest_turns(self, count: int) -> list[EndedTurn]:
-        """Of those that have ended, the last to have been asked for, newest first."""
-        return [EndedTurn(*row) for row in self._db.rows(_ENDED.order_by(turns.c.id.desc()).limit(count))]
+        """The last to have ended, newest first."""
+        return [EndedTurn(*row) for row in self._db.rows(_ENDED.limit(count))]
 
     def usage_on(self, day: date) -> tuple[dict[str, int], dict[str, float]]:
         """Turns by agent, and cost by currency."""

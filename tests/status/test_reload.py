@@ -73,6 +73,7 @@ async def test_access_that_is_taken_away_ends_at_once(slack, new_bridge):
     grants = {by: await granted(by, "go") for by in ("ana", "bob")}
     listed = await slack.ask(f"@coder {gated('go', ['ask', 'make'], ['say', chr(10) + '@helper '])}", "Begun", by="bob")
     asking = await slack.ask(f"@coder {script(['ask', 'rm'])}", "!approve", by="bob")
+    narrowed = await slack.ask(f"@helper {script(['ask', 'rm'])}", "!approve")
     blocker = await slack.ask(f"@coder {gated('last')}", "Begun", by="boss")
     await slack.ask("@coder from bob", "number 1", blocker, by="bob")
     await slack.ask("@coder from ana", "number 2", blocker)
@@ -85,10 +86,12 @@ async def test_access_that_is_taken_away_ends_at_once(slack, new_bridge):
     assert await reload(bridge) is None
 
     bridge.settings["slack"] |= {"users": [slack.user("ana")], "rooms": {"dev": "#dev"}}
+    rules["helper"]["users"] = [slack.user("boss")]
     assert await reload(bridge) is None
     await slack.reply(blocker, NOT_RUN)
     await slack.reply(elsewhere, NOT_RUN, room=other)
-    await slack.reply(asking, "answer=cancelled")
+    for thread in (asking, narrowed):
+        await slack.reply(thread, "answer=cancelled")
     await slack.reply(blocker, "number 1")
     bridge.open_gate("go")
     await slack.reply(grants["bob"], "answer=cancelled;ended.")
