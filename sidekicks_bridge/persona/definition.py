@@ -33,7 +33,8 @@ class Role:
     temperature: float | None = None
     max_tokens: int | None = None
     effort: str = ""
-    max_iterations: int = 50
+    max_iterations: int = 0
+    """As with the limits below, 0 is "not set"."""
     max_history: int = 0
     tokens_per_hour: int = 0
     cost_per_hour: float = 0

@@ -60,14 +60,14 @@ class Catalog(Shape):
 
 _KNOWN = {
     OLLAMA: ("http://127.0.0.1:11434/v1", "", "llama3.2"),
-    "anthropic": ("https://api.anthropic.com", "ANTHROPIC_API_KEY", "claude-sonnet-4-6"),
-    "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5-mini"),
-    "gemini": ("https://generativelanguage.googleapis.com", "GEMINI_API_KEY", "gemini-2.5-flash"),
+    "anthropic": ("https://api.anthropic.com", "ANTHROPIC_API_KEY", "claude-sonnet-5-6"),
+    "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6.1-terra"),
+    "gemini": ("https://generativelanguage.googleapis.com", "GEMINI_API_KEY", "gemini-3.8-flash"),
     "openrouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter/auto"),
-    "deepseek": ("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", "deepseek-chat"),
-    "groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY", "llama-3.3-70b-versatile"),
+    "deepseek": ("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", "deepseek-flash"),
+    "groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b"),
     "mistral": ("https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral-large-latest"),
-    "xai": ("https://api.x.ai/v1", "XAI_API_KEY", "grok-4"),
+    "xai": ("https://api.x.ai/v1", "XAI_API_KEY", "grok-4.7"),
 }
 KEY_VARIABLES = {name: variable for name, (_, variable, _) in _KNOWN.items() if variable}
 """Ollama needs no key, so it is not here."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -20,6 +20,8 @@ from sidekicks_bridge.config.text import read_text
 from sidekicks_bridge.config.validate import validate
 
 Table = dict[str, Any]
+Count = Annotated[int, Field(ge=0, strict=True)]
+Temperature = Annotated[float, Field(ge=0, le=2, strict=True)]
 Scalar = Annotated[str, BeforeValidator(lambda value: json.dumps(value) if isinstance(value, bool) else value)]
 """Text that people also write as a number or a truth value."""
 

@@ -11,9 +11,17 @@ from pydantic import AliasChoices, Field
 
 from sidekicks_bridge.config.faults import ConfigError, Fault
 from sidekicks_bridge.config.text import MAX_BYTES
-from sidekicks_bridge.persona.parts.files import Shape, read_lines, read_markdown, read_table, refuse, shaped
+from sidekicks_bridge.persona.parts.files import (
+    Count,
+    Shape,
+    Temperature,
+    read_lines,
+    read_markdown,
+    read_table,
+    refuse,
+    shaped,
+)
 
-_Count = Annotated[int, Field(ge=0)]
 _PARTIAL = re.compile(r"\{\{~?>\s*([^\s{}~]+)\s*~?\}\}")
 _MAX_TEMPLATES = 200
 
@@ -25,12 +33,12 @@ class Command(Shape):
 
 
 class Compact(Shape):
-    eviction_window: Annotated[float, Field(ge=0, le=1)] = 0
-    retention_window: _Count = 0
-    max_tokens: _Count | None = None
-    message_threshold: _Count | None = None
-    token_threshold: _Count | None = None
-    turn_threshold: _Count | None = None
+    eviction_window: Annotated[float, Field(ge=0, le=1, strict=True)] = 0
+    retention_window: Count = 0
+    max_tokens: Count | None = None
+    message_threshold: Count | None = None
+    token_threshold: Count | None = None
+    turn_threshold: Count | None = None
     on_turn_end: bool = False
     model: str = ""
     summary_tag: str = ""
@@ -41,13 +49,13 @@ class Workflow(Shape):
     compact: Compact | None = None
     custom_rules: str = ""
     templates: str = ""
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
-    top_k: Annotated[int, Field(ge=1, le=1000)] | None = None
-    max_tokens: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    temperature: Temperature | None = None
+    top_p: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
+    top_k: Annotated[Count, Field(ge=1, le=1000)] | None = None
+    max_tokens: Annotated[Count, Field(ge=1, le=100_000)] | None = None
     tool_supported: bool = True
-    max_requests_per_turn: _Count | None = None
-    max_tool_failure_per_turn: _Count | None = None
+    max_requests_per_turn: Count | None = None
+    max_tool_failure_per_turn: Count | None = None
     updates: Any = None
 
 

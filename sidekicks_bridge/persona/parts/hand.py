@@ -47,6 +47,10 @@ class Setting(Shape):
             return {"true": "On", "false": "Off"}
         return {option.value: option.label or option.value for option in self.options}
 
+    @property
+    def initial(self) -> str:
+        return _TRUTH.get(self.default.lower(), "false") if self.setting_type == "toggle" else self.default
+
     def accept(self, value: str) -> str:
         """The value as it is kept. One that this setting does not take is a `ValueError`."""
         if self.setting_type == "toggle":

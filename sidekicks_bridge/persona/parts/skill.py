@@ -21,9 +21,12 @@ class Skill:
     """The JSON Schema of its input."""
     unknown: tuple[str, ...] = ()
 
+    def filled(self, values: Table) -> Table:
+        return {name: item["default"] for name, item in self.schema["properties"].items() if "default" in item} | values
+
     def render(self, values: Table) -> str:
         """Braces that name no input stay as they are, and a value is never read as a template."""
-        inputs = self.schema["properties"]
+        inputs, values = self.schema["properties"], self.filled(values)
         return re.sub(
             r"\{\{\s*([\w-]+)\s*\}\}",
             lambda found: str(values.get(found[1], "")) if found[1] in inputs else found[0],
@@ -86,7 +89,9 @@ def _schema(inputs: dict[str, _Input]) -> Table:
     keywords = {"type", "description", "enum", "default"}
     return {
         "type": "object",
-        "properties": {name: item.model_dump(include=keywords, exclude_none=True) for name, item in inputs.items()},
+        "properties": {
+            name: item.model_dump(mode="json", include=keywords, exclude_none=True) for name, item in inputs.items()
+        },
         "required": [name for name, item in inputs.items() if item.required],
         "additionalProperties": False,
     }

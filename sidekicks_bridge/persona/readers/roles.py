@@ -6,11 +6,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, model_validator
 
 from sidekicks_bridge.persona.definition import ANY, Role, Wish
-from sidekicks_bridge.persona.parts.files import Shape
+from sidekicks_bridge.persona.parts.files import Count, Shape, Temperature
 from sidekicks_bridge.persona.readers.common import given
 from sidekicks_bridge.persona.tool_ids import lacking, mapped
-
-_Count = Annotated[int, Field(ge=0)]
 
 
 class Routing(Shape):
@@ -31,24 +29,24 @@ class _Fallback(Shape):
 
 
 class _Model(_Fallback):
-    max_tokens: Annotated[int, Field(ge=1)] | None = None
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    max_tokens: Annotated[Count, Field(ge=1)] | None = None
+    temperature: Temperature | None = None
     system_prompt: str = ""
 
 
 class _Resources(Shape):
-    max_llm_tokens_per_hour: _Count = 0
+    max_llm_tokens_per_hour: Count = 0
     max_cost_per_hour_usd: Annotated[float, Field(ge=0)] = 0
-    max_concurrent_tools: _Count = 1
+    max_concurrent_tools: Count = 1
 
 
 class _Capabilities(Shape):
     tools: list[str] = Field(default_factory=list)
-    network: Sequence[str] = ANY
-    shell: Sequence[str] = ANY
-    memory_read: Sequence[str] = ANY
-    memory_write: Sequence[str] = ANY
-    agent_message: Sequence[str] = ANY
+    network: list[str] = Field(default=["*"])
+    shell: list[str] = Field(default=["*"])
+    memory_read: list[str] = Field(default=["*"])
+    memory_write: list[str] = Field(default=["*"])
+    agent_message: list[str] = Field(default=["*"])
     agent_spawn: bool = False
 
 
@@ -58,8 +56,8 @@ class Manifest(Shape):
     module: str = "builtin:chat"
     model: _Model = _Model()
     fallback_models: list[_Fallback] = Field(default_factory=list)
-    max_iterations: Annotated[int, Field(ge=1)] = 50
-    max_history_messages: _Count = 0
+    max_iterations: Count = 0
+    max_history_messages: Count = 0
     resources: _Resources = _Resources()
     capabilities: _Capabilities = _Capabilities()
     tool_allowlist: list[str] = Field(default_factory=list)

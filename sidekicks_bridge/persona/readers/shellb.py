@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from sidekicks_bridge.persona.definition import Persona, Role, Wish
-from sidekicks_bridge.persona.parts.files import Shape, Table, shaped
+from sidekicks_bridge.persona.parts.files import Shape, Table, Temperature, shaped
 from sidekicks_bridge.persona.parts.registry import Registry
 from sidekicks_bridge.persona.providers import OLLAMA
 from sidekicks_bridge.persona.readers.common import emoji, folder_id, given, ignored, labelled
@@ -23,7 +23,7 @@ class _Agent(Shape):
     prompt: Annotated[str, Field(alias="systemPrompt", min_length=1)]
     model: str = "default"
     needs: list[Literal["tools", "vision", "thinking"]] = Field(default_factory=list)
-    temperature: Annotated[float, Field(ge=0, le=2)] = 0.6
+    temperature: Temperature = 0.6
     effort: Literal["off", "low", "medium", "high"] = "medium"
     tools: list[str] = Field(default_factory=list)
     author: str = ""

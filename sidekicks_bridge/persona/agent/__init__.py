@@ -1,0 +1,1 @@
+"""The ACP agent. Only this package imports the model and MCP SDKs."""

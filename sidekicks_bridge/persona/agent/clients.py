@@ -1,0 +1,128 @@
+"""pydantic-ai's model for each endpoint, and what a server says of the models that it has."""
+
+import re
+import ssl
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+from pydantic_ai.models import Model
+
+from sidekicks_bridge.persona.definition import Role
+from sidekicks_bridge.persona.endpoints import Endpoint, endpoints
+from sidekicks_bridge.persona.providers import DEFAULT_MODELS, OLLAMA
+from sidekicks_bridge.persona.setup import Setup
+
+# A local model may take minutes to load, and sends nothing meanwhile.
+_TIMEOUT = httpx2.Timeout(600, connect=10)
+_NOT_FOR_CHAT = re.compile(r"embed|[-:]cloud$")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Clients:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._http: dict[str, httpx2.AsyncClient] = {}
+        self._models: dict[tuple[str, str, str, str], Model] = {}
+        self._answers: dict[tuple[str, str], dict[str, Any]] = {}
+        self.refused: set[tuple[str, str]] = set()
+        """The endpoints that have refused a setting, with its name."""
+
+    async def close(self) -> None:
+        for client in self._http.values():
+            await client.aclose()
+
+    async def chain(self, role: Role, model: str = "") -> list[Endpoint]:
+        """The role's endpoints, the first with `model` if that is given."""
+        first, *others = endpoints(role, self._setup)
+        return [await self._settled(item) for item in (first.with_model(model) if model else first, *others)]
+
+    async def offered(self, endpoint: Endpoint) -> list[str]:
+        """Other models that the same provider has."""
+        if endpoint.provider == OLLAMA and not endpoint.problem:
+            return await self._listed(endpoint)
+        return [model.id for model in endpoint.catalog.chat_models] if endpoint.catalog else []
+
+    def model(self, endpoint: Endpoint) -> Model:
+        key = (endpoint.api, endpoint.url, endpoint.key, endpoint.model.id)
+        if key not in self._models:
+            self._models[key] = build_model(endpoint, self._client(endpoint.url))
+        return self._models[key]
+
+    def _client(self, url: str) -> httpx2.AsyncClient:
+        """It follows no redirect, which would take the key along, and reaches this machine through no proxy."""
+        if url not in self._http:
+            remote = urlsplit(url).hostname not in _LOOPBACK
+            verify = True if remote or url.startswith("https:") else _no_certificates()
+            self._http[url] = httpx2.AsyncClient(timeout=_TIMEOUT, trust_env=remote, verify=verify)
+        return self._http[url]
+
+    async def _settled(self, endpoint: Endpoint) -> Endpoint:
+        if endpoint.problem:
+            return endpoint
+        if not endpoint.model.id:
+            usual, listed = DEFAULT_MODELS[OLLAMA], await self._listed(endpoint)
+            preferred = [name for name in listed if name.partition(":")[0] == usual]
+            endpoint = endpoint.with_model([*preferred, *listed, usual][0])
+        if endpoint.provider != OLLAMA:
+            return endpoint
+        shown = await self._ask(endpoint, f"{endpoint.url.removesuffix('/v1')}/api/show", endpoint.model.id)
+        if not isinstance(abilities := shown.get("capabilities"), list):
+            return endpoint
+        known = {f"supports_{name}": name in abilities for name in ("tools", "vision", "thinking")}
+        return replace(endpoint, model=endpoint.model.model_copy(update=known))
+
+    async def _listed(self, endpoint: Endpoint) -> list[str]:
+        """Not Ollama's cloud models: nobody has named them."""
+        match await self._ask(endpoint, f"{endpoint.url}/models"):
+            case {"data": list(models)}:
+                names = [str(model.get("id")) for model in models if isinstance(model, dict)]
+                return [name for name in names if not _NOT_FOR_CHAT.search(name)]
+        return []
+
+    async def _ask(self, endpoint: Endpoint, url: str, model: str = "") -> dict[str, Any]:
+        """A server that is down, or has no models yet, is asked again next time."""
+        if (url, model) not in self._answers:
+            headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+            method, body = ("POST", {"model": model}) if model else ("GET", None)
+            with suppress(httpx2.HTTPError, ValueError):
+                reply = await self._client(endpoint.url).request(method, url, json=body, headers=headers, timeout=3)
+                if isinstance(answer := reply.raise_for_status().json(), dict) and answer.get("data", True):
+                    self._answers[url, model] = answer
+        return self._answers.get((url, model), {})
+
+
+def build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
+    """Each SDK takes long to import, so only the one that is needed is."""
+    name, url, key = endpoint.model.id, endpoint.url, endpoint.key or "none"
+    if endpoint.api == "messages":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        return AnthropicModel(name, provider=AnthropicProvider(base_url=url, api_key=key, http_client=http))
+
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai import OpenAIProvider
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    if endpoint.api == "responses":
+        return OpenAIResponsesModel(name, provider=OpenAIProvider(base_url=url, api_key=key, http_client=http))
+    profile = OpenAIModelProfile(
+        openai_supports_strict_tool_definition=False,
+        openai_chat_supports_max_completion_tokens=urlsplit(url).hostname == "api.openai.com",
+        openai_chat_send_back_thinking_parts=False if endpoint.model.reasoning_echo_policy == "strip" else "auto",
+    )
+    provider = OpenAICompatibleProvider(
+        endpoint.provider or "openai-compatible", base_url=url, api_key=key, http_client=http, profile=lambda _: profile
+    )
+    return OpenAIChatModel(name, provider=provider)
+
+
+@cache
+def _no_certificates() -> ssl.SSLContext:
+    """For plain HTTP, where loading them would only slow the start. It trusts nobody."""
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -1,0 +1,134 @@
+"""The agent's slash commands: its own, the skills', and Forge's."""
+
+import json
+import re
+import shlex
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from sidekicks_bridge.chat.markdown import code, code_block, plain
+from sidekicks_bridge.persona.agent.link import Json
+from sidekicks_bridge.persona.agent.session import Session
+from sidekicks_bridge.persona.agent.tools.call import Call, invalid
+from sidekicks_bridge.persona.agent.tools.skills import skill_tool
+from sidekicks_bridge.persona.check import describe
+from sidekicks_bridge.persona.parts.forge import Command as ForgeCommand
+from sidekicks_bridge.persona.parts.hand import Metric, is_number
+from sidekicks_bridge.persona.parts.skill import Skill
+
+_PARAMETERS = re.compile(r"\{\{\s*parameters\s*\}\}")
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """What a command gives for the model. One that gives plain text has answered by itself."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    description: str
+    run: Callable[[Session, str], Awaitable[Prompt | str]]
+    hint: str = ""
+
+
+def commands_of(session: Session) -> dict[str, Command]:
+    setup = session.shared.setup
+    commands = {"about": Command("Show who this persona is, and what it lacks here.", _about)}
+    if setup.persona.metrics:
+        commands["dashboard"] = Command("Show this hand's metrics.", _dashboard)
+    if setup.settings:
+        commands["settings"] = Command("Show this hand's settings, or change one.", _settings, "key value")
+    for skill in setup.skills(session.lead):
+        commands["-".join(skill.name.split())] = Command(skill.description, partial(_skill, skill), _usage(skill))
+    for name, command in setup.forge.commands.items():
+        commands[name] = Command(command.description, partial(_forge, command), "details")
+    return commands
+
+
+def advertised(session: Session) -> list[Json]:
+    return [
+        {"name": name, "description": item.description} | ({"input": {"hint": item.hint}} if item.hint else {})
+        for name, item in commands_of(session).items()
+    ]
+
+
+async def _about(session: Session, _: str) -> str:
+    return code_block("\n".join(describe(session.shared.setup)))
+
+
+async def _dashboard(session: Session, _: str) -> str:
+    memory = session.shared.state.memory(session.scope)
+    return "\n".join(
+        f"- {plain(metric.label)}: {_formatted(metric, memory.get(metric.memory_key.removeprefix('self.')))}"
+        for metric in session.shared.setup.persona.metrics
+    )
+
+
+def _formatted(metric: Metric, value: str | None) -> str:
+    if value is None or not is_number(value):
+        return plain(value or "–")
+    number = f"{float(value):,.15g}"
+    return {"currency": f"${float(value):,.2f}", "percentage": f"{number}%"}.get(metric.format, number)
+
+
+async def _settings(session: Session, words: str) -> str:
+    offered = {item.key: item for item in session.shared.setup.persona.settings if item.key in session.settings}
+    if found := re.fullmatch(r"([^\s=]+)(?:\s*=\s*|\s+)(.*)", words, re.DOTALL):
+        if found[1] not in offered:
+            return f"There is no setting {code(found[1])}. There are: {', '.join(map(code, offered))}"
+        try:
+            session.chosen[found[1]] = offered[found[1]].accept(found[2])
+        except ValueError as error:
+            return plain(str(error))
+        session.save()
+    return "\n".join(
+        f"- {code(key)}: {plain(session.settings[key] or '–')} ({plain(' / '.join(item.choices) or item.setting_type)})"
+        for key, item in offered.items()
+    )
+
+
+async def _forge(command: ForgeCommand, session: Session, words: str) -> Prompt:
+    text = session.shared.setup.forge.expand(command.prompt or command.description or command.name)
+    filled, places = _PARAMETERS.subn(lambda _: words, text)
+    return Prompt(filled if places else f"{text}\n\n{words}".strip())
+
+
+async def _skill(skill: Skill, session: Session, words: str) -> Prompt | str:
+    if not skill.entry and not skill.schema["properties"]:
+        return Prompt(f"{skill.template}\n\n{words}".strip())
+    values = _values(skill, words)
+    if problem := invalid(skill.schema, values):
+        return f"{plain(problem)}\n\nWrite {code(f'/{skill.name} {_usage(skill)}')}"
+    if not skill.entry:
+        return Prompt(skill.render(values))
+    result, _ = await Call(session, session.lead, values).perform(skill_tool(skill))
+    return code_block(result)
+
+
+def _values(skill: Skill, words: str) -> Json:
+    """From JSON, from `name=value` words, or else all the words as the first input."""
+    inputs = skill.schema["properties"]
+    with suppress(ValueError, RecursionError):
+        if isinstance(values := json.loads(words), dict):
+            return values
+    pairs = [(next(iter(skill.schema.get("required") or inputs), "input"), words)] if words else []
+    if words.partition("=")[0] in inputs and "=" in words:
+        with suppress(ValueError):
+            # Phones and chat clients curl quotes.
+            split = shlex.split(words.replace("“", '"').replace("”", '"'))
+            pairs = [(name, value) for name, _, value in (word.partition("=") for word in split)]
+    return {name: _typed(value, inputs.get(name, {}).get("type", "string")) for name, value in pairs}
+
+
+def _typed(text: str, kind: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return text if kind == "string" else json.loads(text)
+    return text
+
+
+def _usage(skill: Skill) -> str:
+    return " ".join(f"{name}=…" for name in skill.schema["properties"]) or "request"

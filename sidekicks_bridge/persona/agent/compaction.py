@@ -1,0 +1,51 @@
+"""Forge's `compact`: when the oldest messages give way to a summary, and which. Pure."""
+
+import re
+
+from pydantic_ai.messages import ModelResponse
+
+from sidekicks_bridge.persona.agent.history import History, is_prompt, is_result, text_of, tokens
+from sidekicks_bridge.persona.parts.forge import Compact, Forge
+
+_PROMPT = """\
+Summarize the conversation that you are given, for an assistant that will carry on with it and will see nothing else of
+it. Keep what was asked, what was decided, names, paths and figures, and what is still to do."""
+
+
+def evictable(history: History, rule: Compact, counted: int) -> int:
+    """How many messages to summarize now. Never the last, and never a call without its results."""
+    messages = history.messages
+    reached = (
+        (rule.token_threshold, max(counted, tokens(messages, history.summary))),
+        (rule.message_threshold, len(messages)),
+        (rule.turn_threshold, sum(map(is_prompt, messages))),
+    )
+    due = any(limit is not None and value >= limit for limit, value in reached)
+    if not due and not (rule.on_turn_end and is_prompt(messages[-1])):
+        return 0
+    count = max(0, min(int(len(messages) * rule.eviction_window), len(messages) - max(1, rule.retention_window)))
+    while count and is_result(messages[count]):
+        count -= 1
+    return count
+
+
+def summarizer(forge: Forge, rule: Compact) -> str:
+    own = next((forge.expand(text) for name, text in forge.templates.items() if "context-summarizer" in name), _PROMPT)
+    return f"{own}\nPut the summary in <{rule.summary_tag}> tags." if rule.summary_tag else own
+
+
+def transcript(history: History, count: int) -> str:
+    lines = [f"Summary of what came before: {history.summary}"] if history.summary else []
+    for message in history.messages[:count]:
+        speaker = "Assistant" if isinstance(message, ModelResponse) else "Tool" if is_result(message) else "User"
+        lines.append(f"{speaker}: {text_of(message)}")
+    return "\n\n".join(lines)
+
+
+def replace_with(history: History, count: int, answer: str, rule: Compact) -> None:
+    """An empty summary replaces nothing."""
+    tag = re.escape(rule.summary_tag)
+    tagged = re.search(rf"<{tag}>(.*?)(?:</{tag}>|\Z)", answer, re.DOTALL) if tag else None
+    if summary := (tagged[1] if tagged else answer).strip():
+        history.summary, history.compacted = summary, history.compacted + count
+        del history.messages[:count]

@@ -1,0 +1,100 @@
+"""A conversation as the model sees it. Each request holds one prompt or one tool's result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserContent,
+    UserPromptPart,
+)
+
+_CHARACTERS_PER_TOKEN = 4
+_IMAGE_TOKENS = 1000
+_NO_VISION = "(An image is left out: this model cannot see images.)"
+
+
+@dataclass(slots=True)
+class History:
+    messages: list[ModelMessage] = field(default_factory=list)
+    summary: str = ""
+    """Stands for the messages that were compacted."""
+    compacted: int = 0
+    keep: Callable[[ModelMessage], None] = lambda _: None
+
+    def add(self, message: ModelMessage) -> None:
+        self.keep(message)
+        self.messages.append(message)
+
+    def ask(self, content: Sequence[UserContent]) -> None:
+        """Providers refuse a call that has no result, which a cancel or a crash leaves behind."""
+        answered = set()
+        for message in reversed(self.messages):
+            if isinstance(message, ModelResponse):
+                for call in message.tool_calls:
+                    if call.tool_call_id not in answered:
+                        self.answer(call, "Interrupted. It may or may not have taken effect.")
+                break
+            answered |= {part.tool_call_id for part in message.parts if isinstance(part, ToolReturnPart)}
+        texts = [item for item in content if isinstance(item, str)]
+        self.add(ModelRequest([UserPromptPart("\n\n".join(texts) if len(texts) == len(content) else content)]))
+
+    def answer(self, call: ToolCallPart, result: str) -> None:
+        self.add(ModelRequest([ToolReturnPart(call.tool_name, result, call.tool_call_id)]))
+
+    def window(self, count: int, room: int) -> list[ModelMessage]:
+        """The latest whole turns within so many messages and tokens, where 0 is no limit. The last always stays."""
+        start, used = len(self.messages), 0
+        for index in reversed(range(len(self.messages))):
+            used += tokens(self.messages[index : index + 1]) if room else 0
+            over = 0 < count < len(self.messages) - index or used > room > 0
+            if over and start < len(self.messages):
+                break
+            if index == 0 or is_prompt(self.messages[index]):
+                start = index
+        summary = f"A summary of the conversation so far:\n\n{self.summary}"
+        return [*([ModelRequest([UserPromptPart(summary)])] if self.summary else []), *self.messages[start:]]
+
+
+def is_prompt(message: ModelMessage) -> bool:
+    return any(isinstance(part, UserPromptPart) for part in message.parts)
+
+
+def is_result(message: ModelMessage) -> bool:
+    return any(isinstance(part, ToolReturnPart) for part in message.parts)
+
+
+def contents(message: ModelMessage) -> list[UserContent]:
+    """What was said in it, without thoughts."""
+    said: list[UserContent] = []
+    for part in message.parts:
+        if isinstance(part, UserPromptPart | TextPart):
+            said += [part.content] if isinstance(part.content, str) else part.content
+        elif isinstance(part, ToolCallPart):
+            said.append(f"{part.tool_name}({part.args_as_json_str()})")
+        elif isinstance(part, ToolReturnPart):
+            said.append(str(part.content))
+    return said
+
+
+def text_of(message: ModelMessage) -> str:
+    return "\n".join(item for item in contents(message) if isinstance(item, str))
+
+
+def tokens(messages: Sequence[ModelMessage], *texts: str) -> int:
+    """An estimate, for where no server has counted."""
+    items = [*texts, *(item for message in messages for item in contents(message))]
+    return sum(-(-len(item) // _CHARACTERS_PER_TOKEN) if isinstance(item, str) else _IMAGE_TOKENS for item in items)
+
+
+def without_images(message: ModelMessage) -> ModelMessage:
+    if not isinstance(message, ModelRequest) or all(isinstance(item, str) for item in contents(message)):
+        return message
+    said = [_NO_VISION if isinstance(item, BinaryContent) else item for item in contents(message)]
+    return replace(message, parts=[UserPromptPart(said)])

@@ -1,0 +1,76 @@
+"""Runs the plugins' hooks."""
+
+import json
+import sys
+from contextlib import suppress
+from tempfile import NamedTemporaryFile
+
+import anyio
+
+from sidekicks_bridge.persona.agent.link import Json
+from sidekicks_bridge.persona.agent.processes import interpreter, run
+from sidekicks_bridge.persona.agent.request import Failure
+from sidekicks_bridge.persona.agent.session import Session
+from sidekicks_bridge.persona.parts.plugin import Plugin
+
+_RUNTIMES = {".py": "python", ".js": "node", ".mjs": "node", ".cjs": "node"}
+_MAX_RECALLED = 20_000
+
+
+async def ingest(session: Session, message: str) -> str:
+    """What the plugins recall for this message."""
+    answers = await _call_all(session, "ingest", {"message": message})
+    lists = [answer["memories"] for answer in answers if isinstance(answer.get("memories"), list)]
+    lines = [f"- {item.get('content')}" for memories in lists for item in memories if isinstance(item, dict)]
+    return session.shared.mask("\n".join(lines))[:_MAX_RECALLED]
+
+
+async def after_turn(session: Session, asked: str, answered: str) -> None:
+    messages = [{"role": "user", "content": asked}, {"role": "assistant", "content": answered}]
+    await _call_all(session, "after_turn", {"messages": messages})
+
+
+async def _call_all(session: Session, hook: str, fields: Json) -> list[Json]:
+    request = json.dumps({"type": hook, "agent_id": session.agent_id, **fields})
+    answers = []
+    for plugin in session.shared.setup.plugins:
+        answer = await _call(session, plugin, hook, request) if hook in plugin.scripts else {}
+        if isinstance(answer, dict):
+            answers.append(answer)
+            continue
+        complaint = session.shared.mask(f"The {hook} hook of the plugin {plugin.manifest.name} failed. {answer}")
+        if plugin.manifest.on_hook_failure == "abort":
+            raise Failure(complaint)
+        if plugin.manifest.on_hook_failure != "skip":
+            print(complaint, file=sys.stderr)
+    return answers
+
+
+async def _call(session: Session, plugin: Plugin, hook: str, request: str) -> Json | str:
+    """The answer, or why there is none."""
+    manifest, script, env = plugin.manifest, plugin.scripts[hook], session.shared.script_environment
+    if failure := plugin.flaw(hook):
+        return failure
+    argv = [interpreter(_RUNTIMES.get(script.suffix, "shell"), env), str(script)]
+    with NamedTemporaryFile("w", dir=session.shared.state.folder, suffix=".json") as config:
+        json.dump({name: item.default for name, item in manifest.config.items()}, config, default=str)
+        config.flush()
+        env = env | {"LIBREFANG_PLUGIN_CONFIG": config.name}
+        for attempt in range(manifest.max_retries + 1):
+            await anyio.sleep(manifest.retry_delay_ms / 1000 if attempt else 0)
+            try:
+                outcome = await run(argv, session.cwd, env, manifest.hook_timeout_secs, request)
+            except OSError as error:
+                return str(error)
+            if not (failure := outcome.failure) and (answer := last_object(outcome.output)) is not None:
+                return answer
+    return failure or "It printed no JSON object."
+
+
+def last_object(output: str) -> Json | None:
+    """Scripts print their answer alone, or on a last line after other things."""
+    for text in (output, output.rstrip().rpartition("\n")[2]):
+        with suppress(ValueError, RecursionError):
+            if isinstance(answer := json.loads(text), dict):
+                return answer
+    return None

@@ -1,0 +1,42 @@
+"""What one session sends to its client."""
+
+from typing import Any
+
+from sidekicks_bridge.agents.sdk import Connection, RequestError
+
+Json = dict[str, Any]
+
+# No "always": what may pass unasked is the client's to decide.
+_OPTIONS = [
+    {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
+    {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
+]
+
+
+class Link:
+    def __init__(self, connection: Connection, session: str) -> None:
+        self._connection = connection
+        self._session = session
+
+    async def update(self, kind: str, /, **fields: object) -> None:
+        update = {"sessionUpdate": kind, **fields}
+        await self._connection.send_notification("session/update", {"sessionId": self._session, "update": update})
+
+    async def say(self, text: str, kind: str = "agent_message_chunk", **fields: object) -> None:
+        await self.update(kind, content=text_block(text), **fields)
+
+    async def permit(self, call: Json) -> bool:
+        """Anything but a clear yes is a no. The client sets the time limit."""
+        params = {"sessionId": self._session, "toolCall": call, "options": _OPTIONS}
+        try:
+            answer = await self._connection.send_request("session/request_permission", params)
+        except RequestError:
+            return False
+        match answer:
+            case {"outcome": {"outcome": "selected", "optionId": "allow"}}:
+                return True
+        return False
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}

@@ -1,0 +1,71 @@
+"""`session/prompt`: a command, or the hooks and a turn."""
+
+from base64 import b64decode
+from collections.abc import Sequence
+
+from pydantic_ai.messages import BinaryContent, ModelResponse, TextPart, UserContent
+
+from sidekicks_bridge.chat.markdown import well_formed
+from sidekicks_bridge.persona import gaps
+from sidekicks_bridge.persona.agent import hooks
+from sidekicks_bridge.persona.agent.commands import Prompt, commands_of
+from sidekicks_bridge.persona.agent.instructions import missing_now
+from sidekicks_bridge.persona.agent.link import Json
+from sidekicks_bridge.persona.agent.turn import Turn
+
+
+def read_blocks(blocks: Sequence[Json]) -> list[UserContent]:
+    """What cannot be decoded is a `ValueError`."""
+    content: list[UserContent] = []
+    for block in blocks:
+        match block:
+            case {"type": "text", "text": str(text)}:
+                content.append(well_formed(text))
+            case {"type": "resource", "resource": {"uri": uri, "text": str(text)}}:
+                content.append(well_formed(f"The content of {uri}:\n{text}"))
+            case {"data": str(data), "mimeType": str(mime)} | {
+                "resource": {"blob": str(data), "mimeType": str(mime)}
+            } if mime.startswith("image/"):
+                content.append(BinaryContent(b64decode(data), media_type=mime))
+            case {"type": "resource_link", "uri": str(uri)}:
+                content.append(well_formed(f"A file is attached: {uri}"))
+            case _:
+                content.append(f"(An attachment is left out: {block.get('type')!r} cannot be read.)")
+    if not content:
+        raise ValueError("The prompt is empty")
+    return content
+
+
+async def answer(turn: Turn, content: list[UserContent]) -> str:
+    """Gives the stop reason."""
+    session, first = turn.session, content[0]
+    name, *words = first.split(maxsplit=1) if isinstance(first, str) and first.startswith("/") else [""]
+    if name and (command := commands_of(session).get(name[1:])):
+        outcome = await command.run(session, "".join(words).strip())
+        if not isinstance(outcome, Prompt):
+            session.history.ask(content)
+            session.history.add(ModelResponse([TextPart(outcome)]))
+            await session.link.say(outcome)
+            return "end_turn"
+        content = [outcome.text, *content[1:]]
+    await _tell_of_gaps(turn, content)
+    asked = "\n".join(item for item in content if isinstance(item, str))
+    turn.recalled = await hooks.ingest(session, asked)
+    session.history.ask(content)
+    stop = await turn.run(session.lead, session.history)
+    await hooks.after_turn(session, asked, "\n\n".join(turn.said))
+    return stop
+
+
+async def _tell_of_gaps(turn: Turn, content: list[UserContent]) -> None:
+    session, shared = turn.session, turn.session.shared
+    for server in session.servers:
+        await server.tried.wait()
+    first = (await session.chain(session.lead))[0]
+    turn.missing = missing_now(session)
+    for gap in (*gaps.unmet_needs(shared.setup, first), *turn.missing):
+        if (session.scope, gap) not in shared.told:
+            shared.told.add((session.scope, gap))
+            await turn.note("⚠️ " + gap.replace("\n", "  \n"))
+    if first.model.lacks("vision") and any(isinstance(item, BinaryContent) for item in content):
+        await turn.note(f"⚠️ The image is left out: {first.model.id} cannot see images.")

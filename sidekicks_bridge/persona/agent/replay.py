@@ -1,0 +1,27 @@
+"""Tells a client that loads a session all that was said in it."""
+
+from base64 import b64encode
+from uuid import uuid4
+
+from pydantic_ai.messages import BinaryContent, ModelResponse
+
+from sidekicks_bridge.persona.agent.history import contents, is_prompt
+from sidekicks_bridge.persona.agent.session import Session
+
+
+async def replay(session: Session) -> None:
+    link = session.link
+    for message in session.stored_messages():
+        name = uuid4().hex
+        if isinstance(message, ModelResponse):
+            if message.text:
+                await link.say(message.text, messageId=name)
+            for call in message.tool_calls:
+                shown = {"toolCallId": uuid4().hex, "title": call.tool_name, "rawInput": call.args_as_dict()}
+                await link.update("tool_call", **shown, status="completed")
+        for item in contents(message) if is_prompt(message) else ():
+            if isinstance(item, BinaryContent):
+                image = {"type": "image", "data": b64encode(item.data).decode(), "mimeType": item.media_type}
+                await link.update("user_message_chunk", content=image, messageId=name)
+            else:
+                await link.say(str(item), "user_message_chunk", messageId=name)

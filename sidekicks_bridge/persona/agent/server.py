@@ -1,0 +1,239 @@
+"""ACP's methods. The SDK's connection is used without its models, which take longer to build than all else here."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import anyio
+from anyio.abc import TaskGroup
+from pydantic import BaseModel, Field, ValidationError
+
+from sidekicks_bridge.agents.sdk import Connection, RequestError
+from sidekicks_bridge.config.paths import is_folder, real
+from sidekicks_bridge.persona.agent.choices import MODE, choose, config_options
+from sidekicks_bridge.persona.agent.commands import advertised
+from sidekicks_bridge.persona.agent.link import Json, Link
+from sidekicks_bridge.persona.agent.prompt import answer, read_blocks
+from sidekicks_bridge.persona.agent.replay import replay
+from sidekicks_bridge.persona.agent.request import Failure
+from sidekicks_bridge.persona.agent.servers import Servers, Spec, of_client, of_integration
+from sidekicks_bridge.persona.agent.session import Session
+from sidekicks_bridge.persona.agent.shared import Shared
+from sidekicks_bridge.persona.agent.spending import Meter
+from sidekicks_bridge.persona.agent.turn import Turn
+from sidekicks_bridge.persona.gaps import why_unusable
+
+_AUTH_REQUIRED, _NOT_FOUND, _INVALID, _INTERNAL = -32000, -32002, -32602, -32603
+_CAPABILITIES = {
+    "loadSession": True,
+    "promptCapabilities": {"image": True, "embeddedContext": True},
+    "mcpCapabilities": {"http": True, "sse": True},
+    "sessionCapabilities": {"resume": {}, "close": {}, "systemPrompt": {"mode": {"override": {}}}},
+}
+
+
+class _SystemPrompt(BaseModel):
+    mode: str = "append"
+    content: list[Json] = Field(default_factory=list)
+
+
+class _Opening(BaseModel):
+    cwd: Path
+    servers: list[Json] = Field(default_factory=list, alias="mcpServers")
+    system_prompt: _SystemPrompt | None = Field(None, alias="systemPrompt")
+    meta: Json | None = Field(None, alias="_meta")
+
+    @property
+    def scope(self) -> str:
+        match self.meta:
+            case {"sidekicks": {"scope": str(scope)}} if scope:
+                return f"chat {scope!a}"
+        return f"folder {str(real(self.cwd))!a}"
+
+
+class _Prompt(BaseModel):
+    prompt: list[Json]
+
+
+class _Agent:
+    connection: Connection
+
+    def __init__(self, shared: Shared, tasks: TaskGroup) -> None:
+        self._shared, self._tasks, self._servers = shared, tasks, Servers(tasks)
+        self._sessions: dict[str, Session] = {}
+        self._busy: dict[str, anyio.Event] = {}
+        self._booleans = False
+        self._methods: dict[str, Callable[[Json], Awaitable[Json]]] = {
+            "initialize": self._initialize,
+            "session/new": self._new,
+            "session/load": self._load,
+            "session/resume": self._resume,
+            "session/close": self._close,
+            "session/prompt": self._prompt,
+            "session/cancel": self._cancel,
+            "session/set_config_option": self._set_option,
+            "session/set_mode": lambda params: self._set_option(
+                params | {"configId": "mode", "value": params.get("modeId")}
+            ),
+        }
+
+    async def handle(self, method: str, params: Any, is_notification: bool) -> Json | None:
+        if method not in self._methods:
+            if is_notification:
+                return None
+            raise RequestError.method_not_found(method)
+        try:
+            return await self._methods[method](params if isinstance(params, dict) else {})
+        except Failure as failure:
+            raise RequestError(_INTERNAL, self._shared.mask(str(failure))) from None
+
+    async def close_all(self) -> None:
+        for session in self._sessions.values():
+            if session.turn:
+                session.turn.cancel()
+        for session_id in list(self._sessions):
+            await self._close({"sessionId": session_id})
+
+    async def _initialize(self, params: Json) -> Json:
+        match params:
+            case {"clientCapabilities": {"session": {"configOptions": {"boolean": dict()}}}}:
+                self._booleans = True
+        persona = self._shared.setup.persona
+        info = {"name": "sidekicks-agent", "title": persona.heading, "version": version("sidekicks-bridge")}
+        about = {"sidekicks": {"id": persona.id, "description": persona.description, "about": dict(persona.about)}}
+        return {"protocolVersion": 1, "agentInfo": info | {"_meta": about}, "agentCapabilities": _CAPABILITIES}
+
+    async def _new(self, params: Json) -> Json:
+        session = await self._open(uuid4().hex, params, {})
+        return {"sessionId": session.id, **await self._opened(session)}
+
+    async def _resume(self, params: Json) -> Json:
+        return await self._opened(await self._reopen(params))
+
+    async def _load(self, params: Json) -> Json:
+        await replay(session := await self._reopen(params))
+        return await self._opened(session)
+
+    async def _reopen(self, params: Json) -> Session:
+        await self._close(params)
+        session_id = ascii(str(params.get("sessionId")))[1:-1]
+        if (facts := self._shared.state.session(session_id)) is None:
+            raise RequestError(_NOT_FOUND, "There is no such session")
+        return await self._open(session_id, params, facts)
+
+    async def _open(self, session_id: str, params: Json, facts: Json) -> Session:
+        opening, shared = _Opening.model_validate(params), self._shared
+        if not (opening.cwd.is_absolute() and is_folder(opening.cwd)):
+            raise RequestError(_INVALID, f"cwd is not the absolute path of a folder: {opening.cwd}")
+        session = Session(session_id, shared, Link(self.connection, session_id), real(opening.cwd), opening.scope)
+        if given := opening.system_prompt:
+            session.system_prompt = "\n\n".join(str(block.get("text", "")) for block in given.content)
+            session.overrides_prompt = given.mode == "override"
+        session.restore(facts)
+        chain = await session.chain(session.lead)
+        if all(endpoint.problem for endpoint in chain):
+            raise RequestError(_AUTH_REQUIRED, f"No model can be used: {'; '.join(item.problem for item in chain)}")
+        shared.clients.model(next(endpoint for endpoint in chain if not endpoint.problem))
+        session.servers = [self._servers.take(spec) for spec in self._specs(session, opening)]
+        session.save()
+        self._sessions[session_id] = session
+        return session
+
+    def _specs(self, session: Session, opening: _Opening) -> list[Spec]:
+        """An integration that lacks a credential or its program is not started."""
+        shared, place = self._shared, (session.cwd, session.scope)
+        try:
+            specs = [of_client(server, shared, *place) for server in opening.servers]
+        except (KeyError, TypeError) as error:
+            raise RequestError(_INVALID, f"mcpServers has an entry that cannot be read: {error!r}") from None
+        for name, integration in shared.setup.integrations.items():
+            if not why_unusable(integration, shared.setup.environ):
+                specs.append(of_integration(name, integration, shared, *place))
+        return list({spec.name: spec for spec in reversed(specs)}.values())[::-1]
+
+    async def _opened(self, session: Session) -> Json:
+        options = await config_options(session, booleans=self._booleans)
+        self._tasks.start_soon(self._advertise, session)
+        modes = {"currentModeId": MODE, "availableModes": [{"id": MODE, "name": "Ask before acting"}]}
+        return {"configOptions": options, "modes": modes}
+
+    async def _advertise(self, session: Session) -> None:
+        await anyio.sleep(
+            0.002
+        )  # Lets the answer go first: editors drop an update for a session that they do not know.
+        with suppress(ConnectionError):
+            await session.link.update("available_commands_update", availableCommands=advertised(session))
+
+    async def _close(self, params: Json) -> Json:
+        await self._cancel(params)
+        session_id = str(params.get("sessionId"))
+        session = self._sessions.pop(session_id, None)
+        if ended := self._busy.get(session_id):
+            await ended.wait()
+        for server in session.servers if session else ():
+            self._servers.release(server)
+        return {}
+
+    async def _cancel(self, params: Json) -> Json:
+        if (session := self._sessions.get(str(params.get("sessionId")))) and session.turn:
+            session.turn.cancel()
+        return {}
+
+    async def _prompt(self, params: Json) -> Json:
+        session = self._session(params)
+        if session.turn:
+            raise RequestError(_INVALID, "This session is still answering another prompt")
+        try:
+            content = read_blocks(_Prompt.model_validate(params).prompt)
+        except ValidationError:
+            raise
+        except ValueError as error:
+            raise RequestError(_INVALID, f"The prompt cannot be read: {error}") from None
+        turn, stop = Turn(session, Meter(session)), "cancelled"
+        self._busy[session.id] = anyio.Event()
+        try:
+            with anyio.CancelScope() as session.turn:
+                stop = await answer(turn, content)
+            return {"stopReason": "cancelled" if session.turn.cancel_called else stop, "usage": turn.meter.total()}
+        finally:
+            session.turn = None
+            self._busy.pop(session.id).set()
+
+    async def _set_option(self, params: Json) -> Json:
+        session, value = self._session(params), params.get("value")
+        try:
+            await choose(
+                session, str(params.get("configId")), str(value).lower() if value in (True, False) else str(value)
+            )
+        except ValueError as error:
+            raise RequestError(_INVALID, str(error)) from None
+        return {"configOptions": await config_options(session, booleans=self._booleans)}
+
+    def _session(self, params: Json) -> Session:
+        if session := self._sessions.get(str(params.get("sessionId"))):
+            return session
+        raise RequestError(_NOT_FOUND, "There is no such session")
+
+
+@asynccontextmanager
+async def serving(
+    shared: Shared, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> AsyncIterator[Connection]:
+    """On leaving, turns are cancelled, and their commands and the MCP servers are ended."""
+    async with anyio.create_task_group() as tasks:
+        agent = _Agent(shared, tasks)
+        agent.connection = Connection(agent.handle, writer, reader)
+        try:
+            yield agent.connection
+        finally:
+            with anyio.move_on_after(15, shield=True):
+                await agent.close_all()
+                with suppress(ConnectionError):
+                    await agent.connection.close()
+                await shared.clients.close()
+            shared.state.close()
+            tasks.cancel_scope.cancel()

@@ -1,0 +1,58 @@
+"""Runs the agent as a process, on its standard streams."""
+
+import asyncio
+import gc
+import os
+import signal
+import sqlite3
+import sys
+
+import anyio
+
+from sidekicks_bridge.persona.agent.server import serving
+from sidekicks_bridge.persona.agent.shared import Shared
+from sidekicks_bridge.persona.setup import Setup
+
+
+def serve_stdio(setup: Setup) -> None:
+    hide_sdk_variables()
+    try:
+        shared = Shared(setup)
+    except (OSError, sqlite3.Error) as error:
+        raise ValueError(f"Sessions and memory cannot be kept: {error}. Give another --state-dir") from None
+    anyio.run(_serve, shared)
+
+
+def hide_sdk_variables() -> None:
+    """The SDKs would add keys, headers and addresses of their own from these, whatever the endpoint."""
+    for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "PYDANTIC_AI_"))]:
+        del os.environ[name]
+
+
+async def _serve(shared: Shared) -> None:
+    reader, writer = await _streams()
+    async with anyio.create_task_group() as tasks:
+        with anyio.CancelScope() as listening:
+            tasks.start_soon(_until_signal, listening)
+            async with serving(shared, reader, writer) as connection:
+                gc.freeze()
+                gc.enable()
+                await connection.main_loop()
+        tasks.cancel_scope.cancel()
+
+
+async def _until_signal(scope: anyio.CancelScope) -> None:
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        async for _ in signals:
+            scope.cancel()
+
+
+async def _streams() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """From here on, whatever a library prints goes to stderr, and not into the protocol."""
+    loop, reader, out = asyncio.get_running_loop(), asyncio.StreamReader(), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+    transport, protocol = await loop.connect_write_pipe(
+        lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), out
+    )
+    return reader, asyncio.StreamWriter(transport, protocol, None, loop)

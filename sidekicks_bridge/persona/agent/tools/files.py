@@ -1,0 +1,92 @@
+"""Reads, lists and writes inside the workspace."""
+
+import codecs
+import os
+import shutil
+from pathlib import Path
+from uuid import uuid4
+
+from sidekicks_bridge.config.paths import real
+from sidekicks_bridge.config.text import MAX_BYTES
+from sidekicks_bridge.persona.agent.tools.call import MAX_RESULT, Call, Tool, ToolError, inputs
+
+_MAX_ENTRIES = 1000
+_PATH = "Relative to the workspace."
+
+
+async def _read(call: Call) -> str:
+    path, offset = _locate(call), int(call.args.get("offset", 0))
+    data = _bytes(path, offset, MAX_RESULT + 1)
+    if b"\0" in data:
+        raise ToolError("This is not a text file.")
+    decoder, more = codecs.getincrementaldecoder("utf-8")("replace"), len(data) > MAX_RESULT
+    text = decoder.decode(data[:MAX_RESULT], final=not more)
+    following = offset + MAX_RESULT - len(decoder.getstate()[0])
+    return f"{text}\n(There is more: read on with offset {following}.)" if more else text
+
+
+async def _list(call: Call) -> str:
+    with os.scandir(_locate(call)) as entries:
+        names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
+    more = [f"({len(names) - _MAX_ENTRIES} more)"] if len(names) > _MAX_ENTRIES else []
+    return "\n".join([*names[:_MAX_ENTRIES], *more]) or "(empty)"
+
+
+async def _write(call: Call) -> str:
+    """What is replaced is what the person was shown. A new file takes the old one's place, whole or not at all."""
+    path, data = _locate(call), call.args["content"].encode()
+    old = _present(path)
+    diff = {"type": "diff", "path": str(path), "newText": call.args["content"]}
+    diff["oldText"] = None if old is None else old.decode(errors="replace")
+    await call.ask(content=[diff], locations=[{"path": str(path)}])
+    if _locate(call) != path or _present(path) != old:
+        raise ToolError("The file changed while permission was asked, and was not written. Read it again.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid4().hex}")
+    try:
+        draft.write_bytes(data)
+        if old is not None:
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return f"Wrote {len(data)} bytes."
+
+
+def _locate(call: Call) -> Path:
+    """Links are followed first. The state is no part of a workspace that holds it, such as a home folder."""
+    workspace, state = call.session.cwd, call.session.shared.state.root
+    path = real(workspace / call.args.get("path", ".").removeprefix("file://"))
+    if not path.is_relative_to(workspace) or (path.is_relative_to(state) and state not in workspace.parents):
+        raise ToolError("That path is outside the workspace.")
+    return path
+
+
+def _present(path: Path) -> bytes | None:
+    old = _bytes(path, 0, MAX_BYTES + 1) if os.path.lexists(path) else None
+    if old and len(old) > MAX_BYTES:
+        raise ToolError("The file is larger than 1 MB, so the change cannot be shown for approval.")
+    return old
+
+
+def _bytes(path: Path, offset: int, size: int) -> bytes:
+    if os.path.lexists(path) and not path.is_file():  # Opening a pipe would wait for ever.
+        raise ToolError("This is not a file.")
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW)) as file:
+        file.seek(offset)
+        return file.read(size)
+
+
+_OFFSET = {"type": "integer", "minimum": 0, "maximum": 2**53, "description": "The byte to start at."}
+TOOLS = [
+    Tool("file_read", "Read a text file.", inputs("path", path=_PATH, offset=_OFFSET), "read", _read, "Read {path}"),
+    Tool("file_list", "List a folder.", inputs(path=_PATH), "read", _list, "List {path}"),
+    Tool(
+        "file_write",
+        "Create a text file, or replace all of one.",
+        inputs("path", "content", path=_PATH, content="The whole text."),
+        "edit",
+        _write,
+        "Write {path}",
+    ),
+]

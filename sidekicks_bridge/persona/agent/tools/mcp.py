@@ -1,0 +1,43 @@
+"""An MCP server's tools."""
+
+import json
+from functools import partial
+from typing import Any
+
+from sidekicks_bridge.persona.agent.servers import Server
+from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError, tool_name
+
+
+def mcp_tools(server: Server) -> list[Tool]:
+    """Every call asks: that a tool only reads is the server's own claim."""
+    return [
+        Tool(
+            name := tool_name(f"mcp_{server.spec.name}_{tool.name}"),
+            tool.description or "",
+            tool.input_schema,
+            "other",
+            partial(_call, server, tool.name),
+            name,
+            checked=False,
+        )
+        for tool in server.tools
+    ]
+
+
+async def _call(server: Server, name: str, call: Call) -> str:
+    await call.ask()
+    try:
+        result = await server.call(name, call.args)
+    except Exception as error:  # The SDK passes on whatever its transports raise.
+        raise ToolError(f"The MCP server {server.spec.name} failed: {error}") from None
+    text = "\n".join(map(_text, result.content))
+    if not text and result.structured_content is not None:
+        text = json.dumps(result.structured_content, ensure_ascii=False)
+    if result.is_error:
+        raise ToolError(text)
+    return text
+
+
+def _text(block: Any) -> str:
+    holder = getattr(block, "resource", block)
+    return str(getattr(holder, "text", None) or getattr(holder, "uri", None) or f"({block.type} is left out)")

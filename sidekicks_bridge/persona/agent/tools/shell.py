@@ -1,0 +1,56 @@
+"""Runs a command in the workspace."""
+
+import re
+from fnmatch import fnmatchcase
+
+from sidekicks_bridge.persona.agent.processes import interpreter, run
+from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError, inputs
+from sidekicks_bridge.persona.definition import Patterns, Role
+
+_TIMEOUT = {"type": "integer", "minimum": 1, "maximum": 1800, "description": "In seconds. Default: 120."}
+# One piece of a command line that starts nothing else and writes no file, or else what joins two commands.
+_PIECE = re.compile(
+    r"""(?P<join>&&|\|\||[;|\n])|2>&1|'[^']*'|"(?:[^"\\`$]|\\.|\$(?=\w))*"|\\.|\$(?=\w)|(?<=\w)\#|[^'"\\`$#<>()&]"""
+)
+
+
+def permitted(command: str, patterns: Patterns) -> bool:
+    """Each command of a chain must match. Substitutions and redirections could hide another, so they never do."""
+    if "*" in patterns:
+        return True
+    commands, start, position = [], 0, 0
+    while position < len(command):
+        if not (piece := _PIECE.match(command, position)):
+            return False
+        if piece["join"]:
+            commands.append(command[start:position])
+            start = piece.end()
+        position = piece.end()
+    return all(
+        any(fnmatchcase(text, pattern) or fnmatchcase(f"{text} ", pattern) for pattern in ("cd *", *patterns))
+        for text in filter(None, map(str.strip, [*commands, command[start:]]))
+    )
+
+
+def shell_tool(role: Role) -> Tool:
+    description = f"Run a shell command in the workspace. Nothing that it starts outlives it. {_rule(role)}".strip()
+    schema = inputs("command", command="The command line.", timeout=_TIMEOUT)
+    return Tool("shell_exec", description, schema, "execute", _run, "{command}")
+
+
+async def _run(call: Call) -> str:
+    command, shared = call.args["command"], call.session.shared
+    if not permitted(command, call.role.shell):
+        raise ToolError(f"This command is not allowed. {_rule(call.role)}")
+    await call.ask()
+    env = shared.script_environment | shared.environment(shared.setup.persona.command_variables)
+    argv = [interpreter("shell", env), "-c", command]
+    outcome = await run(argv, call.session.cwd, env, call.args.get("timeout", 120), merged=True)
+    if outcome.failure:
+        raise ToolError(f"{outcome.failure}\n{outcome.output}")
+    return outcome.output
+
+
+def _rule(role: Role) -> str:
+    allowed = ", ".join(role.shell) or "none"
+    return "" if "*" in role.shell else f"Allowed commands, without substitution or redirection: {allowed}"

@@ -1,0 +1,98 @@
+"""The `sidekicks-agent` program. The model SDKs are imported only to serve."""
+
+import gc
+import io
+import os
+import re
+import signal
+import stat
+import sys
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+from cyclopts import App, Parameter
+
+from sidekicks_bridge.persona.options import Options
+
+_NO_EXTRA = "Serving a persona needs the personas extra. In a clone of the bridge: pip install '.[personas]'"
+_NO_CLIENT = (
+    "This program speaks ACP through pipes: let the bridge or an editor start it. To try a persona, add --check."
+)
+
+
+def main() -> None:
+    gc.disable()  # Imports make many objects and no garbage. Serving turns it on again.
+    app = App(
+        name="sidekicks-agent",
+        version=lambda: version("sidekicks-bridge"),
+        default_parameter=Parameter(negative=(), show_default=False),
+    )
+    app.default(_agent)
+    app()
+
+
+def _agent(path: Path, /, *, options: Annotated[Options, Parameter(name="*")] = Options(), check: bool = False) -> None:  # noqa: B008
+    """Serve a Shell:B or LibreFang persona over ACP on stdio.
+
+    Parameters
+    ----------
+    path
+        A persona's file or folder, a forge.yaml, or the word assistant. With --check, also a whole registry.
+    check
+        List each persona with what is missing or unused. Exits 0 when every file could be read, else 2.
+    """
+    from sidekicks_bridge.config.faults import ConfigError
+
+    try:
+        (_check if check else _serve)(path, options)
+    except (ConfigError, ValueError) as error:
+        _fail(error)
+
+
+def _check(path: Path, options: Options) -> None:
+    from sidekicks_bridge.persona.check import check
+    from sidekicks_bridge.persona.readers import find
+
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    lines, faults = check(find(path, options.registry), options, os.environ)
+    if lines:
+        print(_harmless("\n".join(lines)), flush=True)
+    if faults:
+        _fail("\n".join(map(str, faults)))
+
+
+def _serve(path: Path, options: Options) -> None:
+    from sidekicks_bridge.persona.check import faults_of
+    from sidekicks_bridge.persona.readers import find
+    from sidekicks_bridge.persona.setup import set_up
+
+    if not all(map(find_spec, ("pydantic_ai", "openai", "anthropic", "mcp", "markdownify"))):
+        _fail(_NO_EXTRA)
+    found = find(path, options.registry)
+    if not found.personas:
+        _fail("\n".join(map(str, found.faults)) or f"{path}: holds no agent and no hand")
+    if len(found.personas) > 1:
+        _fail(f"{path} holds several personas. Give the folder of one, such as {found.personas[0].path.parent}")
+    setup = set_up(found.personas[0], options, dict(os.environ))
+    for fault in faults_of(setup):
+        print(_harmless(str(fault)), file=sys.stderr)
+    if not {stat.S_IFMT(os.fstat(stream).st_mode) for stream in (0, 1)} <= {stat.S_IFIFO, stat.S_IFSOCK}:
+        _fail(_NO_CLIENT)
+
+    from sidekicks_bridge.persona.agent.stdio import serve_stdio
+
+    serve_stdio(setup)
+
+
+def _harmless(text: str) -> str:
+    """A file's text must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
+
+
+def _fail(reason: object) -> NoReturn:
+    print(_harmless(str(reason)), file=sys.stderr)
+    raise SystemExit(2)

@@ -1,0 +1,96 @@
+"""What a persona asks for and this machine lacks. Nothing that a file names is run to find out."""
+
+import shutil
+import socket
+import sys
+from collections.abc import Iterator, Mapping
+from importlib.metadata import distributions
+from urllib.parse import urlsplit
+
+from sidekicks_bridge.persona.endpoints import Endpoint
+from sidekicks_bridge.persona.parts.hand import Requirement
+from sidekicks_bridge.persona.parts.integration import Integration
+from sidekicks_bridge.persona.setup import Setup, is_web_address
+
+_OTHER_SYSTEMS = ("windows", "linux") if sys.platform == "darwin" else ("windows", "macos")
+
+
+def unmet_needs(setup: Setup, endpoint: Endpoint) -> list[str]:
+    unmet = filter(endpoint.model.lacks, setup.persona.needs)
+    return [f"The persona needs a model with {need}, which {endpoint.model.id} lacks." for need in unmet]
+
+
+def unmet_requirements(setup: Setup, *, optional: bool) -> Iterator[str]:
+    for item in setup.persona.requires:
+        if item.optional == optional and not _met(item, setup.environ):
+            hints = [
+                f"{name}: {'; '.join(map(str, hint)) if isinstance(hint, list) else hint}"
+                for name, hint in item.install.items()
+                if not name.startswith(_OTHER_SYSTEMS)
+            ]
+            head = f"{'Optional' if optional else 'Required'}, and not found: {item.check_value or item.key}"
+            yield "\n".join(filter(None, [f"{head} ({item.label})" if item.label else head, item.description, *hints]))
+
+
+def unusable_integrations(setup: Setup) -> Iterator[str]:
+    return filter(None, (why_unusable(integration, setup.environ) for integration in setup.integrations.values()))
+
+
+def why_unusable(integration: Integration, environ: Mapping[str, str]) -> str:
+    command = integration.transport.command
+    absent = integration.transport.type == "stdio" and "$" not in command and not is_installed(command, environ)
+    return (
+        integration.how_to_set_up(environ) or absent * f"The integration {integration.id} needs the program {command}."
+    )
+
+
+def unusable_scripts(setup: Setup) -> Iterator[str]:
+    for skill in filter(None, map(setup.persona.parts.skills.get, setup.persona.skills)):
+        if skill.entry and not skill.entry.is_file():
+            yield f"The skill {skill.name} needs the file {skill.entry}."
+        elif skill.runtime == "node" and not is_installed("node", setup.environ):
+            yield f"The skill {skill.name} needs the program node."
+    for plugin in setup.plugins:
+        name = plugin.manifest.name
+        yield from (f"The plugin {name} cannot run: {flaw}." for flaw in map(plugin.flaw, plugin.scripts) if flaw)
+        for program in plugin.manifest.requires:
+            if program.binary and not is_installed(program.binary, setup.environ):
+                yield f"The plugin {name} needs the program {program.binary}. {program.install_hint}".strip()
+
+
+def absent_parts(setup: Setup) -> Iterator[str]:
+    persona, parts = setup.persona, setup.persona.parts
+    for kind, names, shelf in (
+        ("integrations", persona.integrations, parts.integrations),
+        ("skills", persona.skills, parts.skills),
+        ("plugins", persona.plugins, parts.plugins),
+    ):
+        if absent := [name for name in names if shelf.get(name) is None]:
+            yield f"{kind} that the registry lacks or that are broken: {', '.join(absent)}"
+
+
+def is_installed(program: str, environ: Mapping[str, str]) -> bool:
+    return shutil.which(program, path=environ.get("PATH")) is not None
+
+
+def _met(item: Requirement, environ: Mapping[str, str]) -> bool:
+    """Of a command that would check it, only the program is looked for."""
+    if item.variables:
+        return any(map(environ.get, item.variables))
+    word = next(iter((item.check_value or item.key).split()), "")
+    if item.requirement_type == "service" and ":" in word:
+        return _listens(word if "://" in word else f"http://{word}")
+    is_package = item.requirement_type == "package" and bool(word) and any(distributions(name=word))
+    return is_package or is_installed(word, environ)
+
+
+def _listens(url: str) -> bool:
+    """A service on another machine is taken on trust: a file does not choose whom we connect to."""
+    parts = urlsplit(url) if is_web_address(url) else None
+    if not parts or parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        return True
+    try:
+        socket.create_connection((parts.hostname, parts.port or 80), timeout=1).close()
+    except OSError:
+        return False
+    return True

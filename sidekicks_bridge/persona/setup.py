@@ -1,0 +1,86 @@
+"""A persona together with what the operator adds to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from urllib.parse import urlsplit
+
+from sidekicks_bridge.persona.definition import Persona, Role
+from sidekicks_bridge.persona.options import Options
+from sidekicks_bridge.persona.parts.forge import Forge, read_forge
+from sidekicks_bridge.persona.parts.integration import Integration
+from sidekicks_bridge.persona.parts.plugin import Plugin
+from sidekicks_bridge.persona.parts.skill import Skill
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    persona: Persona
+    options: Options
+    environ: Mapping[str, str]
+    forge: Forge
+    settings: dict[str, str]
+    """The defaults of those that people may choose."""
+    private: list[IPv4Network | IPv6Network]
+
+    def skills(self, role: Role) -> list[Skill]:
+        return list(filter(None, map(self.persona.parts.skills.get, role.skills)))
+
+    @property
+    def integrations(self) -> dict[str, Integration]:
+        found = ((name, self.persona.parts.integrations.get(name)) for name in self.persona.integrations)
+        return {name: integration for name, integration in found if integration}
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        found = filter(None, map(self.persona.parts.plugins.get, self.persona.plugins))
+        return sorted(found, key=lambda plugin: -plugin.manifest.priority)
+
+    def lacking(self, role: Role) -> list[str]:
+        """The tools that it asks for and does not get."""
+        return [*role.lacking, *(["web_search"] if "web_search" in role.tools and not self.options.search_url else [])]
+
+
+def set_up(persona: Persona, options: Options, environ: Mapping[str, str]) -> Setup:
+    """A wrong option is a `ValueError`, and a broken workflow a `ConfigError`."""
+    for flag, url in (("--base-url", options.base_url), ("--search-url", options.search_url)):
+        if url and not is_web_address(url):
+            raise ValueError(f"{flag} is not a web address. Write one that begins with http:// or https://")
+    try:
+        private = [ip_network(network, strict=False) for network in options.allow_private]
+    except ValueError as error:
+        raise ValueError(f"--allow-private: {error}") from None
+    roles = [
+        replace(
+            role,
+            skills=_joined(*role.skills, *options.skill),
+            integrations=_joined(*role.integrations, *options.integration),
+        )
+        for role in persona.roles
+    ]
+    persona = replace(persona, roles=roles, plugins=_joined(*persona.plugins, *options.plugin))
+    workflow = options.forge or persona.forge
+    forge = read_forge(workflow.absolute()) if workflow else Forge()
+    return Setup(persona, options, environ, forge, _settings(persona, options), private)
+
+
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _settings(persona: Persona, options: Options) -> dict[str, str]:
+    offered = {setting.key: setting for setting in persona.settings if not setting.env_var}
+    values = {key: setting.initial for key, setting in offered.items()}
+    for key, _, value in (text.partition("=") for text in options.set):
+        if key not in offered:
+            raise ValueError(f"--set {key}: {persona.id} has no such setting. It has: {', '.join(offered) or 'none'}")
+        values[key] = offered[key].accept(value)
+    return values
+
+
+def _joined(*names: str) -> list[str]:
+    return list(dict.fromkeys(names))

@@ -1,0 +1,104 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from sidekicks_bridge.persona.readers import find
+from tests.persona.rig import AGENT, agent, setup_of, write
+
+SHELLB = {"name": "Atlas", "systemPrompt": "Plan\ntrips.", "avatar": "🧭"}
+
+
+def test_a_registry_gives_what_import_needs_and_a_broken_file_hides_nothing(tmp_path):
+    routing = {"aliases": ["fix bug"], "weak_aliases": ["patch"]}
+    own = agent(model={"provider": "groq"}, mcp_servers=["db"], metadata={"routing": routing}, name="code-fixer")
+    hand = {"id": "h", "icon": "lucide:x", "routing": routing, "agent": {"system_prompt": "Hi."}}
+    files = {
+        AGENT: own | {"fallback_models": [{"api_key_env": "GEMINI_API_KEY"}]},
+        "agents/atlas/agent.json": SHELLB,
+        "agents/broken/agent.toml": "name = ",
+        "agents/.old/agent.toml": "name = ",
+        "hands/h/HAND.toml": hand | {"requires": [{"requirement_type": "api_key", "check_value": "H_TOKEN"}]},
+        "mcp/db.toml": {"transport": {"command": "db"}, "required_env": [{"name": "DB_URL"}]},
+        "providers/bad.toml": {"provider": {"id": "bad"}, "models": [{"id": "m", "context_window": "big"}]},
+    }
+    found = find(write(tmp_path, files))
+    assert [
+        (p.kind, p.id, p.title, p.icon, list(p.aliases), list(p.weak_aliases), p.variables) for p in found.personas
+    ] == [
+        ("agent", "code-fixer", "Code Fixer", "", ["fix bug"], ["patch"], ["GROQ_API_KEY", "DB_URL"]),
+        ("shellb", "atlas", "Atlas", "🧭", [], [], []),
+        ("hand", "h", "h", "", ["fix bug"], ["patch"], ["H_TOKEN"]),
+    ]
+    assert [(fault.file.name, fault.key) for fault in found.faults] == [
+        ("agent.toml", ()),
+        ("bad.toml", ("models", 0, "context_window")),
+    ]
+    for persona in found.personas:
+        assert find(persona.path).personas == find(persona.path.parent).personas == [persona]
+        assert find(persona.path).personas[0].registry == tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "fault"),
+    [
+        ("agent.json", {"name": "A"}, "systemPrompt: is missing"),
+        ("agent.json", SHELLB | {"temperature": 3}, "temperature: .* 2"),
+        ("agent.json", SHELLB | {"effort": "max"}, "effort: .*'off'"),
+        ("agent.json", '{"name": "A", "name": "B"}', "name is set twice"),
+        ("agent.json", "[]", "holds no keys"),
+        ("agent.json", "[" * 100_000, "is not valid JSON"),
+        ("agent.toml", {"name": "a"}, "model.system_prompt: is missing"),
+        ("agent.toml", agent(capabilities={"network": "*"}), "capabilities.network: must be a list"),
+        ("agent.toml", "#" * 1_100_000, "larger than 1 MB"),
+        ("HAND.toml", {"id": "h"}, "agent: is missing"),
+        ("HAND.toml", {"agents": {"qa": {"base": "absent"}}}, "agents.qa.base: names an agent"),
+        ("forge.yaml", "a: [", "forge.yaml:1: "),
+        ("forge.yaml", {"templates": "../*/*"}, "templates: leads out"),
+        ("forge.yaml", {"compact": {"eviction_window": 1.1}}, "compact.eviction_window: "),
+        *(
+            ("forge.yaml", {key: value}, f"{key}: ")
+            for key, values in {
+                "temperature": (-1, 2.1, True),
+                "top_p": (-0.1, 1.1),
+                "top_k": (0, 1001),
+                "max_tokens": (0, 100_001),
+            }.items()
+            for value in values
+        ),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_broken_file_gives_file_key_and_cause(tmp_path, name, content, fault):
+    found = find(write(tmp_path, {f"one/{name}": content, "other/secret": ""}) / "one")
+    assert not found.personas and found.faults[0].file.name == name
+    assert re.search(fault, str(found.faults[0])), found.faults[0]
+
+
+def test_a_script_must_lie_in_its_own_folder(tmp_path):
+    skill = {"skill": {"name": "s"}, "runtime": {"type": "shell", "entry": "../../x.sh"}}
+    files = {AGENT: agent(), "skills/s/skill.toml": skill, "plugins/p/plugin.toml": {"hooks": {"ingest": "/bin/sh"}}}
+    assert [fault.key for fault in find(write(tmp_path, files)).faults] == [("runtime", "entry"), ("hooks", "ingest")]
+
+
+def test_files_saved_on_windows_read_the_same(tmp_path):
+    files = {
+        AGENT: 'skills = ["s"]\n[model]\nsystem_prompt = """One\ntwo"""\n',
+        "skills/s/SKILL.md": "---\nname: s\ndescription: Does.\n---\nOne\ntwo",
+        "agents/b/agent.json": json.dumps(SHELLB, indent=1),
+        "forge.yaml": "custom_rules: |-\n  One\n  two\n",
+    }
+    write(tmp_path, {name: "\ufeff" + text.replace("\n", "\r\n") for name, text in files.items()})
+    setup = setup_of(tmp_path / AGENT, forge=tmp_path / "forge.yaml")
+    (role,) = setup.persona.roles
+    (skill,) = setup.skills(role)
+    assert role.prompt == skill.template == setup.forge.workflow.custom_rules == "One\ntwo"
+    assert skill.description == "Does." and find(tmp_path / "agents/b").personas[0].title == "Atlas"
+
+
+def test_assistant_is_built_in_unless_a_persona_has_that_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"assistant/__init__.py": ""}))
+    assert find(Path("assistant")).personas[0].title == "Assistant"
+    write(tmp_path, {"assistant/agent.json": SHELLB})
+    assert find(Path("assistant")).personas[0].title == "Atlas"
