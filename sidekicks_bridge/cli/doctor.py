@@ -2,12 +2,9 @@
 
 from typing import Annotated
 
-import anyio
 from cyclopts import Parameter, validators
 
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
-from sidekicks_bridge.cli.terminal import conversing, show
-from sidekicks_bridge.onboarding.doctor.rounds import examine
 
 
 def doctor(
@@ -25,6 +22,12 @@ def doctor(
     timeout
         Seconds that each step may take.
     """
+    # Here, so that --help need not wait for them.
+    import anyio
+
+    from sidekicks_bridge.cli.terminal import conversing, show
+    from sidekicks_bridge.onboarding.doctor.rounds import examine
+
     loaded = load_or_exit(config)
     with conversing("Stopped."):
         failures = anyio.run(examine, loaded, live, timeout, show)

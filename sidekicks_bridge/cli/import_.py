@@ -6,9 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from sidekicks_bridge.cli.options import ConfigOption, load_or_exit
-from sidekicks_bridge.cli.terminal import conversing, show
-from sidekicks_bridge.onboarding.importing.steps import import_personas
-from sidekicks_bridge.onboarding.terminal import Terminal
 
 
 def import_(
@@ -45,6 +42,11 @@ def import_(
     yes
         Write without asking.
     """
+    # Here, so that --help need not wait for them.
+    from sidekicks_bridge.cli.terminal import conversing, show
+    from sidekicks_bridge.onboarding.importing.steps import import_personas
+    from sidekicks_bridge.onboarding.terminal import Terminal
+
     loaded = load_or_exit(config)
     flags = {"only": only, "channel": channel, "workspace": workspace, "model": model, "base-url": base_url}
     with conversing("Nothing was changed."):

@@ -5,10 +5,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from sidekicks_bridge.cli.terminal import conversing, show
-from sidekicks_bridge.onboarding.init.steps import set_up
-from sidekicks_bridge.onboarding.terminal import Terminal
-
 
 def init(
     *,
@@ -28,9 +24,6 @@ def init(
 ) -> None:
     """Find agents, ask for the chat platform, and write the configuration. It overwrites nothing.
 
-    Each flag answers a question. Secrets are asked for without echo, or read from SLACK_BOT_TOKEN and SLACK_APP_TOKEN,
-    or from MATRIX_ACCESS_TOKEN or MATRIX_PASSWORD.
-
     Parameters
     ----------
     config
@@ -48,7 +41,8 @@ def init(
     private_dir
         A folder for secrets and state, outside every workspace. Default: your config and state folders.
     platform
-        matrix or slack.
+        matrix or slack. Secrets are asked for without echo, or read from SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or from
+        MATRIX_ACCESS_TOKEN or MATRIX_PASSWORD.
     server
         The URL of the Matrix homeserver, or another than slack.com for Slack's Web API.
     bot
@@ -60,6 +54,11 @@ def init(
     room
         A Matrix room's alias or id, or a Slack channel's name or id.
     """
+    # Here, so that --help need not wait for them.
+    from sidekicks_bridge.cli.terminal import conversing, show
+    from sidekicks_bridge.onboarding.init.steps import set_up
+    from sidekicks_bridge.onboarding.terminal import Terminal
+
     flags = {"agent": agent, "model": model, "workspace": workspace, "channel": channel, "private-dir": private_dir}
     flags |= {"platform": platform, "server": server, "bot": bot, "admin": admin, "users": users, "room": room}
     with conversing("Nothing was written."):

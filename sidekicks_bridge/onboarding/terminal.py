@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import anyio
 
-from sidekicks_bridge.chat.port import ChatError, Unavailable
+from sidekicks_bridge.chat.port import ChatError, RateLimited, Unavailable
 from sidekicks_bridge.config.faults import nearest
 from sidekicks_bridge.config.paths import exists, is_folder, locate
 from sidekicks_bridge.masking import Masker
@@ -73,7 +73,10 @@ class Terminal:
     def wait(self, call: Callable[[], Awaitable[T]]) -> T:
         async def limited() -> T:
             with anyio.move_on_after(_PATIENCE):
-                return await call()
+                try:
+                    return await call()
+                except RateLimited as error:
+                    raise Unavailable(f"{error} Try again in {error.wait:.0f} s.") from error
             raise Unavailable(f"There was no answer in {_PATIENCE} s.")
 
         return anyio.run(limited)

@@ -33,15 +33,16 @@ def interview(person: Interview) -> Section:
         return call(MatrixSettings.checked("homeserver", answer if "://" in answer else f"https://{answer}"), _discover)
 
     url, takes_password = person.ask("server", "The homeserver's URL", server, f"https://{domain}")
+    admin = person.ask("admin", f"Your own id, such as @ana:{domain}", partial(_admin, bot))
+    users = person.ask("users", f"Who else may use the agents: ids, or *:{domain} for all there", _users, "")
+    room = person.ask("room", f"The room, such as #dev:{domain}", partial(_room, domain))
+    # Last, because servers allow few logins, and a missing flag would spend one.
     attempt: Callable[[Client, str], Awaitable[None]]
     if takes_password and not person.has_secret(_TOKEN):
         key, variable, question, attempt = "password", _PASSWORD, "The bot's password", _try_password
     else:
         key, variable, question, attempt = "accessToken", _TOKEN, "A token that no client has used", use_token
     person.secret(variable, question, lambda secret: call(url, lambda client: attempt(client, secret)))
-    admin = person.ask("admin", f"Your own id, such as @ana:{domain}", partial(_admin, bot))
-    users = person.ask("users", f"Who else may use the agents: ids, or *:{domain} for all there", _users, "")
-    room = person.ask("room", f"The room, such as #dev:{domain}", partial(_room, domain))
     return Section(
         {"homeserver": url, "user": bot, key: f"${{{variable}}}", "users": users, "admins": [admin]},
         {"users": f'Ids, or "*:{domain}" for everyone on that server. Admins are users too.'},
@@ -51,7 +52,7 @@ def interview(person: Interview) -> Section:
 
 
 async def _discover(client: Client) -> tuple[str, bool]:
-    """The client API, which the address may only point to, and whether it takes passwords."""
+    """The client API, and whether it takes passwords. The address may only point to it, but not from https to http."""
     try:
         ways = await client.call("GET", "login")
     except ChatError as failure:
@@ -59,7 +60,7 @@ async def _discover(client: Client) -> tuple[str, bool]:
         with suppress(ChatError):
             pointer = parse(await (await client.send("GET", "/.well-known/matrix/client")).read())
         match pointer:
-            case {"m.homeserver": {"base_url": str(url)}}:
+            case {"m.homeserver": {"base_url": str(url)}} if url.startswith(("https:", client.homeserver[:5])):
                 client.homeserver = MatrixSettings.checked("homeserver", url)
                 ways = await client.call("GET", "login")
             case _ if isinstance(failure, Refused):  # A server that signs in only through OAuth has no such list.

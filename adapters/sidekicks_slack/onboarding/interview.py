@@ -20,8 +20,8 @@ _BOT_TOKEN, _APP_TOKEN = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"
 def interview(person: Interview) -> Section:
     if not (person.has_secret(_BOT_TOKEN) and person.has_secret(_APP_TOKEN)):
         person.say(f"Create the app with this link, and install it in your workspace:\n\n{app.creation_link()}\n")
-    server = person.given("server")
-    slack = _Slack(person, SlackSettings.checked("api_url", server or SlackSettings.model_fields["api_url"].default))
+    server = person.given("server") and person.ask("server", "The Web API", partial(SlackSettings.checked, "api_url"))
+    slack = _Slack(person, server or SlackSettings.model_fields["api_url"].default)
     person.secret(_BOT_TOKEN, f"The bot token, xoxb-…, from {app.BOT_TOKEN_PLACE}", slack.take_bot_token)
     person.secret(_APP_TOKEN, f"An app-level token, xapp-…, from {app.APP_TOKEN_PLACE}", slack.take_app_token)
     admin = person.ask("admin", "Your member ID (in your profile, Copy member ID)", slack.admin)

@@ -44,4 +44,4 @@ class Variables:
             self._report.warn(text, f"If it needs one, {self._pass_it}.")
         elif launch.known and keys:
             more = "" if by_command(launch.agent.command, launch.agent.args) else f", and {self._pass_it}"
-            self._report.warn(f"Unless it is logged in, it needs one of {', '.join(keys)}.", f"{self._set_it}{more}.")
+            self._report.warn(f"Unless it is logged in, it needs {' or '.join(keys)}.", f"{self._set_it}{more}.")

@@ -69,10 +69,7 @@ def _new_team(folder: Path, person: Terminal) -> Team:
 def _interview(person: Terminal) -> tuple[str, Section]:
     interviews = {entry.name: target for entry in installed_platforms() if (target := entry.load().interview)}
     platform = person.ask("platform", f"The chat platform, {' or '.join(interviews)}", partial(one_of, interviews))
-    try:
-        return platform, resolve_name(interviews[platform])(person)
-    except ValueError as error:
-        raise CannotGoOn(f"--server: {error}") from None
+    return platform, resolve_name(interviews[platform])(person)
 
 
 def _write_schemas(changes: Changes) -> Path:
