@@ -29,7 +29,7 @@ def adopt(path: Path, person: Terminal) -> Team:
     for agent in written.agents:
         known = by_command(agent.command, agent.args)
         variables = matching(os.environ, known.variables if known else ())
-        members.append(Member({"name": agent.name}, {}, variables, document.locate(agent.workspace)))
+        members.append(Member({"name": agent.name}, {}, variables, document.locate(agent.workspace), known))
     channels = [channel.name for channel in written.channels]
     if len(channels) < 2 and person.given("channel") is None:
         return Team(members, next(iter(channels), None), adopted=True)

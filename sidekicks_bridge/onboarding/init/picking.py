@@ -75,4 +75,6 @@ def _member(agent: Installed) -> Member:
     # In the secrets file, a model's name would be taken for a token, and masked in replies.
     models = {name: variables.pop(name) for name in list(variables) if name.endswith("MODEL")}
     more = {"args": list(agent.args), "env": models}
-    return Member({**definition, **{key: value for key, value in more.items() if value}}, variables=variables)
+    return Member(
+        {**definition, **{key: value for key, value in more.items() if value}}, variables=variables, known=known
+    )

@@ -33,7 +33,7 @@ def set_up(bridge: Path, sidekicks: Path | None, person: Terminal) -> None:
     existing = locate(sidekicks, Path.cwd()) if sidekicks else beside
     team = adoption.adopt(existing, person) if existing else _new_team(folder, person)
     for member in team.members:
-        if places.can_have_worktrees(member.workspace):
+        if places.can_have_worktrees(member.workspace) and not (member.known and member.known.ignores_cwd):
             member.settings["isolation"] = "worktree"
     private = places.choose_private([member.workspace for member in team.members], person)
     platform, section = _interview(person)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sidekicks_bridge.agents.catalog import KnownAgent
+
 
 @dataclass(slots=True)
 class Member:
@@ -14,6 +16,7 @@ class Member:
     variables: dict[str, str] = field(default_factory=dict)
     """Its provider's, as found in the environment."""
     workspace: Path = field(default_factory=Path)
+    known: KnownAgent | None = None
 
     @property
     def name(self) -> str:
