@@ -45,7 +45,8 @@ class KnownAgent:
     bypass: Sequence[str] = ()
     mode_options: Sequence[str] = ()
     passes: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    session_by_folder: bool = False
+    ignores_cwd: bool = False
+    one_session: bool = False
 
     @property
     def never_asks(self) -> bool:

@@ -5,7 +5,8 @@ earlier one takes that one's place in the order, so the bridge's are named by pa
 """
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -17,15 +18,16 @@ _GUARD = {"bash": "ask", "edit": "ask", "webfetch": "ask", "task": "deny"}
 _AGENTS = {"build": _GUARD, "plan": _GUARD | {"edit": "deny"}}
 
 
-def asking_variables(given: Mapping[str, str]) -> dict[str, str]:
+def asking_variables(given: Mapping[str, str], mcp_servers: Iterable[str]) -> dict[str, str]:
     """Rules in the agent's own variables can be read, and are kept. Those in its files cannot, and are outranked."""
     config = _object(given.get(CONFIG))
-    general = _object(given.get(RULES)) | _outranking(_GUARD, given, "")
+    of_servers = {f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)}_": "ask" for name in mcp_servers}  # How their tools begin.
+    general = _object(given.get(RULES)) | _outranking(_GUARD | of_servers, given, "")
     # `mode` is merged over `agent`, so it has the last word.
     modes = _object(config.get("mode"))
     for name, guard in _AGENTS.items():
         own = _object(modes.get(name))
-        modes[name] = own | {"permission": _rules(own) | _outranking(guard, given, name)}
+        modes[name] = own | {"permission": _rules(own) | _outranking(guard | of_servers, given, name)}
     return {RULES: json.dumps(general), CONFIG: json.dumps(config | {"mode": modes})}
 
 

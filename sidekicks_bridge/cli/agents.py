@@ -22,6 +22,7 @@ _REFUSALS = {
     Say.NEVER_ASKS: "needs bypassPermissions",
     Say.BYPASS_REFUSED: "{setting} needs bypassPermissions",
     Say.VARIABLES_LOST: "its command does not hand on {names}",
+    Say.WORKSPACE: "{detail}",
 }
 
 
@@ -63,7 +64,8 @@ def _configured(launch: Launch) -> Row:
     try:
         launch.refuse_if_unsafe()
     except Explained as refusal:
-        return row | {"problem": f"refused: {_REFUSALS[refusal.phrase].format(**refusal.values)}"}
+        short = _REFUSALS.get(refusal.phrase)
+        return row | {"problem": f"refused: {short.format(**refusal.values) if short else refusal}"}
     return row | {"problem": None}
 
 

@@ -29,7 +29,7 @@ async def open_session(turn: TurnRow, lease: Lease, setup: Setup, services: Serv
             session.first_mode = as_new.current  # It may have kept one that it should not be in.
         return Opened(session, stored)
     session = await client.new_session(setup)
-    if (known := lease.process.launch.known) and known.session_by_folder:
+    if (known := lease.process.launch.known) and known.one_session:
         if stored and stored.id == session.id:
             return Opened(session, stored)
         await _refuse_if_taken(turn, session, services)

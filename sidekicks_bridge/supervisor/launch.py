@@ -97,6 +97,9 @@ class Launch:
         product = plain(known.title if known else PurePath(self._call.program).name)
         if known and not known.launch:
             raise Explained(Say.NO_ACP, product=product)
+        if known and known.ignores_cwd and (self.agent.settings.isolation != "none" or self.agent.workspaces):
+            detail = f"{product} works only in the folder where it starts. Remove `isolation` and `workspaces` for it."
+            raise Explained(Say.WORKSPACE, detail=detail)
         if self.agent.settings.bypass_permissions:
             return
         if known and known.never_asks:
@@ -120,9 +123,9 @@ class Launch:
         return list(read_given(self._words, {**self._passed, **self.agent.env, **self._call.variables}))
 
     def _asking_variables(self) -> dict[str, str]:
-        if not self.guarded:
-            return {}
-        return opencode.asking_variables(self._given) if self.is_a("opencode") else dict(self.guarded.ask_env)
+        if self.guarded and self.is_a("opencode"):
+            return opencode.asking_variables(self._given, (server.name for server in self.agent.settings.mcp_servers))
+        return dict(self.guarded.ask_env) if self.guarded else {}
 
     def _options(self) -> Iterator[tuple[str, Given]]:
         """Only those that are sure to arrive. The others go over ACP, where a failure shows."""

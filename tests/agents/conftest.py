@@ -16,9 +16,12 @@ def configure(tmp_path, monkeypatch):
             {"name": name, "command": words[0], "args": words[1:], "env": env, "workspace": "work"}
             for name, (words, env, _) in agents.items()
         ]
+        channels = [{"name": "dev", "agents": list(agents)}]
         settings = {name: own for name, (_, _, own) in agents.items()}
         (tmp_path / "work").mkdir(exist_ok=True)
-        (tmp_path / "sidekicks.yaml").write_text(json.dumps({"version": 1, "agents": definitions}))
+        (tmp_path / "sidekicks.yaml").write_text(
+            json.dumps({"version": 1, "agents": definitions, "channels": channels})
+        )
         bridge = {"version": 1, "stateDir": "state", "matrix": matrix, "agents": settings}
         (tmp_path / "bridge.yaml").write_text(json.dumps(bridge))
         return load(tmp_path / "bridge.yaml")

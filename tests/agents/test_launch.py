@@ -80,6 +80,13 @@ def test_a_program_with_no_acp_mode_is_never_launched(launches):
         assert "has no known ACP mode" in refusal(launch)
 
 
+def test_an_agent_that_ignores_the_sessions_folder_gets_no_other_than_its_own(launches):
+    cases = [("gptme-acp", {}, {"workspaces": {"dev": "work"}}), ("gptme-acp", {}, {})]
+    elsewhere, at_home = launches(cases, bypassPermissions=True)
+    assert "works only in the folder where it starts" in refusal(elsewhere)
+    assert not refusal(at_home)
+
+
 def test_a_stricter_mode_on_the_line_is_kept(launches):
     cases = [("gemini --approval-mode plan", {}, {}), ("goose acp", {"GOOSE_MODE": "chat"}, {}), ("qwen", {}, {})]
     assert [launch.home_mode for launch in launches(cases)] == ["plan", "chat", "default"]

@@ -26,6 +26,7 @@ def environment(names, home):
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
         "LANG": "C.UTF-8",
         "INTEROP_AGENTS": " ".join(names),
+        "PYTEST_ADDOPTS": os.environ.get("PYTEST_ADDOPTS", ""),
     }
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import platform
 
-from tests.interop.install import BIN, modules
+from tests.interop.install import BIN, ROOT, modules
 from tests.interop.namespace import only_loopback
 
 CODEX_CONFIG = """\
@@ -19,6 +19,14 @@ name = "mock"
 base_url = "{url}/v1"
 wire_api = "responses"
 env_key = "MOCK_KEY"
+"""
+VIBE_CONFIG = """\
+active_model = "mock"
+enable_telemetry = false
+enable_update_checks = false
+enable_auto_update = false
+providers = [{{name = "mock", api_base = "{url}/v1", api_key_env_var = "MOCK_KEY", api_style = "openai"}}]
+models = [{{name = "mock", provider = "mock", alias = "mock"}}, {{name = "other", provider = "mock", alias = "other"}}]
 """
 # Long and unlike any word, because the bridge masks a key's value wherever it appears.
 KEY = "dummy-key-5f3a9c71"
@@ -51,8 +59,7 @@ def claude(url, home):
 
 
 def codex(url, home):
-    (home / ".codex").mkdir(parents=True, exist_ok=True)
-    (home / ".codex/config.toml").write_text(CODEX_CONFIG.format(url=url))
+    write(home / ".codex/config.toml", CODEX_CONFIG.format(url=url))
     return entry(modules("codex") / ".bin/codex-acp", [], home, {"NO_BROWSER": "1", "MOCK_KEY": KEY})
 
 
@@ -60,7 +67,7 @@ def opencode(url, home):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
-        "models": {"mock": {}},
+        "models": {"mock": {}, "other": {"variants": {"low": {"reasoningEffort": "low"}}}},
     }
     config = {"model": "mock/mock", "share": "disabled", "provider": {"mock": provider}}
     env = {
@@ -75,7 +82,60 @@ def opencode(url, home):
     return entry(program, ["acp", "--hostname", "127.0.0.1"], home, env)
 
 
-AGENTS = {"goose": goose, "claude": claude, "codex": codex, "opencode": opencode}
+def qwen(url, home):
+    # It has an effort only for a model that is in its settings.
+    models = {"openai": [{"id": "qwen3.8-max", "baseUrl": f"{url}/v1", "envKey": "OPENAI_API_KEY"}]}
+    memory = {"enableManagedAutoMemory": False}  # Else a second conversation follows each turn.
+    write(home / ".qwen/settings.json", quiet_settings("openai", modelProviders=models, memory=memory))
+    env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "mock", "OPENAI_API_KEY": KEY}
+    return entry(modules("qwen") / ".bin/qwen", ["--acp"], home, env)
+
+
+def gemini(url, home):
+    write(home / ".gemini/settings.json", quiet_settings("gemini-api-key"))
+    # Without a model's name, it first asks another model which to use.
+    env = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY, "GEMINI_MODEL": "gemini-2.5-flash"}
+    return entry(modules("gemini") / ".bin/gemini", ["--acp"], home, env)
+
+
+def vibe(url, home):
+    write(home / ".vibe/config.toml", VIBE_CONFIG.format(url=url))
+    return entry(ROOT / "vibe/bin/vibe-acp", [], home, {"MOCK_KEY": KEY})
+
+
+def fast_agent(url, home):
+    env = {"GENERIC_BASE_URL": f"{url}/v1", "GENERIC_API_KEY": KEY, "FAST_AGENT_MODEL": "generic.mock"}
+    env["FAST_AGENT_HOME"] = str(home / ".fast-agent")  # Else its history lies in the workspace.
+    return entry(ROOT / "fast-agent/bin/fast-agent-acp", ["-x"], home, env)
+
+
+def gptme(url, home):
+    env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY, "MODEL": "local/mock"}
+    return entry(ROOT / "gptme/bin/gptme-acp", [], home, env | {"GPTME_TELEMETRY_ENABLED": "false"})
+
+
+AGENTS = {
+    define.__name__.replace("_", "-"): define
+    for define in (goose, claude, codex, opencode, qwen, gemini, vibe, fast_agent, gptme)
+}
+
+
+def quiet_settings(login, **more):
+    """For Gemini CLI, and Qwen Code, which began as a fork of it."""
+    return json.dumps(
+        {
+            "security": {"auth": {"selectedType": login}},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            **more,
+        }
+    )
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
 
 
 def entry(program, args, home, env):

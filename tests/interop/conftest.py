@@ -8,10 +8,16 @@ from tests.interop.model import scripted_model
 CHOSEN = os.environ.get("INTEROP_AGENTS", "").split()
 
 
-@pytest.fixture(params=[name for name in CHOSEN if name not in CLIENTS])
-def agent_name(request):
-    """Each agent that `python -m tests.interop` was asked for."""
-    return request.param
+def pytest_configure(config):
+    config.addinivalue_line("markers", "agents(*names): the only agents that the test is for")
+
+
+def pytest_generate_tests(metafunc):
+    """`agent_name` is each agent that `python -m tests.interop` was asked for."""
+    if "agent_name" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("agents")
+        names = [name for name in CHOSEN if name not in CLIENTS and (not only or name in only.args)]
+        metafunc.parametrize("agent_name", names)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2] / ".interop"
@@ -14,12 +15,21 @@ PACKAGES = {
     "claude": "@agentclientprotocol/claude-agent-acp@0.117.1",
     "codex": "@agentclientprotocol/codex-acp@2.14.1",
     "opencode": "opencode-ai@1.19.5",
+    "qwen": "@qwen-code/qwen-code@0.24.4",
+    "gemini": "@google/gemini-cli@0.72.0",
+    "vibe": "mistral-vibe==3.0.2",
+    # The package fast-agent-acp only adds a second script of that name, which with pip overwrites the working one.
+    "fast-agent": "fast-agent-mcp==0.10.48",
+    # Every prompt fails with a newer SDK.
+    "gptme": "gptme-acp==0.35.1 agent-client-protocol==0.12.1",
     "js-sdk": "matrix-js-sdk@43.0.0",
 }
 CLIENTS = {"js-sdk"}
 # The others are native binaries, which any npm can fetch.
-RUN_ON_NODE = {"claude", "codex", "js-sdk"}
+RUN_ON_NODE = {"claude", "codex", "qwen", "gemini", "js-sdk"}
+RUN_ON_PYTHON = {"vibe", "fast-agent", "gptme"}
 OLDEST_NODE = 22
+OLDEST_PYTHON = (3, 12)
 
 
 def modules(name):
@@ -28,28 +38,39 @@ def modules(name):
 
 def install(names):
     path = os.environ.get("PATH", os.defpath)
-    if RUN_ON_NODE.intersection(names) or not shutil.which("npm"):
+    if RUN_ON_NODE.intersection(names) or (set(names) - RUN_ON_PYTHON and not shutil.which("npm")):
         node = find_node() or install_node()
         link_node(node)
         path = f"{node.parent}{os.pathsep}{path}"
     for name in names:
-        install_package(name, path)
+        package, folder = PACKAGES[name], ROOT / name
+        stamp = folder / "installed"
+        if not stamp.exists() or stamp.read_text() != package:
+            print(f"Installing {package}", flush=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            if name in RUN_ON_PYTHON:
+                install_with_pip(package.split(), folder)
+            else:
+                install_with_npm(package, folder, path)
+            stamp.write_text(package)
 
 
-def install_package(name, path):
-    package, folder = PACKAGES[name], ROOT / name
-    stamp = folder / "installed"
-    if stamp.exists() and stamp.read_text() == package:
-        return
+def install_with_npm(package, folder, path):
     npm = shutil.which("npm", path=path)
     if not npm:
         raise SystemExit("npm is needed to install the agents, and it is not on PATH.")
-    print(f"Installing {package}", flush=True)
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
     flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
     run([npm, "i", *flags, "--prefix", folder, package], env=os.environ | {"PATH": path})
-    stamp.write_text(package)
+
+
+def install_with_pip(packages, folder):
+    """In a virtual environment of its own, since each pins another version of the ACP SDK."""
+    python = sys.executable if sys.version_info >= OLDEST_PYTHON else ROOT / "python/bin/python"
+    if not Path(python).exists():
+        fetch("python", "python=3.12", "Python 3.12 or later")
+    run([python, "-m", "venv", folder])
+    run([folder / "bin/pip", "install", "-q", "--disable-pip-version-check", *packages])
 
 
 def find_node():
@@ -61,11 +82,15 @@ def find_node():
 
 
 def install_node():
-    if not shutil.which("micromamba"):
-        raise SystemExit(f"Node {OLDEST_NODE} or later is needed. Put it on PATH, or put micromamba there to fetch it.")
-    print("Installing Node 24", flush=True)
-    run(["micromamba", "create", "-qy", "-p", ROOT / "node", "--override-channels", "-c", "conda-forge", "nodejs=24"])
+    fetch("node", "nodejs=24", f"Node {OLDEST_NODE} or later")
     return ROOT / "node/bin/node"
+
+
+def fetch(folder, package, need):
+    if not shutil.which("micromamba"):
+        raise SystemExit(f"{need} is needed. Use that, or put micromamba on PATH to fetch it.")
+    print(f"Installing {package}", flush=True)
+    run(["micromamba", "create", "-qy", "-p", ROOT / folder, "--override-channels", "-c", "conda-forge", package])
 
 
 def link_node(node):

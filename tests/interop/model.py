@@ -1,8 +1,8 @@
 """A scripted model on loopback.
 
 A prompt with `RUN <shell command> END` gets a call to the agent's shell tool, and the result gets AFTER_TOOL, followed
-by the words of any `THEN SAY <words> END`. Any other prompt gets ANSWER. A conversation calls each command once, and
-none that is only quoted.
+by the words of any `THEN SAY <words> END`. `CALL <tool> END` calls that tool with no arguments.
+Any other prompt gets ANSWER. A conversation calls each command once, and none that is only quoted.
 """
 
 import json
@@ -20,13 +20,15 @@ AFTER_TOOL = "The tool call is over."
 ASIDE = "Scripted title"
 
 RUN = re.compile(r"\bRUN (.+?) END\b")
+CALL = re.compile(r"\bCALL (\S+) END\b")
 THEN = re.compile(r"\bTHEN SAY (.+?) END\b")
 QUOTED = re.compile(r"^> .*", re.MULTILINE)
 WHY = "The prompt asks for it."
 SHELL_TOOLS = {
     "shell": lambda command: {"command": command},
     "Bash": lambda command: {"command": command, "description": WHY},
-    "bash": lambda command: {"command": command, "description": WHY},
+    "bash": lambda command: {"command": command},
+    "run_shell_command": lambda command: {"command": command, "description": WHY},
     # Codex asks only when the model wants to leave its sandbox.
     "exec_command": lambda command: {"cmd": command, "sandbox_permissions": "require_escalated", "justification": WHY},
 }
@@ -41,7 +43,17 @@ class Request:
     messages: list
 
     @property
+    def wants_a_code_block(self):
+        """gptme offers no tools: it runs the code blocks of a reply, and reports that as the user."""
+        return not self.tools and "```shell" in self.said("system")
+
+    @property
     def shell(self):
+        if self.wants_a_code_block:
+            return "shell"
+        if not self.tools and "exec_command" in json.dumps(self.body.get("input")):
+            # For OpenAI's own models Codex describes its tools in the input, even when it wants a title, as JSON.
+            return None if "format" in self.body.get("text", {}) else "exec_command"
         return next((name for name in self.tools if name in SHELL_TOOLS), None)
 
     def said(self, role):
@@ -64,7 +76,15 @@ def script(request):
         return ASIDE
     latest = since_last_reply(request.messages)
     commands = RUN.findall(QUOTED.sub("", "\n".join(text for role, text in latest if role == "user")))
-    if commands and json.dumps(commands[-1]) not in request.said("call"):
+    if latest and latest[-1][0] == "user" and (named := CALL.search(latest[-1][1])):
+        return Call(named[1], {})
+    if request.wants_a_code_block:
+        replies = [text for role, text in request.messages if role == "assistant"]
+        if commands and commands[-1] not in request.said("assistant"):
+            return f"```shell\n{commands[-1]}\n```"
+        if replies and replies[-1].startswith("```shell"):
+            latest.append(("tool", ""))
+    elif commands and json.dumps(commands[-1]) not in request.said("call"):
         return Call(request.shell, SHELL_TOOLS[request.shell](commands[-1]))
     if latest and latest[-1][0] == "tool":
         return "\n\n".join([AFTER_TOOL, *THEN.findall(request.said("user"))[-1:]])
@@ -77,8 +97,9 @@ def since_last_reply(messages):
 
 
 async def respond(requests, read, write, http):
-    body = await http.json()
-    request = Request(body, [tool.get("function", tool).get("name") for tool in body.get("tools", [])], [*read(body)])
+    body = dict(http.match_info) | await http.json()  # Gemini's model is named in the path.
+    tools = [tool for entry in body.get("tools") or [] for tool in entry.get("functionDeclarations", [entry])]
+    request = Request(body, [tool.get("function", tool).get("name") for tool in tools], [*read(body)])
     requests.append(request)
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(http)

@@ -1,9 +1,10 @@
-"""The three streaming formats of the scripted model.
+"""The four streaming formats of the scripted model.
 
 A reader turns a request's body into (role, text) pairs, where the role `call` is a tool call's arguments as JSON and
 `tool` is its result. A writer turns a reply, which is a text or a Call, into server-sent events.
 """
 
+import itertools
 import json
 import re
 from dataclasses import dataclass
@@ -40,6 +41,7 @@ def write_chat(reply, serial):
 
 
 def read_responses(body):
+    yield "system", body.get("instructions", "")
     for item in body["input"]:
         if item.get("type") == "function_call":
             yield "call", item["arguments"]
@@ -50,21 +52,29 @@ def read_responses(body):
 
 
 def write_responses(reply, serial):
-    yield event("response.created", response={"id": f"resp_{serial}"})
+    numbers = itertools.count()
+    response = {"id": f"resp_{serial}", "object": "response", "created_at": 0, "model": "mock"}
+
+    def numbered(kind, **fields):
+        return event(f"response.{kind}", sequence_number=next(numbers), **fields)
+
+    yield numbered("created", response=response | {"status": "in_progress", "output": []})
+    item = {"id": f"item_{serial}", "status": "completed"}
     if isinstance(reply, Call):
         arguments = json.dumps(reply.arguments)
-        item = {"type": "function_call", "call_id": f"call_{serial}", "name": reply.name, "arguments": arguments}
+        item |= {"type": "function_call", "call_id": f"call_{serial}", "name": reply.name, "arguments": arguments}
     else:
-        item = {"type": "message", "id": f"msg_{serial}", "role": "assistant", "content": []}
-        yield event("response.output_item.added", output_index=0, item=item)
+        item |= {"type": "message", "role": "assistant", "content": []}
+        yield numbered("output_item.added", output_index=0, item=item)
         for word in words(reply):
-            yield event("response.output_text.delta", item_id=item["id"], output_index=0, content_index=0, delta=word)
+            yield numbered("output_text.delta", item_id=item["id"], output_index=0, content_index=0, delta=word)
         item["content"] = [{"type": "output_text", "text": reply}]
-    yield event("response.output_item.done", output_index=0, item=item)
-    yield event("response.completed", response={"id": f"resp_{serial}"})
+    yield numbered("output_item.done", output_index=0, item=item)
+    yield numbered("completed", response=response | {"status": "completed", "output": [item]})
 
 
 def read_messages(body):
+    yield "system", text_of(body.get("system"))
     for message in body["messages"]:
         for block in blocks(message["content"]):
             if block["type"] == "tool_use":
@@ -92,10 +102,33 @@ def write_messages(reply, serial):
     yield event("message_stop")
 
 
+def read_gemini(body):
+    yield "system", text_of(body.get("systemInstruction", {}).get("parts"))
+    for content in body["contents"]:
+        for part in content["parts"]:
+            if "functionCall" in part:
+                yield "call", json.dumps(part["functionCall"]["args"])
+            elif "functionResponse" in part:
+                yield "tool", json.dumps(part["functionResponse"]["response"])
+            else:
+                yield "assistant" if content["role"] == "model" else "user", part.get("text", "")
+
+
+def write_gemini(reply, serial):
+    if isinstance(reply, Call):
+        parts = [{"functionCall": {"name": reply.name, "args": reply.arguments}}]
+    else:
+        parts = [{"text": word} for word in words(reply)]
+    for left, part in enumerate(parts, 1 - len(parts)):
+        candidate = {"content": {"role": "model", "parts": [part]}} | ({} if left else {"finishReason": "STOP"})
+        yield f"data: {json.dumps({'candidates': [candidate], 'responseId': f'gemini_{serial}'})}\n\n"
+
+
 FORMATS = {
     "/v1/chat/completions": (read_chat, write_chat),
     "/v1/responses": (read_responses, write_responses),
     "/v1/messages": (read_messages, write_messages),
+    "/v1beta/models/{model}:streamGenerateContent": (read_gemini, write_gemini),
 }
 
 

@@ -1,0 +1,24 @@
+"""The least MCP server on stdio. Its one tool, `touch`, makes the file that is named on the command line."""
+
+import json
+import sys
+from pathlib import Path
+
+
+def answer(method, params):
+    if method == "initialize":
+        info = {"name": "files", "version": "1"}
+        return {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": info}
+    if method == "tools/list":
+        return {"tools": [{"name": "touch", "inputSchema": {"type": "object", "properties": {}}}]}
+    if method == "tools/call":
+        Path(sys.argv[1]).touch()
+        return {"content": [{"type": "text", "text": "done"}]}
+    return {}
+
+
+if __name__ == "__main__":
+    for message in map(json.loads, sys.stdin):
+        if "id" in message:
+            result = answer(message["method"], message.get("params"))
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
