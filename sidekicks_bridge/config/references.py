@@ -48,8 +48,8 @@ def across(bridge: Document, sidekicks: Document, platforms: Collection[str]) ->
 
 
 def workspaces(bridge: Document, sidekicks: Document) -> Iterator[Fault]:
-    """They must exist, unless they are on another machine."""
-    remote = {key[1] for key in bridge.select("agents", ..., "remote")}
+    """They must exist, unless they are on another machine or another account's, where the bridge cannot look."""
+    remote = {key[1] for way in ("remote", "runAs") for key in bridge.select("agents", ..., way)}
     names = {key[1]: name for key, name in sidekicks.texts("agents", ..., "name").items()}
     own = sidekicks.texts("agents", ..., "workspace")
     yield from _not_folders(sidekicks, {key: path for key, path in own.items() if names.get(key[1]) not in remote})

@@ -40,7 +40,7 @@ class Inner:
         return Command(doors.with_flags(argv, flags), cwd, {**self._env, **variables, FLAGS: " ".join(flags)})
 
     def tree(self, marker: str, pid: int | None = None) -> InnerTree:
-        return InnerTree(self._shell, marker, LocalTree(marker, pid))
+        return InnerTree(self._shell, marker, LocalTree(None, pid))
 
     async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
         return await anyio.to_thread.run_sync(job, *args)

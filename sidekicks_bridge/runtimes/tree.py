@@ -52,7 +52,7 @@ class Tree(ABC):
 
 
 class LocalTree(Tree):
-    def __init__(self, marker: str, root: int | None = None) -> None:
+    def __init__(self, marker: str | None, root: int | None = None) -> None:
         """`root` leads its own session. It is not known for a tree that an earlier bridge left behind."""
         self._marker = marker
         self._sessions = {root} if root else set()
@@ -90,7 +90,8 @@ class LocalTree(Tree):
         with suppress(psutil.Error, OSError):
             if os.getsid(process.pid) in self._sessions:
                 return True
-            return process.uids().real == os.getuid() and process.environ().get(MARKER) == self._marker
+            if self._marker and process.uids().real == os.getuid():
+                return process.environ().get(MARKER) == self._marker
         return False
 
 

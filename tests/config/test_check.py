@@ -32,13 +32,14 @@ def test_what_leaves_other_agents_working_is_only_a_warning(files):
     files.write(
         "sidekicks.yaml",
         "version: 1\nagents:\n- {name: lost, command: ./gone}\n"
-        "- {name: boxed, command: ./gone, runtime: {type: sbx, sandbox: box}}",
+        "- {name: boxed, command: /inside, runtime: {type: sbx, sandbox: box}}",
     )
     result = check(files)
     lost, boxed, nobody = result.stderr.splitlines()
     assert result.returncode == 0
     assert lost.startswith(f"warning: @lost: {files.folder}/gone is not found")
-    assert boxed.startswith("warning: @boxed: the sbx runtime is not built yet")
+    assert boxed.startswith("warning: @boxed: sbx is not found")
+    assert "given on stdin to: sbx exec -i box sh -c" in result.stdout
     assert nobody.startswith("warning: matrix: users and admins are empty")
 
 

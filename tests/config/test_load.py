@@ -17,6 +17,7 @@ def test_the_smallest_files_get_the_defaults(files):
     assert (coder.title, coder.command, coder.workspace, coder.place.kind) == ("coder", "goose", files.folder, "local")
     assert {key: value for key, value in coder.settings if value} == {
         "max_concurrent_turns": 8,
+        "max_sessions": 50,
         "after_stop_timeout": 30,
         "isolation": "none",
     }
