@@ -6,10 +6,10 @@ import time
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from statistics import median
+from uuid import uuid4
 
 from sidekicks_matrix.demo.synapse import Synapse
-from tests.bench.matrix import SAMPLES, to_agent
-from tests.bench.rig import REST, Rig, floor_sample, ms
+from tests.support.bridge import Bridge
 from tests.support.matrix import MatrixTeam
 from tests.support.postgres import running_postgres
 
@@ -24,33 +24,44 @@ async def counting_relay(port, asked):
                 writer.write(data)
         writer.close()
 
-    async def serve(reader, writer):
+    async def carry(reader, writer):
         answers, requests = await asyncio.open_connection("127.0.0.1", port)
         await asyncio.gather(pump(reader, requests, asked), pump(answers, writer, []))
 
-    return await asyncio.start_server(serve, "127.0.0.1", 0)
+    return await asyncio.start_server(carry, "127.0.0.1", 0)
 
 
-async def measure(rig, postgres, stack):
+async def serve(synapse, folder, stack, database):
+    team = await MatrixTeam(synapse).open()
+    stack.push_async_callback(team.close)
+    bridge = Bridge(folder / uuid4().hex, team, database=database)
+    stack.push_async_callback(bridge.close)
+    await bridge.start()
+    for _ in range(15):
+        await team.settle()
+    return team, bridge, await team.ask("@coder hello", "echo")
+
+
+async def follow_up(team, bridge, thread):
+    """When it was sent, and when the agent had it."""
+    await asyncio.sleep(0.1)
+    word, start = uuid4().hex, time.time()
+    await team.ask(f"@coder {word}", f"echo: {word}", thread, by="bob")
+    return start, bridge.events("prompt", message=word)[0]["at"]
+
+
+async def measure(synapse, folder, postgres, stack):
     relay = await stack.enter_async_context(await counting_relay(postgres.port, asked := []))
     relayed = postgres.new_database().replace(f":{postgres.port}/", f":{relay.sockets[0].getsockname()[1]}/")
-    served = {}
-    for name, url in {"SQLite": "sqlite:///state/state.db", "PostgreSQL": postgres.new_database(), "": relayed}.items():
-        team, bridge = await stack.enter_async_context(rig.served(await MatrixTeam(rig.synapse).open(), database=url))
-        for _ in range(15):
-            await team.settle()
-        served[name] = team, bridge, await team.ask("@coder hello", "echo")
-    counted, room = served.pop(""), await team.new_room(invite=False)
-    samples, trips = {name: [] for name in ("A bare send", *served)}, []
-    for _ in range(SAMPLES):
-        samples["A bare send"].append(await floor_sample(team, room))
+    urls = {"SQLite": "sqlite:///state/state.db", "PostgreSQL": postgres.new_database(), "counted": relayed}
+    served = {name: await serve(synapse, folder, stack, url) for name, url in urls.items()}
+    spans = {name: [] for name in served}
+    for _ in range(60):  # Interleaved, so that a slow moment weighs on all alike.
         for name, one in served.items():
-            samples[name].append(await to_agent(*one))
-        await asyncio.sleep(REST)
-        asked.clear()
-        await to_agent(*counted)
-        trips.append(sum(at < counted[1].events("prompt")[-1]["at"] for at in asked))
-    print(*(f"{name}: {ms(median(times))}" for name, times in samples.items()), sep="\n")
+            spans[name].append(await follow_up(*one))
+    trips = [sum(start < at < end for at in asked) for start, end in spans.pop("counted")]
+    for name, own in spans.items():
+        print(f"{name}: {median(end - start for start, end in own) * 1000:.1f} ms")
     print(f"Round trips to PostgreSQL: {median(trips):g}")
 
 
@@ -59,7 +70,7 @@ async def main(folder):
     with synapse.running(), running_postgres(flush=True) as postgres:
         await synapse.ready()
         async with AsyncExitStack() as stack:
-            await measure(Rig(synapse, folder), postgres, stack)
+            await measure(synapse, folder, postgres, stack)
 
 
 if __name__ == "__main__":
