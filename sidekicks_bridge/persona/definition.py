@@ -109,4 +109,4 @@ class Persona:
         ]
         integrations = filter(None, map(self.parts.integrations.get, self.integrations))
         credentials = [variable.name for integration in integrations for variable in integration.required_env]
-        return list(dict.fromkeys(filter(None, [*keys, *credentials, *self.command_variables])))
+        return list(dict.fromkeys(filter(str.isidentifier, [*keys, *credentials, *self.command_variables])))

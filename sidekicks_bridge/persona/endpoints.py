@@ -114,7 +114,7 @@ def _facts(name: str, catalog: Catalog | None, parts: Registry) -> ModelFacts:
 def _dialect(provider: str, url: str) -> tuple[Literal["chat", "responses", "messages"], str]:
     """A registry does not say which API a provider speaks."""
     parts = urlsplit(url)
-    if provider in ("anthropic", "kimi_coding") or parts.path.endswith("/anthropic"):
+    if provider == "anthropic" or parts.path.endswith(("/anthropic", "/coding")):
         return "messages", url.removesuffix("/v1")
     if parts.hostname == "generativelanguage.googleapis.com" and not parts.path:
         return "chat", f"{url}/v1beta/openai"

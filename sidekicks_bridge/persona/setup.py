@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from urllib.parse import urlsplit
 
+from sidekicks_bridge.config.faults import ConfigError
 from sidekicks_bridge.persona.definition import Persona, Role
 from sidekicks_bridge.persona.options import Options
 from sidekicks_bridge.persona.parts.forge import Forge, read_forge
 from sidekicks_bridge.persona.parts.integration import Integration
 from sidekicks_bridge.persona.parts.plugin import Plugin
+from sidekicks_bridge.persona.parts.registry import Registry
 from sidekicks_bridge.persona.parts.skill import Skill
 
 
@@ -50,6 +52,7 @@ def set_up(persona: Persona, options: Options, environ: Mapping[str, str]) -> Se
         private = [ip_network(network, strict=False) for network in options.allow_private]
     except ValueError as error:
         raise ValueError(f"--allow-private: {error}") from None
+    _refuse_absent(persona.parts, options)
     roles = [
         replace(
             role,
@@ -70,6 +73,19 @@ def is_web_address(url: str) -> bool:
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
+
+
+def _refuse_absent(parts: Registry, options: Options) -> None:
+    """A persona may name what this registry lacks. When the operator does, it is a slip."""
+    for flag, names, shelf in (
+        ("--skill", options.skill, parts.skills),
+        ("--plugin", options.plugin, parts.plugins),
+        ("--integration", options.integration, parts.integrations),
+    ):
+        if faults := shelf.faults(names):
+            raise ConfigError(faults)
+        if absent := [name for name in names if shelf.get(name) is None]:
+            raise ValueError(f"{flag} {absent[0]}: the registry has none of that name. Check it, and --registry")
 
 
 def _settings(persona: Persona, options: Options) -> dict[str, str]:

@@ -9,7 +9,8 @@ async def test_sampling_rules_templates_and_commands_reach_the_model(start, mode
     beside = {
         "parts/style.md": "Be terse. {{> sign}}",
         "parts/sign.hbs": "Sign it.",
-        ".forge/commands/ship.md": "---\nname: release\ndescription: Ships.\n---\nRelease {{parameters}}. {{> sign.hbs }}",
+        ".forge/commands/ship.md": "---\nname: release\ndescription: Ships.\n---\n"
+        "Release {{parameters}}. {{> sign.hbs }}",
     }
     write(tmp_path / "project", beside)
     commands = [

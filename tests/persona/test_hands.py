@@ -59,6 +59,7 @@ async def test_what_a_hand_requires_is_checked_and_its_variables_reach_its_comma
         {"key": "b", "check_value": "absent-extra", "optional": True},
         {"key": "c", "check_value": "sh"},
         {"key": "d", "requirement_type": "any_env_var", "check_value": "FIRST,SECOND"},
+        {"key": "all", "requirement_type": "env_var", "check_value": "*", "optional": True},
         {"key": "e", "requirement_type": "package", "check_value": "pydantic"},
         {"key": "f", "requirement_type": "service", "check_value": model.url},
         {"key": "g", "requirement_type": "service", "check_value": f"touch {work}/ran"},
@@ -127,3 +128,20 @@ async def test_an_agent_lists_its_peers_and_spawns_helpers_that_cannot_spawn(sta
     helper = model.requests[2]
     assert helper.system.startswith("You count.") and list(helper.tools) == ["file_list"]
     assert model.results == ["- b: The other.", "1, 2"]
+
+
+async def test_a_hand_shows_its_facts_and_its_roles_narrow_its_skills(start, model):
+    roles = {
+        "lead": {"system_prompt": "Lead.", "skills": ["a", "c"]},
+        "bare": {"system_prompt": "Bare.", "skills_disabled": True},
+    }
+    facts = {"description": "Does things.", "category": "devops", "version": "1.2", "icon": "🚀"}
+    metadata = {"token_consumption": "high", "activation_warning": "It is costly.", "frequency": "continuous"}
+    own = hand(agents=roles, skills=["a", "b"], metadata=metadata, settings=[{"key": "bot_token"}], **facts)
+    files = {HAND: own} | {f"skills/{name}/SKILL.md": "Lore." for name in "abc"}
+    client = await start(files, set=("bot_token=0123456789abc",))
+    await use(client, model, call("agent_send", agent="bare", message="Hi."), "Hello.")
+    assert [list(request.tools) for request in model.requests[:2]] == [["agent_send", "skill_a"], []]
+    about = (await client.prompt("/about")).text
+    assert all(fact in about for fact in (*facts.values(), "high", "It is costly.", "unused: metadata.frequency"))
+    assert (await client.prompt("/settings")).text == "- `bot_token`: ••• (text)"

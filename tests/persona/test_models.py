@@ -190,7 +190,7 @@ async def test_anthropic_is_spoken_to_in_its_own_api(start, model):
     model.replies += [call("file_list"), "Nothing here."]
     assert (await client.prompt("Look.", IMAGE)).text == "Nothing here."
     sent = model.last
-    assert (sent.path, sent.headers["X-Api-Key"], model.results) == ("/v1/messages", "dummy", ["(empty)"])
+    assert (sent.path, sent.headers["Authorization"], model.results) == ("/v1/messages", "Bearer dummy", ["(empty)"])
     assert (sent.body["temperature"], sent.body["top_k"], sent.body["max_tokens"]) == (1, 5, 9000)
     await client.choose("effort", "low")
     await client.prompt("Think.")

@@ -85,7 +85,7 @@ def test_a_script_must_lie_in_its_own_folder(tmp_path):
 def test_files_saved_on_windows_read_the_same(tmp_path):
     files = {
         AGENT: 'skills = ["s"]\n[model]\nsystem_prompt = """One\ntwo"""\n',
-        "skills/s/SKILL.md": "---\nname: s\ndescription: Does.\n---\nOne\ntwo",
+        "skills/s/SKILL.md": "---\nname: s\ndescription: Does: this.\n---\nOne\ntwo",
         "agents/b/agent.json": json.dumps(SHELLB, indent=1),
         "forge.yaml": "custom_rules: |-\n  One\n  two\n",
     }
@@ -94,7 +94,7 @@ def test_files_saved_on_windows_read_the_same(tmp_path):
     (role,) = setup.persona.roles
     (skill,) = setup.skills(role)
     assert role.prompt == skill.template == setup.forge.workflow.custom_rules == "One\ntwo"
-    assert skill.description == "Does." and find(tmp_path / "agents/b").personas[0].title == "Atlas"
+    assert skill.description == "Does: this." and find(tmp_path / "agents/b").personas[0].title == "Atlas"
 
 
 def test_assistant_is_built_in_unless_a_persona_has_that_path(tmp_path, monkeypatch):
@@ -102,3 +102,17 @@ def test_assistant_is_built_in_unless_a_persona_has_that_path(tmp_path, monkeypa
     assert find(Path("assistant")).personas[0].title == "Assistant"
     write(tmp_path, {"assistant/agent.json": SHELLB})
     assert find(Path("assistant")).personas[0].title == "Atlas"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"skill": ("typo",)}, "--skill typo"),
+        ({"base_url": "localhost:8000"}, "--base-url is not a web address"),
+        ({"allow_private": ("intranet",)}, "--allow-private"),
+        ({"set": ("depth=1",)}, "has no such setting"),
+    ],
+)
+def test_a_wrong_option_is_named(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        setup_of("assistant", **options)

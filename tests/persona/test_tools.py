@@ -64,7 +64,7 @@ async def test_a_command_gets_no_key_and_is_bounded(start, model, work):
     commands = ["env", "sleep 60 & echo $!", "echo oops >&2; exit 3", "yes | head -c 3000000; echo end"]
     calls = [
         *(call("shell_exec", command=text) for text in commands),
-        call("shell_exec", command="sleep 60", timeout=1),
+        call("shell_exec", command="sleep 60", timeout_seconds=1),
     ]
     listing, pid, failed, flood, slow = await use(client, model, *calls)
     assert "TEAM_TOKEN=•••" in listing and f"PWD={work}" in listing

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import httpx2
 from pydantic_ai.models import Model
 
-from sidekicks_bridge.persona.definition import Role
+from sidekicks_bridge.persona.definition import Role, Wish
 from sidekicks_bridge.persona.endpoints import Endpoint, endpoints
 from sidekicks_bridge.persona.providers import DEFAULT_MODELS, OLLAMA
 from sidekicks_bridge.persona.setup import Setup
@@ -25,6 +25,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 class Clients:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
+        self._endpoints: dict[tuple[Wish, ...], list[Endpoint]] = {}
         self._http: dict[str, httpx2.AsyncClient] = {}
         self._models: dict[tuple[str, str, str, str], Model] = {}
         self._answers: dict[tuple[str, str], dict[str, Any]] = {}
@@ -37,7 +38,9 @@ class Clients:
 
     async def chain(self, role: Role, model: str = "") -> list[Endpoint]:
         """The role's endpoints, the first with `model` if that is given."""
-        first, *others = endpoints(role, self._setup)
+        if (wishes := tuple(role.models)) not in self._endpoints:
+            self._endpoints[wishes] = endpoints(role, self._setup)
+        first, *others = self._endpoints[wishes]
         return [await self._settled(item) for item in (first.with_model(model) if model else first, *others)]
 
     async def offered(self, endpoint: Endpoint) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from sidekicks_bridge.chat.markdown import code, code_block, plain
+from sidekicks_bridge.masking import Masker, secrets_in
 from sidekicks_bridge.persona.agent.link import Json
 from sidekicks_bridge.persona.agent.session import Session
 from sidekicks_bridge.persona.agent.tools.call import Call, invalid
@@ -85,8 +86,10 @@ async def _settings(session: Session, words: str) -> str:
         except ValueError as error:
             return plain(str(error))
         session.save()
+    mask = Masker(secrets_in(session.settings))  # Some hands keep a token in a plain setting.
+    shown = {key: plain(mask(value) or "–") for key, value in session.settings.items()}
     return "\n".join(
-        f"- {code(key)}: {plain(session.settings[key] or '–')} ({plain(' / '.join(item.choices) or item.setting_type)})"
+        f"- {code(key)}: {shown[key]} ({plain(' / '.join(item.choices) or item.setting_type)})"
         for key, item in offered.items()
     )
 

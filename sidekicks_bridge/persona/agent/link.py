@@ -5,6 +5,7 @@ from typing import Any
 from sidekicks_bridge.agents.sdk import Connection, RequestError
 
 Json = dict[str, Any]
+AUTH_REQUIRED, NOT_FOUND, INVALID, INTERNAL = -32000, -32002, -32602, -32603
 
 # No "always": what may pass unasked is the client's to decide.
 _OPTIONS = [
@@ -16,18 +17,18 @@ _OPTIONS = [
 class Link:
     def __init__(self, connection: Connection, session: str) -> None:
         self._connection = connection
-        self._session = session
+        self.session = session
 
     async def update(self, kind: str, /, **fields: object) -> None:
         update = {"sessionUpdate": kind, **fields}
-        await self._connection.send_notification("session/update", {"sessionId": self._session, "update": update})
+        await self._connection.send_notification("session/update", {"sessionId": self.session, "update": update})
 
     async def say(self, text: str, kind: str = "agent_message_chunk", **fields: object) -> None:
         await self.update(kind, content=text_block(text), **fields)
 
     async def permit(self, call: Json) -> bool:
         """Anything but a clear yes is a no. The client sets the time limit."""
-        params = {"sessionId": self._session, "toolCall": call, "options": _OPTIONS}
+        params = {"sessionId": self.session, "toolCall": call, "options": _OPTIONS}
         try:
             answer = await self._connection.send_request("session/request_permission", params)
         except RequestError:

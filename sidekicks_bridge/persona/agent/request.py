@@ -132,7 +132,7 @@ class Request:
 
 def _settings(sampling: Sampling, endpoint: Endpoint, retry: bool) -> ModelSettings:
     facts = endpoint.model
-    limit = min(filter(None, [sampling.max_tokens, facts.max_output_tokens]), default=None)
+    limit = sampling.max_tokens and min(sampling.max_tokens, facts.max_output_tokens or sampling.max_tokens)
     effort = None if facts.lacks("thinking") else sampling.effort
     settings: dict[str, Any] = {"max_tokens": limit, "temperature": sampling.temperature, "top_p": sampling.top_p}
     if endpoint.api == "chat":

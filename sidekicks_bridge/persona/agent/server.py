@@ -4,55 +4,33 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import anyio
 from anyio.abc import TaskGroup
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from sidekicks_bridge.agents.sdk import Connection, RequestError
-from sidekicks_bridge.config.paths import is_folder, real
 from sidekicks_bridge.persona.agent.choices import MODE, choose, config_options
 from sidekicks_bridge.persona.agent.commands import advertised
-from sidekicks_bridge.persona.agent.link import Json, Link
+from sidekicks_bridge.persona.agent.link import INTERNAL, INVALID, NOT_FOUND, Json, Link
+from sidekicks_bridge.persona.agent.opening import open_session
 from sidekicks_bridge.persona.agent.prompt import answer, read_blocks
 from sidekicks_bridge.persona.agent.replay import replay
 from sidekicks_bridge.persona.agent.request import Failure
-from sidekicks_bridge.persona.agent.servers import Servers, Spec, of_client, of_integration
+from sidekicks_bridge.persona.agent.servers import Servers
 from sidekicks_bridge.persona.agent.session import Session
 from sidekicks_bridge.persona.agent.shared import Shared
 from sidekicks_bridge.persona.agent.spending import Meter
 from sidekicks_bridge.persona.agent.turn import Turn
-from sidekicks_bridge.persona.gaps import why_unusable
 
-_AUTH_REQUIRED, _NOT_FOUND, _INVALID, _INTERNAL = -32000, -32002, -32602, -32603
 _CAPABILITIES = {
     "loadSession": True,
     "promptCapabilities": {"image": True, "embeddedContext": True},
     "mcpCapabilities": {"http": True, "sse": True},
     "sessionCapabilities": {"resume": {}, "close": {}, "systemPrompt": {"mode": {"override": {}}}},
 }
-
-
-class _SystemPrompt(BaseModel):
-    mode: str = "append"
-    content: list[Json] = Field(default_factory=list)
-
-
-class _Opening(BaseModel):
-    cwd: Path
-    servers: list[Json] = Field(default_factory=list, alias="mcpServers")
-    system_prompt: _SystemPrompt | None = Field(None, alias="systemPrompt")
-    meta: Json | None = Field(None, alias="_meta")
-
-    @property
-    def scope(self) -> str:
-        match self.meta:
-            case {"sidekicks": {"scope": str(scope)}} if scope:
-                return f"chat {scope!a}"
-        return f"folder {str(real(self.cwd))!a}"
 
 
 class _Prompt(BaseModel):
@@ -89,7 +67,7 @@ class _Agent:
         try:
             return await self._methods[method](params if isinstance(params, dict) else {})
         except Failure as failure:
-            raise RequestError(_INTERNAL, self._shared.mask(str(failure))) from None
+            raise RequestError(INTERNAL, self._shared.mask(str(failure))) from None
 
     async def close_all(self) -> None:
         for session in self._sessions.values():
@@ -122,38 +100,13 @@ class _Agent:
         await self._close(params)
         session_id = ascii(str(params.get("sessionId")))[1:-1]
         if (facts := self._shared.state.session(session_id)) is None:
-            raise RequestError(_NOT_FOUND, "There is no such session")
+            raise RequestError(NOT_FOUND, "There is no such session")
         return await self._open(session_id, params, facts)
 
     async def _open(self, session_id: str, params: Json, facts: Json) -> Session:
-        opening, shared = _Opening.model_validate(params), self._shared
-        if not (opening.cwd.is_absolute() and is_folder(opening.cwd)):
-            raise RequestError(_INVALID, f"cwd is not the absolute path of a folder: {opening.cwd}")
-        session = Session(session_id, shared, Link(self.connection, session_id), real(opening.cwd), opening.scope)
-        if given := opening.system_prompt:
-            session.system_prompt = "\n\n".join(str(block.get("text", "")) for block in given.content)
-            session.overrides_prompt = given.mode == "override"
-        session.restore(facts)
-        chain = await session.chain(session.lead)
-        if all(endpoint.problem for endpoint in chain):
-            raise RequestError(_AUTH_REQUIRED, f"No model can be used: {'; '.join(item.problem for item in chain)}")
-        shared.clients.model(next(endpoint for endpoint in chain if not endpoint.problem))
-        session.servers = [self._servers.take(spec) for spec in self._specs(session, opening)]
-        session.save()
-        self._sessions[session_id] = session
+        link = Link(self.connection, session_id)
+        session = self._sessions[session_id] = await open_session(link, params, facts, self._shared, self._servers)
         return session
-
-    def _specs(self, session: Session, opening: _Opening) -> list[Spec]:
-        """An integration that lacks a credential or its program is not started."""
-        shared, place = self._shared, (session.cwd, session.scope)
-        try:
-            specs = [of_client(server, shared, *place) for server in opening.servers]
-        except (KeyError, TypeError) as error:
-            raise RequestError(_INVALID, f"mcpServers has an entry that cannot be read: {error!r}") from None
-        for name, integration in shared.setup.integrations.items():
-            if not why_unusable(integration, shared.setup.environ):
-                specs.append(of_integration(name, integration, shared, *place))
-        return list({spec.name: spec for spec in reversed(specs)}.values())[::-1]
 
     async def _opened(self, session: Session) -> Json:
         options = await config_options(session, booleans=self._booleans)
@@ -186,13 +139,13 @@ class _Agent:
     async def _prompt(self, params: Json) -> Json:
         session = self._session(params)
         if session.turn:
-            raise RequestError(_INVALID, "This session is still answering another prompt")
+            raise RequestError(INVALID, "This session is still answering another prompt")
         try:
             content = read_blocks(_Prompt.model_validate(params).prompt)
         except ValidationError:
             raise
         except ValueError as error:
-            raise RequestError(_INVALID, f"The prompt cannot be read: {error}") from None
+            raise RequestError(INVALID, f"The prompt cannot be read: {error}") from None
         turn, stop = Turn(session, Meter(session)), "cancelled"
         self._busy[session.id] = anyio.Event()
         try:
@@ -210,13 +163,13 @@ class _Agent:
                 session, str(params.get("configId")), str(value).lower() if value in (True, False) else str(value)
             )
         except ValueError as error:
-            raise RequestError(_INVALID, str(error)) from None
+            raise RequestError(INVALID, str(error)) from None
         return {"configOptions": await config_options(session, booleans=self._booleans)}
 
     def _session(self, params: Json) -> Session:
         if session := self._sessions.get(str(params.get("sessionId"))):
             return session
-        raise RequestError(_NOT_FOUND, "There is no such session")
+        raise RequestError(NOT_FOUND, "There is no such session")
 
 
 @asynccontextmanager

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
@@ -51,7 +52,7 @@ def of_integration(name: str, integration: Integration, shared: Shared, cwd: Pat
     written = transport.command if transport.type == "stdio" else transport.url or transport.command
     if transport.type != "stdio":
         secrets = [item.name for item in integration.required_env if item.is_secret and item.name not in written]
-        variables = {"Authorization": f"Bearer {env[secrets[0]]}"} if len(secrets) == 1 else {}
+        variables = {"Authorization": f"Bearer {shared.setup.environ[secrets[0]]}"} if len(secrets) == 1 else {}
     target, *args = (Template(word).safe_substitute(env) for word in (written, *transport.args))
     limits = health.interval_secs, health.unhealthy_threshold
     return Spec(name, cwd, scope, transport.type, target, tuple(args), tuple(variables.items()), *limits)
@@ -100,6 +101,7 @@ class Server:
             raise
 
     async def _serve(self) -> None:
+        await anyio.to_thread.run_sync(import_module, "mcp")  # It is slow, and other sessions go on meanwhile.
         with anyio.fail_after(_START_TIMEOUT) as starting:
             async with AsyncExitStack() as stack:
                 client = await _connect(self.spec, stack)
@@ -145,7 +147,6 @@ class Servers:
 
 
 async def _connect(spec: Spec, stack: AsyncExitStack) -> "Client":
-    """The SDK takes long to import, and most personas have no server."""
     import httpx2
     from mcp import Client, StdioServerParameters
     from mcp.client.sse import sse_client

@@ -26,12 +26,12 @@ class Shared:
         self.mask = Masker([*secrets_in(setup.environ), *marked])
 
     def environment(self, named: Iterable[str]) -> dict[str, str]:
-        """A child gets the base and what was named for it, and so no provider's key."""
-        return matching(self.setup.environ, [*BASE, MARKER, *named])
+        """A child gets the base and what was named for it, and so no provider's key. A file cannot name a pattern."""
+        return matching(self.setup.environ, [*BASE, MARKER, *filter(str.isidentifier, named)])
 
     @cached_property
     def script_environment(self) -> dict[str, str]:
-        return self.environment(self.setup.options.pass_env)
+        return self.environment(()) | matching(self.setup.environ, self.setup.options.pass_env)
 
     @cached_property
     def neighbours(self) -> list[Role]:

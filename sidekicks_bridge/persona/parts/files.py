@@ -26,6 +26,8 @@ Scalar = Annotated[str, BeforeValidator(lambda value: json.dumps(value) if isins
 """Text that people also write as a number or a truth value."""
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+# People write a colon in a description without quoting it, which YAML does not allow.
+_BARE_DESCRIPTION = re.compile(r"^description: +(?=\w)(?=.*: )(.*)$(?!\n )", re.MULTILINE)
 
 
 class Shape(Model):
@@ -76,7 +78,10 @@ def read_markdown(path: Path) -> tuple[Table, str]:
     text = read_lines(path)
     if not (found := _FRONT_MATTER.match(text)):
         return {}, text.strip()
-    return _table(_yaml(text[: found.end(1)], path), path), text[found.end() :].strip()
+    head = _BARE_DESCRIPTION.sub(
+        lambda line: f"description: {json.dumps(line[1].strip(), ensure_ascii=False)}", text[: found.end(1)]
+    )
+    return _table(_yaml(head, path), path), text[found.end() :].strip()
 
 
 def inside(manifest: Path, key: Key, name: str) -> Path:

@@ -22,7 +22,7 @@ def ignored(keys: Sequence[str]) -> list[str]:
 
 
 def given(value: str) -> str:
-    return "" if value == "default" else value
+    return "" if value.strip().lower() == "default" else value.strip()
 
 
 def folder_id(path: Path) -> str:

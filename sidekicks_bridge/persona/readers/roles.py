@@ -24,7 +24,7 @@ class _Fallback(Shape):
     @property
     def wish(self) -> Wish:
         """Most agents name a key beside the default provider. That names no provider, so the key is not used."""
-        provider = given(self.provider)
+        provider = given(self.provider).lower()
         return Wish(provider, given(self.model), provider and self.api_key_env)
 
 

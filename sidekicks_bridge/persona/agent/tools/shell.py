@@ -7,7 +7,7 @@ from sidekicks_bridge.persona.agent.processes import interpreter, run
 from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError, inputs
 from sidekicks_bridge.persona.definition import Patterns, Role
 
-_TIMEOUT = {"type": "integer", "minimum": 1, "maximum": 1800, "description": "In seconds. Default: 120."}
+_TIMEOUT = {"type": "integer", "minimum": 1, "maximum": 1800, "description": "Default: 120."}
 # One piece of a command line that starts nothing else and writes no file, or else what joins two commands.
 _PIECE = re.compile(
     r"""(?P<join>&&|\|\||[;|\n])|2>&1|'[^']*'|"(?:[^"\\`$]|\\.|\$(?=\w))*"|\\.|\$(?=\w)|(?<=\w)\#|[^'"\\`$#<>()&]"""
@@ -34,7 +34,7 @@ def permitted(command: str, patterns: Patterns) -> bool:
 
 def shell_tool(role: Role) -> Tool:
     description = f"Run a shell command in the workspace. Nothing that it starts outlives it. {_rule(role)}".strip()
-    schema = inputs("command", command="The command line.", timeout=_TIMEOUT)
+    schema = inputs("command", command="The command line.", timeout_seconds=_TIMEOUT)
     return Tool("shell_exec", description, schema, "execute", _run, "{command}")
 
 
@@ -45,7 +45,7 @@ async def _run(call: Call) -> str:
     await call.ask()
     env = shared.script_environment | shared.environment(shared.setup.persona.command_variables)
     argv = [interpreter("shell", env), "-c", command]
-    outcome = await run(argv, call.session.cwd, env, call.args.get("timeout", 120), merged=True)
+    outcome = await run(argv, call.session.cwd, env, call.args.get("timeout_seconds", 120), merged=True)
     if outcome.failure:
         raise ToolError(f"{outcome.failure}\n{outcome.output}")
     return outcome.output
