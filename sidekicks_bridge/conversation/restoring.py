@@ -81,12 +81,14 @@ class Restoration:
         self._say = say
         self._told: set[tuple[Thread, _Say]] = set()
         record = _recall(platform, store)
-        self._until = time.time() if record.until is None else record.until
         if record.until is None:
+            time.sleep(1)  # Slack gives a message's age only to the second, and the last bridge may just have stopped.
+            record.until = time.time()
             with store.transaction():
                 for thread in record.untold:
                     self.offer_retry(thread)
-                _remember(platform, store, _Record([], self._until))
+                _remember(platform, store, _Record([], record.until))
+        self._until = record.until
 
     def covers(self, sent_at: float) -> bool:
         return sent_at < self._until
