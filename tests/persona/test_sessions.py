@@ -99,7 +99,7 @@ async def test_the_clients_system_prompt_is_appended_or_overrides(start, model):
         assert ("You are an assistant" in model.last.system) == keeps_own
 
 
-async def test_bad_requests_name_their_cause_and_there_is_no_other_mode(start, work):
+async def test_bad_requests_name_their_cause_and_there_is_no_other_mode(start, model, work):
     client = await start()
     session = await client.open()
     for method, params, cause in [
@@ -113,4 +113,7 @@ async def test_bad_requests_name_their_cause_and_there_is_no_other_mode(start, w
     ]:
         with pytest.raises(RequestError, match=cause):
             await client.send(method, **params)
-    assert (await client.prompt("half a pair \ud83d")).text == "Done."
+    model.replies.append("the other half \ude00")
+    await client.prompt("half a pair \ud83d")
+    await client.prompt("next")
+    assert model.last.messages[1:3] == [("user", "half a pair \ufffd"), ("assistant", "the other half \ufffd")]

@@ -9,11 +9,14 @@ from pydantic_ai.messages import (
     ModelRequest,
     ModelResponse,
     TextPart,
+    ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
     UserContent,
     UserPromptPart,
 )
+
+from sidekicks_bridge.chat.markdown import well_formed
 
 _CHARACTERS_PER_TOKEN = 4
 _IMAGE_TOKENS = 1000
@@ -29,6 +32,9 @@ class History:
     keep: Callable[[ModelMessage], None] = lambda _: None
 
     def add(self, message: ModelMessage) -> None:
+        for part in message.parts:
+            if isinstance(part, TextPart | ThinkingPart):  # A stream may split a character between two chunks.
+                part.content = well_formed(part.content)
         self.keep(message)
         self.messages.append(message)
 

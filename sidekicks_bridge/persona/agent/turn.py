@@ -9,6 +9,7 @@ from uuid import uuid4
 import anyio
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
+from sidekicks_bridge.chat.markdown import well_formed
 from sidekicks_bridge.persona.agent import compaction
 from sidekicks_bridge.persona.agent.history import History
 from sidekicks_bridge.persona.agent.instructions import instructions
@@ -134,7 +135,7 @@ class Turn:
         except Failure as failure:
             print(session.shared.mask(f"The conversation was not compacted. {failure}"), file=sys.stderr)
         else:
-            compaction.replace_with(history, count, response.text or "", rule)
+            compaction.replace_with(history, count, well_formed(response.text or ""), rule)
             session.save()
 
 

@@ -56,7 +56,8 @@ class Integration(Shape):
         absent = [variable for variable in self.required_env if not environ.get(variable.name)]
         if not absent:
             return ""
-        lines = [f"The integration {self.name or self.id} needs {', '.join(item.name for item in absent)}."]
+        names = ", ".join(item.name for item in absent)
+        lines = [f"The integration {self.name or self.id} needs {names} in the agent's environment, not in chat."]
         lines += [". ".join(filter(None, [item.label or item.name, item.help, item.get_url])) for item in absent]
         lines.append((self.setup_instructions or self.health_check.setup_instructions).strip())
         if oauth := self.oauth:
