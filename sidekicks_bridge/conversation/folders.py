@@ -1,5 +1,6 @@
 """Where a thread's agent works, and the clearing up afterwards."""
 
+import shlex
 import time
 from collections.abc import Callable, Iterable
 from hashlib import sha256
@@ -48,7 +49,8 @@ async def make_folder(
     services.supervisor.launches[agent.name].refuse_if_unsafe()
     runtime = services.supervisor.runtime(agent.name)
     try:
-        return await ensure_worktree(runtime, workspace, key_of(thread), set_up if agent.setup else None)
+        setup = set_up if agent.setup else None
+        return await ensure_worktree(runtime, workspace, key_of(thread), setup, shlex.join(agent.setup))
     except WorkspaceError as error:
         raise unusable(error, services) from error
 

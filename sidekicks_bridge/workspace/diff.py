@@ -42,7 +42,7 @@ async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> Ch
     compared = (await _base(git), "--", scope, f":(exclude,glob)**/{HOME}/**")
     scratch = await git.runtime.do(git.runtime.new_temporary_folder)
     try:
-        git = await _with_new_files(git, scratch, scope)
+        git = await _with_new_files(await git.for_files(), scratch, scope)
         patch, stat = await git.run(*_DIFF, *compared, limit=limit), ""
         if len(patch.data) > stat_above or patch.cut:
             stat = _whole_lines(await git.run(*_DIFF, *_STAT, *compared, limit=_MAX_STAT)).rstrip()
@@ -80,8 +80,11 @@ async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
         "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(objects), ensure_ascii=False),
     }
     git = replace(git, overrides=overrides)
+    # `add` would run git in each submodule, with the filters that its own configuration names.
+    entries = (await git.text("ls-files", "--stage", "-z", "--", scope)).split("\0")
+    submodules = (":(exclude,literal)" + entry.partition("\t")[2] for entry in entries if entry.startswith("160000 "))
     # Status 1: something could not be added, such as an empty repository inside this one.
-    await git.run("add", "--intent-to-add", "--ignore-errors", "--", scope, accept=(0, 1))
+    await git.run("add", "--intent-to-add", "--ignore-errors", "--", scope, *submodules, accept=(0, 1))
     return git
 
 

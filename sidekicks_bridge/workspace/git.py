@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sidekicks_bridge.runtimes.run import Limits, Output, run
 from sidekicks_bridge.runtimes.runtime import Runtime
+from sidekicks_bridge.workspace import programs
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 
 TIMEOUT = 60.0
 LONG_TIMEOUT = 600.0
 """For writing or deleting a whole tree."""
 
+_NOT_FOUND = 127
 _MAX_OUTPUT = 64_000_000
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
@@ -40,6 +42,14 @@ class Git:
     overrides: Mapping[str, str] = field(default_factory=dict)
     inherited: tuple[int, ...] = ()
     """Descriptors that git keeps open while it runs."""
+    settings: tuple[str, ...] = ()
+
+    async def for_files(self) -> "Git":
+        """For commands that read or write the files of this checkout, which git passes through filters."""
+        listing = await self.run("config", "--show-scope", "-z", "--get-regexp", programs.KEYS, accept=(0, 1))
+        if listing.cut:
+            raise WorkspaceError("git config wrote too much")
+        return replace(self, settings=programs.cancelling(os.fsdecode(listing.data)))
 
     async def text(self, *args: str, timeout: float = TIMEOUT) -> str:
         output = await self.run(*args, timeout=timeout)
@@ -59,13 +69,16 @@ class Git:
         self, *args: str, limit: int = _MAX_OUTPUT, accept: tuple[int, ...] = (0,), timeout: float = TIMEOUT
     ) -> Output:
         """Git is ended as soon as it has written more than `limit` bytes."""
-        argv = ["git", "--no-pager", *(word for setting in _SETTINGS for word in ("-c", setting)), *args]
+        options = (word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting))
+        argv = ["git", "--no-pager", *options, *args]
         with explained("git cannot be started"):
             try:
                 limits = Limits(limit, timeout)
                 output = await run(self.runtime, argv, self.top, self._variables(), limits, self.inherited)
             except TimeoutError:
                 raise WorkspaceError(f"git {args[0]} took more than {timeout:g} s") from None
+        if output.status == _NOT_FOUND:
+            raise WorkspaceError("git cannot be started: it is not installed where the agent runs")
         if output.status not in accept:
             raise WorkspaceError(f"git {args[0]} failed: {_cause(output.complaint) or f'status {output.status}'}")
         return output

@@ -1,6 +1,7 @@
 """Where a thread's worktree lies and what is noted about it, found without running git."""
 
 import re
+import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +14,11 @@ from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
 WORKTREES = "worktrees"
 
 Mark = Literal["partial", "ready"]
-"""An empty file next to the worktree, named `KEY.MARK`.
+"""A file next to the worktree, named `KEY.MARK`.
 
 `partial`: the folder is being made or removed, and holds no work. Only this lets a folder be deleted unchecked,
 so that losing the marks, as to `git clean`, loses nothing else.
-`ready`: `setup` has finished. Its time is when the worktree was last given out.
+`ready`: it has been given out, last at the file's time. It holds the names of the setups that have finished.
 """
 
 _ENTRY = re.compile(r"([\w-]+)(?:\.partial|\.ready)?")
@@ -64,12 +65,20 @@ class Worktree:
     def last_used(self) -> float:
         return self._time(f"{self.key}.ready") or self._time(f"{self.key}.partial") or self._time(self.key) or 0.0
 
-    def mark(self, mark: Mark) -> None:
+    def name_for_keeping(self) -> str:
+        """For a folder beside it, which is never cleared up."""
+        return f"{self.key}.kept-{secrets.token_hex(4)}"
+
+    def finished_setups(self) -> list[str]:
+        with folder_at(self.runtime, self.path.parent) as folder:
+            return folder.line(f"{self.key}.ready").split()
+
+    def mark(self, mark: Mark, note: str = "") -> None:
         name = f"{self.key}.{mark}"
         with made_in_home(self.runtime, self.top, WORKTREES) as folder:
             # Replaced rather than touched, since the old one may be a link.
             folder.unlink(f"{name}.new")
-            folder.create(f"{name}.new")
+            folder.create(f"{name}.new", note.encode())
             folder.rename(f"{name}.new", folder, name)
 
     def unmark(self, mark: Mark) -> None:

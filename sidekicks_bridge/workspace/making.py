@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +30,8 @@ async def make(git: Git, worktree: Worktree) -> None:
     if not await commit_of(git, f"refs/heads/{worktree.branch}"):
         await git.text("branch", "--no-track", worktree.branch, (await default_branch(git)).start)
     await git.text("worktree", "add", "--no-checkout", str(worktree.path), worktree.branch)
-    await replace(git, top=worktree.path).text("read-tree", "--reset", "-u", "HEAD", timeout=LONG_TIMEOUT)
+    inside = await replace(git, top=worktree.path).for_files()
+    await inside.text("read-tree", "--reset", "-u", "HEAD", timeout=LONG_TIMEOUT)
     await do(worktree.unmark, "partial")
     log.info("worktree made", path=str(worktree.path))
 
@@ -83,7 +83,7 @@ async def _reconnect(git: Git, worktree: Worktree) -> bool:
 
 def _set_aside(worktree: Worktree) -> None:
     """A folder that git does not know may still hold work."""
-    name = f"{worktree.key}.kept-{secrets.token_hex(4)}"
+    name = worktree.name_for_keeping()
     with folder_at(worktree.runtime, worktree.path.parent) as folder:
         folder.remove_if_empty(worktree.key)
         if folder.look(worktree.key):

@@ -1,16 +1,18 @@
 """Removes a worktree, but never work."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import anyio
+import structlog
 
 from sidekicks_bridge.runtimes.run import Limits, run
 from sidekicks_bridge.workspace.branches import commit_of, default_branch, is_merged
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import FILES, OUTBOX, REFUSED
-from sidekicks_bridge.workspace.folders import HOME
+from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
 from sidekicks_bridge.workspace.git import LONG_TIMEOUT, Git
-from sidekicks_bridge.workspace.layout import Worktree
+from sidekicks_bridge.workspace.layout import WORKTREES, Worktree
 from sidekicks_bridge.workspace.making import clear_remains
 
 _UNDER_WAY = (
@@ -24,6 +26,8 @@ _UNDER_WAY = (
     "rebase-merge",
     "sequencer",
 )
+
+log = structlog.get_logger()
 
 
 async def reason_to_keep(git: Git, worktree: Worktree) -> str | None:
@@ -41,9 +45,9 @@ async def reason_to_keep(git: Git, worktree: Worktree) -> str | None:
     inside = replace(git, top=worktree.path)
     if not await is_merged(inside, "HEAD", default):
         return "unmerged commits"
-    if await _has_uncommitted_work(inside):
-        return "uncommitted work"
-    return await _ignored_work(worktree)
+    if reason := await _ignored_work(worktree):  # First, since `status` would run an inner repository's filters.
+        return reason
+    return "uncommitted work" if await _has_uncommitted_work(await inside.for_files()) else None
 
 
 async def remove(git: Git, worktree: Worktree) -> None:
@@ -60,12 +64,34 @@ async def remove(git: Git, worktree: Worktree) -> None:
 
 
 async def _remove_folder(git: Git, worktree: Worktree) -> None:
+    inside = await replace(git, top=worktree.path).for_files()
+    await _keep_ignored_files(inside, worktree)
     await git.runtime.do(worktree.mark, "partial")
     try:
-        await git.text("worktree", "remove", str(worktree.path), timeout=LONG_TIMEOUT)
+        await replace(inside, top=git.top).text("worktree", "remove", str(worktree.path), timeout=LONG_TIMEOUT)
     except WorkspaceError:
         await git.runtime.do(worktree.unmark, "partial")  # Git looks for work once more, and may have found some.
         raise
+
+
+async def _keep_ignored_files(inside: Git, worktree: Worktree) -> None:
+    """One that is ignored by name, such as `.env`, may be the only copy. An ignored folder is taken to be a build's."""
+    # Unlike `ls-files`, this tells a folder that is ignored from one that holds only ignored files.
+    listing = await inside.text("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
+    paths = (entry[3:] for entry in listing.split("\0") if entry.startswith("!! ") and not entry.endswith("/"))
+    if files := [path for path in map(Path, paths) if HOME not in path.parts]:
+        await anyio.to_thread.run_sync(_move_aside, worktree, files)
+
+
+def _move_aside(worktree: Worktree, files: list[Path]) -> None:
+    name = worktree.name_for_keeping()
+    for file in files:
+        with (
+            folder_at(worktree.runtime, worktree.path / file.parent) as folder,
+            made_in_home(worktree.runtime, worktree.top, WORKTREES, name, *file.parent.parts) as kept,
+        ):
+            folder.rename(file.name, kept, file.name)
+    log.info("a worktree's ignored files were set aside", path=str(worktree.path.with_name(name)))
 
 
 async def _has_uncommitted_work(git: Git) -> bool:

@@ -1,6 +1,7 @@
 """A git worktree and a branch for each thread."""
 
 from collections.abc import Awaitable, Callable
+from hashlib import sha256
 from pathlib import Path
 
 import structlog
@@ -21,10 +22,14 @@ log = structlog.get_logger()
 
 
 async def ensure_worktree(
-    runtime: Runtime, workspace: Path, key: str, setup: Callable[[Path], Awaitable[None]] | None
+    runtime: Runtime, workspace: Path, key: str, setup: Callable[[Path], Awaitable[None]] | None, command: str = ""
 ) -> Path:
-    """The folder that stands for `workspace` in the thread's worktree. `setup` gets it, until it has finished once."""
+    """The folder that stands for `workspace` in the thread's worktree.
+
+    `setup` gets it, until one with that `command` has finished there once.
+    """
     worktree, below = await runtime.do(_find, runtime, workspace, key)
+    name = sha256(repr((str(below), command)).encode()).hexdigest()[:12]
     async with lock_for(worktree.path):
         with explained("the worktree cannot be made"):
             if not await runtime.do(worktree.is_whole):
@@ -32,10 +37,12 @@ async def ensure_worktree(
                     await make(git, worktree)
             ready = await runtime.do(worktree.has, "ready")
             await runtime.do(_check_folder, worktree, below, ready)
-        if setup and not ready:
+            finished = await runtime.do(worktree.finished_setups)
+        if setup and name not in finished:
             await setup(worktree.path / below)
+            finished.append(name)
         with explained("the worktree cannot be made"):
-            await runtime.do(worktree.mark, "ready")
+            await runtime.do(worktree.mark, "ready", " ".join(finished))
     return worktree.path / below
 
 

@@ -13,15 +13,27 @@ def clean_up(repo, runtime):
     return lambda: remove_finished(runtime, repo, time.time() + 60, lambda _: False)
 
 
-async def test_a_merged_worktree_goes_with_its_branch_and_ignored_files(repo, tree, git, commit, clean_up, runtime):
-    commit(tree, ".gitignore", "*.pyc\n")
-    (tree / "a.pyc").touch()
+async def test_a_merged_worktree_goes_with_its_branch_and_ignored_folders(repo, tree, git, commit, clean_up, runtime):
+    commit(tree, ".gitignore", "build/\n")
+    (tree / "build").mkdir()
+    (tree / "build/a.o").touch()
     Exchange(runtime, tree, "ab12").put("attached", b"")
     git(repo, "merge", "sidekicks/ab12")
     git(repo, "switch", "--detach", "HEAD~")
     assert await clean_up() == ["ab12"]
     assert list(tree.parent.iterdir()) == []
     assert git(repo, "branch", "--list", "sidekicks/*") == ""
+
+
+async def test_a_file_that_is_ignored_by_name_outlasts_its_worktree(repo, tree, git, commit, clean_up):
+    commit(tree, ".gitignore", ".env\n")
+    git(repo, "merge", "sidekicks/ab12")
+    (tree / "new").mkdir()
+    for name in (".env", "new/.env"):
+        (tree / name).write_text(name)
+    assert [await clean_up(), await clean_up()] == [["ab12"], []]
+    (kept,) = tree.parent.iterdir()
+    assert [(kept / name).read_text() for name in (".env", "new/.env")] == [".env", "new/.env"]
 
 
 async def test_a_worktree_in_use_or_lately_given_out_stays(repo, tree, runtime):

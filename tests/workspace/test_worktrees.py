@@ -53,6 +53,18 @@ async def test_many_threads_at_once_each_get_one_worktree_and_one_setup(repo, ru
     assert sorted(set_up) == sorted(set(folders)) and len(set_up) == 6
 
 
+async def test_each_agents_setup_runs_once_whoever_came_first(repo, tree, runtime):
+    ran = []
+    for folder, command in [("", "npm ci"), ("", "make"), ("", "npm ci"), ("app", "make"), ("", "make")]:
+
+        async def setup(place, command=command):
+            ran.append((place, command))
+
+        await ensure_worktree(runtime, repo / folder, "ab12", setup, command)
+        await ensure_worktree(runtime, repo, "ab12", None)
+    assert ran == [(tree, "npm ci"), (tree, "make"), (tree / "app", "make")]
+
+
 async def test_a_failed_setup_runs_again_until_it_has_finished(repo, runtime):
     calls = []
 
