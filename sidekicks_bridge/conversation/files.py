@@ -3,6 +3,7 @@
 import base64
 import binascii
 import mimetypes
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,12 +25,12 @@ from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import Exchange
 
 MAX_FILE = 25 * 1024 * 1024
-_MAX_INLINE = 5 * 1024 * 1024
-"""Models refuse larger images, and one that is in a session's history would fail every later turn."""
+_MAX_INLINE = 5 * 1024 * 1024 * 3 // 4
+"""Models refuse an image of over 5 MB in base64, and one in a session's history would fail every later turn."""
 _MAX_FROM_CONTEXT = 10
 _PATIENCE = 300.0
 # What models take, told by the bytes: the sender's word for the type may be wrong.
-_IMAGES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"WEBP": "image/webp"}
+_IMAGE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF(?s:.{4})WEBP)")
 _PROBLEMS = {"too large": Say.FILE_TOO_LARGE, "not a plain file": Say.FILE_NOT_PLAIN, "too many": Say.FILE_TOO_MANY}
 
 
@@ -105,8 +106,8 @@ async def _download(file: Attachment, chat: Chat, name: str) -> bytes:
 
 
 def _as_content(file: Attachment, data: bytes, client: AgentClient) -> Json | None:
-    image = next((mime for magic, mime in _IMAGES.items() if magic in (data[: len(magic)], data[8:12])), None)
-    kind, mime = ("image", image) if image and len(data) <= _MAX_INLINE else ("audio", file.mime)
+    image = _IMAGE.match(data) if len(data) <= _MAX_INLINE else None
+    kind, mime = ("image", f"image/{image.lastgroup}") if image else ("audio", file.mime)
     if client.accepts(kind) and mime.startswith(kind):
         return {"type": kind, "mimeType": mime, "data": base64.b64encode(data).decode()}
     return None

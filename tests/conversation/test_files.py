@@ -1,0 +1,34 @@
+"""Which attachments go into the prompt itself."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from sidekicks_bridge.chat.events import Attachment
+from sidekicks_bridge.conversation.files import pass_in
+from sidekicks_bridge.conversation.prompts import Context
+
+LARGEST = 3_932_160
+"""5 MB once it is in base64."""
+
+
+@pytest.mark.parametrize(
+    ("start", "size", "mimes"),
+    [
+        (b"\x89PNG", LARGEST, ["image/png"]),
+        (b"\x89PNG", LARGEST + 1, []),
+        (b"RIFF\n\0\0\0WEBP", 99, ["image/webp"]),
+        (b"GIF89a", 99, ["image/gif"]),
+        (b"WEBP or PNG?", 99, []),
+        (b"Convert WEBP", 99, []),
+    ],
+)
+async def test_only_an_image_that_a_model_will_take_is_content(start, size, mimes):
+    async def download(*_):
+        return start.ljust(size)
+
+    context = Context(own=SimpleNamespace(files=(Attachment("a", "image/png", 0, ""),)))
+    chat, client = SimpleNamespace(adapter=SimpleNamespace(download=download)), SimpleNamespace(accepts=bool)
+    passed = await pass_in(context, chat, client, SimpleNamespace(put=lambda name, _: name))
+    assert [block["mimeType"] for block in passed.blocks] == mimes
+    assert passed.lines == ["a: included with this message" if mimes else "a: saved as a"]
