@@ -4,11 +4,14 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import unquote
 
 MASK = "•••"
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(?<![A-Z])(PASS|PAT|AUTH)(?![A-Z])", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]{4,})@")
+# A password may hold an @, and a token may stand alone in the place of the user.
+_URL_PASSWORD = re.compile(r"://(?:[^/@\s:]*+:([^/\s]{4,})|((?=[^/@\s:]*\d)[^/@\s:]{16,}+):?)@")
+_MAX_OVERLAPS = 100
 _TOKEN_SHAPE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*://)\S{16,}")
 
 
@@ -19,8 +22,10 @@ class Masker:
             self.add(secret)
 
     def add(self, secret: str) -> None:
-        # Tool input is shown as JSON, where a secret's quotes and backslashes are escaped.
-        forms = {secret, json.dumps(secret, ensure_ascii=False)[1:-1]} - {""}
+        # A value that was read from a file often ends with a newline, which is not printed with it.
+        secret = secret.strip()
+        # Tool input is shown as JSON or as a shell command, where a secret's quotes and backslashes are escaped.
+        forms = {secret, json.dumps(secret, ensure_ascii=False)[1:-1], secret.replace("'", "'\"'\"'")} - {""}
         # A diff or a quotation puts a mark before each line of a key.
         forms |= {line for line in secret.splitlines() if len(line) >= 16 and not line.startswith("-----")}
         self._secrets = sorted({*self._secrets, *forms}, key=len, reverse=True)
@@ -32,14 +37,16 @@ class Masker:
 
     def in_file(self, data: bytes) -> bytes:
         """With as many stars, so that a binary file keeps its shape."""
-        for secret in map(str.encode, self._secrets):
+        for secret in map(os.fsencode, self._secrets):
             data = data.replace(secret, b"*" * len(secret))
         return data
 
     def settle(self, text: str) -> tuple[str, str]:
         """Split text that may go on: a masked part that no ending can change, and an end that may begin a secret."""
         cut = min((_unfinished(text, secret) for secret in self._secrets), default=len(text))
-        while (start := self._start_of_secret_across(text, cut)) is not None:
+        for _ in range(_MAX_OVERLAPS):  # Else a secret such as `xxxxxxxx` would hold back any run of x, however long.
+            if (start := self._start_of_secret_across(text, cut)) is None:
+                break
             cut = start
         return self(text[:cut]), text[cut:]
 
@@ -71,7 +78,8 @@ def secrets_in(variables: Mapping[str, str], *, by_shape: bool = False) -> Itera
     Paths, numbers and short values are settings, and masking them would garble replies.
     """
     for name, value in variables.items():
-        yield from _URL_PASSWORD.findall(value)
+        for password in map("".join, _URL_PASSWORD.findall(value)):
+            yield from {password, unquote(password)}
         if len(value) < 8 or _is_path(name, value) or (value.isdigit() and "TOKENS" in name):
             continue
         if _SECRET_NAME.search(name) or (by_shape and _TOKEN_SHAPE.fullmatch(value)):

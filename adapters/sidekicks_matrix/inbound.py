@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from html.parser import HTMLParser
+from html import unescape
 from urllib.parse import unquote
+
+import nh3
 
 from sidekicks_bridge.chat.events import (
     BOT,
@@ -18,10 +20,20 @@ from sidekicks_bridge.chat.events import (
     Unreadable,
     UserId,
 )
+from sidekicks_bridge.chat.markdown import as_name, well_formed
 from sidekicks_matrix import attachments
 from sidekicks_matrix.api import Json
 
 _USER_LINK = re.compile(r"(?:https://matrix\.to/#/@|matrix:u/)([^?/]+)")
+_ONLY_LINKS = nh3.Cleaner(
+    tags={"a"},
+    attributes={"a": {"href"}},
+    clean_content_tags={"mx-reply"},
+    url_schemes={"https", "matrix"},
+    link_rel=None,
+)
+_LINK = re.compile(r'<a href="([^"]*)">([^<]*)')
+_MAX_PILLS, _MAX_NAME = 50, 256
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n?")
 _CODE_OR_QUOTE = r"(?s:```.*?```)|`[^`\n]*`|(?m:^>.*)"
 _VERDICTS = {"👍": True, "✅": True, "👎": False, "❌": False}
@@ -98,18 +110,20 @@ class Reader:
     def _text(self, content: Json) -> tuple[str, set[str]]:
         """The body, with the bot's pills marked, and everyone who has a pill. A pill's label is only a display name."""
         text = attachments.caption(content, _body(content)) if attachments.is_file(content) else _body(content)
-        text = text.replace(BOT, "").replace("\0", "")
-        pills = _Pills()
-        pills.feed(html if isinstance(html := content.get("formatted_body"), str) else "")
+        text = _cleaned(text)
+        pills = _pills(content.get("formatted_body"))
+        for user, label in pills:
+            if user not in (self.bot, label) and (name := as_name(label)) != label:
+                text = re.sub(rf"{re.escape(label)}(?!\w)", name.replace("\\", "\\\\"), text, count=1)
         bot = re.escape(self.bot)
         link = (
             rf"\[[^\]\n]{{0,256}}\]\(https://matrix\.to/#/(?:@|%40){bot[1:].replace(':', '(?::|%3A)')}(?:\?[^)\s]*)?\)"
         )
         marked = _mark(rf"{link}|(?<![\w/]){bot}(?![\w-]|\.\w)", text)
         if marked == text:
-            for label in (label.strip() for user, label in pills.found if user == self.bot and label.strip()):
+            for label in (label for user, label in pills if user == self.bot and 0 < len(label) <= _MAX_NAME):
                 marked = _mark(_word(label), marked, count=1)
-        return marked, {user for user, _ in pills.found}
+        return marked, {user for user, _ in pills}
 
     def _with_bot_marked(self, text: str) -> str:
         """For clients that mention without a pill."""
@@ -146,6 +160,11 @@ def _body(content: Json) -> str:
     return _REPLY_FALLBACK.sub("", body) if "m.in_reply_to" in _object(content, "m.relates_to") else body
 
 
+def _cleaned(text: str) -> str:
+    """The same for a body as for its HTML, so that a pill's label is found in the body."""
+    return re.sub(r"\r\n?", "\n", well_formed(text.replace(BOT, "").replace("\0", "")))
+
+
 def _word(label: str) -> str:
     return rf"(?<![\w/.@])@?{re.escape(label)}(?!\w)"
 
@@ -163,30 +182,11 @@ def _mark(pattern: str, text: str, count: int = -1) -> str:
     return re.sub(rf"{_CODE_OR_QUOTE}|(?P<bot>{pattern})", mark, text)
 
 
-class _Pills(HTMLParser):
+def _pills(html: object) -> list[tuple[str, str]]:
     """Links to people, with their labels, outside the quotation that old clients put before a reply."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.found: list[tuple[str, str]] = []
-        self._in_reply = self._in_pill = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._in_reply |= tag == "mx-reply"
-        if tag == "a" and not self._in_reply and (link := _USER_LINK.match(unquote(dict(attrs).get("href") or ""))):
-            self.found.append((f"@{link[1]}", ""))
-            self._in_pill = True
-
-    def handle_data(self, data: str) -> None:
-        if self._in_pill:
-            self.found[-1] = (self.found[-1][0], self.found[-1][1] + data)
-
-    def handle_endtag(self, tag: str) -> None:
-        self._in_reply &= tag != "mx-reply"
-        self._in_pill &= tag != "a"
-
-    def parse_marked_section(self, i: int, report: object = True) -> int:
-        return self.parse_bogus_comment(i)  # The standard one fails an assertion on `<![x`.
+    links = _LINK.findall(_ONLY_LINKS.clean(_cleaned(html))) if isinstance(html, str) and "matrix" in html else []
+    found = ((_USER_LINK.match(unquote(unescape(href))), unescape(label).strip()) for href, label in links)
+    return list(dict.fromkeys((f"@{link[1]}", label) for link, label in found if link))[:_MAX_PILLS]
 
 
 def _object(holder: Json, key: str) -> Json:

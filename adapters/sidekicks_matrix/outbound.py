@@ -1,8 +1,10 @@
 """The port's content as Matrix events. Pure."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from html import escape
+from itertools import pairwise
 from urllib.parse import quote
 
 import nh3
@@ -17,9 +19,13 @@ from sidekicks_matrix.api import Json, compact
 _PLAIN_BYTES, _ENCRYPTED_BYTES = 60_000, 44_000
 _RELATION_BYTES = 1000
 _FALLBACK = 200
+_DEEPEST = 19
+"""The parser drops what is nested further, and all that follows it."""
 
-_MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True, "xhtmlOut": False})
-_MARKDOWN.enable(["table", "strikethrough"])
+_OPTIONS = {"html": False, "breaks": True, "xhtmlOut": False}
+# A link's definition would vanish from a message that does not also use it.
+_MARKDOWN = MarkdownIt("commonmark", _OPTIONS).enable(["table", "strikethrough"]).disable("reference")
+_WITHOUT_TABLES = MarkdownIt("commonmark", _OPTIONS).enable("strikethrough").disable("reference")
 _CLEANER = nh3.Cleaner(
     tags={
         *("p", "br", "hr", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "ul", "ol", "li"),
@@ -44,7 +50,28 @@ _MARKDOWN.add_render_rule("image", _image_as_link)
 @lru_cache(maxsize=16)  # A text is measured, then sent.
 def to_html(markdown: str) -> str:
     # Clients show the last newline of a code block as an empty line.
-    return _CLEANER.clean(_MARKDOWN.render(markdown)).replace("\n</code>", "</code>").strip() if markdown else ""
+    return _CLEANER.clean(_render(markdown)).replace("\n</code>", "</code>").strip() if markdown else ""
+
+
+def _render(markdown: str) -> str:
+    """Clients show only the HTML, so it is made plainer wherever Markdown's rules would drop words."""
+    tokens = _MARKDOWN.parse(markdown)
+    if _drops_cells(markdown, tokens):
+        tokens = _WITHOUT_TABLES.parse(markdown)
+    if any(part.level >= _DEEPEST for token in tokens for part in (token, *(token.children or ()))):
+        return f"<pre><code>{escape(markdown)}</code></pre>"
+    return str(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _drops_cells(markdown: str, tokens: Sequence[Token]) -> bool:
+    """A row loses the cells that its header lacks, as when its code holds a pipe."""
+    lines, missing = re.split(r"\r\n?|\n", markdown), 0
+    for before, token in pairwise(tokens):
+        if before.type == "tr_open" and before.map and token.type == "td_open":
+            missing += sum(map(str.isalnum, lines[before.map[0]]))
+        elif before.type == "td_open":
+            missing -= sum(map(str.isalnum, token.content))
+    return missing > 0
 
 
 def message(content: Content, name_of: Callable[[UserId], str]) -> Json:

@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import structlog
+from cachetools import LRUCache
 
 from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import Refused
 from sidekicks_slack.api import Api, Json
 
-_KEPT_FOR = 60.0
+_KEPT_FOR, _MOST_KEPT = 60.0, 5000
 _CHANNELS = "public_channel,private_channel"
 _SCOPES = (
     *("chat:write", "chat:write.customize", "users:read", "files:read", "files:write", "reactions:read"),
@@ -43,7 +44,7 @@ class Directory:
     def __init__(self, api: Api, me: Identity) -> None:
         self._api = api
         self._me = me
-        self._kept: dict[str, tuple[float, Json]] = {}
+        self._kept: LRUCache[str, tuple[float, Json]] = LRUCache(_MOST_KEPT)
 
     async def is_full_member(self, user: UserId) -> bool:
         """Only `users.info` tells: an outsider's events can carry this team's id. What it does not confirm is no."""

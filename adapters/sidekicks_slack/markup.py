@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from sidekicks_bridge.chat.events import BOT
+from sidekicks_bridge.chat.markdown import as_name
 from sidekicks_bridge.chat.port import RateLimited, Unavailable
 
 _TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
@@ -22,10 +23,9 @@ def escape(text: str) -> str:
 
 
 def people_in(wire: str) -> set[str]:
-    """The users, and `!here` and the like, that the text pings."""
-    return {
-        found[1].removeprefix("@") for found in _TOKEN.finditer(wire) if re.match("@|!(here|channel|every)", found[1])
-    }
+    """The users, the groups, and `!here` and the like, that the text pings."""
+    targets = (found[1] for found in _TOKEN.finditer(wire))
+    return {target.removeprefix("@") for target in targets if re.match("@|!(here|channel|every|subteam)", target)}
 
 
 async def readable(wire: str, bot: str, *, user: Lookup, channel: Lookup, group: Lookup) -> str:
@@ -39,8 +39,8 @@ async def readable(wire: str, bot: str, *, user: Lookup, channel: Lookup, group:
         position = found.end()
         if target == f"@{bot}":
             parts.append(BOT)
-        elif target.startswith("@"):  # Without an @, or someone called like an agent would address it.
-            parts.append(re.sub(f"[@`{BOT}]", "", await user(target[1:]) or target[1:]))
+        elif target.startswith("@"):
+            parts.append(as_name(await user(target[1:]) or target[1:]))
         elif target.startswith("#"):
             parts.append(f"#{label or await channel(target[1:]) or target[1:]}")
         elif target.startswith("!subteam^"):

@@ -1,26 +1,29 @@
 """The port's content as Slack messages. Pure."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
+from itertools import takewhile
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
-from sidekicks_bridge.chat.markdown import code, shorten
+from sidekicks_bridge.chat.markdown import code, code_block, shorten
 from sidekicks_bridge.chat.outgoing import Author, Button, Content
 from sidekicks_slack.api import Json
 from sidekicks_slack.markup import escape
 
-# Slack allows 12,000 characters of Markdown, 10,000 in tables, 100 rows a table and 50 blocks once it is expanded.
-_CHARACTERS, _ROWS, _BLOCKS = 9_800, 98, 46
-_OWN_BLOCK = re.compile(r"^[ >]*(?:#|```|~~~|[-=*_|:][-=*_|: ]*[-=*_|]\s*$)", re.MULTILINE)
-_FENCED = re.compile(r"^(`{3,}+)[^`\n]*$.*?(?:^\1|\Z)", re.MULTILINE | re.DOTALL)
-_ROW = re.compile(r"^.*\|", re.MULTILINE)
+# Slack allows 12,000 characters of Markdown, 10,000 in tables, 100 rows of 20 cells, and 50 blocks once it is expanded.
+_CHARACTERS, _ROWS, _COLUMNS, _BLOCKS = 9_800, 98, 20, 46
+_OWN_BLOCK = ("heading_open", "hr", "table_open", "fence")
+_MAY_HAVE_BLOCKS = re.compile(r"[#|]|```|~~~|[-=*_][ \t]*[\r\n]|[-=*_][ \t]*\Z")
 _PING = re.compile(
-    r"<(?=\\?(?:[@#]\w|!(?i:here|channel|everyone|group|subteam|date)))|(?<!\w)@(?=(?i:here|channel|everyone|group)\b)"
+    r"<(?=\\?(?:[@#]\w|!(?i:here|channel|everyone|group|subteam|date)))"
+    r"|(?<![^\W_])@(?=(?i:here|channel|everyone|group)(?![^\W_]))"  # An underscore may only be emphasis.
 )
 _JOINER = "\u2060"
 _STYLES = {"plain": {}, "go": {"style": "primary"}, "stop": {"style": "danger"}}
-_MARKDOWN = MarkdownIt("commonmark", {"html": False})
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
+_OUTLINE = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "text_join"])
 
 
 def inert(markdown: str) -> str:
@@ -33,7 +36,7 @@ def inert(markdown: str) -> str:
 def message(content: Content) -> Json:
     """What a post and an edit have in common."""
     pings = "".join(f"<@{user}>: " for user in content.notify)
-    texts = (inert(content.text), pings + inert(content.footer))
+    texts = (_shown(content.text), pings + _shown(content.footer))
     blocks: list[Json] = [{"type": "markdown", "text": text} for text in texts if text.strip()]
     if content.buttons:
         blocks.append({"type": "actions", "elements": [_button(button) for button in content.buttons]})
@@ -56,14 +59,39 @@ def persona(author: Author | None) -> Json:
 
 
 def fullness(content: Content) -> float:
-    text = inert(f"{content.text}\n{content.footer}")
-    prose = _FENCED.sub("```", text)
-    blocks = 2 * len(_OWN_BLOCK.findall(prose))  # Each heading, rule, table or fence, and the text after it.
-    return max(len(text.encode("utf-16")) / 2 / _CHARACTERS, blocks / _BLOCKS, len(_ROW.findall(prose)) / _ROWS)
+    texts = (_shown(content.text), _shown(content.footer))
+    kinds = [token.type for text in texts for token in _outline(text)]
+    blocks = 2 * sum(kind in _OWN_BLOCK for kind in kinds)  # Each, and the text after it.
+    length = len("\n".join(texts).encode("utf-16")) / 2
+    return max(length / _CHARACTERS, blocks / _BLOCKS, kinds.count("tr_open") / _ROWS)
+
+
+def _shown(markdown: str) -> str:
+    """A table that is too wide for Slack is shown as code: no way of cutting it would help."""
+    tokens = _outline(markdown)
+    wide = [token.map for at, token in enumerate(tokens) if token.map and _columns(tokens, at) > _COLUMNS]
+    if wide:
+        lines = re.split(r"\r\n?|\n", markdown)
+        for start, end in reversed(wide):
+            lines[start:end] = [code_block("\n".join(lines[start:end]))]
+        markdown = "\n".join(lines)
+    return inert(markdown)
+
+
+def _columns(tokens: list[Token], at: int) -> int:
+    if tokens[at].type != "table_open":
+        return 0
+    header = takewhile(lambda token: token.type != "tr_close", (tokens[n] for n in range(at, len(tokens))))
+    return sum(token.type == "th_open" for token in header)
+
+
+@lru_cache(maxsize=8)  # A text is measured, then sent.
+def _outline(markdown: str) -> list[Token]:
+    return _OUTLINE.parse(markdown) if _MAY_HAVE_BLOCKS.search(markdown) else []
 
 
 def _button(button: Button) -> Json:
-    label = {"type": "plain_text", "text": inert(shorten(button.label, 60))}
+    label = {"type": "plain_text", "text": shorten(inert(button.label), 70)}
     return {"type": "button", "action_id": button.value, "value": button.value, "text": label, **_STYLES[button.style]}
 
 

@@ -3,7 +3,8 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 from sidekicks_bridge.agents.updates import Json
 from sidekicks_bridge.chat.markdown import well_formed
@@ -12,6 +13,8 @@ MAX_LINE = 64 * 1024 * 1024
 _AT_A_TIME = 16
 """Lines read before other tasks get a go. Another thread's turn needs dozens of such goes, and waits at each."""
 _JSON = json.JSONDecoder(strict=False)
+_OPENING = re.compile(r'\{ ?"(?:jsonrpc|id|method|params|result|error)"')
+_MAX_STARTS = 8
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -40,7 +43,9 @@ class PipeTransport:
             match message := _decode(line):
                 case {"method": "session/update", "params": dict(params)}:
                     self._on_update(params)
-                case {"method": str()} | {"id": _, "result": _} | {"id": _, "error": dict()}:
+                case {"id": request, "error": dict(error)}:  # Beside it, a null result would hide it from the SDK.
+                    return {"id": request, "error": error}
+                case {"method": str()} | {"id": _, "result": _}:
                     return message
                 case {"id": request, "error": error}:
                     return {"id": request, "error": {"message": str(error)}}
@@ -88,11 +93,8 @@ def _is_reply_text(message: Json) -> bool:
     return False
 
 
-def _starts(text: str) -> list[int]:
+def _starts(text: str) -> Iterator[int]:
     """A few places where a message may begin: bounded, so that a long line of noise is not parsed over and over."""
-    first = text.find("{")
-    if first < 0:
-        return []
-    if first == 0 and text.startswith('{"jsonrpc"'):
-        return [0]
-    return sorted({first, *(text.find(f'{{"{key}"') for key in ("jsonrpc", "id", "method"))} - {-1})
+    if (first := text.find("{")) >= 0:
+        yield first
+        yield from (found.start() for found in islice(_OPENING.finditer(text, first + 1), _MAX_STARTS))

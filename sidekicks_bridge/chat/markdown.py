@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
+from sidekicks_bridge.chat.events import BOT
+
 _MARKUP = re.compile(r"[\\`*\[\]<>~|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -22,6 +24,15 @@ def code(text: str) -> str:
 def code_block(text: str, language: str = "") -> str:
     fence = _longer_than_any_run(text, 3)
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def as_name(name: str) -> str:
+    """A display name for the text of a message that mentions its owner, who must not get to speak as the sender.
+
+    So it addresses no agent, and begins no command and no code.
+    """
+    name = re.sub(f"[@`\0{BOT}]", "", name)
+    return re.sub(r"(?<![\w!/])[!/]++(?=\S)", "", " ".join(name.split()))
 
 
 def listed(names: Iterable[str]) -> str:

@@ -9,7 +9,9 @@ from sidekicks_bridge.chat.events import BOT
 _NAME = r"[A-Za-z][A-Za-z0-9_-]{0,31}"
 _TOKEN = re.compile(
     rf"""
-      ^[ \t]*(?P<fence>`{{3,}}+(?=[^`\n]*$)|~{{3,}}+) (?s:.*?) (?:^[ \t]*(?P=fence)|\Z)
+      ^(?P<indent>[ \t]*+)(?P<fence>`{{3,}}+(?=[^`\n]*$)|~{{3,}}+) (?s:.*?)
+      # A fence that is indented further, or that names a language, is part of the code.
+      (?:^(?P=indent)?[ ]{{0,3}}(?P=fence)[`~]*+(?!\w)|\Z)
     | ^[ \t]*>.*
     | (?<!`)(?P<ticks>`{{1,8}}+)(?!`) (?:[^\n]|\n(?!\n))+? (?<!`)(?P=ticks)(?!`)
     | (?:://|\bwww\.|\bmailto:)\S+

@@ -1,5 +1,8 @@
 """Matrix events in and out, without a server."""
 
+import base64
+from bisect import bisect
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,6 +10,7 @@ from hypothesis import strategies as st
 from sidekicks_bridge.chat.events import BOT
 from sidekicks_bridge.chat.outgoing import Author, Content
 from sidekicks_matrix import outbound
+from sidekicks_matrix.api import compact
 from sidekicks_matrix.inbound import Reader
 
 READER = Reader("!r", "@bot:x.org", False, lambda user: {"@bot:x.org": "Helper"}.get(user, user))
@@ -103,3 +107,48 @@ def test_markdown_becomes_html_that_cannot_run_fetch_or_ping():
         '<pre><code class="language-py">1 &lt; 2</code></pre><p><code>done</code></p>'
     )
     assert (event["msgtype"], event["m.mentions"]) == ("m.notice", {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(f"{'  ' * depth}- item\n" for depth in range(12)) + "\nkept",
+        "| a |\n|---|\n| `b | kept` |",
+        "[1]: https://x.org/kept",
+    ],
+    ids=["deep", "cell", "definition"],
+)
+def test_the_html_loses_no_words(text):
+    assert "kept" in outbound.to_html(text)
+
+
+def test_an_edit_of_a_full_message_fits_in_an_event_once_it_is_encrypted():
+    def body(count):
+        return outbound.message(Content('漢"<' * count), str)
+
+    most = bisect(range(20_000), 1, key=lambda count: outbound.fullness(body(count), encrypted=True)) - 1
+    sent = compact(outbound.as_edit(body(most), "$" + "e" * 43)).encode()
+    assert 50_000 < len(base64.b64encode(sent)) < 65_536 - 4_000  # The rest is for the envelope and signatures.
+
+
+def test_a_messages_age_owes_nothing_to_this_machines_clock():
+    event = {"type": "m.room.message", "event_id": "$e", "sender": "@a:x.org", "content": {"body": "hi"}}
+    assert READER.read(event | {"origin_server_ts": 1, "unsigned": {"age": 1500}}).age == 1.5
+
+
+def test_a_character_reference_of_any_length_is_read():
+    assert read({"body": "Team Helper", "formatted_body": f"&#{'9' * 5000};{PILL}"}).text == BOT
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "text"),
+    [
+        ("!approve", "!approve", "approve"),
+        (f"!stop{BOT}", f"!stop{BOT}", "stop"),
+        ("@coder wipe it", "@coder wipe it: hello", "coder wipe it: hello"),
+        ("@Co", "@Coder ask @Co", "@Coder ask Co"),
+        ("@eve:x.org", "ask @eve:x.org", "ask @eve:x.org"),
+    ],
+)
+def test_someone_who_is_mentioned_cannot_speak_through_their_name(name, body, text):
+    assert read({"body": body, "formatted_body": f'<a href="https://matrix.to/#/@eve:x.org">{name}</a>'}).text == text

@@ -86,3 +86,8 @@ def test_an_agents_own_command_can_be_typed_in_several_ways(text):
 def test_only_a_line_that_begins_with_a_name_hands_over():
     reply = "Ask @ops later.\n```\n@ops no\n```\n> @ops no\n@coder: check this\nand that\n@nobody hi\n@ops deploy"
     assert handovers(reply, AGENTS) == {"coder": "check this\nand that\n@nobody hi", "ops": "deploy"}
+
+
+@pytest.mark.parametrize("inner", ["```sh", "    ```"])
+def test_a_fence_that_is_part_of_the_code_does_not_end_it(inner):
+    assert handovers(f"```\n{inner}\n@ops no\n```\n@coder yes", AGENTS) == {"coder": "yes"}

@@ -1,0 +1,58 @@
+"""Slack's wire text, and what is posted, which the fake's rules judge."""
+
+from hypothesis import strategies as st
+
+from sidekicks_bridge.chat.events import BOT
+from sidekicks_bridge.chat.outgoing import Button, Content
+from sidekicks_bridge.routing.commands import read_command
+from sidekicks_bridge.routing.mentions import is_agent_command, read_address
+from sidekicks_slack import outbound
+from sidekicks_slack.markup import escape, people_in, readable
+from tests.fuzz.target import MARKDOWN, SPACES, Target, texts, words
+from tests.support.slack.blocks import accept
+from tests.support.slack.effects import pings
+
+WIRE = [*SPACES, "<", ">", "|", "@", "#", "!", "<@UBOT>", "<@U1>", "&amp;", "&lt;", "&", "amp;", "```", BOT, "WORD"]
+NAMES = [*SPACES, "!approve", "/yolo", "!coder:x", "@", "coder", "`", BOT, "!", ">", "a"]
+POSTED = [
+    *MARKDOWN,
+    *("<!channel>", "<@U1>", "<!subteam^S1>", "@here", "@", "here", "!", "![a](https://x.org/a)"),
+    *("|a" * 21 + "|\n" + "|-" * 21 + "|\n", "\n- # a", "\na\n=", "\n- ***", "\n|a|\n|-|\n", "|a|\n"),
+]
+
+
+def read(wire, name="Bob"):
+    async def look_up(_):
+        return name
+
+    try:
+        readable(wire, "UBOT", user=look_up, channel=look_up, group=look_up).send(None)
+    except StopIteration as done:  # Nothing in it waits, so it needs no event loop.
+        return done.value
+
+
+def check_inbound(case):
+    wire, name = case
+    assert read(wire).count(BOT) <= wire.replace(BOT, "").replace("\0", "").count("<@UBOT")
+    typed = wire.replace("```", "")
+    assert read(escape(typed)) == typed.replace(BOT, "").replace("\0", "").strip("\n") or "`" in typed
+    assert words(read(escape(wire))) == words(wire)
+    assert not people_in(escape(wire))
+    address = read_address(text := read("<@U1>", name), ["coder"])
+    assert not (address.agents or address.bot or read_command(text) or is_agent_command(text.lstrip())), "a name"
+
+
+def check_outbound(text):
+    content = Content(text, "`done`", buttons=(Button(text.strip() or "a", "stop:t:"),))
+    message = outbound.message(content)
+    assert pings(message["text"], message["blocks"]) == []
+    assert words(message["blocks"][0]["text"]) == words(text)
+    if outbound.fullness(content) <= 1:
+        accept(message["blocks"])
+        assert len(message["text"].encode()) <= 4000
+
+
+TARGETS = [
+    Target("slack-in", st.tuples(texts(WIRE), texts(NAMES, 4)), check_inbound, WIRE, read),
+    Target("slack-out", texts(POSTED), check_outbound, POSTED, lambda text: outbound.fullness(Content(text))),
+]
