@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import structlog
@@ -42,13 +42,14 @@ class Intake:
         return None if due is None else max(0, self._looked_at + due - time.time())
 
     def hand_over(
-        self, news: Iterable[tuple[RoomId, Json]], state: Mapping[str, str], moves: Sequence[Moved] = ()
+        self, news: Sequence[tuple[RoomId, Json]], state: Mapping[str, str], moves: Sequence[Moved] = ()
     ) -> bool:
         """Also tries again those that wait. True if the host got any event."""
         now = self._looked_at = time.time()
         arrivals = [Arrival(room, event, now) for room, event in news if self._is_wanted(room, event)]
         settled, waiting = sift([*self._waiting, *arrivals], lambda one: self._decrypt(one.room, one.event), now)
         events = [*moves, *(event for one, opened in settled if (event := self._read(one, opened, now)))]
+        state = {**state, **self._rooms.sealing({room for room, _ in news})}
         if waiting != self._waiting:
             state = {**state, self._key: json.dumps([(one.room, one.event, one.at) for one in waiting])}
         self._host.receive(events, state)
@@ -58,10 +59,14 @@ class Intake:
     def _is_wanted(self, room: RoomId, event: Json) -> bool:
         if event.get("sender") == self._bot or "state_key" in event:
             return False
+        if verdict_of(event) and self._rooms.encryption(room):
+            # Even an encrypted reaction has its emoji and its target in the clear, where the server can change them.
+            log.info("passed over a yes by reaction in an encrypted room", room=room, sender=event.get("sender"))
+            return False
         if event.get("type") == "m.room.encrypted":  # One that was deleted has no content.
             aside = relation_of(event)[0] in ("m.annotation", "m.reference") and verdict_of(event) is None
             return bool(event.get("content")) and not aside
-        if self._rooms.is_exposed(room, event):
+        if self._rooms.is_exposed(room, event, news=True):
             log.info("passed over plain text in an encrypted room", room=room, sender=event.get("sender"))
             return False
         return True

@@ -1,6 +1,7 @@
 """What the bridge knows of the rooms that it is in: members, encryption and upgrades."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nio import MatrixRoom
@@ -63,10 +64,20 @@ class Rooms:
             self._encrypted[room] = Encrypted(int(kept), {}) if kept else None
         return self._encrypted[room]
 
-    def is_exposed(self, room: RoomId, event: Json) -> bool:
-        """Whether this is a message in plain text, sent after encryption was switched on."""
-        encrypted = self.encryption(room) if event.get("type") == "m.room.message" else None
-        return encrypted is not None and event.get("origin_server_ts", encrypted.since) >= encrypted.since
+    def is_exposed(self, room: RoomId, event: Json, *, news: bool = False) -> bool:
+        """Whether this is a message in plain text, sent after encryption was switched on.
+
+        Its time is only a server's word, which counts for news only until the room's events have been read past that.
+        """
+        if not (encrypted := self.encryption(room) if event.get("type") == "m.room.message" else None):
+            return False
+        late = news and self._host.recall(f"sealed {room}")
+        return bool(late or event.get("origin_server_ts", encrypted.since) >= encrypted.since)
+
+    def sealing(self, rooms: Iterable[RoomId]) -> dict[str, str]:
+        """What to store together with news of these rooms."""
+        keys = (f"sealed {room}" for room in rooms if self.encryption(room))
+        return {key: "yes" for key in keys if not self._host.recall(key)}
 
     def has_joined(self, room: RoomId, user: UserId) -> bool:
         known = self._joined.get(room)
