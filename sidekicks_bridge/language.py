@@ -128,6 +128,24 @@ class Say(Enum):
         "⚠️ Non exécuté : avec {setting}, {product} agirait sans demander. L’opérateur peut le retirer, ou l’autoriser "
         "avec `bypassPermissions: true` pour cet agent dans `bridge.yaml`.",
     )
+    RESTORED = (
+        "⚠️ The bridge’s state was restored, so it cannot tell how far it had got here, and runs nothing again. "
+        "`!retry` runs the last request.",
+        "⚠️ L’état de la passerelle a été restauré : elle ignore où elle en était ici, et ne relance rien. "
+        "`!retry` lance la dernière demande.",
+    )
+    RESTORED_UNREADABLE = (
+        "⚠️ The bridge’s state was restored, and it cannot decrypt some of the latest messages here. "
+        "If one for an agent has no answer, please send it again.",
+        "⚠️ L’état de la passerelle a été restauré, et elle ne peut pas déchiffrer certains messages récents. "
+        "Si l’un d’eux visait un agent et reste sans réponse, renvoyez-le.",
+    )
+    IGNORES_FOLDER = (
+        "⚠️ Not run: {product} works only in the folder where it starts. The operator should remove `isolation` and "
+        "`workspaces` for it.",
+        "⚠️ Non exécuté : {product} ne travaille que dans le dossier où il démarre. L’opérateur doit retirer "
+        "`isolation` et `workspaces` pour cet agent.",
+    )
     NO_ACP = (
         "⚠️ Not run: {product} has no known ACP mode, so the bridge cannot talk to it.",
         "⚠️ Non exécuté : {product} n’a pas de mode ACP connu, la passerelle ne peut donc pas lui parler.",

@@ -143,7 +143,7 @@ class Client(AsyncClient):  # type: ignore[misc]
             metrics.RATE_LIMITED.labels("matrix").inc()
             header, given = response.headers.get("Retry-After", ""), body.get("retry_after_ms")
             wait = given / 1000 if isinstance(given, int | float) else int(header) if header.isdecimal() else 5
-            return RateLimited(wait, self._how_to_lift_the_limit())
+            return RateLimited(wait, self.how_to_lift_the_limit())
         if body.get("errcode") in ("M_UNKNOWN_TOKEN", "M_MISSING_TOKEN", "M_USER_LOCKED"):
             return TokenRejected(body)
         # A request for interactive authentication has flows, and no error code.
@@ -151,7 +151,7 @@ class Client(AsyncClient):  # type: ignore[misc]
             return MatrixRefused(response.status, body)
         return Unavailable(f"{self.homeserver} answered {response.status}")
 
-    def _how_to_lift_the_limit(self) -> str:
+    def how_to_lift_the_limit(self) -> str:
         user = quote(self.user_id or self.user, safe="")
         return (
             'A Synapse admin lifts the limit with: curl -X POST -H "Authorization: Bearer $ADMIN_TOKEN" '

@@ -103,7 +103,9 @@ class Sync:
     async def _next(self, since: str | None, wait: float = 0) -> Json:
         """A response, of which everything but the messages has been taken in."""
         # Synapse answers a repeated request from a cache for minutes, so one for the present state must be unique.
-        response = await persist(partial(self._fetch, since, wait, _filter(50) if since else _filter(1, uuid4().hex)))
+        response = await persist(
+            partial(self._fetch, since, wait, sync_filter(50) if since else sync_filter(1, uuid4().hex))
+        )
         rooms = response.get("rooms", {})
         upgrades = self._rooms.learn(rooms, self._client.user_id)
         self._moves += [Moved(upgrade.room, upgrade.id, upgrade.to) for upgrade in upgrades]
@@ -121,7 +123,7 @@ class Sync:
         for _ in range(_MOST_PAGES):
             if len(response.get("to_device", {}).get("events", [])) < _FULL_PAGE:
                 return
-            response = await persist(partial(self._fetch, response["next_batch"], 0, _filter(0)))
+            response = await persist(partial(self._fetch, response["next_batch"], 0, sync_filter(0)))
             self._account.encryption.take_in(response)
 
     async def _fetch(self, since: str | None, wait: float, filter_: str) -> Json:
@@ -138,7 +140,7 @@ class Sync:
         return response
 
 
-def _filter(limit: int, *nonce: str) -> str:
+def sync_filter(limit: int, *nonce: str) -> str:
     """With a limit of 0, no rooms at all."""
     nothing = {"not_types": ["*", *nonce]}
     room = {"ephemeral": nothing, "account_data": nothing, "timeline": {"limit": limit}} if limit else {"rooms": []}

@@ -58,4 +58,4 @@ class Listener:
 
     async def _on_error(self, error: Exception) -> None:
         """A payload that cannot be read would be no more readable when sent again."""
-        log.error("a payload from Slack could not be read, and is passed over", reason=repr(error))
+        log.error("a payload from Slack could not be read, and is passed over", exc_info=error)

@@ -79,6 +79,11 @@ class AgentClient:
         return bool(_dig(self._hello, "agentCapabilities", "promptCapabilities", content))
 
     @property
+    def can_free_sessions(self) -> bool:
+        """Closing one gives its memory back, and loses nothing."""
+        return bool(self.ways_to_reopen) and _has_session_capability(self._hello, "close")
+
+    @property
     def can_be_steered(self) -> bool:
         return bool(_dig(self._hello, "_meta", "steering", "supported"))
 
@@ -148,8 +153,8 @@ class AgentClient:
         if session := self.sessions.get(str(params.get("sessionId"))):
             try:
                 session.hear(params.get("update"))
-            except Exception as error:  # It would end the connection, and with it every thread's turn.
-                log.error("an agent's update is passed over", reason=repr(error)[:300])
+            except Exception:  # It would end the connection, and with it every thread's turn.
+                log.exception("an agent's update is passed over")
 
     async def _on_request(self, method: str, params: Any, is_notification: bool) -> Json | None:
         if is_notification:

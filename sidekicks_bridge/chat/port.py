@@ -41,7 +41,10 @@ class Host(Protocol):
     """The bridge, as an adapter sees it."""
 
     folder: Path
-    """For the adapter's own files, such as keys. Only the owner can enter it."""
+    """For the adapter's own files, such as keys. Only the owner can enter it.
+
+    Its SQLite files, `*.db`, are backed up. A restore puts them in the folder `restored`, for the adapter to remove.
+    """
 
     def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
         """Commit events, and with them the state that says how far reading got. Acknowledge only afterwards."""

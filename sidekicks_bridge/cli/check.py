@@ -11,7 +11,6 @@ from sidekicks_bridge.config.budget import EACH, Budget
 from sidekicks_bridge.config.resolved import Config, Scheduled
 from sidekicks_bridge.config.schedule import zone
 from sidekicks_bridge.routing.cron import next_run
-from sidekicks_bridge.supervisor.commands import command_of
 from sidekicks_bridge.supervisor.launch import Launch
 from sidekicks_bridge.supervisor.warnings import agent_warnings
 
@@ -46,10 +45,10 @@ def _summary(config: Config) -> Iterator[str]:
 
 def _agent(launch: Launch) -> Iterator[str]:
     agent = launch.agent
-    yield f"  @{agent.name}: {shlex.join([agent.command, *agent.args])}  (in {agent.inner_workspace})"
+    yield f"  @{agent.name}: {shlex.join(launch.argv())}  (in {agent.inner_workspace})"
     if agent.place.kind != "local":
         way = "run as" if agent.place.entered_by_command else "given on stdin to"
-        yield f"    {way}: {shlex.join(command_of(launch, '').argv)}"
+        yield f"    {way}: {shlex.join(launch.command('').argv)}"
     yield from (f"    for {channel}: in {agent.workspace_for(channel)}" for channel in agent.workspaces)
 
 

@@ -2,13 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from cyclopts import Parameter
 
-from sidekicks_bridge.config.faults import ConfigError
-from sidekicks_bridge.config.load import load
-from sidekicks_bridge.config.resolved import Config
+if TYPE_CHECKING:
+    from sidekicks_bridge.config.resolved import Config
 
 ConfigOption = Annotated[
     Path | None,
@@ -21,7 +20,11 @@ def fail(reason: object, status: int = 1) -> NoReturn:
     raise SystemExit(status)
 
 
-def load_or_exit(path: Path | None) -> Config:
+def load_or_exit(path: Path | None) -> "Config":
+    # Here, so that --help need not wait for them.
+    from sidekicks_bridge.config.faults import ConfigError
+    from sidekicks_bridge.config.load import load
+
     try:
         return load(path)
     except ConfigError as error:

@@ -36,7 +36,7 @@ class AgentSettings(Model):
     remote: Remote | None = None
     """The machine that it runs on."""
     run_as: Word = ""
-    """The local account that it runs under."""
+    """The account that it runs under: a local one, or one in its container or sandbox."""
     host_launcher: StrictBool = False
     """Whether its command is a script on this machine that enters the container or sandbox by itself."""
     engine: Literal["docker", "podman"] | None = None

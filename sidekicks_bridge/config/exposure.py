@@ -75,6 +75,8 @@ def _given_to_agents(bridge: Document) -> dict[Key, str]:
 
 
 def _reads(agent: Agent, path: Path) -> bool:
+    if agent.settings.remote and agent.settings.remote.workspace_path:
+        return False
     return any(lies_inside(path, folder) for folder in (agent.workspace, *agent.workspaces.values()))
 
 

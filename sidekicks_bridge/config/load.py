@@ -8,7 +8,7 @@ from typing import TypeVar
 import platformdirs
 
 from sidekicks_bridge.config import references, timetable
-from sidekicks_bridge.config.agents import misplaced, resolve_agent
+from sidekicks_bridge.config.agents import resolve_agent
 from sidekicks_bridge.config.bridge import SQLITE, AgentSettings, BridgeFile, with_sections
 from sidekicks_bridge.config.document import Document
 from sidekicks_bridge.config.exposure import exposures, secret_settings
@@ -16,6 +16,7 @@ from sidekicks_bridge.config.faults import ConfigError, Fault
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.paths import exists, is_folder, locate, real
 from sidekicks_bridge.config.people import strangers
+from sidekicks_bridge.config.placing import misplaced
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
 from sidekicks_bridge.config.resolved import Config, Scheduled
 from sidekicks_bridge.config.sidekicks import SidekicksFile

@@ -58,6 +58,8 @@ class Place:
     namespace: str = ""
     container: str = ""
     """Within the pod."""
+    user: str = ""
+    """Within the container or the sandbox."""
     entered_by_command: bool = False
     """The agent's command runs on this machine, and goes into the container or sandbox by itself."""
     as_written: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """Takes events from the inbox, in order. What an event causes is stored in the transaction that marks it handled."""
 
+from dataclasses import replace
 from functools import partial
 
 import anyio
@@ -93,6 +94,8 @@ class Dispatcher:
         origin = store.posts.origin(message.room, message.reply_to) if message.reply_to else None
         thread = origin.thread if origin and not message.root else self._thread(message, direct=direct)
         state = store.threads.state(thread)
+        # A reload may have come since the access was looked up.
+        access = replace(access, agents={name: via for name, via in access.agents.items() if name in config.agents})
         here = Situation(
             agents=config.agents,
             invited=list(access.agents),

@@ -81,7 +81,7 @@ async def pass_out(exchange: Exchange, upload: Callable[[str, bytes], None]) -> 
         refusals.append(Explained(Say.FILE_FAILED, name=code("outbox"), detail=plain(error.reason)))
     except WorkspaceError as error:
         refusals.append(_failed("outbox", error))
-    return refusals[:5]
+    return refusals
 
 
 def decoded(media: Media) -> tuple[str, bytes] | None:

@@ -2,6 +2,7 @@
 
 import time
 
+from sidekicks_bridge import metrics
 from sidekicks_bridge.chat.events import Message, Thread
 from sidekicks_bridge.chat.markdown import listed
 from sidekicks_bridge.conversation.commands.heard import Heard
@@ -57,6 +58,7 @@ class Intake:
                 self._turns.add(row, may_steer=not message.files)
             else:
                 self._store.turns.add(row)
+                metrics.TURNS.labels(thread.platform, agent, state).inc()
         if ask.agents:
             self._store.threads.set_partner(thread, ask.agents[0], sender)
 

@@ -2,17 +2,15 @@
 
 import time
 from dataclasses import dataclass, field
-from enum import Enum
 from pathlib import Path
-from typing import cast
 
 import structlog
 from pydantic import TypeAdapter
 
 from sidekicks_bridge.chat.events import RoomId, Thread
 from sidekicks_bridge.language import Language, Say
-from sidekicks_bridge.relay.post import Draft
 from sidekicks_bridge.relay.relay import Relay
+from sidekicks_bridge.relay.shelf import Shelf
 from sidekicks_bridge.store.copies import unpack_files
 from sidekicks_bridge.store.store import Store
 
@@ -21,21 +19,6 @@ _UNREADABLE_FOR = 120.0
 """An adapter waits up to a minute for a key before it calls a message unreadable."""
 
 log = structlog.get_logger()
-
-
-class _Say(Enum):
-    RESTORED = (
-        "⚠️ The bridge’s state was restored, so it cannot tell how far it had got here, and runs nothing again. "
-        "`!retry` runs the last request.",
-        "⚠️ L’état de la passerelle a été restauré : elle ignore où elle en était ici, et ne relance rien. "
-        "`!retry` lance la dernière demande.",
-    )
-    RESTORED_UNREADABLE = (
-        "⚠️ The bridge’s state was restored, and it cannot decrypt some of the latest messages here. "
-        "If one for an agent has no answer, please send it again.",
-        "⚠️ L’état de la passerelle a été restauré, et elle ne peut pas déchiffrer certains messages récents. "
-        "Si l’un d’eux visait un agent et reste sans réponse, renvoyez-le.",
-    )
 
 
 @dataclass(slots=True)
@@ -62,7 +45,7 @@ def set_work_aside(platform: str, folder: Path, store: Store) -> None:
     log.warning("the state is restored, or has lost its folder: no turn runs again by itself", platform=platform)
     with store.transaction():
         turns = [turn for turn in store.turns.unfinished() if turn.thread.platform == platform]
-        drafts = map(TypeAdapter(Draft).validate_json, store.posts.drafts(platform))
+        drafts = Shelf(platform, store).load()
         threads = [*(turn.thread for turn in turns), *(draft.thread for draft in drafts if draft.agent)]
         _remember(platform, store, _Record([*_recall(platform, store).untold, *threads], None))
         for turn in turns:
@@ -79,7 +62,7 @@ class Restoration:
         self._platform = platform
         self._relay = relay
         self._say = say
-        self._told: set[tuple[Thread, _Say]] = set()
+        self._told: set[tuple[Thread, Say]] = set()
         record = _recall(platform, store)
         if record.until is None:
             time.sleep(1)  # Slack gives a message's age only to the second, and the last bridge may just have stopped.
@@ -94,15 +77,15 @@ class Restoration:
         return sent_at < self._until
 
     def offer_retry(self, thread: Thread) -> None:
-        self._tell(thread, _Say.RESTORED)
+        self._tell(thread, Say.RESTORED)
 
     def explains_unreadable(self, room: RoomId, at: float) -> bool:
         """All that was said since the backup may be unreadable, and most of it was not for an agent."""
         if explains := self.covers(at - _UNREADABLE_FOR):
-            self._tell(Thread(self._platform, room, None), _Say.RESTORED_UNREADABLE)
+            self._tell(Thread(self._platform, room, None), Say.RESTORED_UNREADABLE)
         return explains
 
-    def _tell(self, thread: Thread, phrase: _Say) -> None:
+    def _tell(self, thread: Thread, phrase: Say) -> None:
         if (thread, phrase) not in self._told:
             self._told.add((thread, phrase))
-            self._relay.say(thread, self._say(cast(Say, phrase)))
+            self._relay.say(thread, self._say(phrase))

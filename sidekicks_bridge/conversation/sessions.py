@@ -55,15 +55,18 @@ async def apply_settings(turn: TurnRow, session: Session, launch: Launch, servic
         await session.choose("model", model)
     if settings.effort and "effort" not in launch.options:
         await session.choose("thought_level", settings.effort)
-    # Last, because a change of model can change the mode.
-    mode = chosen.get("mode", "")
+    await make_it_ask(session, launch, chosen.get("mode", ""))  # Last: a change of model can change the mode.
+
+
+async def make_it_ask(session: Session, launch: Launch, mode: str = "") -> None:
+    """In the mode that a thread chose, else the usual one."""
     mode = mode if launch.allows_mode(mode, session.first_mode) else ""  # It may have been chosen under other rules.
-    if wanted := mode or home_mode(launch):
+    if wanted := mode or launch.home_mode:
         if not launch.allows_mode(wanted, session.first_mode):
             raise Explained(Say.MODE_UNSAFE, mode=code(wanted))
         if session.mode != wanted or session.ran_command or not session.mode_is_sure:
             await session.set_mode(wanted)
-    elif session.ran_command and session.first_mode and not settings.bypass_permissions:
+    elif session.ran_command and session.first_mode and not launch.agent.settings.bypass_permissions:
         await session.set_mode(_way_back(session.first_mode, launch))
     else:
         await keep_asking(session, launch)
@@ -78,16 +81,12 @@ async def set_up(session: Session, launch: Launch) -> None:
     session.is_set_up = True
 
 
-def home_mode(launch: Launch) -> str | None:
-    return launch.home_mode
-
-
 def _way_back(first_mode: str, launch: Launch) -> str:
     return first_mode if launch.allows_mode(first_mode, first_mode) else "default"
 
 
 async def keep_asking(session: Session, launch: Launch) -> None:
     """Bring back an agent that has gone, by itself or by one of its commands, into a mode that may not ask."""
-    home = home_mode(launch) or (session.first_mode and _way_back(session.first_mode, launch))
+    home = launch.home_mode or (session.first_mode and _way_back(session.first_mode, launch))
     if home and session.mode and not launch.allows_mode(session.mode, session.first_mode):
         await session.set_mode(home)

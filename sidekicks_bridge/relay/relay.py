@@ -13,7 +13,6 @@ from pathlib import Path
 import anyio
 import structlog
 from anyio.abc import TaskGroup
-from pydantic import TypeAdapter
 
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.markdown import well_formed
@@ -25,9 +24,9 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.pacer import Priority
 from sidekicks_bridge.relay.pacers import Charged, Pacers
 from sidekicks_bridge.relay.post import Call, Draft, Post
+from sidekicks_bridge.relay.shelf import Shelf
 from sidekicks_bridge.store.store import Store
 
-_DRAFT = TypeAdapter(Draft)
 _CHECKPOINT = 1.0
 # Calls under way at once. Optional calls wait for a place, so their pace falls by itself when the server slows down.
 _OPTIONAL_IN_ROOM, _IN_ROOM, _IN_ALL = 4, 8, 32
@@ -67,7 +66,7 @@ class Relay:
         """Called in the transaction that records a new message. Gives the thread, if the message begins one."""
         self._say = say
         self._uploads = folder / "uploads"
-        self._platform = platform
+        self._shelf = Shelf(platform, store)
         self._adapter = adapter
         self._store = store
         self._mask = mask
@@ -114,7 +113,7 @@ class Relay:
 
     def recover(self) -> list[Post]:
         """Take up what an earlier run did not deliver. Gives the posts that it left open, for their owners to close."""
-        posts = [self.open(_DRAFT.validate_json(draft)) for draft in self._store.posts.drafts(self._platform)]
+        posts = [self.open(draft) for draft in self._shelf.load()]
         for copy in set(self._uploads.glob("*")) - {self._uploads / post.draft.id for post in posts}:
             copy.unlink()
         return [post for post in posts if post.draft.open]
@@ -156,11 +155,8 @@ class Relay:
 
     def _save(self, post: Post) -> None:
         self._unsaved.discard(post)
-        if post.finished:
-            self._store.posts.remove(post.draft.id)
-        else:
-            draft = _DRAFT.dump_json(post.stored()).decode()
-            self._store.posts.save(self._platform, post.draft.id, post.draft.at, draft)
+        with self._store.transaction():
+            self._shelf.remove(post.draft) if post.finished else self._shelf.save(post.stored())
 
     def _start_calls(self, calls: TaskGroup) -> float:
         """Start the calls that may start now, best first, and give the time at which to look again."""

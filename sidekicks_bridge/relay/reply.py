@@ -32,6 +32,7 @@ class Reply:
         self._message: object = None
         self._running: dict[str, ToolCall] = {}
         self._outcomes: dict[str, str | None] = {}
+        self._failed = 0
         self._plan: Plan | None = None
         self._last_lines: tuple[str, ...] = ()
 
@@ -103,7 +104,7 @@ class Reply:
 
     def forget(self) -> None:
         """Free the memory of a finished reply. Text that comes later still begins a new message."""
-        self._post, self._post_has_text = None, False
+        self._post, self._post_has_text, self._failed = None, False, 0
         self._chunks, self._running, self._outcomes, self._last_lines = [], {}, {}, ("",)
 
     def _current(self) -> Post:
@@ -129,7 +130,9 @@ class Reply:
             self._close() if self._over else self.status(self._progress())
 
     def _track(self, update: ToolCall) -> None:
-        status = self._outcomes[update.id] = update.status or self._outcomes.get(update.id)
+        before = self._outcomes.get(update.id)
+        status = self._outcomes[update.id] = update.status or before
+        self._failed += (status == "failed") - (before == "failed")
         if status in ("completed", "failed"):
             self._running.pop(update.id, None)
         else:
@@ -149,8 +152,7 @@ class Reply:
     def _summary(self) -> str:
         count = len(self._outcomes)
         calls = self._say(Say.ONE_TOOL) if count == 1 else self._say(Say.TOOLS, count=count) if count else ""
-        failed = sum(status == "failed" for status in self._outcomes.values())
-        return self._say(Say.TOOLS_FAILED, calls=calls, count=failed) if failed else calls
+        return self._say(Say.TOOLS_FAILED, calls=calls, count=self._failed) if self._failed else calls
 
     def _short(self, text: str) -> str:
         return shorten(self._mask(text), 80)

@@ -8,15 +8,18 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from sidekicks_bridge.config.place import ENGINES, LAUNCHERS, Place
 from sidekicks_bridge.runtimes.environment import BASE, OF_THE_MACHINE, matching
-from sidekicks_bridge.runtimes.runtime import OPENING
+from sidekicks_bridge.runtimes.runtime import CLOSING, OPENING
 
 _READ_A_LINE = 'IFS= read -r _line && eval "$_line"'
-# It must not ask for anything, lend the agent the bridge's keys, or carry other agents' connections.
-_SSH = ("-T", "-a", "-x", "-oBatchMode=yes", "-oControlMaster=no", "-oConnectTimeout=10", "-oServerAliveInterval=15")
+# It must not ask for anything, lend the agent the bridge's keys or ports, or carry other agents' connections.
+_SSH = (
+    *("-T", "-a", "-x", "-oBatchMode=yes", "-oControlMaster=no", "-oClearAllForwardings=yes", "-oRemoteCommand=none"),
+    *("-oConnectTimeout=10", "-oServerAliveInterval=15"),
+)
 _OF_ENGINES = ("DOCKER_*", "CONTAINER_*", "CONTAINERS_*", "PODMAN_*", "SBX_*", "DBUS_SESSION_BUS_ADDRESS")
 _OF_TOOLS = {
     "container": (*BASE, *_OF_ENGINES, "SSH_AUTH_SOCK"),
@@ -33,15 +36,15 @@ def tool_environment(place: Place, offered: Mapping[str, str]) -> dict[str, str]
 
 
 def door(place: Place, path: str | None) -> list[str]:
-    shell = ["sh", "-c", _READ_A_LINE]
+    shell, user = ["sh", "-c", _READ_A_LINE], ["-u", place.user] if place.user else []
     match place.kind:
         case _ if place.as_written:
             return [*place.as_written, *shell]
         case "container":
             engine = place.engine or next((name for name in ENGINES if shutil.which(name, path=path)), ENGINES[0])
-            return [engine, "exec", "-i", place.name, *shell]
+            return [engine, "exec", "-i", *user, place.name, *shell]
         case "sbx":
-            return ["sbx", "exec", "-i", place.name, *shell]
+            return ["sbx", "exec", "-i", *user, place.name, *shell]
         case "ssh":
             return ["ssh", *_SSH, "--", place.name, shlex.join(["exec", *shell])]
         case "kubernetes":
@@ -51,14 +54,12 @@ def door(place: Place, path: str | None) -> list[str]:
     return [*([runuser] if runuser else ["sudo", "-n", "-H"]), "-u", place.name, "--", "/bin/sh", *shell[1:]]
 
 
-def preamble(script: str) -> bytes:
-    """The line for a script made with `quote`."""
-    opening = OPENING.decode().replace("\n", r"\n")
-    return os.fsencode(f"_nl=$(printf '\\n.'); _nl=${{_nl%.}}; _open() {{ printf '{opening}'; }}; {script}\n")
-
-
-def starting(argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> str:
-    return f"cd {quote(cwd)} && {exporting(variables)} && _open && exec {' '.join(map(quote, argv))}"
+def preamble(script: str, before: str = ":") -> bytes:
+    """The line for a script made with `quote`. If `before` fails, the script does not run."""
+    opening, closing = (mark.decode().replace("\n", r"\n") for mark in (OPENING, CLOSING))
+    newline = "_nl=$(printf '\\n.'); _nl=${_nl%.}"
+    report = f"_status=$?; printf '{closing}' $_status; exit $_status"
+    return os.fsencode(f"{newline}; {{ {before}; }} || exit; printf '{opening}'; ({script}); {report}\n")
 
 
 def exporting(variables: Mapping[str, str]) -> str:
@@ -75,7 +76,7 @@ def quote(word: str | PurePath) -> str:
 def forwarded(variables: Iterable[str]) -> list[str]:
     """Flags by which a launcher takes these from its own environment. Those that it needs itself stay outside."""
     names = dict.fromkeys(variables, "")
-    its_own = matching(names, _OF_TOOLS["container"])
+    its_own = matching(names, ("PATH", "HOME", "SSH_AUTH_SOCK", *_OF_ENGINES))
     return [word for name in names if name not in its_own for word in ("-e", name)]
 
 

@@ -5,8 +5,6 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-import anyio
-
 from sidekicks_bridge.config.place import Place
 from sidekicks_bridge.runtimes import doors
 from sidekicks_bridge.runtimes.doors import quote
@@ -31,8 +29,8 @@ class Inner:
         self._shell = Shell(place, self.door, self._env)
 
     def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
-        script = doors.starting(argv, cwd, {**self._base, **variables})
-        return Command(self.door, Path("/"), self._env, doors.preamble(script))
+        before = f"{self._shell.same_machine()} && cd {quote(cwd)} && {doors.exporting({**self._base, **variables})}"
+        return Command(self.door, Path("/"), self._env, doors.preamble(f"exec {' '.join(map(quote, argv))}", before))
 
     def launcher(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
         """The operator's own way in, run on this machine. It is told only the names of the variables to hand on."""
@@ -40,20 +38,23 @@ class Inner:
         return Command(doors.with_flags(argv, flags), cwd, {**self._env, **variables, FLAGS: " ".join(flags)})
 
     def tree(self, marker: str, pid: int | None = None) -> InnerTree:
-        return InnerTree(self._shell, marker, LocalTree(None, pid))
+        return InnerTree(self._shell, marker, LocalTree(None, pid), own_sessions=self.place.shares_files)
 
     async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
-        return await anyio.to_thread.run_sync(job, *args)
+        return await self._shell.in_thread(job, *args)
 
-    def check(self, cwd: Path, program: str | None) -> None:
+    do_long = do
+
+    def check(self, cwd: Path, program: str) -> None:
         path = {name: value for name, value in {**self._base, **self.variables}.items() if name == "PATH"}
         needs = {
             "[ -r /proc/self/stat ]": "It has no /proc, without which its processes cannot be stopped. Use Linux.",
+            **{f"command -v {tool}": f"{tool} is not found there. Install it." for tool in ("grep", "stat")},
             f"cd {quote(cwd)}": f"The folder {cwd} is missing or closed there. Create it, or set workspacePath.",
+            f"{doors.exporting(path)}; command -v {quote(program)}": (
+                f"{program} is not found there. Install it, or give its absolute path."
+            ),
         }
-        if program:
-            missing = f"{program} is not found there. Install it, or give its absolute path."
-            needs[f"{doors.exporting(path)}; command -v {quote(program)}"] = missing
         tests = (f"{test} >/dev/null || {{ echo {quote(problem)}; exit; }}" for test, problem in needs.items())
         if problem := self._shell.ask("; ".join(tests)):
             raise Unreachable(self.place, problem.decode(errors="replace"))

@@ -48,7 +48,10 @@ class InnerFolder(Folder):
         ask = self._shell.ask if size <= _SMALL else self._shell.ask_apart
         file = self._of(name)
         line, _, data = ask(f"{self._plain(name)}; {_STAT} {file} && head -c {size} {file}").partition(b"\n")
-        return _seen(line), data
+        seen = _seen(line)
+        if len(data) < min(size, seen.st_size):
+            raise OSError(errno.EIO, "It was read only in part")
+        return seen, data
 
     def create(self, name: str, data: bytes = b"") -> None:
         file = self._of(name)

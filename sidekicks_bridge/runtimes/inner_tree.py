@@ -6,19 +6,19 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import anyio
-
 from sidekicks_bridge.runtimes.doors import quote
+from sidekicks_bridge.runtimes.runtime import Unreachable
 from sidekicks_bridge.runtimes.shell import Shell
 from sidekicks_bridge.runtimes.tree import MARKER, Tree
 
 _MARKED = re.compile(rb"^/proc/(\d+)/environ$", re.MULTILINE)
-_STAT = re.compile(rb"^(\d+) \(.*\) ([A-Y](?: -?\d+){22,})$", re.MULTILINE)
+_STAT = re.compile(rb"^(\d+) \((.*)\) ([A-Y](?: -?\d+){22,})$", re.MULTILINE)
 """Leaves out zombies. A name may hold spaces and brackets."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Process:
+    name: str
     parent: int
     session: int
     began: int
@@ -28,7 +28,10 @@ class _Process:
 class InnerTree(Tree):
     """Ending the `docker exec` or `ssh` that leads to them does not end them."""
 
-    def __init__(self, shell: Shell, marker: str, launcher: Tree) -> None:
+    def __init__(self, shell: Shell, marker: str, launcher: Tree, *, own_sessions: bool) -> None:
+        """With `own_sessions`, whatever has the marker is in a session that the bridge began, whoever leads it."""
+        self._own_sessions = own_sessions
+        self._names: set[str] = set()
         self._shell = shell
         self._marker = marker
         self._launcher = launcher
@@ -46,8 +49,9 @@ class InnerTree(Tree):
         page = int(await self._ask("getconf PAGESIZE || echo 4096"))
         return page * sum(process.pages for process in self._members.values())
 
-    async def got_variables(self) -> bool:
-        return bool(await self.look())
+    async def names(self) -> set[str]:
+        await self.look()
+        return self._names
 
     async def end(self) -> None:
         try:
@@ -62,24 +66,32 @@ class InnerTree(Tree):
         return bool(_processes(await self._ask(f"cat {' '.join(f'/proc/{pid}/stat' for pid in self._members)}; :")))
 
     async def _ask(self, script: str) -> bytes:
-        return await anyio.to_thread.run_sync(self._shell.ask, script)
+        try:
+            return await self._shell.in_thread(self._shell.ask, script)
+        except OSError as error:  # As when the place is out of memory or processes.
+            raise Unreachable(self._shell.place, f"Its processes cannot be listed: {error.strerror}") from error
 
     def _note(self, marked: set[int], now: dict[int, _Process]) -> None:
         # A number may have gone to a new process, as when the container has restarted.
         known = {pid for pid, old in self._members.items() if pid in now and now[pid].began == old.began}
         found = known | (marked & now.keys())
         self._sessions = {pid for pid in self._sessions if pid not in now} if known else set()
-        self._sessions |= {pid for pid in found if now[pid].session == pid}
+        self._sessions |= {now[pid].session for pid in found if self._own_sessions or now[pid].session == pid}
+        self._names = {now[pid].name for pid in _with_descendants(marked & now.keys(), now)}
         found |= {pid for pid, process in now.items() if process.session in self._sessions}
-        children = defaultdict(list)
-        for pid, process in now.items():
-            children[process.parent].append(pid)
-        members = list(found)
-        for pid in members:
-            members += children.pop(pid, ())
-        self._members = {pid: now[pid] for pid in members}
+        self._members = {pid: now[pid] for pid in _with_descendants(found, now)}
+
+
+def _with_descendants(pids: set[int], processes: dict[int, _Process]) -> list[int]:
+    children = defaultdict(list)
+    for pid, process in processes.items():
+        children[process.parent].append(pid)
+    family = list(pids)
+    for pid in family:
+        family += children.pop(pid, ())
+    return family
 
 
 def _processes(said: bytes) -> dict[int, _Process]:
-    fields = {int(pid): rest.split() for pid, rest in _STAT.findall(said)}
-    return {pid: _Process(*(int(values[at]) for at in (1, 3, 19, 21))) for pid, values in fields.items()}
+    found = ((pid, name.decode(errors="replace"), rest.split()) for pid, name, rest in _STAT.findall(said))
+    return {int(pid): _Process(name, *(int(fields[at]) for at in (1, 3, 19, 21))) for pid, name, fields in found}

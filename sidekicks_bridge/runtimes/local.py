@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import mkdtemp
 
+import anyio
+
 from sidekicks_bridge.config.place import Place
 from sidekicks_bridge.runtimes.environment import BASE, matching
 from sidekicks_bridge.runtimes.local_folder import LocalFolder
@@ -28,7 +30,10 @@ class Local:
     async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
         return job(*args)
 
-    def check(self, cwd: Path, program: str | None) -> None:
+    async def do_long(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
+        return await anyio.to_thread.run_sync(job, *args)
+
+    def check(self, cwd: Path, program: str) -> None:
         pass
 
     def open(self, path: Path) -> LocalFolder:

@@ -12,11 +12,12 @@ from uuid import uuid4
 import anyio
 from anyio.abc import ByteReceiveStream, Process
 
-from sidekicks_bridge.runtimes.runtime import OPENING, Runtime, Unreachable
+from sidekicks_bridge.runtimes.runtime import OPENING, Runtime, Unreachable, closed
 from sidekicks_bridge.runtimes.shell import refusal
 from sidekicks_bridge.runtimes.tree import MARKER
 
 _STDERR_KEPT = 8_000
+_ROOM_TO_CLOSE = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,16 +57,17 @@ async def run(
             start_new_session=True,
             pass_fds=inherited,
         )
+    output = None
     try:
         with anyio.fail_after(limits.time):
             if process.stdin:
                 with suppress(anyio.BrokenResourceError, OSError):
                     await process.stdin.send(command.preamble)
                     await process.stdin.aclose()
-            return await _outcome(runtime, process, limits.size)
+            return (output := await _outcome(runtime, process, limits.size))
     finally:
         with anyio.CancelScope(shield=True):
-            if command.preamble and process.returncode is None:
+            if command.preamble and (output is None or output.cut):
                 with suppress(Unreachable):
                     await runtime.tree(marker).end()
             await _end(process)
@@ -80,13 +82,19 @@ async def _outcome(runtime: Runtime, process: Process, limit: int) -> Output:
             data += chunk
             if not started and (started := OPENING in data):
                 data = data.partition(OPENING)[2]
-            if started and len(data) > limit:
+            if started and len(data) > limit + _ROOM_TO_CLOSE:
                 group.cancel_scope.cancel()
                 break
-    if not started:
+    if group.cancel_scope.cancel_called:
+        ending = bytes(data), 0
+    elif process.stdin is None:
+        ending = bytes(data), await process.wait()
+    elif not (seen := closed(bytes(data))):
         raise refusal(runtime.place, bytes(complaint))
-    cut = len(data) > limit
-    return Output(bytes(data[:limit]), cut, 0 if cut else await process.wait(), complaint.decode(errors="replace"))
+    else:
+        ending = seen
+    cut = len(ending[0]) > limit
+    return Output(ending[0][:limit], cut, 0 if cut else ending[1], complaint.decode(errors="replace"))
 
 
 async def _keep_tail(stream: ByteReceiveStream, tail: bytearray) -> None:

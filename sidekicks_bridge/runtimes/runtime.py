@@ -1,5 +1,6 @@
 """What the bridge asks of the place where an agent runs."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,10 @@ Ts = TypeVarTuple("Ts")
 
 OPENING = b"\n-- sidekicks --\n"
 """Printed inside just before a program starts. What comes earlier is a login script's; without it, nothing started."""
+CLOSING = b"\n-- sidekicks %d --\n"
+"""Printed with the program's status. `docker exec` and `kubectl exec` exit with 0 when their stream is cut."""
+_CLOSED = re.compile(CLOSING.replace(b"%d", rb"(\d+)"))
+MARKS = re.compile(OPENING + b"|" + _CLOSED.pattern)
 
 
 class Unreachable(Explained):
@@ -34,7 +39,14 @@ class Command:
     cwd: Path
     env: Mapping[str, str]
     preamble: bytes = b""
-    """To write to its stdin first. With one, its stdout has `OPENING`."""
+    """To write to its stdin first. With one, its stdout has `OPENING` and `CLOSING`."""
+
+
+def closed(output: bytes) -> tuple[bytes, int] | None:
+    """A program's own output and its status. None if its end was not seen."""
+    start = output.rfind(CLOSING.partition(b"%d")[0])
+    end = _CLOSED.match(output, max(start, 0))
+    return (output[:start], int(end[1])) if end else None
 
 
 class Runtime(Protocol):
@@ -53,7 +65,10 @@ class Runtime(Protocol):
     async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
         """Run a short job that calls the methods below, which block."""
 
-    def check(self, cwd: Path, program: str | None) -> None:
+    async def do_long(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
+        """Likewise, for one that moves or deletes many bytes."""
+
+    def check(self, cwd: Path, program: str) -> None:
         """Name what is missing, where starting the program would not."""
 
     def open(self, path: Path) -> Folder:

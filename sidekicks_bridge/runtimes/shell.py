@@ -5,69 +5,96 @@ import selectors
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from secrets import token_hex
 from tempfile import TemporaryFile
 from typing import IO
 
+import anyio
+
 from sidekicks_bridge.config.place import Place
-from sidekicks_bridge.runtimes.doors import preamble
-from sidekicks_bridge.runtimes.runtime import OPENING, Unreachable
+from sidekicks_bridge.runtimes.doors import preamble, quote
+from sidekicks_bridge.runtimes.runtime import OPENING, T, Ts, Unreachable, closed
 
 ERRNO = 100
 """A script that exits with this plus an error's number fails with that error."""
 
-_LIMIT = 30.0
+_LIMIT = 15.0
+_ENTRY_LIMIT = 30.0
 _LONG_LIMIT = 600.0
+
+
+class _Silent(Exception):
+    pass
 
 
 class Shell:
     """Its methods block, and may be called from any thread. A script that fails raises `OSError`."""
 
     def __init__(self, place: Place, door: Sequence[str], env: Mapping[str, str]) -> None:
-        self._place = place
+        self.place = place
         self._door = door
         self._env = env
         self._lock = threading.Lock()
         self._open: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
         self._failure = (0.0, "")
+        self._machine = ""
+        self._threads = anyio.CapacityLimiter(8)
+
+    async def in_thread(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
+        """A place that hangs holds up neither a stop nor the threads that other agents need."""
+        return await anyio.to_thread.run_sync(job, *args, abandon_on_cancel=True, limiter=self._threads)
+
+    def same_machine(self) -> str:
+        """A test for other ways in, since a name may stand for several pods or hosts."""
+        problem = f"{self.place.name} leads to more than one machine. Name a single one."
+        test = f'[ "$(uname -n)" = {quote(self._machine)} ] || {{ echo {quote(problem)} >&2; false; }}'
+        return f"{{ {test}; }}" if self._machine else ":"
 
     def ask(self, script: str) -> bytes:
         """What a quick script prints."""
         asked = time.monotonic()
         with self._lock:
             if self._failure[0] > asked:  # Else each caller in line would wait out the time limit again.
-                raise Unreachable(self._place, self._failure[1])
+                raise Unreachable(self.place, self._failure[1])
             try:
+                if self._open:
+                    with suppress(Unreachable):  # It may have been cut since it was last used.
+                        return self._ask(script)
+                self._enter()
                 return self._ask(script)
-            except Unreachable as failure:
-                self._failure = (time.monotonic(), failure.reason)
+            except (Unreachable, _Silent) as failure:
+                hangs = isinstance(failure, _Silent)
+                reason = failure.reason if isinstance(failure, Unreachable) else f"{self._door[0]} gives no answer."
+                self._failure = (time.monotonic() + hangs * _LIMIT, reason)
                 self._close(0)
-                raise
+                raise Unreachable(self.place, reason) from None
 
     def ask_apart(self, script: str, data: bytes = b"") -> bytes:
         """For a script that takes long or reads `data`: in a shell of its own, which holds up no other."""
         with self._start(subprocess.PIPE) as process:
             try:
-                output, complaint = process.communicate(preamble(f"_open; {script}") + data, _LONG_LIMIT)
+                output, complaint = process.communicate(preamble(script, self.same_machine()) + data, _LONG_LIMIT)
             except subprocess.TimeoutExpired:
                 process.kill()
-                raise Unreachable(self._place, f"{self._door[0]} took more than {_LONG_LIMIT:g} s") from None
-        if OPENING not in output:
-            raise refusal(self._place, complaint)
-        return _result(process.returncode, output.partition(OPENING)[2], complaint)
+                raise Unreachable(self.place, f"{self._door[0]} took more than {_LONG_LIMIT:g} s") from None
+        if not (ending := closed(output.partition(OPENING)[2])):
+            raise refusal(self.place, complaint)
+        return _result(ending[1], ending[0], complaint)
 
     def close(self) -> None:
         with self._lock:
             self._close(1)
 
+    def _enter(self) -> None:
+        self._close(0)
+        complaints = TemporaryFile()  # noqa: SIM115 - it lives as long as the process
+        self._open = self._start(complaints), complaints
+        self._exchange(preamble("export _nl; exec sh"), OPENING, _ENTRY_LIMIT)
+        self._machine = os.fsdecode(self._ask("uname -n; :")).strip()
+
     def _ask(self, script: str) -> bytes:
-        if self._open is None or self._open[0].poll() is not None:
-            self._close(0)
-            complaints = TemporaryFile()  # noqa: SIM115 - it lives as long as the process
-            self._open = self._start(complaints), complaints
-            self._exchange(preamble("export _nl; _open; exec sh"), OPENING)
         end = token_hex(16)
         report = f"printf '{end}%s %s{end}.' $? \"$_said\""
         line = f"{{ _said=$( ({script}) 2>&1 >&3 </dev/null); {report}; }} 3>&1\n"
@@ -83,20 +110,20 @@ class Shell:
             )
         except OSError as error:
             reason = f"{self._door[0]} cannot be started on the bridge's machine: {error.strerror}. Install it."
-            raise Unreachable(self._place, reason) from error
+            raise Unreachable(self.place, reason) from error
 
-    def _exchange(self, request: bytes, end: bytes) -> bytes:
+    def _exchange(self, request: bytes, end: bytes, limit: float = _LIMIT) -> bytes:
         assert self._open
         process, complaints = self._open
         assert process.stdin and process.stdout
-        answer, deadline = bytearray(), time.monotonic() + _LIMIT
+        answer, deadline = bytearray(), time.monotonic() + limit
         os.set_blocking(process.stdin.fileno(), False)
         with selectors.DefaultSelector() as waiting, suppress(BrokenPipeError, EOFError):
             waiting.register(process.stdout, selectors.EVENT_READ)
             waiting.register(process.stdin, selectors.EVENT_WRITE)
             while not answer.endswith(end):
                 if not (ready := waiting.select(deadline - time.monotonic())):
-                    raise Unreachable(self._place, f"{self._door[0]} gave no answer within {_LIMIT:g} s")
+                    raise _Silent
                 if ready[0][0].fileobj is process.stdout:
                     answer += _read(process.stdout)
                 elif not (request := request[process.stdin.write(request) or 0 :]):
@@ -105,11 +132,11 @@ class Shell:
         with suppress(subprocess.TimeoutExpired):
             process.wait(1)
         complaints.seek(0)
-        raise refusal(self._place, complaints.read() or bytes(answer))
+        raise refusal(self.place, complaints.read() or bytes(answer if end == OPENING else b""))
 
     def _close(self, patience: float) -> None:
         if self._open:
-            (process, complaints), self._open = self._open, None
+            (process, complaints), self._open, self._machine = self._open, None, ""
             with complaints, suppress(subprocess.TimeoutExpired, PermissionError):
                 try:
                     process.communicate(timeout=patience)

@@ -30,14 +30,19 @@ class Tree(ABC):
         """Resident bytes, with shared pages counted for each process."""
 
     @abstractmethod
-    async def got_variables(self) -> bool:
-        """False if the agent runs behind something that does not hand its variables on."""
+    async def names(self) -> set[str]:
+        """Of the programs that the agent's command has led to."""
 
     @abstractmethod
     async def _signal(self, number: signal.Signals) -> None: ...
 
     @abstractmethod
     async def _any_alive(self) -> bool: ...
+
+    async def got_variables(self) -> bool:
+        """False if the agent runs behind something that does not hand its variables on."""
+        names = await self.names()
+        return bool(names) and names.isdisjoint(_DROP_VARIABLES)
 
     async def end(self) -> None:
         """Terminate, then kill. Looks again each time, for what was started meanwhile."""
@@ -66,9 +71,9 @@ class LocalTree(Tree):
         await self.look()
         return sum(map(_resident, self._members))
 
-    async def got_variables(self) -> bool:
+    async def names(self) -> set[str]:
         await self.look()
-        return _DROP_VARIABLES.isdisjoint(map(_name, self._members))
+        return set(map(_name, self._members))
 
     async def _signal(self, number: signal.Signals) -> None:
         for process in self._members:

@@ -1,13 +1,15 @@
 """What the relay has still to deliver, and the messages that it has sent."""
 
+import json
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread
 from sidekicks_bridge.store.database import Database
-from sidekicks_bridge.store.tables import posts, sent
+from sidekicks_bridge.store.tables import pieces, posts, sent
 from sidekicks_bridge.store.upserts import insert_if_new, upsert
 
 _SAVE = upsert(posts, "draft")
@@ -32,7 +34,19 @@ class Posts:
         self._db.run(_REMOVE, {"id": post})
 
     def remove_all(self, platform: str) -> None:
-        self._db.run(delete(posts).where(posts.c.platform == platform))
+        for table in (posts, pieces):
+            self._db.run(delete(table).where(table.c.platform == platform))
+
+    def add_piece(self, platform: str, name: str, text: str) -> None:
+        self._db.run(insert(pieces), {"id": name, "platform": platform, "text": json.dumps(text, ensure_ascii=False)})
+
+    def remove_pieces(self, names: Collection[str]) -> None:
+        if names:
+            self._db.run(delete(pieces).where(pieces.c.id.in_(list(names))))
+
+    def pieces(self, platform: str) -> dict[str, str]:
+        rows = self._db.rows(select(pieces).where(pieces.c.platform == platform))
+        return {row.id: json.loads(row.text) for row in rows}
 
     def drafts(self, platform: str) -> list[str]:
         rows = self._db.rows(select(posts.c.draft).where(posts.c.platform == platform).order_by(posts.c.at))

@@ -131,6 +131,15 @@ posts = Table(
     Column("draft", Words, nullable=False),
 )
 
+# The middle of long posts, which their drafts name. As JSON, like those, so that NUL survives.
+pieces = Table(
+    "pieces",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("platform", Key, nullable=False),
+    Column("text", Words, nullable=False),
+)
+
 # The bridge's own messages, so that a plain reply to one finds its thread.
 sent = Table(
     "sent",

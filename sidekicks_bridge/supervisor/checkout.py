@@ -1,22 +1,28 @@
 """Names the git checkout that a turn works in, so that two turns in one take turns."""
 
 from collections.abc import Hashable
-from contextlib import suppress
 from pathlib import Path
 
 from sidekicks_bridge.config.paths import exists, real
 from sidekicks_bridge.config.resolved import Agent
-from sidekicks_bridge.runtimes.runtime import Runtime
+from sidekicks_bridge.runtimes.runtime import Runtime, Unreachable
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.layout import locate
 
 
 async def checkout_of(agent: Agent, runtime: Runtime, cwd: Path) -> Hashable | None:
     """One that is mounted into a container has the same name as for an agent on the host."""
-    with suppress(OSError, WorkspaceError):
-        if found := await runtime.do(locate, runtime, cwd):
-            top, inner = found[0], agent.inner_workspace
-            outside = real(agent.workspace / top.relative_to(inner)) if top.is_relative_to(inner) else top
-            is_here = agent.place.shares_files or (not agent.place.is_remote and exists(outside / ".git"))
-            return outside if is_here else (agent.place, top)
-    return None
+    try:
+        top = (await runtime.do(locate, runtime, cwd) or [None])[0]
+    except (OSError, WorkspaceError):
+        return None
+    except Unreachable:
+        if not agent.place.entered_by_command:
+            raise
+        top = cwd  # The agent's command may be what starts the container.
+    if top is None:
+        return None
+    inner = agent.inner_workspace
+    outside = real(agent.workspace / top.relative_to(inner)) if top.is_relative_to(inner) else top
+    is_here = agent.place.shares_files or (not agent.place.is_remote and exists(outside / ".git"))
+    return outside if is_here else (agent.place, top)

@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.runtimes.runtime import OPENING, Command, Runtime, Unreachable
+from sidekicks_bridge.runtimes.runtime import MARKS, Command, Runtime, Unreachable, closed
 from sidekicks_bridge.runtimes.tree import MARKER, Tree
 
 _BUFFER = 256 * 1024
@@ -22,6 +22,7 @@ class _Pipes(SubprocessStreamProtocol):
     def __init__(self, keep_stdout: bool) -> None:
         super().__init__(_BUFFER, asyncio.get_running_loop())
         self.exited = anyio.Event()
+        self.drained = anyio.Event()
         self.tail = b""
         self._keep_stdout = keep_stdout
 
@@ -30,6 +31,11 @@ class _Pipes(SubprocessStreamProtocol):
             super().pipe_data_received(fd, data)
         elif isinstance(data, bytes):
             self.tail = (self.tail + data)[-_STDERR_KEPT:]
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        super().pipe_connection_lost(fd, exc)
+        if fd == 1:
+            self.drained.set()
 
     def process_exited(self) -> None:
         super().process_exited()
@@ -72,8 +78,14 @@ class Child:
 
     def last_words(self, mask: Masker) -> str:
         """The end of stderr. Masked before it is cut, so that the cut cannot leave half a secret."""
-        said = self._pipes.tail.replace(OPENING, b"").decode(errors="replace")
+        said = MARKS.sub(b"", self._pipes.tail).decode(errors="replace")
         return "\n".join(mask(said).strip().splitlines()[-15:])[-1200:]
+
+    async def closed(self) -> bool:
+        """Whether the end of a hook inside was seen. Its last output may come after its exit is known."""
+        with anyio.move_on_after(1):
+            await self._pipes.drained.wait()
+        return closed(self._pipes.tail) is not None
 
     async def wait(self, timeout: float) -> bool:
         with anyio.move_on_after(timeout):
@@ -113,6 +125,8 @@ async def run_hook(
     try:
         if not await child.wait(limit):
             return f"{argv[0]} ran past {limit:g} s and was ended"
+        if command.preamble and not await child.closed():
+            return f"{argv[0]} was cut off\n{child.last_words(mask)}"
         return f"{argv[0]} ended with status {child.status}\n{child.last_words(mask)}" if child.status else None
     finally:
         if not child.exited.is_set():

@@ -1,6 +1,7 @@
 """What an agent's process is given: a small environment, its launch options, and the settings that make it ask."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import PurePath
 
 from sidekicks_bridge.agents import opencode
@@ -10,9 +11,13 @@ from sidekicks_bridge.chat.markdown import code, listed, plain
 from sidekicks_bridge.config.resolved import Agent, Config
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import secrets_in
+from sidekicks_bridge.runtimes.choice import runtime_for
 from sidekicks_bridge.runtimes.environment import BASE, matching, offered
+from sidekicks_bridge.runtimes.inner import Inner
+from sidekicks_bridge.runtimes.runtime import Command, Runtime
+from sidekicks_bridge.runtimes.tree import MARKER
 
-# In bytes. Linux takes 128 KB in one argument, and over ssh the whole quoted line is one.
+# In bytes. Linux takes 128 KB in one argument, and a wrapper may join them all into one.
 _LONGEST_OPTION = 16_000
 
 
@@ -31,6 +36,10 @@ class Launch:
         self._given = {**(self.known.launch_env if self.known else {}), **self._given}
         self.options = dict(self._options())
         """Those of `model`, `effort` and `instructions` that it is started with."""
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        return runtime_for(self.agent.place, self.offered, self.variables())
 
     @property
     def guarded(self) -> KnownAgent | None:
@@ -75,6 +84,12 @@ class Launch:
 
         return facts(self) == facts(other)
 
+    def command(self, marker: str) -> Command:
+        variables = {**self.variables(), MARKER: marker}
+        if isinstance(self.runtime, Inner) and self.agent.place.entered_by_command:
+            return self.runtime.launcher(self.argv(), self.agent.workspace, variables)
+        return self.runtime.command(self.argv(), self.agent.inner_workspace, variables)
+
     def argv(self) -> tuple[str, ...]:
         added = (f"{item.name}={item.value}" for item in self.options.values() if item.name.startswith("-"))
         return (self.agent.command, *self.agent.args, *added)
@@ -98,8 +113,7 @@ class Launch:
         if known and not known.launch:
             raise Explained(Say.NO_ACP, product=product)
         if known and known.ignores_cwd and (self.agent.settings.isolation != "none" or self.agent.workspaces):
-            detail = f"{product} works only in the folder where it starts. Remove `isolation` and `workspaces` for it."
-            raise Explained(Say.WORKSPACE, detail=detail)
+            raise Explained(Say.IGNORES_FOLDER, product=product)
         if self.agent.settings.bypass_permissions:
             return
         if known and known.never_asks:

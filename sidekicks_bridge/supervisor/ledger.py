@@ -38,6 +38,14 @@ class Ledger:
         else:
             self._records.remove(marker)
 
+    async def end(self, marker: str, runtime: Runtime) -> None:
+        """Make sure of one that may not have ended by itself."""
+        stranded = True
+        with anyio.CancelScope(shield=True), suppress(Unreachable):
+            await runtime.tree(marker).end()
+            stranded = False
+        self.ended(marker, stranded=stranded)
+
     async def end_stranded(self, runtime: Runtime) -> None:
         for marker in [marker for marker, place in self._stranded.items() if place == runtime.place]:
             with suppress(Unreachable):

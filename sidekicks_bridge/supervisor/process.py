@@ -10,11 +10,11 @@ from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.runtimes.doors import tool_environment
 from sidekicks_bridge.runtimes.local import Local
 from sidekicks_bridge.runtimes.runtime import Unreachable
 from sidekicks_bridge.runtimes.tree import MARKER
 from sidekicks_bridge.supervisor.child import Child, run_hook
-from sidekicks_bridge.supervisor.commands import command_of, runtime_of
 from sidekicks_bridge.supervisor.launch import Launch
 
 _EXIT_GRACE = 3.0
@@ -25,7 +25,7 @@ log = structlog.get_logger()
 class AgentProcess:
     def __init__(self, launch: Launch, marker: str, mask: Masker, on_failure: Callable[[], None]) -> None:
         self.launch = launch
-        self.runtime = runtime_of(launch)
+        self.runtime = launch.runtime
         self.marker = marker
         self.client: AgentClient | None = None
         """Set once the agent has answered `initialize`."""
@@ -77,9 +77,9 @@ class AgentProcess:
     async def _live_once(self) -> None:
         agent = self.launch.agent
         try:
-            program = None if agent.place.entered_by_command else agent.command
-            await self.runtime.do(self.runtime.check, agent.inner_workspace, program)
-            child = self._child = await Child.spawn(self.runtime, command_of(self.launch, self.marker), self.marker)
+            if not agent.place.entered_by_command:  # Else the command may be what starts the container.
+                await self.runtime.do(self.runtime.check, agent.inner_workspace, agent.command)
+            child = self._child = await Child.spawn(self.runtime, self.launch.command(self.marker), self.marker)
         except Unreachable as failure:
             self._fail(failure)
             return
@@ -104,6 +104,8 @@ class AgentProcess:
                 self._start_again = True
                 return
             await self._refuse_if_variables_are_lost(child)
+            if self.runtime.place.entered_by_command:
+                await self._warn_if_unseen(child)
             self.client = client
             self._settled.set()
         except Explained as failure:
@@ -124,6 +126,11 @@ class AgentProcess:
         known = self.launch.guarded
         if known and known.ask_env and not known.ask_mode and not await child.tree.got_variables():
             raise Explained(Say.VARIABLES_LOST, product=plain(known.title), names=listed(known.ask_env))
+
+    async def _warn_if_unseen(self, child: Child) -> None:
+        if not await child.tree.look():
+            mend = "Have its launcher pass $SIDEKICKS_EXEC_FLAGS, and set runAs to the user that it enters as."
+            log.warning("an agent cannot be seen inside, so a stop only closes its stdin", mend=mend)
 
     async def _watch(self, child: Child, client: AgentClient) -> None:
         await _first_of(child.exited.wait, client.connection.main_loop)
@@ -155,12 +162,14 @@ async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
     agent = launch.agent
     if not agent.after_stop:
         return
-    runtime, cwd = runtime_of(launch), agent.inner_workspace
+    runtime, cwd, variables = launch.runtime, agent.inner_workspace, {**launch.variables(), MARKER: marker}
     if agent.place.kind in ("container", "sbx"):
         runtime, cwd = Local(launch.offered, {}), agent.workspace
-    variables, limit = {**launch.variables(), MARKER: marker}, agent.settings.after_stop_timeout
+        variables = tool_environment(agent.place, launch.offered) | variables
+    limit = agent.settings.after_stop_timeout
     if failure := await run_hook(runtime, agent.after_stop, cwd, variables, limit, mask):
-        log.error("afterStop failed", agent=agent.name, reason=failure)
+        reason, _, output = failure.partition("\n")
+        log.error("afterStop failed", agent=agent.name, reason=reason, detail=output)
 
 
 async def _first_of(*jobs: Callable[[], Awaitable[None]]) -> None:

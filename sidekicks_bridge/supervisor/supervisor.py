@@ -23,7 +23,6 @@ from sidekicks_bridge.runtimes.tree import MARKER
 from sidekicks_bridge.store.processes import Processes
 from sidekicks_bridge.supervisor.checkout import checkout_of
 from sidekicks_bridge.supervisor.child import run_hook
-from sidekicks_bridge.supervisor.commands import runtime_of
 from sidekicks_bridge.supervisor.launch import Launch
 from sidekicks_bridge.supervisor.ledger import Ledger
 from sidekicks_bridge.supervisor.process import AgentProcess
@@ -77,6 +76,8 @@ class Supervisor:
                 old.agent = agent
             else:
                 self.launches[name] = launch
+                if old and name not in self._processes:
+                    self._tasks.start_soon(old.runtime.do, old.runtime.close)
         for name, process in self._processes.items():
             if name not in config.agents or process.launch is not self.launches[name]:
                 self._slots.retire(name)
@@ -100,7 +101,7 @@ class Supervisor:
         """Wait in line for the agent. `tell` hears each new place, and None when the wait is over."""
         launch = self.launches[agent]
         launch.refuse_if_unsafe()
-        ticket = self._slots.request(agent, await checkout_of(launch.agent, runtime_of(launch), cwd))
+        ticket = self._slots.request(agent, await checkout_of(launch.agent, launch.runtime, cwd))
         waiter = self._waiters[ticket] = _Waiter(tell)
         try:
             self._apply()
@@ -144,18 +145,20 @@ class Supervisor:
 
     async def set_up(self, agent: str, cwd: Path) -> None:
         """Run the agent's `setup` in a new worktree. Its marker is stored, so that a restart ends it like an agent."""
-        launch, marker = self.launches[agent], uuid4().hex
+        launch, runtime, marker = self.launches[agent], self.runtime(agent), uuid4().hex
         variables = {**launch.variables(), MARKER: marker}
-        self._ledger.begin(marker, "", launch.agent.place)
+        await self._ledger.end_stranded(runtime)
+        self._ledger.begin(marker, "", runtime.place)
         try:
-            failure = await run_hook(self.runtime(agent), launch.agent.setup, cwd, variables, _SETUP_LIMIT, self._mask)
-        finally:
-            self._ledger.ended(marker)
-        if failure:
-            raise Explained(Say.WORKSPACE, detail=code_block(failure))
+            if failure := await run_hook(runtime, launch.agent.setup, cwd, variables, _SETUP_LIMIT, self._mask):
+                raise Explained(Say.WORKSPACE, detail=code_block(failure))
+        except BaseException:
+            await self._ledger.end(marker, runtime)
+            raise
+        self._ledger.ended(marker)
 
     def runtime(self, agent: str) -> Runtime:
-        return runtime_of(self.launches[agent])
+        return self.launches[agent].runtime
 
     def process_of(self, agent: str) -> AgentProcess | None:
         """From its spawn until its `afterStop` has ended."""
@@ -174,7 +177,8 @@ class Supervisor:
 
     def _trim(self, process: AgentProcess) -> None:
         """Close the longest-idle sessions past `maxSessions`."""
-        agent, sessions = process.launch.agent, process.client.sessions if process.client else {}
+        client = process.client
+        agent, sessions = process.launch.agent, client.sessions if client and client.can_free_sessions else {}
         if (excess := len(sessions) - agent.settings.max_sessions) > 0 and self._processes.get(agent.name) is process:
             held = {waiter.session for waiter in self._waiters.values() if waiter.process is process}
             for session in [session for session in sessions if session not in held][:excess]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.language import Explained
-from sidekicks_bridge.supervisor.commands import command_of
 from sidekicks_bridge.supervisor.launch import Launch
 
 
@@ -17,7 +16,7 @@ def agent_warnings(config: Config) -> Iterator[tuple[str, str]]:
             launch.refuse_if_unsafe()
         except Explained as refusal:
             yield agent.name, str(refusal).removeprefix("⚠️ ")
-        command = command_of(launch, "")
+        command = launch.command("")
         programs = [command.argv[0]]
         if agent.place.kind in ("local", "container", "sbx"):
             programs += agent.after_stop[:1]

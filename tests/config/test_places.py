@@ -18,7 +18,6 @@ def settings(text):
         ("remote: {ssh: a, workspacePath: work}", "", "absolute"),
         ("remote: {ssh: a}", BOXED, "remote: does not go with"),
         ("remote: {ssh: a}, runAs: b", "", "runAs: does not go with"),
-        ("runAs: b", BOXED, "runAs: does not go with"),
         ("hostLauncher: true", "", "hostLauncher: does not go with"),
         ("engine: podman", "", "engine: does not go with"),
         ("", "    runtime: {type: sbx, sandbox: -t}", "begins with -"),
@@ -63,8 +62,32 @@ def test_memory_is_read_as_docker_and_kubernetes_write_it(files, written, size):
 
 @pytest.mark.parametrize(
     ("url", "exposed"),
-    [("postgresql://me:hunter2@db/chat", True), ("postgresql://me:${CHAT_TOKEN}@db/chat", False), ("postgres:///a", False)],
+    [
+        ("postgresql://me:hunter2@db/chat", True),
+        ("postgresql://me:${CHAT_TOKEN}@db/chat", False),
+        ("postgres:///a", False),
+    ],
 )
 def test_a_database_password_may_not_be_written_inside_a_workspace(files, url, exposed):
     files.add(bridge=f"database: {url}")
     assert "this secret is written out" in files.fault() if exposed else files.load().database
+
+
+@pytest.mark.parametrize(
+    ("args", "door", "user"),
+    [
+        ("[--context, a, exec, -i, -u, box, box, go]", "docker --context a exec -i -u box box", "box"),
+        ("[compose, exec, -T, --user=node, service, go]", "", "node"),
+    ],
+)
+def test_the_bridge_enters_a_container_as_a_written_command_does(files, args, door, user):
+    files.write(
+        "sidekicks.yaml", f"version: 1\nagents:\n  - name: coder\n    command: docker\n    args: {args}\n{BOXED}"
+    )
+    place = files.load().agents["coder"].place
+    assert (" ".join(place.as_written), place.user) == (door, user)
+
+
+def test_a_remote_agent_with_its_own_path_reads_nothing_here(files):
+    files.add(bridge="stateDir: state\n" + settings("remote: {ssh: a, workspacePath: /srv}"))
+    assert files.load().state_dir == files.folder / "state"

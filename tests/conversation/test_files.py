@@ -1,12 +1,14 @@
-"""Which attachments go into the prompt itself."""
+"""Files on their way to and from an agent."""
 
 from types import SimpleNamespace
 
 import pytest
 
 from sidekicks_bridge.chat.events import Attachment
-from sidekicks_bridge.conversation.files import pass_in
+from sidekicks_bridge.conversation.files import pass_in, pass_out
 from sidekicks_bridge.conversation.prompts import Context
+from sidekicks_bridge.runtimes.local import Local
+from sidekicks_bridge.workspace.exchange import Exchange
 
 LARGEST = 3_932_160
 """5 MB once it is in base64."""
@@ -32,3 +34,11 @@ async def test_only_an_image_that_a_model_will_take_is_content(start, size, mime
     passed = await pass_in(context, chat, client, SimpleNamespace(put=lambda name, _: name))
     assert [block["mimeType"] for block in passed.blocks] == mimes
     assert passed.lines == ["a: included with this message" if mimes else "a: saved as a"]
+
+
+async def test_every_file_that_is_refused_is_reported(tmp_path):
+    exchange = Exchange(Local({}, {}), tmp_path, "ab12")
+    exchange.prepare()
+    for number in range(8):
+        (exchange.outbox / f"link{number}").symlink_to("nowhere")
+    assert len(await pass_out(exchange, None)) == 8

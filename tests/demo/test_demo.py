@@ -37,7 +37,9 @@ def test_with_a_configuration_it_uses_those_agents_as_they_are_defined(tmp_path,
         folder.mkdir(parents=True)
     boxed = {"name": "boxed", "command": "./run", "afterStop": ["./end"], "runtime": {"type": "sbx", "sandbox": "s"}}
     (own / "sidekicks.yaml").write_text(json.dumps({"version": 1, "agents": [boxed]}))
-    (own / "bridge.yaml").write_text(json.dumps({"version": 1, "agents": {"boxed": {"passEnv": ["X"]}}, **MATRIX}))
+    (own / "bridge.yaml").write_text(
+        json.dumps({"version": 1, "agents": {"boxed": {"passEnv": ["X"], "hostLauncher": True}}, **MATRIX})
+    )
     theirs = load(own / "bridge.yaml")
     ours = load(write_files(demo, agents_for(demo / "scratch", theirs), MATRIX, theirs))
     assert ours.agents["boxed"] == theirs.agents["boxed"]

@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from sidekicks_bridge.conversation.offers import Offers
-from sidekicks_bridge.relay.post import Draft
+from sidekicks_bridge.relay.shelf import Shelf
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.home import hold_state
 from sidekicks_bridge.store.migrations import HEAD
@@ -40,10 +39,11 @@ def test_the_state_of_each_version_opens_whole(version, database, tmp_path):
         assert store.threads.session(queued.thread, "coder").folder == "/srv/example/work"
         assert store.threads.choices(queued.thread, "coder") == {"model": "large"}
         assert [received.event.text for received in store.inbox.pending("slack")] == ["@coder not yet handled"]
-        drafts = list(map(TypeAdapter(Draft).validate_json, store.posts.drafts("slack")))
+        drafts = Shelf("slack", store).load()
+        assert drafts[-1].text == "long " * 7000
         assert [draft.text for draft in drafts if draft.owner == f"turn {running.id}"] == ["Half"]
         assert store.posts.origin(running.thread.room, drafts[0].message).thread == running.thread
         assert [(agent, place.kind) for agent, place in store.processes.all().values()] == [("coder", "local")]
         assert list(Offers(store.facts).of("coder").settings["model"].names) == ["small", "large"]
-        assert store.usage.total(date.min).turns == 4
-        assert len(list(store.audit.latest(action="asked"))) == 5
+        assert store.usage.total(date.min).turns == 5
+        assert len(list(store.audit.latest(action="asked"))) == 6

@@ -36,3 +36,12 @@ async def test_an_agent_that_has_grown_too_large_restarts_once_its_turns_are_ove
     assert [event["pid"] for event in bridge.events("prompt")] == [
         bridge.events("started")[life]["pid"] for life in (0, 0, 0, 1)
     ]
+
+
+async def test_a_session_that_could_not_be_reopened_is_not_closed(slack, new_bridge):
+    agents = {"coder": {"options": {"reopen": []}}}
+    bridge = await new_bridge(slack, agents=agents, per_agent={"coder": {"maxSessions": 1}}).start()
+    first = await slack.ask("@coder a", "echo: a")
+    await slack.settle()
+    await slack.ask("@coder b", "echo: b", first)
+    assert (closed(bridge), slack.texts(first)) == ([], ["echo: a", "echo: b"])

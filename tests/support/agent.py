@@ -91,6 +91,11 @@ class Steps:
     async def tool(self, call_id, **fields):
         await self.update({"sessionUpdate": "tool_call", "toolCallId": call_id, **fields})
 
+    async def tools(self, count):
+        for number in range(count):
+            await self.tool(f"t{number}", title=f"Read file {number}", kind="read", status="in_progress")
+            await self.update({"sessionUpdate": "tool_call_update", "toolCallId": f"t{number}", "status": "completed"})
+
     async def big_tool(self, size):
         await self.tool("big", title="big", status="completed", rawOutput="x" * size)
 

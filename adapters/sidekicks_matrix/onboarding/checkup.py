@@ -17,7 +17,7 @@ from sidekicks_matrix.onboarding.live import LiveTest
 from sidekicks_matrix.onboarding.login import use_token, with_password
 from sidekicks_matrix.onboarding.power import may_send
 from sidekicks_matrix.settings import MatrixSettings
-from sidekicks_matrix.sync import _filter
+from sidekicks_matrix.sync import sync_filter
 
 _LOGIN_MEND = "Correct the account in bridge.yaml, or its secret. A token must come from a login that no client uses."
 _SERVER_MEND = "Check matrix.homeserver, and the server's log."
@@ -64,7 +64,7 @@ class MatrixCheckup(MatrixAdapter):
 
     def _rate_limit(self, report: Report) -> None:
         """The server tells only its admins, and finding out would spend the budget of a running bridge."""
-        rate, mend = self._visit.pace(self._budget), self._client._how_to_lift_the_limit()
+        rate, mend = self._visit.pace(self._budget), self._client.how_to_lift_the_limit()
         if rate == inf:
             report.ok("The bridge has found no rate limit on the bot's messages.")
         elif rate == self._budget.per_second:
@@ -77,7 +77,7 @@ class MatrixCheckup(MatrixAdapter):
 
     async def _look_around(self) -> bool:
         """A sync without a token acknowledges nothing, so every key and event is still there for the bridge."""
-        query = {"timeout": 0, "set_presence": "offline", "filter": _filter(1, uuid4().hex)}
+        query = {"timeout": 0, "set_presence": "offline", "filter": sync_filter(1, uuid4().hex)}
         self._snapshot = (await self._client.call("GET", "sync", query=query)).get("rooms", {})
         self._rooms.learn(self._snapshot, self._client.user_id)
         return True

@@ -9,7 +9,6 @@ from sidekicks_bridge.chat.markdown import code, listed, plain, shorten
 from sidekicks_bridge.conversation.approvals.desk import Answer
 from sidekicks_bridge.conversation.commands.heard import Scene
 from sidekicks_bridge.conversation.dialogue import Ending
-from sidekicks_bridge.conversation.sessions import home_mode
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.routing.commands import Verb
 
@@ -66,7 +65,7 @@ def choose(scene: Scene) -> str:
         raise Explained(Say.SETTING_UNKNOWN, agent=name, setting=code(category))
     values = [value for value in offered.names if category == "model" or launch.allows_mode(value, offered.current)]
     if not wanted:
-        configured = home_mode(launch) if category == "mode" else launch.agent.settings.model
+        configured = launch.home_mode if category == "mode" else launch.agent.settings.model
         current = services.store.threads.choices(thread, agent).get(category) or configured or offered.current
         return services.say(Say.SETTING_IS, agent=name, current=code(current), values=listed(values))
     if not (value := offered.value_for(wanted)):

@@ -13,10 +13,8 @@ from sidekicks_bridge.agents.client import AgentClient, Setup
 from sidekicks_bridge.agents.sdk import RequestError
 from sidekicks_bridge.agents.session import Session
 from sidekicks_bridge.agents.settings import Category
-from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.chat.onboarding import Report
-from sidekicks_bridge.conversation.sessions import keep_asking, set_up
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.conversation.sessions import make_it_ask, set_up
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.supervisor.launch import Launch
 from sidekicks_bridge.supervisor.process import AgentProcess
@@ -77,7 +75,7 @@ class AgentTrial:
     async def _workspaces(self) -> None:
         agent, runtime = self._launch.agent, self._process.runtime
         for folder in dict.fromkeys([agent.inner_workspace, *map(agent.workspace_for, agent.workspaces)]):
-            await self._step(f"The workspace {folder}", partial(runtime.do, runtime.check, folder, None), "Create it.")
+            await self._step(f"The workspace {folder}", partial(runtime.do, runtime.check, folder, "sh"), "Create it.")
             if agent.settings.isolation == "worktree":
                 mend = "Make it a git repository with a commit, or remove isolation."
                 await self._step(f"Worktrees in {folder}", partial(default_branch, Git(runtime, folder)), mend)
@@ -105,12 +103,8 @@ class AgentTrial:
             self._report.ok(f"It takes the {key} {wanted}.")
 
     async def _make_it_ask(self, session: Session) -> None:
-        launch, report = self._launch, self._report
-        if mode := launch.home_mode:
-            if not launch.allows_mode(mode, session.first_mode):
-                raise Explained(Say.MODE_UNSAFE, mode=code(mode))
-            await session.set_mode(mode)
-        await keep_asking(session, launch)
+        launch, report, mode = self._launch, self._report, self._launch.home_mode
+        await make_it_ask(session, launch)
         if launch.agent.settings.bypass_permissions:
             report.warn("It may act without asking.", "Remove bypassPermissions, unless it runs in a sandbox.")
         elif not launch.known:

@@ -20,7 +20,6 @@ from sidekicks_bridge.onboarding.doctor.persona import examine_persona
 from sidekicks_bridge.onboarding.doctor.state import StateVisit, examine_state, running_agents
 from sidekicks_bridge.onboarding.doctor.variables import Variables
 from sidekicks_bridge.onboarding.terminal import CannotGoOn
-from sidekicks_bridge.supervisor.commands import command_of
 from sidekicks_bridge.supervisor.launch import Launch
 from sidekicks_bridge.supervisor.warnings import agent_warnings
 
@@ -88,7 +87,7 @@ class _Doctor:
             problem, _, mend = warning.partition(". ")
             report.fail(f"{problem.removesuffix('.')}.", f"{mend.removesuffix('.') or 'Use another agent'}.")
         trial = AgentTrial(launch, self.mask, report)
-        program = command_of(launch, "").argv[0]
+        program = launch.command("").argv[0]
         if _is_safe(launch) and not any(text.startswith(f"{program} ") for text in warnings):
             async with self._slots:
                 await trial.run()

@@ -20,6 +20,7 @@ def serve(path):
         request = json.loads(connection.makefile().readline())
         env = {"PATH": "/opt/bin:/usr/bin:/bin", "HOME": "/home/inside", **request["env"]}
         streams = dict(zip(("stdin", "stdout", "stderr"), fds, strict=True))
+        streams |= {"user": int(request["user"])} if request.get("user") else {}
         try:
             process = subprocess.Popen(request["argv"], cwd=request["cwd"], env=env, start_new_session=True, **streams)
         except OSError as error:
@@ -46,7 +47,7 @@ def read_engine_line(tool, words):
     line = parser.parse_args(words)
     env = {name: os.environ[name] for name in line.env if name in os.environ}
     env |= dict(pair.split("=", 1) for pair in line.env if "=" in pair)
-    return line.name, line.interactive, {"argv": line.argv, "cwd": line.workdir, "env": env}
+    return line.name, line.interactive, {"argv": line.argv, "cwd": line.workdir, "env": env, "user": line.user}
 
 
 def read_kubectl_line(words):

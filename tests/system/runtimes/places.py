@@ -74,6 +74,7 @@ class Place:
         return [
             *(need("bwrap", "bubblewrap"), "--unshare-pid", "--unshare-net", "--die-with-parent", "--clearenv"),
             *("--ro-bind", "/usr", "/usr", *links, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
+            *("--dir", "/opt", "--dir", self.folder),
             *("--bind", self.work, self.inner, "--bind", log, log, "--bind", self.folder / "engine", "/run"),
             *("--ro-bind", self.folder / "inside", "/opt/bin", "--ro-bind", AGENT, "/opt/agent.py"),
             *("--ro-bind", ENGINE, "/opt/engine.py", PYTHON, "-IS", "/opt/engine.py", "serve", "/run/box"),
@@ -94,7 +95,7 @@ class Place:
 
     def _as_written(self):
         self._with_tool("docker")
-        self.definition = {"command": "docker", "args": ["exec", "-i", "-u", "box", "box", "scripted"]}
+        self.definition = {"command": "docker", "args": ["exec", "-i", "-w", "/tmp", "box", "scripted"]}
         self.definition["runtime"] = BOXED
 
     def _as_launcher(self):

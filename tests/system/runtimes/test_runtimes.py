@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,16 +11,13 @@ from uuid import uuid4
 import psutil
 import pytest
 
-from sidekicks_bridge.config.place import Place as Where
-from sidekicks_bridge.runtimes.inner import Inner
-from sidekicks_bridge.runtimes.run import Limits, run
-from sidekicks_bridge.runtimes.runtime import Unreachable
 from tests.support.bridge import script
 from tests.support.waiting import until
-from tests.system.runtimes.places import Place, need, write_program
+from tests.system.runtimes.places import Place, write_program
 
 KINDS = ["docker", "podman", "written", "launcher", "sbx", "kubernetes", "ssh", "account"]
 AWKWARD = ["", "a b", "it's", '"$HOME"', "`id`; *", "back\\slash\\", "two\nlines\n", "-x", "é!"]
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="Only root can lend a test another account")
 
 
 @pytest.fixture
@@ -114,7 +112,7 @@ async def test_stopping_and_recovery_end_all_that_is_inside(serve, slack, how):
     assert running(tag) == []
 
 
-@in_places("docker", "written", "sbx", "kubernetes", "ssh")
+@in_places("docker", "sbx", "kubernetes", "ssh")
 async def test_what_is_missing_is_named_and_nothing_runs_on_the_host(place, serve, slack):
     write_program(place.folder / "bin/scripted", f"echo > {place.folder}/ran")
     bridge = await serve()
@@ -164,12 +162,17 @@ async def test_an_agent_that_could_not_be_reached_is_ended_before_the_next_start
 
 @in_places("written")
 async def test_a_written_launcher_gains_only_names_and_the_bridge_enters_as_it_does(place, serve, slack):
-    await serve()
+    bridge = await serve()
+    bridge.sidekicks["agents"][0]["env"]["HTTPS_PROXY"] = "http://127.0.0.1:1"
+    await bridge.restart()
     await slack.settle()
     shell, agent = (next(call for call in place.calls() if (call[-1] == "scripted") == is_agent) for is_agent in (0, 1))
-    assert shell[:8] == ["docker", "exec", "-i", "-u", "box", "box", "sh", "-c"]
-    names = ["SCRIPT_LOG", "SCRIPT_NAME", "SCRIPT_OPTIONS", "SIDEKICKS_PROCESS"]
+    assert shell[:8] == ["docker", "exec", "-i", "-w", "/tmp", "box", "sh", "-c"]
+    names = ["SCRIPT_LOG", "SCRIPT_NAME", "SCRIPT_OPTIONS", "HTTPS_PROXY", "SIDEKICKS_PROCESS"]
     assert agent == ["docker", "exec", *(word for name in names for word in ("-e", name)), *shell[2:6], "scripted"]
+    place.stop()
+    await until(lambda: bridge.logged("agent ended"))
+    await slack.ask("@coder hi", "No such container: box")
 
 
 @in_places("launcher")
@@ -180,6 +183,38 @@ async def test_an_agent_that_asks_by_a_variable_is_refused_if_that_is_lost(place
     write_program(place.folder / "enter.sh", f"exec docker exec -i {own} box scripted")
     await bridge.restart()
     await slack.ask("@coder hi", "does not hand that on")
+
+
+@in_places("ssh")
+async def test_so_is_one_behind_a_tool_inside_that_drops_variables(place, serve, slack):
+    shutil.copy("/bin/sh", place.folder / "inside/doas")
+    args = ["-c", f"{place.definition['command']}; :"]
+    await serve(command=str(place.folder / "inside/doas"), args=args, options={"name": "OpenCode"})
+    await slack.ask("@coder hi", "does not hand that on")
+
+
+@as_root
+@in_places("launcher")
+async def test_with_run_as_files_and_stops_are_those_of_the_agents_user(place, serve, slack):
+    write_program(place.folder / "enter.sh", "exec docker exec -i -u 1234 $SIDEKICKS_EXEC_FLAGS box scripted")
+    for path in (place.work, place.folder / "agents.jsonl"):
+        os.chown(path, 1234, -1)
+    bridge, tag = await serve(settings={"runAs": "1234"}), uuid4().hex
+    await slack.ask(f"@coder {stubborn_tools(tag)}", "spawned")
+    assert (place.work / ".sidekicks").stat().st_uid == 1234
+    await bridge.stop()
+    assert running(tag) == []
+
+
+@in_places("ssh")
+async def test_a_setup_whose_connection_drops_is_ended(place, serve, slack):
+    tag = uuid4().hex
+    bridge = await serve(settings={"isolation": "worktree", "setup": ["sh", "-c", f"sleep 300; : {tag}"]})
+    thread = await slack.say("@coder hi")
+    await until(lambda: running(tag))
+    max(psutil.Process(bridge.process.pid).children(), key=lambda child: (child.create_time(), child.pid)).kill()
+    await slack.reply(thread, "was cut off")
+    assert running(tag) == []
 
 
 @in_places("docker", "ssh")
@@ -218,16 +253,3 @@ async def test_another_account_cannot_read_the_bridges_state_or_environment(plac
     look = f"id -un; ls {place.folder}/state 2>&1; cat /proc/{bridge.process.pid}/environ 2>&1; echo end"
     said = await slack.reply(await slack.say(f"@coder {script(['shell', look])}"), "end")
     assert said.text.startswith("nobody") and said.text.count("Permission denied") == 2
-
-
-async def test_a_bridge_that_is_not_root_goes_through_sudo(monkeypatch):
-    if os.geteuid():
-        pytest.skip("Only root may use sudo without a rule")
-    need("sudo", "sudo")
-    monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    runtime, limits = Inner(Where("account", "nobody"), {"PATH": "/usr/bin"}, {}), Limits(99, 30)
-    assert runtime.door[0] == "sudo"
-    output = await run(runtime, ["sh", "-c", 'echo "$(id -un) $OWN"'], Path("/"), {"OWN": "a b"}, limits)
-    assert output.data == b"nobody a b\n"
-    with pytest.raises(Unreachable, match="unknown user"):
-        await run(Inner(Where("account", "no-such"), {"PATH": "/usr/bin"}, {}), ["true"], Path("/"), {}, limits)

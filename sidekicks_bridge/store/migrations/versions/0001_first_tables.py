@@ -62,6 +62,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("event IS NOT NULL"),
     )
     op.create_table(
+        "pieces",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("platform", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "posts",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("platform", sa.Text(), nullable=False),

@@ -1,0 +1,69 @@
+"""Stores posts. A long text that waits is written once, in pieces, and not again with each message that goes out."""
+
+from dataclasses import dataclass, field, replace
+from uuid import uuid4
+
+from pydantic import TypeAdapter
+
+from sidekicks_bridge.relay.post import Draft
+from sidekicks_bridge.store.store import Store
+
+PIECE = 16_384
+
+
+@dataclass(slots=True)
+class _Stored:
+    """The text is the draft's, then the pieces, then `rest`."""
+
+    draft: Draft
+    pieces: list[str] = field(default_factory=list)
+    rest: str = ""
+
+
+_STORED = TypeAdapter(_Stored)
+
+
+class Shelf:
+    """Call it within a transaction."""
+
+    def __init__(self, platform: str, store: Store) -> None:
+        self._platform = platform
+        self._posts = store.posts
+        self._pieces: dict[str, dict[str, str]] = {}
+
+    def save(self, draft: Draft) -> None:
+        stored = _Stored(draft)
+        if len(draft.text) >= 2 * PIECE or draft.id in self._pieces:
+            stored = self._in_pieces(draft)
+        self._posts.save(self._platform, draft.id, draft.at, _STORED.dump_json(stored).decode())
+
+    def remove(self, draft: Draft) -> None:
+        self._posts.remove_pieces(self._pieces.pop(draft.id, {}))
+        self._posts.remove(draft.id)
+
+    def load(self) -> list[Draft]:
+        texts, drafts = self._posts.pieces(self._platform), []
+        for stored in map(_STORED.validate_json, self._posts.drafts(self._platform)):
+            pieces = {name: texts[name] for name in stored.pieces}
+            if pieces:
+                self._pieces[stored.draft.id] = pieces
+            drafts.append(replace(stored.draft, text="".join([stored.draft.text, *pieces.values(), stored.rest])))
+        return drafts
+
+    def _in_pieces(self, draft: Draft) -> _Stored:
+        """Pieces are found again by their content, so it does not matter how the text has changed."""
+        text, old = draft.text, self._pieces.get(draft.id, {})
+        start, end = PIECE, PIECE
+        kept: dict[str, str] = {}
+        for name, piece in old.items():
+            if not kept and (found := text.find(piece, 0, 2 * PIECE)) >= 0:
+                start = end = found
+            if text.startswith(piece, end):
+                kept[name], end = piece, end + PIECE
+        self._posts.remove_pieces(old.keys() - kept.keys())
+        while end + PIECE <= len(text):
+            name = uuid4().hex
+            kept[name], end = text[end : end + PIECE], end + PIECE
+            self._posts.add_piece(self._platform, name, kept[name])
+        self._pieces[draft.id] = kept
+        return _Stored(replace(draft, text=text[:start]), list(kept), text[end:])
