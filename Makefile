@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-system lint interop bench chaos schema constraints
+.PHONY: demo test test-system lint interop bench chaos fuzz schema constraints
 
 demo: .venv/demo
 	@$(BIN)/sidekicks-bridge demo
@@ -23,12 +23,16 @@ lint: .venv/dev
 interop: .venv/dev
 	$(BIN)/python -m tests.interop $(AGENTS)
 
+# `make bench ROWS='latency --encrypted'` chooses groups and options; `ROWS=--help` lists them.
 bench: .venv/dev
 	$(BIN)/python -m tests.bench $(ROWS)
 
 # `make chaos ARGS='--mentions 150 --faults 16 --seed 7'` is a shorter run, or another one.
 chaos: .venv/dev
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: .venv/dev
+	$(BIN)/python -m tests.fuzz 60
 
 schema: .venv/dev
 	$(BIN)/python -m sidekicks_bridge.config.schema schema

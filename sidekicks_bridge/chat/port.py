@@ -1,7 +1,8 @@
 """What an adapter does for the bridge, and what it may ask of the bridge."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import Protocol
 
@@ -64,59 +65,82 @@ class Host(Protocol):
 
 
 class ChatAdapter(Protocol):
-    """Translates and transports. It never retries a send, splits a text or decides who may speak."""
+    """Translates and transports. It never retries a send, splits a text or decides who may speak.
 
-    features: Features
+    A subclass needs only the abstract methods. The others do what suits a platform that lacks the feature.
+    """
+
+    features: Features = Features(buttons=False, typing=False)
 
     @property
     def connected(self) -> bool:
         """Whether it is listening, and a message sent now would reach it. Known without a call."""
+        return True
 
     def connect(self) -> AbstractAsyncContextManager[None]:
         """Sign in. Every other call is made inside this context."""
+        return nullcontext()
 
+    @abstractmethod
     async def listen(self) -> None:
         """Hand each event to the host, in order, until cancelled. Outlasts outages; raises `Unauthorized`."""
 
     async def complete(self, event: Event) -> Event:
         """Look up what there was no time for before the acknowledgement, such as names. Called once it is stored."""
+        return event
 
     async def resolve(self, reference: str) -> RoomId:
         """The room that an id or a name in `rooms` stands for."""
+        return RoomId(reference)
 
     def expect(self, references: Iterable[str]) -> None:
         """Told all the rooms in `rooms`, at the start and after each reload. Joins those that it can by itself."""
+        return
 
     def link(self, thread: Thread) -> str:
-        """The web address at which the room's members find the thread. Known without a call."""
+        """The web address at which the room's members find the thread, if any. Known without a call."""
+        return ""
 
     async def groups(self, user: UserId) -> frozenset[str]:
         """The entries of `users`, besides their id, that would cover this person."""
+        return frozenset()
 
-    async def is_member(self, room: RoomId, user: UserId) -> bool: ...
+    async def is_member(self, room: RoomId, user: UserId) -> bool:
+        """Decides which agents a direct message reaches."""
+        return False
 
     async def history(self, thread: Thread, limit: int) -> list[Message]:
         """The thread's first message and its last `limit` ones, oldest first. Only the first may be ours."""
+        return []
 
     async def message(self, room: RoomId, message: MessageId) -> Message | None:
         """One that another replies to."""
+        return None
 
     async def download(self, file: Attachment, limit: int) -> bytes:
         """Stops reading, and raises `TooLarge`, past `limit` bytes."""
+        raise Refused("This platform has no files.")
 
+    @abstractmethod
     def fullness(self, room: RoomId, content: Content) -> float:
         """The share of one message that this content takes. Above 1 it does not fit."""
 
     def budgets(self, room: RoomId, operation: Operation) -> Sequence[Budget]:
         """All that the call counts against."""
+        return ()
 
+    @abstractmethod
     async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
         """Post a message. `key` is unique to it, and is the same when a send is repeated."""
 
+    @abstractmethod
     async def find(self, thread: Thread, key: str) -> MessageId | None:
         """The message that a send of unknown outcome made. None means that repeating the send is safe."""
 
-    async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None: ...
+    @abstractmethod
+    async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
+        """Replace all that the message says."""
 
     async def typing(self, thread: Thread, shown: bool) -> None:
         """Show or end the notice that a reply is on its way. Called about once a second while a turn is open."""
+        return

@@ -18,7 +18,7 @@ class Charged:
     remember: Callable[[Budget, float], None]
 
     def ready_at(self, priority: Priority, unfinished: int, now: float) -> float:
-        return max(pacer.ready_at(priority, unfinished, now) for pacer in self.pacers.values())
+        return max((pacer.ready_at(priority, unfinished, now) for pacer in self.pacers.values()), default=now)
 
     def wants_probe(self) -> bool:
         return all(pacer.wants_probe(anyio.current_time()) for pacer in self.pacers.values())
