@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from html import unescape
 from urllib.parse import unquote
 
-import nh3
-
 from sidekicks_bridge.chat.events import (
     BOT,
     Deletion,
@@ -25,14 +23,8 @@ from sidekicks_matrix import attachments
 from sidekicks_matrix.api import Json
 
 _USER_LINK = re.compile(r"(?:https://matrix\.to/#/@|matrix:u/)([^?/]+)")
-_ONLY_LINKS = nh3.Cleaner(
-    tags={"a"},
-    attributes={"a": {"href"}},
-    clean_content_tags={"mx-reply"},
-    url_schemes={"https", "matrix"},
-    link_rel=None,
-)
-_LINK = re.compile(r'<a href="([^"]*)">([^<]*)')
+# Not an HTML parser: on one message of misnested tags, those take seconds.
+_LINK = re.compile(r"""<a\s(?:[^<>]*?\s)?href=["']?([^\s"'<>]*+)[^<>]*+>?((?:[^<]++|<(?!/?a\b)[^<>]*+>)*+)""", re.I)
 _MAX_PILLS, _MAX_NAME = 50, 256
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n?")
 _CODE_OR_QUOTE = r"(?s:```.*?```)|`[^`\n]*`|(?m:^>.*)"
@@ -184,9 +176,15 @@ def _mark(pattern: str, text: str, count: int = -1) -> str:
 
 def _pills(html: object) -> list[tuple[str, str]]:
     """Links to people, with their labels, outside the quotation that old clients put before a reply."""
-    links = _LINK.findall(_ONLY_LINKS.clean(_cleaned(html))) if isinstance(html, str) and "matrix" in html else []
-    found = ((_USER_LINK.match(unquote(unescape(href))), unescape(label).strip()) for href, label in links)
+    before, _, rest = _cleaned(html if isinstance(html, str) else "").partition("<mx-reply>")
+    links = _LINK.findall(before + rest.rpartition("</mx-reply>")[2])
+    found = ((_USER_LINK.match(unquote(_as_text(href))), _as_text(label).strip()) for href, label in links)
     return list(dict.fromkeys((f"@{link[1]}", label) for link, label in found if link))[:_MAX_PILLS]
+
+
+def _as_text(html: str) -> str:
+    text = re.sub("<[^<>]*>", "", html)
+    return unescape(re.sub("&#[0-9]{100,}", "\ufffd", text))  # Python refuses to read a very long number.
 
 
 def _object(holder: Json, key: str) -> Json:

@@ -137,7 +137,8 @@ def test_a_messages_age_owes_nothing_to_this_machines_clock():
 
 
 def test_a_character_reference_of_any_length_is_read():
-    assert read({"body": "Team Helper", "formatted_body": f"&#{'9' * 5000};{PILL}"}).text == BOT
+    html = f"<a href='x'>&<b>#{'9' * 5000};</a>{PILL.replace('Team', '<b>T&#101;am</b>')}"
+    assert read({"body": "Team Helper", "formatted_body": html}).text == BOT
 
 
 @pytest.mark.parametrize(
