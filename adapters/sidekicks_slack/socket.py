@@ -20,6 +20,8 @@ from sidekicks_slack.bolt import Listener
 _HEARTBEAT = 20.0
 _STEADY = 10.0
 """A connection that lasted this long was no failure."""
+_AT_ONCE = 500
+"""Envelopes in hand. They pile up only while their rooms are being caught up on."""
 
 log = structlog.get_logger()
 
@@ -33,6 +35,7 @@ class Socket:
         self._api = api
         self._session = session
         self._listener = listener
+        self._places = anyio.Semaphore(_AT_ONCE, fast_acquire=True)
 
     async def open(self) -> None:
         """Raises if the token is bad, and otherwise tries for as long as it takes."""
@@ -88,10 +91,14 @@ class Socket:
                     log.error("Socket Mode was switched off in the Slack app's settings")
                 return
             if "envelope_id" in envelope:
+                await self._places.acquire()
                 envelopes.start_soon(self._handle, self._socket, envelope)
 
     async def _handle(self, socket: aiohttp.ClientWebSocketResponse, envelope: Json) -> None:
         """Commit, then acknowledge. What has no listener is acknowledged too."""
-        await self._listener.handle(envelope.get("payload", {}))
+        try:
+            await self._listener.handle(envelope.get("payload", {}))
+        finally:
+            self._places.release()
         with suppress(ConnectionError):  # Slack sends it again, and the inbox knows it.
             await socket.send_json({"envelope_id": envelope["envelope_id"]})

@@ -61,8 +61,11 @@ class Rig:
             yield team, bridge
 
     async def team(self, platform):
-        opening = MatrixTeam(self.synapse).open(False, self.encrypted) if platform == "matrix" else SlackTeam().open()
-        return await opening
+        if platform == "matrix":
+            return await MatrixTeam(self.synapse).open(False, self.encrypted)
+        team = await SlackTeam().open()
+        team.fake.page_size = 200  # The tests' pages are tiny, to try the paging.
+        return team
 
     @asynccontextmanager
     async def warm(self, platform, **configuration):

@@ -122,6 +122,8 @@ async def deep_thread(team, bridge, count):
 
 async def catching_up(team, bridge, count):
     await bridge.stop()
+    if team.platform == "slack":
+        team.fake.retries = False  # Slack gives up after five minutes.
     await chatter(team, count)
     thread = await team.say("@coder last", by="bob")
     await until(lambda: team.platform == "slack" or thread in team.ana.shown)

@@ -129,7 +129,7 @@ class SlackTeam(Team):
         self.workspace.delete(*self.workspace.locate(message))
 
     def replies(self, thread, room=None):
-        return [_said(m) for m in self.channel(room).timeline() if m.versions and m.thread == thread]
+        return [_said(m) for m in self.channel(room).replies(thread) if m.versions]
 
     def ephemerals(self, name):
         return [_text(version) for user, version in self.workspace.ephemerals if user == self.user(name)]

@@ -67,6 +67,7 @@ class Channel:
     archived: bool = False
     shared: bool = False
     messages: dict = field(default_factory=dict)
+    threads: dict = field(default_factory=dict)
 
     def find(self, ts):
         message = self.messages.get(ts)
@@ -76,7 +77,7 @@ class Channel:
         return sorted((message for message in self.messages.values() if not message.deleted), key=lambda m: m.ts)
 
     def replies(self, ts):
-        return [message for message in self.timeline() if message.thread == ts]
+        return sorted((message for message in self.threads.get(ts, ()) if not message.deleted), key=lambda m: m.ts)
 
     def view(self, message, metadata=True):
         """The message as Slack gives it out."""
@@ -126,6 +127,7 @@ class Workspace:
             if "user" in root.body:
                 body["parent_user_id"] = root.body["user"]
         message = channel.messages[body["ts"]] = Message(body)
+        channel.threads.setdefault(message.thread, []).append(message)
         self._announce(channel, {**body, "event_ts": message.ts})
         return message
 
