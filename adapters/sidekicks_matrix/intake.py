@@ -13,6 +13,7 @@ from sidekicks_matrix.api import Json
 from sidekicks_matrix.crypto.room_keys import Locked
 from sidekicks_matrix.inbound import Reader, relation_of, verdict_of
 from sidekicks_matrix.rooms import Rooms
+from sidekicks_matrix.timeline import FETCHED
 from sidekicks_matrix.waiting import Arrival, next_look, sift
 
 log = structlog.get_logger()
@@ -59,10 +60,6 @@ class Intake:
     def _is_wanted(self, room: RoomId, event: Json) -> bool:
         if event.get("sender") == self._bot or "state_key" in event:
             return False
-        if verdict_of(event) and self._rooms.encryption(room):
-            # Even an encrypted reaction has its emoji and its target in the clear, where the server can change them.
-            log.info("passed over a yes by reaction in an encrypted room", room=room, sender=event.get("sender"))
-            return False
         if event.get("type") == "m.room.encrypted":  # One that was deleted has no content.
             aside = relation_of(event)[0] in ("m.annotation", "m.reference") and verdict_of(event) is None
             return bool(event.get("content")) and not aside
@@ -81,4 +78,8 @@ class Intake:
         if opened is not arrival.event and opened["type"] not in ("m.room.message", "m.reaction"):
             return None  # Such as a deletion, which counts only when the server has allowed it.
         event = reader.read(opened)
-        return replace(event, age=event.age + max(0, now - arrival.at)) if isinstance(event, Message) else event
+        return (
+            replace(event, age=event.age + max(0, now - arrival.event.get(FETCHED, arrival.at)))
+            if isinstance(event, Message)
+            else event
+        )

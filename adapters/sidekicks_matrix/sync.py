@@ -16,7 +16,7 @@ from sidekicks_matrix.errands import Errands
 from sidekicks_matrix.intake import Intake
 from sidekicks_matrix.membership import Membership
 from sidekicks_matrix.rooms import Rooms
-from sidekicks_matrix.timeline import Gap, Timeline, dump_gaps, load_gaps
+from sidekicks_matrix.timeline import Gap, Timeline, dump_gaps, load_gaps, stamp
 
 _POLL = 30.0
 _OVERDUE = 10.0
@@ -107,6 +107,8 @@ class Sync:
             partial(self._fetch, since, wait, sync_filter(50) if since else sync_filter(1, uuid4().hex))
         )
         rooms = response.get("rooms", {})
+        for news in rooms.get("join", {}).values():
+            stamp(news.get("timeline", {}).get("events", []))
         upgrades = self._rooms.learn(rooms, self._client.user_id)
         self._moves += [Moved(upgrade.room, upgrade.id, upgrade.to) for upgrade in upgrades]
         for room, invitation in rooms.get("invite", {}).items():

@@ -1,6 +1,7 @@
 """A room's events since the last sync: with gaps filled, and without what was said before the bot was asked in."""
 
 import json
+import time
 from dataclasses import astuple, dataclass
 from functools import partial
 
@@ -13,6 +14,8 @@ from sidekicks_bridge.chat.retry import backoff, persist
 from sidekicks_matrix.api import Client, Json
 from sidekicks_matrix.rooms import Rooms
 
+FETCHED = "sidekicks.fetched"
+"""Added to an event: when its age was as the server says. Filling a long gap takes minutes."""
 _PAGES_BEFORE_JOINING = 5
 _TRIES, _TRYING = 3, 10.0
 
@@ -34,6 +37,12 @@ def load_gaps(stored: str | None) -> list[Gap]:
 
 def dump_gaps(gaps: list[Gap]) -> str:
     return json.dumps([astuple(gap) for gap in gaps])
+
+
+def stamp(events: list[Json]) -> list[Json]:
+    for event in events:
+        event[FETCHED] = time.time()
+    return events
 
 
 class Timeline:
@@ -64,7 +73,7 @@ class Timeline:
             except Refused as error:
                 log.error("messages that were missed cannot be read", room=gap.room, reason=str(error))
                 break
-            events = page.get("chunk", [])[::-1]
+            events = stamp(page.get("chunk", []))[::-1]
             welcome = None if gap.end else self._welcome(gap.room, events)
             pages.append(events[welcome:])
             start = page.get("end") if page.get("end") != start and welcome is None else None

@@ -56,7 +56,8 @@ async def pass_in(context: Context, chat: Chat, client: AgentClient, exchange: E
                 passed.blocks.append(block)
                 passed.lines.append(f"{name}: included with this message")
             else:
-                passed.lines.append(f"{name}: saved as {await anyio.to_thread.run_sync(exchange.put, file.name, data)}")
+                path = await exchange.runtime.do_long(exchange.put, file.name, data)
+                passed.lines.append(f"{name}: saved as {path}")
         except (Explained, WorkspaceError) as error:
             failure = error if isinstance(error, Explained) else _failed(name, error)
             if file in own:
@@ -71,7 +72,7 @@ async def pass_out(exchange: Exchange, upload: Callable[[str, bytes], None]) -> 
     refusals = []
     try:
         files = exchange.collect(MAX_FILE)
-        while found := await anyio.to_thread.run_sync(next, files, None):
+        while found := await exchange.runtime.do_long(next, files, None):
             if found.data is None:
                 refusals.append(Explained(_PROBLEMS[found.problem], name=code(shorten(found.name, 100))))
             else:

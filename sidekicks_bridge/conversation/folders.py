@@ -69,15 +69,17 @@ async def clear_up(services: Services, open_threads: Callable[[], Iterable[Threa
         retention = services.config.bridge.retention
         await anyio.sleep(min(60.0, retention))
         for agent in list(services.config.agents.values()):
+            if agent.place.kind == "sbx" and services.supervisor.process_of(agent.name) is None:
+                continue  # Entering a sandbox starts it.
             runtime = services.supervisor.runtime(agent.name)
             for workspace in map(agent.inside, {agent.workspace, *agent.workspaces.values()}):
                 try:
                     folders = [workspace]
                     if agent.settings.isolation == "worktree":
                         await remove_finished(runtime, workspace, time.time() - _WORKTREE_KEPT, in_use)
-                        folders += await anyio.to_thread.run_sync(worktrees_of, runtime, workspace)
+                        folders += await runtime.do_long(worktrees_of, runtime, workspace)
                     for folder in folders:
-                        await anyio.to_thread.run_sync(delete_old_files, runtime, folder, time.time() - retention)
+                        await runtime.do_long(delete_old_files, runtime, folder, time.time() - retention)
                 except (WorkspaceError, Unreachable) as error:
                     log.warning("a workspace could not be cleared up", workspace=str(workspace), reason=str(error))
             if services.supervisor.process_of(agent.name) is None:

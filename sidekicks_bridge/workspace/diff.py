@@ -72,7 +72,7 @@ async def _places(git: Git) -> tuple[Path, Path]:
 async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
     """New files show in a diff only once they are in an index, and adding them also writes an object."""
     git_dir, objects = await _places(git)
-    await anyio.to_thread.run_sync(_copy_index, git.runtime, git_dir, scratch / "index")
+    await git.runtime.do_long(_copy_index, git.runtime, git_dir, scratch / "index")
     overrides = {
         "GIT_INDEX_FILE": str(scratch / "index"),
         "GIT_OBJECT_DIRECTORY": str(scratch),

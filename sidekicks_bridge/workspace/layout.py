@@ -1,5 +1,6 @@
 """Where a thread's worktree lies and what is noted about it, found without running git."""
 
+import os
 import re
 import secrets
 from contextlib import suppress
@@ -47,7 +48,7 @@ class Worktree:
             return None
         with folder_at(self.runtime, self.path) as folder:
             pointer = folder.line(".git")
-        record = self.path / pointer.removeprefix("gitdir: ")
+        record = Path(os.path.normpath(self.path / pointer.removeprefix("gitdir: ")))
         return record if pointer.startswith("gitdir: ") and self.runtime.first_existing([record / "HEAD"]) else None
 
     def is_whole(self) -> bool:

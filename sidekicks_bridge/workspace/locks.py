@@ -15,11 +15,12 @@ from sidekicks_bridge.workspace.folders import made_in_home
 from sidekicks_bridge.workspace.git import LONG_TIMEOUT, Git
 from sidekicks_bridge.workspace.layout import WORKTREES
 
-_locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
+_locks: WeakValueDictionary[Path | str, anyio.Lock] = WeakValueDictionary()
 
 
-def lock_for(path: Path) -> anyio.Lock:
-    return _locks.setdefault(path, anyio.Lock())
+def lock_for(what: Path | str) -> anyio.Lock:
+    """A worktree goes by its key, since its path differs from one runtime to another."""
+    return _locks.setdefault(what, anyio.Lock())
 
 
 @asynccontextmanager

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import anyio
 import structlog
 
 from sidekicks_bridge.workspace.branches import commit_of, default_branch
@@ -30,6 +29,7 @@ async def make(git: Git, worktree: Worktree) -> None:
     if not await commit_of(git, f"refs/heads/{worktree.branch}"):
         await git.text("branch", "--no-track", worktree.branch, (await default_branch(git)).start)
     await git.text("worktree", "add", "--no-checkout", str(worktree.path), worktree.branch)
+    await do(_link_relatively, worktree)
     inside = await replace(git, top=worktree.path).for_files()
     await inside.text("read-tree", "--reset", "-u", "HEAD", timeout=LONG_TIMEOUT)
     await do(worktree.unmark, "partial")
@@ -44,12 +44,12 @@ async def clear_remains(git: Git, worktree: Worktree) -> None:
     runtime = git.runtime
     common = await runtime.do(runtime.real, await git.path("--git-common-dir"))
     if partial := await runtime.do(worktree.has, "partial"):
-        await anyio.to_thread.run_sync(_delete_partial, common, worktree)
+        await runtime.do_long(_delete_partial, common, worktree)
     for record, head in await runtime.do(_records, common, worktree):
         if re.fullmatch("[0-9a-f]{40,64}", head) and head.strip("0") and not partial:
             # Nothing but this detached HEAD may lead to the commits made on it.
             await git.text("update-ref", f"refs/heads/{worktree.branch}-{head[:8]}", head)
-        await anyio.to_thread.run_sync(delete, runtime, record)
+        await runtime.do_long(delete, runtime, record)
 
 
 def _delete_partial(common: Path, worktree: Worktree) -> None:
@@ -68,13 +68,21 @@ def _records(common: Path, worktree: Worktree) -> list[tuple[Path, str]]:
                 with records.enter(name) as record:
                     pointer, head = record.line("gitdir"), record.line("HEAD")
                 path = common / "worktrees" / name
-                if not pointer or Path(os.path.normpath(path / pointer)) == worktree.path / ".git":
+                if not pointer or Path(pointer).parts[-4:] == (worktree.path / ".git").parts[-4:]:
                     found.append((path, head))
     return found
 
 
+def _link_relatively(worktree: Worktree) -> None:
+    """The checkout has another path in a container that mounts it, and after it has been moved."""
+    record = worktree.git_dir()
+    if record and record.is_relative_to(worktree.top):
+        with folder_at(worktree.runtime, worktree.path) as folder:
+            folder.unlink(".git")
+            folder.create(".git", os.fsencode(f"gitdir: {os.path.relpath(record, worktree.path)}\n"))
+
+
 async def _reconnect(git: Git, worktree: Worktree) -> bool:
-    """Git links a worktree by absolute paths, which break when the checkout is moved."""
     if not await git.runtime.do(worktree.git_dir):
         with suppress(WorkspaceError):
             await git.text("worktree", "repair", str(worktree.path))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import anyio
 import structlog
 
 from sidekicks_bridge.runtimes.run import Limits, run
@@ -68,6 +67,7 @@ async def _remove_folder(git: Git, worktree: Worktree) -> None:
     await _keep_ignored_files(inside, worktree)
     await git.runtime.do(worktree.mark, "partial")
     try:
+        await git.text("worktree", "repair", str(worktree.path))  # Git may know it by the path in another runtime.
         await replace(inside, top=git.top).text("worktree", "remove", str(worktree.path), timeout=LONG_TIMEOUT)
     except WorkspaceError:
         await git.runtime.do(worktree.unmark, "partial")  # Git looks for work once more, and may have found some.
@@ -80,7 +80,7 @@ async def _keep_ignored_files(inside: Git, worktree: Worktree) -> None:
     listing = await inside.text("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
     paths = (entry[3:] for entry in listing.split("\0") if entry.startswith("!! ") and not entry.endswith("/"))
     if files := [path for path in map(Path, paths) if HOME not in path.parts]:
-        await anyio.to_thread.run_sync(_move_aside, worktree, files)
+        await worktree.runtime.do_long(_move_aside, worktree, files)
 
 
 def _move_aside(worktree: Worktree, files: list[Path]) -> None:
@@ -100,7 +100,7 @@ async def _has_uncommitted_work(git: Git) -> bool:
     listing = await git.text("ls-files", "-v", "-z")
     # `status` does not see edits to a file that is marked assume-unchanged or skip-worktree.
     unwatched = (git.top / line[2:] for line in listing.split("\0") if line and line[0] != "H")
-    return await anyio.to_thread.run_sync(git.runtime.first_existing, unwatched) is not None
+    return await git.runtime.do_long(git.runtime.first_existing, unwatched) is not None
 
 
 async def _ignored_work(worktree: Worktree) -> str | None:

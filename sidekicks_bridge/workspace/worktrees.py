@@ -30,7 +30,7 @@ async def ensure_worktree(
     """
     worktree, below = await runtime.do(_find, runtime, workspace, key)
     name = sha256(repr((str(below), command)).encode()).hexdigest()[:12]
-    async with lock_for(worktree.path):
+    async with lock_for(worktree.key):
         with explained("the worktree cannot be made"):
             if not await runtime.do(worktree.is_whole):
                 async with exclusive_git(runtime, worktree.top) as git:
@@ -84,7 +84,7 @@ async def remove_finished(
 
 
 async def _remove_if_finished(worktree: Worktree, unused_since: float, in_use: Callable[[str], bool]) -> bool:
-    lock = lock_for(worktree.path)
+    lock = lock_for(worktree.key)
     if lock.locked():
         return False
     async with lock:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import socket
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -103,7 +104,8 @@ async def streams(team, bridge, count, limit=200):
     whole, stale, end = 0, [], start
     for step, thread in zip(steps, threads, strict=True):
         reply = await team.reply(thread, f"w{WORDS - 1}", limit=limit)
-        whole += " ".join(team.texts(thread)).split() == [f"w{number}" for number in range(WORDS)]
+        said = re.findall(r"\bw\d+", " ".join(team.texts(thread)))  # A long turn also says that it has finished.
+        whole += said == [f"w{number}" for number in range(WORDS)]
         session = bridge.events("prompt", message=step)[-1]["session"]
         left = (await bridge.event("streamed", session=session))["times"]
         seen = []

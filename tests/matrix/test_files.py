@@ -78,5 +78,5 @@ async def test_files_go_both_ways_reactions_arrive_and_edits_ping_nobody(connect
     await team.react(request, "🎉", sealed=True)
     yes, no = await team.react(request, "👍🏽"), await team.react(request, "❌", sealed=True)
     await until(lambda: any(getattr(event, "revision", None) == no for event in host.events))
-    heard = [(no, False)] if team.encrypted else [(yes, True), (no, False)]
+    heard = [(yes, True), (no, False)]
     assert host.events[1:] == [Reaction(team.room, request, team.ana.id, "Ana", *one) for one in heard]

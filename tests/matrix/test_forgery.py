@@ -1,8 +1,11 @@
-"""What a homeserver can write by itself counts for nothing in an encrypted room."""
+"""What is made of the times that a server gives."""
+
+import time
 
 from sidekicks_matrix.inbound import Reader
 from sidekicks_matrix.intake import Intake
 from sidekicks_matrix.rooms import Rooms
+from sidekicks_matrix.timeline import FETCHED
 from tests.matrix.test_files import Host
 
 BOT, ROOM = "@bot:x.org", "!r"
@@ -10,12 +13,10 @@ SWITCH = {"type": "m.room.encryption", "state_key": "", "content": {}, "origin_s
 
 
 def started(host):
-    """Gives a function that takes one sync's events. An encrypted one opens as a reaction."""
+    """Gives a function that takes one sync's events."""
     rooms = Rooms(host)
     rooms.learn({"join": {ROOM: {"state": {"events": [SWITCH]}}}}, BOT)
-    intake = Intake(
-        BOT, host, rooms, lambda room: Reader(room, BOT, False, str), lambda _, e: e | {"type": "m.reaction"}
-    )
+    intake = Intake(BOT, host, rooms, lambda room: Reader(room, BOT, False, str), lambda _, e: e)
     return lambda *events: intake.hand_over([(ROOM, event) for event in events], {})
 
 
@@ -31,9 +32,8 @@ def test_plain_text_counts_only_from_before_the_switch_whatever_time_it_claims()
     assert [message.text for message in host.events] == ["before"]
 
 
-def test_a_reaction_can_deny_but_not_approve():
+def test_the_time_spent_on_a_long_gap_adds_to_a_messages_age():
     host = Host(None)
-    for kind in ("m.reaction", "m.room.encrypted"):
-        for key in "👍👎":
-            started(host)(event(kind, {"m.relates_to": {"rel_type": "m.annotation", "event_id": "$card", "key": key}}))
-    assert [reaction.yes for reaction in host.events] == [False, False]
+    fetched = {"unsigned": {"age": 5000}, FETCHED: time.time() - 600}
+    started(host)(event("m.room.message", {"body": "before"}, 999) | fetched)
+    assert host.events[0].age >= 605

@@ -1,12 +1,13 @@
 import asyncio
 import shutil
+import time
 
 import anyio
 import pytest
 
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.git import Git
-from sidekicks_bridge.workspace.worktrees import ensure_worktree, worktree_of, worktrees_of
+from sidekicks_bridge.workspace.worktrees import ensure_worktree, remove_finished, worktree_of, worktrees_of
 
 
 async def test_a_thread_gets_its_own_branch_from_main(repo, git, commit, runtime):
@@ -128,6 +129,14 @@ async def test_a_moved_checkout_keeps_its_worktrees(repo, tree, git, runtime):
     (tree / "work").touch()
     folder = await ensure_worktree(runtime, repo.rename(repo.with_name("moved")), "ab12", None)
     assert git(folder, "status", "--porcelain") == "?? work"
+
+
+async def test_a_checkout_with_two_paths_has_one_worktree_that_works_by_both(repo, tree, runtime, git):
+    link = (tree / ".git").read_text()
+    mounted = repo.rename(repo.with_name("mounted"))
+    assert (await ensure_worktree(runtime, mounted, "ab12", None) / ".git").read_text() == link
+    assert await remove_finished(runtime, mounted, time.time() + 60, lambda _: False) == ["ab12"]
+    assert "ab12" not in git(mounted, "worktree", "list")
 
 
 async def test_a_folder_that_git_has_forgotten_is_set_aside(repo, tree, runtime):
