@@ -160,20 +160,20 @@ class SlackAdapter:
             if shared := await self._uploads.send(thread, content.file, content.author, key):
                 return shared
             content = outbound.empty_file(content.file.name, content.author)
-        body = {"channel": thread.room, **outbound.message(content), **outbound.persona(content.author)}
+        body = {"channel": thread.room, **outbound.persona(content.author)}
         in_thread = {"thread_ts": thread.root} if thread.root else {}
         if content.only_for:
-            sent = await self._api.write("chat.postEphemeral", {**body, **in_thread, "user": content.only_for})
+            sent = await self._write("chat.postEphemeral", {**body, **in_thread, "user": content.only_for}, content)
             return MessageId(sent["message_ts"])
         # An unfurl has Slack fetch the link, which would let an agent send data out with no click.
         body |= {"unfurl_links": False, "unfurl_media": False}
         body["metadata"] = _tag(key)
         try:
-            sent = await self._api.write("chat.postMessage", body | in_thread)
+            sent = await self._write("chat.postMessage", body | in_thread, content)
         except SlackRefused as error:
             if error.code not in _NO_SUCH_THREAD:
                 raise
-            sent = await self._api.write("chat.postMessage", body)
+            sent = await self._write("chat.postMessage", body, content)
         return MessageId(sent["ts"])
 
     async def find(self, thread: Thread, key: str) -> MessageId | None:
@@ -193,10 +193,19 @@ class SlackAdapter:
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
         target = {"channel": thread.room, "ts": message}
         if content.text or content.footer:
-            await self._api.write("chat.update", target | outbound.message(content))
+            await self._write("chat.update", target, content)
         else:
             with suppress(Refused):  # It is gone already.
                 await self._api.write("chat.delete", target)
 
     async def typing(self, thread: Thread, shown: bool) -> None:
         """Slack has no such notice for apps."""
+
+    async def _write(self, method: str, body: Json, content: Content) -> Json:
+        """Slack does not publish all that it refuses in Markdown. Such a text is shown as it was written."""
+        try:
+            return await self._api.write(method, body | outbound.message(content))
+        except SlackRefused as error:
+            if error.code != "invalid_blocks":
+                raise
+        return await self._api.write(method, body | outbound.unformatted(content))

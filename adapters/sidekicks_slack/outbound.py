@@ -44,6 +44,16 @@ def message(content: Content) -> Json:
     return {"text": pings + escape(inert(shorten(content.text.strip() or content.footer, 200))), "blocks": blocks}
 
 
+def unformatted(content: Content) -> Json:
+    """The same message with its Markdown left as text, which Slack reads nothing into."""
+    usual = message(content)
+    elements = [{"type": "text", "text": f"{content.text}\n\n"}] if content.text.strip() else []
+    elements += [{"type": "user", "user_id": user} for user in content.notify]
+    elements += [{"type": "text", "text": f" {content.footer}"}] if content.footer.strip() else []
+    text = {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": elements}]}
+    return usual | {"blocks": [text, *(block for block in usual["blocks"] if block["type"] == "actions")]}
+
+
 def empty_file(name: str, author: Author | None) -> Content:
     """What is posted in place of a file that has no bytes."""
     return Content(footer=f"{code(name)} is empty, and Slack takes no empty files.", author=author)

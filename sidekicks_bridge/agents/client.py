@@ -84,6 +84,10 @@ class AgentClient:
         return bool(self.ways_to_reopen) and _has_session_capability(self._hello, "close")
 
     @property
+    def version(self) -> str:
+        return str(_dig(self._hello, "agentInfo", "version") or "")[:100]
+
+    @property
     def can_be_steered(self) -> bool:
         return bool(_dig(self._hello, "_meta", "steering", "supported"))
 

@@ -36,6 +36,8 @@ class Session:
         """Only once the bridge has set it: agents have reported one mode after a resume and been in another."""
         self.ran_command = False
         """One of the agent's own, which may have changed the mode without saying so."""
+        self.has_reported_cost = False
+        """Since it was begun or reopened."""
         self.is_set_up = False
         """Whether it has been given what an agent needs once after each new, load or resume."""
         self.meta: Json = setup["_meta"] if isinstance(setup.get("_meta"), dict) else {}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from sidekicks_bridge import metrics
+from sidekicks_bridge.agents.session import Session
 from sidekicks_bridge.agents.updates import Cost
 from sidekicks_bridge.chat.markdown import code, plain
 from sidekicks_bridge.conversation.services import Services
@@ -22,8 +23,10 @@ class Meter:
     services: Services
     turn: TurnRow
     channel: str
-    session: str
+    session: Session
     total: float
+    version: str
+    """The agent's."""
 
     def count_turn(self) -> None:
         self.services.store.usage.add(time.time(), self.turn.requester, self.channel, self.turn.agent, turns=1)
@@ -32,18 +35,26 @@ class Meter:
         return _spent(self.turn, self.channel, self.services) is not None
 
     def report(self, cost: Cost) -> None:
-        # A total that has fallen comes from an agent that counts from 0 again after a restart.
-        spent = cost.total - self.total if cost.total >= self.total else cost.total
-        self.total = cost.total
+        spent = cost.total if self._counts_from_zero(cost) else cost.total - self.total
+        self.total, self.session.has_reported_cost = cost.total, True
         store, turn = self.services.store, self.turn
         with store.transaction(durable=False):
-            store.threads.set_cost(turn.agent, self.session, cost.total)
+            store.threads.set_cost(turn.agent, self.session.id, cost.total)
             if spent:
                 store.usage.add(
                     time.time(), turn.requester, self.channel, turn.agent, cost=spent, currency=cost.currency
                 )
         if 0 < spent < inf:
             metrics.count_cost(turn.agent, spent, cost.currency)
+
+    def _counts_from_zero(self, cost: Cost) -> bool:
+        """Some agents do in a reopened session. That shows only when the total falls, so it is remembered."""
+        facts, key, fell = self.services.store.facts, f"counts from 0 {self.turn.agent}", cost.total < self.total
+        if self.session.has_reported_cost or not self.total:
+            return fell
+        if fell:
+            facts.set("", key, self.version)
+        return facts.get("", key) == self.version
 
 
 def _spent(turn: TurnRow, channel: str, services: Services) -> Standing | None:

@@ -168,7 +168,7 @@ class Turn:
             ready = await prepare(row, lease, cwd, channel, self._chat, services)
             await anyio.lowlevel.checkpoint_if_cancelled()
             refuse_if_spent(row, channel, services)  # With no wait before it is counted, so that two cannot slip by.
-            meter = Meter(services, row, channel, ready.session.id, ready.stored.cost)
+            meter = Meter(services, row, channel, ready.session, ready.stored.cost, lease.client.version)
             with services.store.transaction():
                 services.store.turns.set_state(row, "running")
                 services.store.threads.set_session(row.thread, row.agent, ready.stored)
