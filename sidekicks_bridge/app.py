@@ -1,5 +1,6 @@
 """Wiring: builds the parts, runs them, and takes them down in order."""
 
+import gc
 import signal
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -87,6 +88,9 @@ class _Bridge:
             for name in self.services.config.platforms:
                 starting.start_soon(self._tasks.start, self._run, name)
         self.started = True
+        # What exists now lives on. With that set aside, full collections are cheap enough to be frequent.
+        gc.freeze()
+        gc.set_threshold(2000)
         log.info("ready", platforms=", ".join(self.services.config.platforms))
 
     def open_threads(self) -> Iterator[Thread]:

@@ -1,6 +1,7 @@
 """The ACP v1 client of one agent process."""
 
 import asyncio
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -57,7 +58,8 @@ class AgentClient:
         """Those that it has advertised, with their descriptions."""
         self._rpc = Rpc(self.connection, mask)
         self._hello: Json = {}
-        self._ids_seen: set[str] = set()
+        self._ids_seen: deque[str] = deque(maxlen=1000)
+        """The latest. The store knows those of threads that go on."""
         self._closing: dict[str, asyncio.Event] = {}
 
     async def initialize(self) -> None:
@@ -100,7 +102,7 @@ class AgentClient:
         session_id = setup.get("sessionId")
         if not isinstance(session_id, str) or not session_id.isprintable():
             raise Explained(Say.BAD_ANSWER, method=code("session/new"))
-        if session_id in self._ids_seen:
+        if session_id in self.sessions or session_id in self._ids_seen:
             raise Explained(Say.SESSION_REUSED)
         return self._add(session_id, setup)
 
@@ -147,7 +149,7 @@ class AgentClient:
         return params
 
     def _add(self, session_id: str, setup: Json) -> Session:
-        self._ids_seen.add(session_id)
+        self._ids_seen.append(session_id)
         session = self.sessions[session_id] = Session(self._rpc, session_id, setup)
         return session
 
