@@ -65,7 +65,7 @@ async def _with_password(client: Client, password: str, host: Host) -> Login:
             with suppress(ChatError):
                 await client.call("POST", "logout", body={})  # Else people would go on encrypting for it.
     # Named first, so that a login whose answer is lost leaves no second device.
-    device_id = device_id or secrets.token_hex(5).upper()
+    is_new, device_id = not device_id, device_id or secrets.token_hex(5).upper()
     host.remember(key, json.dumps({"device_id": device_id}))
     token = await _log_in(client, password, device_id)
     host.hide(token)
@@ -73,6 +73,8 @@ async def _with_password(client: Client, password: str, host: Host) -> Login:
     try:
         return await _use(client, token, host)
     except UnfitDevice:
+        if is_new:  # Another would fare no better.
+            raise
         return await _with_password(client, password, host)
 
 

@@ -8,7 +8,7 @@ import anyio
 from sidekicks_bridge.chat.events import Event, MessageId, RoomId, UserId
 from sidekicks_bridge.conversation.restoring import set_work_aside
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.store.inbox import Received
+from sidekicks_bridge.store.inbox import BATCH, Received
 from sidekicks_bridge.store.store import Store
 
 
@@ -24,28 +24,38 @@ class StoredHost:
         store.seals.set(name, seal)
         self._store = store
         self._mask = mask
+        self._last_state: dict[str, str] = {}
         self._arrived = anyio.Event()
+        self._arrived.set()  # The last run may have left some.
 
     def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
+        state = dict(state or {})
+        if not events and state == self._last_state:  # As after each long poll of an idle bridge.
+            return
         with self._store.transaction(durable=bool(events)):
             for event in events:
                 self._store.inbox.add(self.name, event)
-            for key, value in (state or {}).items():
+            for key, value in state.items():
                 self.remember(key, value)
+        self._last_state = state
         if events:
             self._arrived.set()
 
     async def pending(self) -> list[Received]:
-        """Wait for events that are not handled yet."""
-        while not (events := self._store.inbox.pending(self.name)):
-            self._arrived = anyio.Event()
-            await self._arrived.wait()
-        return events
+        """Wait for events that are not handled yet. Handle them all before asking again."""
+        while True:
+            if not self._arrived.is_set():
+                await self._arrived.wait()
+            if len(events := self._store.inbox.pending(self.name)) < BATCH:
+                self._arrived = anyio.Event()
+            if events:
+                return events
 
     def recall(self, key: str) -> str | None:
         return self._store.facts.get(self.name, key)
 
     def remember(self, key: str, value: str) -> None:
+        self._last_state.pop(key, None)
         self._store.facts.set(self.name, key, value)
 
     def threads(self, room: RoomId) -> list[MessageId]:

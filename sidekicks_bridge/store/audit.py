@@ -24,7 +24,7 @@ class Record:
     detail: str
 
 
-_ADD = insert(audit)
+_ADD = insert(audit).inline()
 _LATEST = select(*(audit.c[name] for name in Record.__slots__)).order_by(audit.c.id.desc())
 
 

@@ -12,7 +12,7 @@ from sidekicks_bridge.store import sqlite
 from sidekicks_bridge.store.backend import explained
 from sidekicks_bridge.store.database import Database, open_database
 from sidekicks_bridge.store.facts import Facts
-from sidekicks_bridge.store.files import new_file
+from sidekicks_bridge.store.files import flush, new_file
 from sidekicks_bridge.store.reading import read_database
 from sidekicks_bridge.store.tables import audit, metadata, turns
 
@@ -50,6 +50,7 @@ def unpack_files(facts: Facts, platform: str, folder: Path) -> None:
     files = facts.take(platform, _FILE)
     if files or any(folder.glob("*.db")):
         (folder / "restored").mkdir(mode=0o700, exist_ok=True)
+        flush(folder)  # Without it after a power cut, the adapter would go on with keys that are out of date.
     for name, packed in files.items():
         with new_file(folder / "restored" / Path(name).name, replace=True) as draft:
             draft.write_bytes(base64.b64decode(packed))

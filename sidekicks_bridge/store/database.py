@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import anyio
 from sqlalchemy import CursorResult, Executable
 
 from sidekicks_bridge.store.backend import Backend, connect
@@ -30,8 +31,8 @@ class _Transaction:
 class Database:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self.flushes = 0
-        """How many durable commits there have been."""
+        self.flushed = anyio.Event()
+        """Set by each durable commit."""
         self._open: _Transaction | None = None
         self._lost: StateError | None = None
 
@@ -51,7 +52,8 @@ class Database:
             with self._step():
                 if transaction.begun:
                     self.backend.end(commit=True)
-                    self.flushes += durable
+                    if durable:
+                        self.flushed.set()
         except BaseException:
             if transaction.begun:
                 with suppress(StateError), self.backend.guarded():
@@ -61,7 +63,10 @@ class Database:
             self._open = None
 
     def run(self, statement: Executable, values: Values | Sequence[Values] | None = None) -> CursorResult[Any]:
-        """Write. Outside a transaction, the statement is its own."""
+        """Write. Outside a transaction, the statement is its own.
+
+        One without RETURNING may not be waited for: it has no row count, and may fail only as the transaction ends.
+        """
         with self.transaction(), self._step():
             assert self._open
             if not self._open.begun:

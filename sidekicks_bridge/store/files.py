@@ -17,14 +17,14 @@ def new_file(path: Path, *, replace: bool) -> Iterator[Path]:
         draft = Path(folder) / "file"
         draft.touch(mode=0o600)
         yield draft
-        _flush(draft)
+        flush(draft)
         if not replace and os.path.lexists(path):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
         draft.replace(path)
-    _flush(path.parent)
+    flush(path.parent)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

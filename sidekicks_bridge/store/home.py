@@ -34,10 +34,17 @@ def hold_state(folder: Path, place: Path | str) -> Iterator[None]:
                     f"{mend}, or remove restore.db."
                 )
             backup.unlink()
-        elif isinstance(place, str) and own.exists() and _take_in(own, place, outdated=False):
-            for file in (own, *folder.glob("state.db-*")):
-                file.rename(folder / file.name.replace("state.db", "moved.db"))
+        elif isinstance(place, str) and own.exists():
+            _move_in(own, place)
         yield
+
+
+def _move_in(own: Path, place: str) -> None:
+    if not _take_in(own, place, outdated=False):
+        log.warning("a SQLite state is not taken in, since the database is in use: move the file away", file=str(own))
+        return
+    for file in (own, *own.parent.glob("state.db-*")):
+        file.rename(file.with_name(file.name.replace("state.db", "moved.db")))
 
 
 def _take_in(file: Path, place: Path | str, *, outdated: bool) -> bool:

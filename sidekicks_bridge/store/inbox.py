@@ -13,13 +13,14 @@ from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import inbox
 from sidekicks_bridge.store.upserts import insert_if_new
 
+BATCH = 100
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 _ADD = insert_if_new(inbox)
 _PENDING = (
     select(inbox.c.id, inbox.c.at, inbox.c.event)
     .where(inbox.c.platform == bindparam("platform"), inbox.c.event.is_not(None))
     .order_by(inbox.c.id)
-    .limit(100)
+    .limit(BATCH)
 )
 _HANDLED = update(inbox).where(inbox.c.id == bindparam("number")).values(event=null())
 

@@ -2,15 +2,16 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 import anyio
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import NullPool, create_engine
+from sqlalchemy import NullPool, create_engine, event
 
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.backend import explained
@@ -21,13 +22,19 @@ T = TypeVar("T")
 
 _LOCK = int.from_bytes(b"sidekick")
 _PATIENCE, _READERS_PATIENCE, _LONG_PATIENCE = 10, 120, 3600
-_LOOK_EVERY = 5.0
-_DEFAULTS = {"connect_timeout": _PATIENCE, "application_name": "sidekicks-bridge"}
-# The server frees the lock of a bridge that has vanished after 30 s. By then that bridge has given up, which takes it
-# _LOOK_EVERY and _PATIENCE at most.
+# When the two are cut apart, the kernels find out: the bridge's after 15 s, before the server frees the lock after 30.
+_DEFAULTS = {
+    "connect_timeout": _PATIENCE,
+    "application_name": "sidekicks-bridge",
+    "keepalives_idle": 5,
+    "keepalives_interval": 5,
+    "keepalives_count": 2,
+    "tcp_user_timeout": 15_000,
+}
 _SETUP = """
 SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
 SET tcp_user_timeout = 30000;
+SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout';
 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
 
@@ -37,9 +44,12 @@ class _Driver(psycopg.Connection[Any]):
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         """A server that hangs does not keep its own time limits."""
+        began, limit = time.monotonic(), timeout or self.patience + 1
         try:
-            return super().wait(gen, interval, timeout or self.patience + 1)
-        except psycopg.errors._WaitTimeout:
+            return super().wait(gen, interval, limit)
+        except psycopg.OperationalError:
+            if time.monotonic() < began + limit:
+                raise
             self.close()
             raise psycopg.OperationalError(f"the server did not answer within {self.patience} s") from None
 
@@ -53,6 +63,8 @@ class _Driver(psycopg.Connection[Any]):
 
 class Postgres:
     def __init__(self, url: str, write: bool, stack: ExitStack) -> None:
+        self._pipeline: psycopg.Pipeline | None = None
+        self._transaction = ExitStack()
         self._mask = Masker(passwords_in(url))
         self._settings: dict[str, Any] = _DEFAULTS | _read(url) | {"client_encoding": "UTF8"}
         if write:  # A standby would grant the lock too.
@@ -70,6 +82,7 @@ class Postgres:
                 hide_parameters=True,
                 use_native_hstore=False,
             )
+            event.listen(engine, "after_cursor_execute", self._wait_for_rows, named=True)
             self.connection = engine.connect()
             stack.callback(self.connection.invalidate)  # Closing it would ask a server that may be gone to roll back.
             self._driver.execute(_SETUP)
@@ -126,10 +139,26 @@ class Postgres:
         return f"The state in {self.name} cannot be used: {reason}.{ending}"
 
     def begin(self, *, durable: bool) -> None:
-        self._driver.execute("BEGIN" if durable else "BEGIN; SET LOCAL synchronous_commit = off", prepare=False)
+        """Statements go out without waiting for one another: a round trip is spent only on rows, and on the end."""
+        self._pipeline = self._transaction.enter_context(self._driver.pipeline())
+        self._driver.execute("BEGIN")
+        if not durable:
+            self._driver.execute("SET LOCAL synchronous_commit = off")
+
+    def _wait_for_rows(self, context: Any, **_: object) -> None:
+        writes = context.isinsert or context.isupdate or context.isdelete
+        if self._pipeline and (not writes or context.compiled.effective_returning):
+            self._pipeline.sync()
 
     def end(self, *, commit: bool) -> None:
-        self._driver.commit() if commit else self._driver.rollback()
+        self._pipeline = None
+        if commit:
+            self._driver.execute("COMMIT")  # The server skips it if a statement before it fails.
+            self._transaction.close()
+        else:
+            with suppress(psycopg.Error):
+                self._transaction.close()
+            self._driver.rollback()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -157,13 +186,12 @@ class Postgres:
         """The server's own vacuum does it."""
 
     async def watch(self) -> None:
-        """A server that ends the session says so unasked. One that has vanished is found out by asking."""
+        """The socket stirs when the server ends the session, and when the kernel's keepalives go unanswered."""
         with self.guarded():
             socket = os.dup(self._driver.fileno())  # The driver closes its own on an error, under the waiting loop.
         try:
             while True:
-                with anyio.move_on_after(_LOOK_EVERY):
-                    await anyio.wait_readable(socket)
+                await anyio.wait_readable(socket)
                 with self.guarded():
                     self._driver.execute("SELECT")
         finally:
@@ -182,7 +210,9 @@ def _read(url: str) -> dict[str, Any]:
     rest = url.partition("://")[2]
     try:
         if re.fullmatch(r"(?:[^@/]*@)?[^@]*", rest):
-            return dict(conninfo_to_dict(f"postgresql://{rest}"))
+            settings = dict(conninfo_to_dict(f"postgresql://{rest}"))
+            if re.fullmatch(r"[0-9,]*", str(settings.get("port", ""))):  # Without @HOST, the password is the port.
+                return settings
     except (psycopg.Error, UnicodeError):
         pass
     raise StateError(f"`database` is not a URL that PostgreSQL takes, or has an unknown parameter. {mend}")

@@ -24,7 +24,6 @@ class Seals:
         self._db = db
         self._facts = Facts(db)
         self._files: dict[str, Path] = {}
-        self._flushes = db.flushes
 
     def is_broken(self, platform: str, file: Path) -> bool:
         """A database that has never served the platform has nothing to repeat."""
@@ -33,13 +32,13 @@ class Seals:
 
     def set(self, platform: str, file: Path) -> None:
         self._files[platform] = file
-        for _ in range(2):  # After the first, what the file held before is still accepted: even no file at all.
-            self._renew(platform, file)
+        self._renew(platform, file)
 
     async def keep_fresh(self) -> None:
         """Apart from the commits themselves, which people wait for."""
         try:
             while True:
+                await self._db.flushed.wait()
                 await anyio.sleep(_EVERY)
                 self._refresh()
         finally:
@@ -48,17 +47,19 @@ class Seals:
 
     def _refresh(self) -> None:
         """Renews them if anything that matters has been stored since the last time."""
-        if self._flushes != self._db.flushes:
+        if self._db.flushed.is_set():
             for platform, file in self._files.items():
                 self._renew(platform, file)
-            self._flushes = self._db.flushes
+            self._db.flushed = anyio.Event()
 
     def _renew(self, platform: str, file: Path) -> None:
-        """The database accepts both words, since the bridge may be killed between the two writes."""
+        """While the file is written the database accepts both words, since the bridge may be killed just then."""
         word = secrets.token_hex(16)
         self._facts.set(platform, _KEY, json.dumps([_word(file), word]))
         with new_file(file, replace=True) as draft:
             draft.write_text(word)
+        with self._db.transaction(durable=False):
+            self._facts.set(platform, _KEY, json.dumps([word]))
 
 
 def _word(file: Path) -> str:

@@ -46,6 +46,7 @@ _LOSE_SESSION = (
     update(sessions)
     .where(sessions.c.agent == bindparam("of"), sessions.c.session == bindparam("id"))
     .values(session=null())
+    .returning(sessions.c.agent)
 )
 
 
@@ -87,7 +88,8 @@ class Threads:
 
     def lose_session(self, agent: str, session: str) -> bool:
         """Never reopen this session. True if a thread had it."""
-        return self._db.run(_LOSE_SESSION, {"of": agent, "id": session}).rowcount > 0
+        with self._db.transaction():
+            return bool(self._db.run(_LOSE_SESSION, {"of": agent, "id": session}).all())
 
     def start_afresh(self, thread: Thread, floor: int) -> list[tuple[str, str]]:
         """Forget the thread's sessions, and give each one's agent and id."""

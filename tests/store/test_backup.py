@@ -1,4 +1,5 @@
 import shutil
+import sys
 from contextlib import suppress
 
 import pytest
@@ -93,17 +94,29 @@ def test_a_queued_turn_survives_a_kill_between_the_seals_but_not_a_folder_of_ano
 ):
     seal = tmp_path / "p.seal"
     serve(tmp_path, database)
-    old = seal.read_text()
-    for spoil in (seal.unlink, lambda: seal.write_text(old)):
+    for lost in (True, False):
         with open_database(database) as db:
             ask(Store(db))
         for _ in range(2):
             with monkeypatch.context() as killed, suppress(TypeError):
                 killed.setattr("sidekicks_bridge.store.seals.new_file", None)
                 serve(tmp_path, database)
+        old = seal.read_text()
         assert serve(tmp_path, database) == 1
-        spoil()
+        seal.unlink() if lost else seal.write_text(old)
         assert serve(tmp_path, database) == 0
+
+
+def test_a_kill_right_after_the_seal_is_written_is_no_restore(database, tmp_path, monkeypatch):
+    serve(tmp_path, database)
+    with open_database(database) as db:
+        ask(Store(db))
+    word = (tmp_path / "p.seal").read_text()
+    with monkeypatch.context() as killed, pytest.raises(SystemExit):
+        killed.setattr("sidekicks_bridge.store.files.flush", lambda path: path == tmp_path and sys.exit())
+        serve(tmp_path, database)
+    assert (tmp_path / "p.seal").read_text() != word
+    assert serve(tmp_path, database) == 1
 
 
 def test_a_backup_is_known_as_one_even_when_it_is_put_in_the_states_place(tmp_path):

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import insert, text
 
 from sidekicks_bridge.chat.events import Deletion, Edit, Message, Thread
 from sidekicks_bridge.store.audit import Audit
@@ -15,18 +15,12 @@ from sidekicks_bridge.store.migrations import HEAD
 from sidekicks_bridge.store.reading import read_database
 from sidekicks_bridge.store.retention import _delete_some
 from sidekicks_bridge.store.store import Store
-from sidekicks_bridge.store.tables import metadata
+from sidekicks_bridge.store.tables import facts, metadata
 from sidekicks_bridge.store.threads import StoredSession
 from sidekicks_bridge.store.turns import TurnRow
 
 THREAD = Thread("p", "!r", "$m")
 MESSAGE = Message("!r", "$m", "@a", "A", "hi")
-
-
-@pytest.fixture
-def db(database):
-    with open_database(database) as db:
-        yield db
 
 
 def test_the_migrations_give_the_tables(db):
@@ -78,6 +72,20 @@ def test_a_failed_statement_fails_its_transaction_even_when_it_is_caught(db):
         with pytest.raises(StateError):
             db.run(text("DELETE FROM nowhere"))
     assert store.facts.get("p", "k") is None
+    store.facts.set("p", "k", "later")
+    assert store.facts.get("p", "k") == "later"
+
+
+@pytest.mark.parametrize("then_reads", [True, False])
+def test_a_write_that_fails_unwatched_fails_its_transaction_with_its_own_reason(db, then_reads):
+    store = Store(db)
+    with pytest.raises(StateError, match=r"(?i)unique"), store.transaction():
+        store.facts.set("p", "k", "v")
+        db.run(insert(facts), {"platform": "p", "key": "k", "value": "again"})
+        store.facts.set("p", "after", "v")
+        if then_reads:
+            store.facts.get("p", "k")
+    assert db.rows(facts.select()) == []
     store.facts.set("p", "k", "later")
     assert store.facts.get("p", "k") == "later"
 

@@ -6,16 +6,10 @@ from sqlalchemy import delete, update
 
 from sidekicks_bridge.store import tables
 from sidekicks_bridge.store.audit import Audit
-from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.database import StateError
 from sidekicks_bridge.store.usage import Total, Usage
 
 DAY = 86400
-
-
-@pytest.fixture
-def db(database):
-    with open_database(database) as db:
-        yield db
 
 
 def test_usage_adds_up_from_a_day_in_utc_for_any_subject(db):

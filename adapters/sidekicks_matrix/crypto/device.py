@@ -22,7 +22,7 @@ class Device(Olm):  # type: ignore[misc]
         try:
             super().__init__(user, device_id, KeyStore(folder, user, device_id))
         except (*FAILURES, ValueError) as error:
-            mend = "Restore it from a backup, or delete it and give the bridge a new device."
+            mend = "Delete it, and then restore the whole state from a backup, or give the bridge a new device."
             raise Refused(f"{folder / FILE} cannot be used: {error}. {mend}") from error
         self.curve_key: str = self.account.identity_keys["curve25519"]
         self.signing_key: str = self.account.identity_keys["ed25519"]

@@ -33,6 +33,6 @@ def migrate(backend: Backend) -> None:
     if version:
         backend.before_migration(version)
     with backend.at_length():
-        backend.begin(durable=True)
+        backend.connection.exec_driver_sql("BEGIN")  # Not `begin`, after which Alembic would get no row counts.
         command.upgrade(config, "head")
         backend.end(commit=True)

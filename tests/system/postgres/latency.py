@@ -14,8 +14,8 @@ from tests.support.matrix import MatrixTeam
 from tests.support.postgres import running_postgres
 
 
-async def counting_relay(port, asked):
-    """Notes when each request goes to the server."""
+async def counting_relay(port, answered):
+    """Notes when each answer comes. Requests can go out without waiting for one."""
 
     async def pump(reader, writer, times):
         with suppress(ConnectionError):
@@ -26,7 +26,7 @@ async def counting_relay(port, asked):
 
     async def carry(reader, writer):
         answers, requests = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(pump(reader, requests, asked), pump(answers, writer, []))
+        await asyncio.gather(pump(reader, requests, []), pump(answers, writer, answered))
 
     return await asyncio.start_server(carry, "127.0.0.1", 0)
 
@@ -51,7 +51,7 @@ async def follow_up(team, bridge, thread):
 
 
 async def measure(synapse, folder, postgres, stack):
-    relay = await stack.enter_async_context(await counting_relay(postgres.port, asked := []))
+    relay = await stack.enter_async_context(await counting_relay(postgres.port, answered := []))
     relayed = postgres.new_database().replace(f":{postgres.port}/", f":{relay.sockets[0].getsockname()[1]}/")
     urls = {"SQLite": "sqlite:///state/state.db", "PostgreSQL": postgres.new_database(), "counted": relayed}
     served = {name: await serve(synapse, folder, stack, url) for name, url in urls.items()}
@@ -59,7 +59,7 @@ async def measure(synapse, folder, postgres, stack):
     for _ in range(60):  # Interleaved, so that a slow moment weighs on all alike.
         for name, one in served.items():
             spans[name].append(await follow_up(*one))
-    trips = [sum(start < at < end for at in asked) for start, end in spans.pop("counted")]
+    trips = [sum(start < at < end for at in answered) for start, end in spans.pop("counted")]
     for name, own in spans.items():
         print(f"{name}: {median(end - start for start, end in own) * 1000:.1f} ms")
     print(f"Round trips to PostgreSQL: {median(trips):g}")

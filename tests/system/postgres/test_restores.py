@@ -37,7 +37,13 @@ def ratchets(bridge):
         return set(keys.execute("SELECT session_id FROM olmsessions"))
 
 
-@pytest.mark.timeout(240)
+async def withhold_key(team, message, device):
+    """Else the bridge waits a minute for it."""
+    session = (await team.ana.call("GET", "rooms", team.room, "event", message))["content"]["session_id"]
+    body = {"messages": {team.bot_id: {device: {"session_id": session, "code": "m.unavailable"}}}}
+    await team.ana.call("PUT", "sendToDevice", "m.room_key.withheld", session, body=body)
+
+
 async def test_an_encrypted_room_goes_on_with_a_new_signed_device(encrypted, on_postgres, new_bridge):
     team = encrypted
     bridge = await with_password(new_bridge(team)).start()
@@ -53,7 +59,8 @@ async def test_an_encrypted_room_goes_on_with_a_new_signed_device(encrypted, on_
     assert ratchets(bridge).isdisjoint(used)
     team.look_again()
     await story.after_the_restore()
-    await team.reply(None, "cannot decrypt some of the latest messages", limit=90)
+    await withhold_key(team, unreadable[0], new)
+    await team.reply(None, "cannot decrypt some of the latest messages")
     await team.settle()
     assert (len(team.texts(None)), [team.texts(message) for message in unreadable]) == (1, [[], []])
 

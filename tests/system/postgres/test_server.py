@@ -49,8 +49,7 @@ async def test_a_bridge_that_loses_its_lock_exits_even_when_idle_and_the_next_go
     assert bridge.command("usage")[0]["turns"] == 2
 
 
-async def test_the_end_of_the_session_is_noticed_without_asking(postgres, monkeypatch):
-    monkeypatch.setattr(backend, "_LOOK_EVERY", 3600)
+async def test_the_end_of_the_session_is_noticed_without_asking(postgres):
     with open_database(url := postgres.new_database()) as db:
         postgres.sql(f"SELECT pg_terminate_backend({postgres.session_of(url)})")
         with pytest.raises(StateError, match="lock went"):
@@ -60,15 +59,24 @@ async def test_the_end_of_the_session_is_noticed_without_asking(postgres, monkey
                 Store(db).facts.set("p", "k", "v")
 
 
-@pytest.mark.parametrize("idle", [True, False])
-async def test_no_wait_for_a_server_that_hangs_is_endless(postgres, monkeypatch, idle):
-    monkeypatch.setattr(backend, "_LOOK_EVERY", 0.1)
+def test_the_kernel_watches_an_idle_connection_and_the_server_lets_it_be(postgres):
+    url = postgres.new_database()
+    postgres.sql(f"ALTER DATABASE {name_of(url)} SET idle_session_timeout = '1h'")
+    with open_database(url) as db, socket.socket(fileno=os.dup(db.backend._driver.fileno())) as ours:
+        assert ours.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        ((servers,),) = db.rows(text("SHOW tcp_user_timeout"))
+        assert 0 < ours.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) < int(servers)
+        assert db.rows(text("SHOW idle_session_timeout")) == [("0",)]
+
+
+@pytest.mark.parametrize("writing", [True, False])
+def test_no_wait_for_a_server_that_hangs_is_endless(postgres, writing):
     with open_database(url := postgres.new_database()) as db:
         db.backend._driver.patience = 0
         os.kill(session := postgres.session_of(url), signal.SIGSTOP)
         try:
             with pytest.raises(StateError, match="did not answer"):
-                await db.watch() if idle else Store(db).facts.get("p", "k")
+                Store(db).facts.set("p", "k", "v") if writing else Store(db).facts.get("p", "k")
         finally:
             os.kill(session, signal.SIGCONT)
     with open_database(url):
@@ -105,6 +113,7 @@ def test_a_wrong_url_gives_its_cause_and_no_part_of_the_password(postgres):
         url.replace(WRITTEN, "s3cr%zz"): "% as %25",
         url.replace(WRITTEN, "s3cr%ff"): "% as %25",
         url.replace(WRITTEN, "s3cr").replace(name_of(url), "other") + "?s3cr=1": "unknown parameter",
+        "postgresql://127.0.0.1:s3cr/name": "not a URL",
         url.replace(name_of(url), "absent"): '"absent" does not exist',
         url.replace(name_of(url), "postgres"): "permission denied for schema public",
         url.replace(str(postgres.port), str(free_port())): "Connection refused",
