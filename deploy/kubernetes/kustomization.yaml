@@ -14,6 +14,8 @@ images:
 configMapGenerator:
   - name: config
     files: [config/bridge.yaml, config/sidekicks.yaml]
+  - name: postgres
+    files: [postgres.sql]
 secretGenerator:
   - name: secrets
     envs: [secrets.env]

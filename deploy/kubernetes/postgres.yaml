@@ -36,13 +36,12 @@ spec:
         - name: postgres
           image: postgres:17
           env:
-            - {name: POSTGRES_USER, value: sidekicks}
             - name: POSTGRES_PASSWORD
               valueFrom:
                 secretKeyRef: {name: secrets, key: POSTGRES_PASSWORD}
             - {name: PGDATA, value: /var/lib/postgresql/data/state}
           readinessProbe:
-            exec: {command: [pg_isready, -h, 127.0.0.1, -U, sidekicks]}
+            exec: {command: [pg_isready, -h, 127.0.0.1, -U, postgres]}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 1Gi}
@@ -52,9 +51,11 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql/data}
+            - {name: setup, mountPath: /docker-entrypoint-initdb.d, readOnly: true}
             - {name: socket, mountPath: /var/run/postgresql}
             - {name: tmp, mountPath: /tmp}
       volumes:
+        - {name: setup, configMap: {name: postgres}}
         - {name: socket, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:

@@ -6,12 +6,14 @@ import re
 import subprocess
 from pathlib import Path
 
+import psycopg
 import pytest
 from dotenv import dotenv_values
 
 from sidekicks_bridge.config.load import load
+from sidekicks_bridge.store.database import open_database
 from tests.support.bridge import PROGRAM
-from tests.support.postgres import free_port
+from tests.support.postgres import free_port, program, running_postgres
 from tests.support.waiting import until
 from tests.system.deploy.tools import attempt, find, run
 
@@ -63,6 +65,21 @@ def test_compose_gives_the_agent_nothing_of_the_bridges(deploy):
     for service in services.values():
         assert (deploy.parent / service["build"]["dockerfile"]).exists()
         assert all(v["source"].startswith(str(deploy)) for v in service["volumes"] if v["type"] == "bind")
+
+
+def test_on_kubernetes_the_bridges_password_opens_its_database_and_no_superuser(deploy, monkeypatch):
+    config = configuration(deploy, "kubernetes", monkeypatch)
+    password = os.environ["POSTGRES_PASSWORD"]
+    with running_postgres() as server:
+        server.sql(f"ALTER ROLE admin PASSWORD '{password}'")  # As the image does.
+        words = ["-X", "-v", "ON_ERROR_STOP=1", "-h", server.folder, "-p", str(server.port), "-U", "admin", "postgres"]
+        script = deploy / "kubernetes/postgres.sql"
+        subprocess.run([program("psql"), "-f", script, *words], env={"POSTGRES_PASSWORD": password}, check=True)
+        url = config.database.replace("@postgres/", f"@127.0.0.1:{server.port}/")
+        with open_database(url):
+            assert server.sql("SELECT rolsuper FROM pg_roles WHERE rolname = 'sidekicks'") == [(False,)]
+        with pytest.raises(psycopg.OperationalError, match="authentication failed"):
+            psycopg.connect(url, user="admin")
 
 
 async def test_the_keys_that_compose_makes_let_the_bridge_in(deploy, tmp_path):
