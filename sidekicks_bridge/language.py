@@ -150,6 +150,12 @@ class Say(Enum):
         "⚠️ Not run: {product} has no known ACP mode, so the bridge cannot talk to it.",
         "⚠️ Non exécuté : {product} n’a pas de mode ACP connu, la passerelle ne peut donc pas lui parler.",
     )
+    NEEDS_ADAPTER = (
+        "⚠️ Not run: {product} serves ACP only through an adapter. Install that ({install}), and set the agent’s "
+        "command to {command}.",
+        "⚠️ Non exécuté : {product} ne parle ACP qu’à travers un adaptateur. Installez-le ({install}), puis donnez à "
+        "l’agent la commande {command}.",
+    )
     NEVER_ASKS = (
         "⚠️ Not run: {product} never asks before it acts. The operator can allow that with "
         "`bypassPermissions: true` for this agent in `bridge.yaml`.",
@@ -183,6 +189,10 @@ class Say(Enum):
     DENIED = ("🚫 Denied by {who}.", "🚫 Refusé par {who}.")
     TIMED_OUT = ("🚫 Rejected: no answer within {time}.", "🚫 Rejeté : aucune réponse en {time}.")
     EXPIRED = ("This request has expired.", "Cette demande a expiré.")
+    ACCESS_LOST = (
+        "🚫 {who} can no longer use **{agent}** here. This turn goes on, but all that it asks for is cancelled.",
+        "🚫 {who} n’a plus accès à **{agent}** ici. Ce tour continue, mais toutes ses demandes sont annulées.",
+    )
     TOO_BIG_TO_SHOW = (
         "🚫 A request for permission was rejected: it is too large to show (over 25 MB).",
         "🚫 Une demande d’autorisation a été rejetée : trop volumineuse pour être affichée (plus de 25 Mo).",

@@ -2,6 +2,7 @@
 
 import structlog
 
+from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.config.resolved import Agent
 from sidekicks_bridge.conversation.approvals.asker import Asker
@@ -49,15 +50,24 @@ class Clearance:
         if (doubts := self._doubts) == self._settled:
             return
         try:
-            shut_out = self._shuts_out(await self._look_up())
+            access = await self._look_up()
         except Unauthorized:  # The platform is stopping, and nothing can be confirmed.
-            shut_out = True
-        if not shut_out:
+            self._close()
+            return
+        if not self._shuts_out(access):
             self._settled = doubts
-        elif self._guarded:
-            log.info("the requester has lost access, so requests are refused", turn=self._row.id)
-            self._guarded[1].close()
-            self._guarded = None
+        elif (agent := self._close()) and (row := self._row).state == "running":
+            log.info("the requester has lost access, so requests are refused", turn=row.id)
+            why = self._services.say(Say.ACCESS_LOST, who=plain(row.requester_name), agent=plain(agent.title))
+            self._chat.relay.say(row.thread, why, turn=row.id)
+
+    def _close(self) -> Agent | None:
+        """Gives the agent whose requests it has just ended."""
+        if not self._guarded:
+            return None
+        (agent, asker), self._guarded = self._guarded, None
+        asker.close()
+        return agent
 
     async def _look_up(self) -> Access:
         row = self._row

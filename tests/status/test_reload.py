@@ -92,10 +92,13 @@ async def test_access_that_is_taken_away_ends_at_once(slack, new_bridge):
     await slack.reply(elsewhere, NOT_RUN, room=other)
     for thread in (asking, narrowed):
         await slack.reply(thread, "answer=cancelled")
+    await slack.reply(asking, "Bob can no longer use **coder** here")
+    await slack.reply(narrowed, "Ana can no longer use **helper** here")
     await slack.reply(blocker, "number 1")
     bridge.open_gate("go")
     await slack.reply(grants["bob"], "answer=cancelled;ended.")
     await slack.reply(listed, "answer=cancelled;")
+    assert ["".join(slack.texts(thread)).count("no longer use") for thread in (listed, grants["ana"])] == [1, 0]
     await slack.reply(grants["ana"], "ls two")  # She is asked again, since who may approve has changed.
     await until(lambda: bridge.logged("a schedule's owner cannot reach"))
 
