@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from sidekicks_bridge.config.fields import Secret, matching, one_or_many
+from sidekicks_bridge.config.fields import Secret, Token, matching, one_or_many
 from sidekicks_bridge.config.platforms import PlatformSettings
 
 _SERVER = r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?"
@@ -16,7 +16,7 @@ Homeserver = Annotated[
     matching(
         rf"https?://{_SERVER}(?:/[^\s?#]*)?", "is not a plain http(s) URL. Write it like https://matrix.example.org"
     ),
-    AfterValidator(lambda url: url.rstrip("/")),
+    AfterValidator(lambda url: url.partition("/_matrix")[0].rstrip("/")),
 ]
 UserId = Annotated[str, matching(_USER, 'is not one user\'s id. Write it like "@ana:example.org"')]
 UserPattern = Annotated[
@@ -36,7 +36,7 @@ class MatrixSettings(PlatformSettings):
     """The URL of the server's client API."""
     user: UserId
     """The bot's own id."""
-    access_token: Secret | None = None
+    access_token: Token | None = None
     """The bot's token."""
     password: Secret | None = None
     """In place of a token. It is used once, then the device is kept."""

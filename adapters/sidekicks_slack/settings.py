@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from sidekicks_bridge.config.fields import Secret, matching, one_or_many
+from sidekicks_bridge.config.fields import Token, matching, one_or_many
 from sidekicks_bridge.config.platforms import PlatformSettings
 
 MEMBERS = "members"
@@ -22,9 +22,9 @@ def _not_starting(prefix: str, fault: str) -> AfterValidator:
 
 
 BotToken = Annotated[
-    Secret, _not_starting("xapp-", "is an app-level token. Give the bot token, which starts with xoxb-")
+    Token, _not_starting("xapp-", "is an app-level token. Give the bot token, which starts with xoxb-")
 ]
-AppToken = Annotated[Secret, _not_starting("xox", "is not an app-level token. Give the one that starts with xapp-")]
+AppToken = Annotated[Token, _not_starting("xox", "is not an app-level token. Give the one that starts with xapp-")]
 ApiUrl = Annotated[
     str,
     matching(r"https?://[^\s/?#@]+(?:/[^\s?#]*)?", "is not a plain http(s) URL. Write it like https://slack.com/api/"),

@@ -13,6 +13,7 @@ from sidekicks_bridge.agents.invocation import Invocation, invocations
 
 _PACKAGE_VERSION = re.compile(r"(?<=.)[@=<>~!\[].*")
 _RELEASE = re.compile(r"([-_](v?\d|linux|darwin|macos|x86_64|aarch64)[\w.-]*|\.exe)$")
+_WRAPPER = re.compile(r"acp|\.sh$")
 _INSTALLED_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/]+)")
 
 
@@ -96,10 +97,12 @@ def _started_by(call: Invocation) -> KnownAgent | None:
     written = _PACKAGE_VERSION.sub("", call.program.removeprefix("npm:"))
     name = "" if written.startswith("@") else _PACKAGE_VERSION.sub("", PurePath(call.program).name)
     inside = _INSTALLED_PACKAGE.match(call.program)
+    # A name such as `claude-4.sh` or `codex-5-acp` is somebody's wrapper, which tells its own name when it starts.
+    candidates = [known for known in known_agents() if known.launch or not _WRAPPER.search(name)]
     clues = [
         ("programs", name),
         ("packages", written),
         ("programs", _RELEASE.sub("", name)),
         ("packages", inside[1] if inside else ""),
     ]
-    return next((known for key, clue in clues for known in known_agents() if clue in getattr(known, key)), None)
+    return next((known for key, clue in clues for known in candidates if clue in getattr(known, key)), None)

@@ -70,6 +70,7 @@ _WRAPPERS = {
     **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec", "npm x", "pnpm dlx", "pnpm exec", "yarn dlx", "bun x"), _NPX),
     **dict.fromkeys(("uvx", "uv tool run", "uv run", "pipx run"), _UVX),
     **dict.fromkeys(("node", "nodejs", "bun run", "bun"), _NODE),
+    **dict.fromkeys(("deno run", "deno x"), _Wrapper("-c --config --import-map --cert --location")),
     **dict.fromkeys(("docker exec", "podman exec", "sbx exec", "docker compose exec"), _EXEC),
     **dict.fromkeys(("docker container exec", "podman container exec"), _EXEC),
 }

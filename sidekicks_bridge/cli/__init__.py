@@ -1,14 +1,17 @@
 """The `sidekicks-bridge` program: one file a command, each imported only when it is called."""
 
 import gc
+import io
+import sys
 
 from cyclopts import App
 
 
 def main() -> None:
-    gc.set_threshold(
-        50_000
-    )  # Imports make many objects and no garbage; the default spends a fifth of the start on them.
+    # Imports make many objects and no garbage; the default spends a fifth of the start on them.
+    gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may not have every character of a name or a path.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = App(name="sidekicks-bridge", help="Mention AI agents in team chat.")
     for command, summary in {
         "agents": "List configured, installed and installable agents.",
@@ -20,7 +23,7 @@ def main() -> None:
         "import_": "Add Shell:B or LibreFang agents to the configuration.",
         "init": "Find agents, ask for the chat platform, and write the configuration.",
         "reset_identity": "Replace the bot's Matrix signing identity.",
-        "run": "Serve.",
+        "run": "Serve, until SIGTERM or Ctrl-C. SIGHUP reloads the configuration.",
         "status": "Show what the running bridge is doing.",
         "usage": "Show turns and reported cost.",
     }.items():

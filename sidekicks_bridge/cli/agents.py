@@ -12,6 +12,7 @@ from sidekicks_bridge.cli.report import JsonOption, print_json, print_table
 from sidekicks_bridge.config.faults import ConfigError
 from sidekicks_bridge.config.load import load
 from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.onboarding import personas
 from sidekicks_bridge.supervisor.launch import Launch
 
 Row = dict[str, Any]
@@ -19,6 +20,7 @@ Row = dict[str, Any]
 _ASKS = {"yes": "yes", "never": "never", "unknown": "cannot tell", "bypassed": "turned off"}
 _REFUSALS = {
     Say.NO_ACP: "no known ACP mode",
+    Say.NEEDS_ADAPTER: "serves ACP only through {command}: {install}",
     Say.NEVER_ASKS: "needs bypassPermissions",
     Say.BYPASS_REFUSED: "{setting} needs bypassPermissions",
     Say.VARIABLES_LOST: "its command does not hand on {names}",
@@ -75,6 +77,8 @@ def _installed(agent: Installed) -> Row:
         problem = _REFUSALS[Say.NO_ACP]
     elif agent.missing:
         problem = f"needs {' and '.join(agent.missing)}: {agent.known.install}"
+    elif agent.known.id == personas.PROGRAM and not personas.can_run():
+        problem = personas.NO_EXTRA
     return _facts("installed", agent.known) | {"path": agent.found, "missing": agent.missing, "problem": problem}
 
 

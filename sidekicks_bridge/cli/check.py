@@ -68,6 +68,9 @@ def _schedule(schedule: Scheduled) -> str:
 def _warnings(config: Config) -> Iterator[str]:
     """What keeps one agent or one platform from being used, while the bridge serves the rest."""
     yield from (f"@{name}: {text}" for name, text in agent_warnings(config))
+    for name, agent in config.agents.items():
+        if missing := Launch(agent, config).missing_acp_option():
+            yield f"@{name}: {missing}"
     for platform, (_, settings) in config.platforms.items():
         if not settings.users and not settings.admins:
             yield f"{platform}: users and admins are empty, so nobody can talk to the agents. Add someone"

@@ -18,7 +18,7 @@ def doctor(
     Parameters
     ----------
     live
-        A room, written as in bridge.yaml, in which to post, edit and delete a test message.
+        A room as written in bridge.yaml, or its channel, in which to post, edit and delete a test message.
     timeout
         Seconds that each step may take.
     """

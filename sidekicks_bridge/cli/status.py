@@ -1,8 +1,6 @@
 """`sidekicks-bridge status`."""
 
-import io
 import signal
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -29,8 +27,6 @@ def status(*, config: ConfigOption = None, as_json: JsonOption = False) -> None:
     except ValidationError:
         fail("The bridge's answer cannot be read. It may be stopping, or be another version than this program.")
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     if as_json:
         print(answer.decode())
     else:

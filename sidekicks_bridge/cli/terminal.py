@@ -1,7 +1,5 @@
 """What `init`, `doctor` and `import` share."""
 
-import io
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,8 +16,6 @@ def show(text: str) -> None:
 
 @contextmanager
 def conversing(if_interrupted: str) -> Iterator[None]:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except (CannotGoOn, ConfigError) as error:

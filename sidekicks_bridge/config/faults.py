@@ -8,6 +8,8 @@ from pathlib import Path
 Key = tuple[str | int, ...]
 """The way from the top of a file to one value."""
 
+CURLY = "is in curly quotes, which would be part of the value. Type plain ones"
+
 
 @dataclass(frozen=True, slots=True)
 class Fault:
@@ -35,6 +37,11 @@ class ConfigError(Exception):
 
 def spell(key: Key) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).removeprefix(".")
+
+
+def in_curly_quotes(value: object) -> bool:
+    """As a word processor or a chat client leaves them."""
+    return isinstance(value, str) and value.startswith(tuple("“”„‘’")) and value.endswith(tuple("“”‘’"))
 
 
 def nearest(word: str, known: Collection[str]) -> str | None:

@@ -31,6 +31,14 @@ def _whole_number(value: object) -> int:
     raise ValueError("is not a whole number. Write digits only, without quotes")
 
 
+def _token(token: SecretStr) -> SecretStr:
+    """One that was read from a file often ends in a newline."""
+    value = token.get_secret_value().strip()
+    if not re.fullmatch(r"[!-~]+", value):
+        raise ValueError("holds a space, or a character that cannot go in a header. Give the token alone")
+    return SecretStr(value)
+
+
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -39,6 +47,7 @@ one_or_many = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
 Text = Annotated[str, Field(min_length=1)]
 Phrase = Annotated[Text, matching(r"(?s)\s*\S.*", "is blank. Give it some words")]
 Secret = Annotated[SecretStr, Field(min_length=1)]
+Token = Annotated[Secret, AfterValidator(_token)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
 CountOrZero = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
 Version = Annotated[Literal[1], BeforeValidator(_whole_number)]

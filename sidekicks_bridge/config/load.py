@@ -11,6 +11,7 @@ from sidekicks_bridge.config import references, timetable
 from sidekicks_bridge.config.agents import resolve_agent
 from sidekicks_bridge.config.bridge import SQLITE, AgentSettings, BridgeFile, with_sections
 from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.env_file import read_env_file
 from sidekicks_bridge.config.exposure import exposures, secret_settings
 from sidekicks_bridge.config.faults import ConfigError, Fault
 from sidekicks_bridge.config.parse import parse
@@ -21,7 +22,7 @@ from sidekicks_bridge.config.platforms import Platform, installed_platforms
 from sidekicks_bridge.config.resolved import Config, Scheduled
 from sidekicks_bridge.config.sidekicks import SidekicksFile
 from sidekicks_bridge.config.validate import validate
-from sidekicks_bridge.config.variables import expand, read_env_file
+from sidekicks_bridge.config.variables import expand
 
 APP = "sidekicks-bridge"
 
@@ -56,9 +57,14 @@ def load(path: Path | None) -> Config:
         if exists(beside := path.parent / "sidekicks.yaml") and exists(path) and beside != path:
             _read_sidekicks(beside, faults)
         raise ConfigError(faults)
+    if isinstance(written.data.get("agents"), list) and written.data.keys() <= SidekicksFile.model_fields.keys():
+        problem = "is a Sidekicks file. Name the bridge.yaml that goes with it, which `sidekicks-bridge init` writes"
+        raise ConfigError([Fault(path, None, (), problem)])
 
     env_file = _named_file(expand(written, os.environ)[0], "envFile", faults)
-    env_file_values = (faults.attempt(read_env_file, env_file) if env_file else None) or {}
+    env_file_values = faults.attempt(read_env_file, env_file) if env_file else {}
+    if env_file_values is None:  # Each of its variables would be reported as not set.
+        raise ConfigError(faults)
     document = faults.take(expand(written, env_file_values | os.environ))
     platforms = {entry.name: entry.load() for entry in installed_platforms() if entry.name in document.data}
     bridge = faults.take(validate(with_sections(platforms), document))
@@ -90,7 +96,15 @@ def _default_path() -> Path:
     for path in (here, personal):
         if exists(path):
             return path
-    raise ConfigError([Fault(here, None, (), f"does not exist, nor does {personal}. Create one, or name it with -c")])
+    other = _alike(here)
+    mend = f"Name {other.name} with -c" if other else "Run `sidekicks-bridge init`, or name it with -c"
+    raise ConfigError([Fault(here, None, (), f"does not exist, nor does {personal}. {mend}")])
+
+
+def _alike(path: Path) -> Path | None:
+    """The file under another ending, such as the .txt that Notepad adds."""
+    names = (*(f"{path.stem}.{ending}" for ending in ("yaml", "yml", "json")), f"{path.name}.txt")
+    return next(filter(exists, (path.parent / name for name in names)), None)
 
 
 def _named_file(bridge: Document, key: str, faults: _Faults, default: str | None = None) -> Path | None:
@@ -101,7 +115,8 @@ def _named_file(bridge: Document, key: str, faults: _Faults, default: str | None
     path = bridge.locate(name)
     if exists(path):
         return path
-    faults.append(bridge.fault((key,), f"{path} cannot be found. Create it, or correct the path"))
+    mend = f"Set {key} to {other.name}, or rename it" if (other := _alike(path)) else "Create it, or correct the path"
+    faults.append(bridge.fault((key,), f"{path} cannot be found. {mend}"))
     return None
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
-from sidekicks_bridge.config.fields import Secret, Text
+from sidekicks_bridge.config.fields import Text, Token
 from sidekicks_bridge.config.model import Model
 
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[A-Za-z0-9][A-Za-z0-9.-]*)):(?P<port>[0-9]{1,5})")
@@ -37,12 +37,10 @@ def _address(listen: object) -> object:
     return listen
 
 
-def _token(token: SecretStr) -> SecretStr:
-    """A secret that was read from a file often ends in a newline."""
-    value = token.get_secret_value().strip()
-    if not re.fullmatch(r"[!-~]{16,}", value):
-        raise ValueError(f"is too short, or cannot go in a header. Give 16 or more ASCII characters: {_NEW_TOKEN}")
-    return SecretStr(value)
+def _long_enough(token: SecretStr) -> SecretStr:
+    if len(token) < 16:
+        raise ValueError(f"is too short. Give 16 or more ASCII characters: {_NEW_TOKEN}")
+    return token
 
 
 class StatusSettings(Model):
@@ -50,7 +48,7 @@ class StatusSettings(Model):
 
     listen: Annotated[Text, BeforeValidator(_address)]
     """HOST:PORT."""
-    token: Annotated[Secret, AfterValidator(_token)] | None = None
+    token: Annotated[Token, AfterValidator(_long_enough)] | None = None
     """What a visitor must give. Needed on any address but loopback."""
 
     @property

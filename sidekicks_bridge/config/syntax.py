@@ -11,9 +11,11 @@ from sidekicks_bridge.config.faults import Fault
 _KEY = re.compile(r"""(?:^[ \t-]*|[{,]\s*)["']?([A-Za-z][\w-]*)["']?:(?=\s|$)""")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
 _UNSPACED = re.compile(r"[ -]*\w+:[^ ]")
+_COMMENT = re.compile(r"(?:^|[,{\[]|_ )\s*/[/*]")
 _VALUE_START = r"(?:^ *- +|: +|[\[,] *)"
 # Usual slips, as they show on a line whose quoted parts are blanked out.
 _SLIPS = {
+    r"^ *```": "a Markdown fence was copied with the text. Remove its two lines",
     rf"{_VALUE_START}[@*!%`]": "a bare value cannot start with @, *, !, % or `. If it is text, quote it",
     rf"{_VALUE_START}#\S": "a bare # starts a comment. If it is text, quote it",
     r"(?<!\$)[{\[].*\$\{|\$\{\w+\} *[,}\]]": "a bare ${NAME} breaks braces and brackets. To use it there, quote it",
@@ -48,6 +50,9 @@ def syntax_fault(path: Path, text: str, error: Exception) -> Fault:
     for phrase, problem in _CAUSES.items():
         if phrase in f"{error.context} {error.problem}":
             return fault(marks[0].line, marks[0].column, problem)
+    for index in range(max(marks[0].line - 1, 0), marks[0].line + 1):  # It reads as text that runs on into the next.
+        if _COMMENT.search(_unquoted(lines[index])):
+            return fault(index, 0, "neither JSON nor YAML has // or /* comments. Remove it, or start it with #")
     suspects = [mark.line for mark in marks]
     if lacks_colon := "could not find expected ':'" in str(error.problem):
         suspects = suspects[-1:]

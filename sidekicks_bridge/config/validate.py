@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from sidekicks_bridge.config.document import Document
-from sidekicks_bridge.config.faults import Fault, Key, nearest
+from sidekicks_bridge.config.faults import CURLY, Fault, Key, in_curly_quotes, nearest
 from sidekicks_bridge.config.model import Model
 
 M = TypeVar("M", bound=Model)
@@ -37,7 +37,7 @@ def validate(model: type[M], document: Document) -> tuple[M | None, list[Fault]]
     try:
         return model.model_validate(document.data), []
     except ValidationError as failure:
-        errors = failure.errors(include_input=False)
+        errors = failure.errors()
     # A misspelt key is one fault, though it also leaves the right key missing.
     meant = {
         (*error["loc"][:-1], _meant(model, error["loc"])) for error in errors if error["type"] == "extra_forbidden"
@@ -54,6 +54,8 @@ def _explain(model: type[Model], error: ErrorDetails) -> str:
         if meant := _meant(model, error["loc"]):
             return f"is not a known key. Did you mean {meant}?"
         return f"is not a known key. Remove it, or use one of: {', '.join(_fields(model, error['loc'][:-1]))}"
+    if in_curly_quotes(error["input"]):
+        return CURLY
     if error["type"] in _TEXTS:
         return _TEXTS[error["type"]].format_map(error.get("ctx", {}))
     return f"is not valid. {error['msg']}"

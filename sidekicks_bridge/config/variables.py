@@ -3,23 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from io import StringIO
-from pathlib import Path
-
-from dotenv import dotenv_values
 
 from sidekicks_bridge.config.document import UNREADABLE, Document
-from sidekicks_bridge.config.faults import Fault, Key
-from sidekicks_bridge.config.text import read_text
+from sidekicks_bridge.config.faults import CURLY, Fault, Key, in_curly_quotes
 
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 REFERENCE = re.compile(rf"\$\{{({VARIABLE_NAME})\}}")
-
-
-def read_env_file(path: Path) -> dict[str, str]:
-    """Values are literal: a `$` in a password stays a `$`."""
-    values = dotenv_values(stream=StringIO(read_text(path), newline=None), interpolate=False)
-    return {name: value for name, value in values.items() if value is not None}
+_UNBRACED = re.compile(rf"\$({VARIABLE_NAME})(?:/\S*)?")
+_LIKE_A_VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
 
 
 def expand(document: Document, environment: Mapping[str, str]) -> tuple[Document, list[Fault]]:
@@ -33,12 +24,21 @@ def expand(document: Document, environment: Mapping[str, str]) -> tuple[Document
             return [fill(item, (*key, index)) for index, item in enumerate(value)]
         if not isinstance(value, str):
             return value
-        if problem := _problem(value, environment):
+        if problem := _problem(value, environment) or _slip(value, key, environment):
             faults.append(document.fault(key, problem))
             return UNREADABLE
         return REFERENCE.sub(lambda reference: environment[reference[1]], value)
 
     return replace(document, data={name: fill(value, (name,)) for name, value in document.data.items()}), faults
+
+
+def _slip(text: str, key: Key, environment: Mapping[str, str]) -> str | None:
+    """A variable that was meant to stand alone. An item of a list is let through: it may be a script for a shell."""
+    if not isinstance(key[-1], str):
+        return None
+    if (bare := _UNBRACED.fullmatch(text)) and (bare[1] in environment or _LIKE_A_VARIABLE.fullmatch(bare[1])):
+        return "starts like a variable, but has no braces. Write ${NAME}; if it is text, put it in a variable"
+    return CURLY if in_curly_quotes(text) and REFERENCE.fullmatch(text[1:-1]) else None
 
 
 def _problem(text: str, environment: Mapping[str, str]) -> str | None:

@@ -57,7 +57,8 @@ async def _bridge(config: Path) -> AsyncIterator[None]:
     """The real program, in a process of its own."""
     log = config.with_name("bridge.log")
     with log.open("wb") as output:
-        command = [sys.executable, "-m", "sidekicks_bridge", "run", "-c", str(config)]
+        # -P keeps a file in the current folder, such as a project's secrets.py, from standing in for a module.
+        command = [sys.executable, "-P", "-m", "sidekicks_bridge", "run", "-c", str(config)]
         process = await anyio.open_process(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
         )

@@ -8,6 +8,7 @@ from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path, PurePath
 
+from sidekicks_bridge.config.extras import how_to_install
 from sidekicks_bridge.config.paths import exists, locate, real
 from sidekicks_bridge.config.resolved import Agent
 from sidekicks_bridge.persona.endpoints import OWN_KEY, endpoints
@@ -18,7 +19,7 @@ from sidekicks_bridge.persona.readers.assistant import NAME
 from sidekicks_bridge.persona.setup import Setup, set_up
 
 PROGRAM = "sidekicks-agent"
-NO_EXTRA = "Personas need the `personas` extra. From a checkout: pip install '.[personas]'"
+NO_EXTRA = f"Personas need the `personas` extra: {how_to_install('personas')}"
 
 
 @dataclass(frozen=True, slots=True)

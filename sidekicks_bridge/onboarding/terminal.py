@@ -48,7 +48,7 @@ class Terminal:
         answer = self.given(topic)
         if answer is None and self.attended:
             prompt = f"{question}: " if default is None else f"{question} [{default or 'none'}]: "
-            return self._until_accepted(lambda: input(prompt).strip() or default, accept)
+            return self._until_accepted(lambda: _unquoted(input(prompt).strip()) or default, accept)
         if answer is None and default is None:
             raise CannotGoOn(f"--{topic} is missing, and there is nobody to ask. {question}.")
         return self._once(f"--{topic}", (default if answer is None else answer) or "", accept)
@@ -94,6 +94,12 @@ class Terminal:
                     return accept(answer)
             except (ValueError, ChatError) as error:
                 self.say(f"  {self._mask(str(error))}")
+
+
+def _unquoted(answer: str) -> str:
+    """People type quotes as they would for a shell or for YAML, and a terminal adds them to a dropped path."""
+    quote = answer[:1]
+    return answer[1:-1] if quote in ("'", '"') and answer.endswith(quote) and answer.count(quote) == 2 else answer
 
 
 def one_of(choices: Collection[str], answer: str) -> str:

@@ -1,12 +1,13 @@
 """What an agent's process is given: a small environment, its launch options, and the settings that make it ask."""
 
+import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import PurePath
 
 from sidekicks_bridge.agents import opencode
 from sidekicks_bridge.agents.bypass import Given, acts_freely, find_bypass, modes_in, read_given
-from sidekicks_bridge.agents.catalog import KnownAgent, recognise
+from sidekicks_bridge.agents.catalog import KnownAgent, by_id, recognise
 from sidekicks_bridge.chat.markdown import code, listed, plain
 from sidekicks_bridge.config.resolved import Agent, Config
 from sidekicks_bridge.language import Explained, Say
@@ -107,9 +108,20 @@ class Launch:
                 {name: value.split()[-1] for name, value in server.variables.items() if value.strip()}, by_shape=True
             )
 
+    def missing_acp_option(self) -> str | None:
+        """What to add, if a known agent serves ACP only when told to, and nothing in its line speaks of ACP."""
+        known, line = self.known, " ".join([PurePath(self._call.program).name, *self._words])
+        if known and "acp" in " ".join(known.launch[1:]) and "acp" not in line.lower():
+            return f"{known.title} serves ACP when started as `{shlex.join(known.launch)}`. Correct its args."
+        return None
+
     def refuse_if_unsafe(self) -> None:
         known = self.known
         product = plain(known.title if known else PurePath(self._call.program).name)
+        if known and known.adapter:
+            adapter = by_id(known.adapter)
+            way = {"install": code(adapter.install), "command": code(adapter.launch[0])}
+            raise Explained(Say.NEEDS_ADAPTER, product=product, **way)
         if known and not known.launch:
             raise Explained(Say.NO_ACP, product=product)
         if known and known.ignores_cwd and (self.agent.settings.isolation != "none" or self.agent.workspaces):

@@ -32,6 +32,7 @@ BYPASSES = [
     ("cline --acp --auto-approve true", {}, {}, "--auto-approve"),
     ("devin --permission-mode bypass acp", {}, {}, "--permission-mode=bypass"),
     ("kimi acp", {}, {"mode": "yolo"}, "mode: yolo"),
+    ("deno run -A npm:@google/gemini-cli --acp -y", {}, {}, "-y"),
     ("ssh box 'my-agent --yolo'", {}, {}, "--yolo"),
 ]
 HARMLESS = [
@@ -42,6 +43,9 @@ HARMLESS = [
     ("kimchi --mode acp", {}, {}),
     ("copilot --acp", {"COPILOT_ALLOW_ALL": "0"}, {}),
     ("env -u DEBUG opencode acp", {"OPENCODE_PERMISSION": '{"bash": {"git status": "allow"}}'}, {}),
+    ("deno run --allow-all agent.ts", {}, {}),
+    ("/opt/codex-5-acp", {}, {}),
+    ("/opt/claude-4.sh", {}, {}),
     ("my-agent -y", {"YOLO": "1"}, {"mode": "careful"}),
 ]
 
@@ -76,8 +80,16 @@ def test_a_bypass_is_refused_by_name_unless_it_is_allowed(launches, monkeypatch)
 
 
 def test_a_program_with_no_acp_mode_is_never_launched(launches):
-    for launch in launches([("claude", {}, {}), ("uvx aider-chat", {}, {})], bypassPermissions=True):
-        assert "has no known ACP mode" in refusal(launch)
+    claude, aider = launches([("claude", {}, {}), ("uvx aider-chat", {}, {})], bypassPermissions=True)
+    assert "has no known ACP mode" in refusal(aider)
+    assert "`npm install -g @agentclientprotocol/claude-agent-acp`" in refusal(claude)
+    assert "command to `claude-agent-acp`" in refusal(claude)
+
+
+def test_a_line_that_lacks_the_acp_option_is_noticed(launches):
+    lines = ["goose", "npx -y @google/gemini-cli", "gemini --experimental-acp", "hermes-acp", "codex-acp", "mine"]
+    missing = [bool(launch.missing_acp_option()) for launch in launches([(line, {}, {}) for line in lines])]
+    assert missing == [True, True, False, False, False, False]
 
 
 def test_an_agent_that_ignores_the_sessions_folder_gets_no_other_than_its_own(launches):

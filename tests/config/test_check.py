@@ -28,18 +28,20 @@ def test_faults_exit_with_2(files):
     assert [line.split(": ")[0] for line in result.stderr.splitlines()] == [f"{files.bridge}:6", f"{files.sidekicks}:5"]
 
 
-def test_what_leaves_other_agents_working_is_only_a_warning(files):
+def test_what_leaves_other_agents_working_is_only_a_warning(files, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     files.write(
         "sidekicks.yaml",
         "version: 1\nagents:\n- {name: lost, command: ./gone}\n"
-        "- {name: boxed, command: /inside, runtime: {type: sbx, sandbox: box}}",
+        "- {name: boxed, command: /in/qwen, args: [é], runtime: {type: sbx, sandbox: box}}",
     )
     result = check(files)
-    lost, boxed, nobody = result.stderr.splitlines()
+    lost, boxed, no_acp, nobody = result.stderr.splitlines()
     assert result.returncode == 0
     assert lost.startswith(f"warning: @lost: {files.folder}/gone is not found")
     assert boxed.startswith("warning: @boxed: sbx is not found")
     assert "given on stdin to: sbx exec -i box sh -c" in result.stdout
+    assert no_acp.startswith("warning: @boxed: Qwen Code serves ACP when started as `qwen --acp`.")
     assert nobody.startswith("warning: matrix: users and admins are empty")
 
 

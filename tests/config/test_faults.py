@@ -39,6 +39,11 @@ import pytest
         ("  rooms:\n    dev: !AbC:example.org", "7: matrix.rooms.dev:", "quote it"),
         ("  rooms: {dev: !AbC:example.org}", "6: ", "quote it"),
         ("  rooms: {dev: ${ROOM}}", "6: ", "${NAME} breaks braces and brackets. To use it there, quote it"),
+        ("  password: $CHAT_TOKEN", "6: matrix.password:", "no braces"),
+        ("  password: $NOT_SET", "6: matrix.password:", "no braces"),
+        ("stateDir: $HOME/state", "6: stateDir:", "no braces"),
+        ("  password: “${CHAT_TOKEN}”", "6: matrix.password:", "curly quotes"),
+        ("  admins: [“@ana:example.org”]", "6: matrix.admins[0]:", "curly quotes"),
         ("  password: 123456", "6: matrix.password:", "quote it"),
     ],
 )

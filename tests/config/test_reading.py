@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from sidekicks_bridge.config.faults import ConfigError
+from sidekicks_bridge.config.load import load
+
 AGENT = {"name": "coder", "command": "goose", "title": "Rédacteur", "icon": "🤖"}
 JSON = {"version": 1, "agents": [AGENT]}
 YAML = "version: 1\nagents:\n- name: coder\n  command: goose\n  title: Rédacteur\n  icon: 🤖\n"
@@ -52,6 +55,8 @@ def bomb(shape: str) -> str:
         pytest.param(YAML.replace(": 1", ":1"), ":1: this is not `key: value`.", id="no space"),
         pytest.param(YAML.replace(": 1", ":\xa01"), ":1: version: a no-break space", id="no-break space"),
         pytest.param(YAML + "---\n" + YAML, ":7: a second document", id="two documents"),
+        pytest.param(f"```yaml\n{YAML}```\n", ":1: a Markdown fence", id="fence"),
+        pytest.param('{\n  // ours\n  "version": 1\n}', ":2: neither JSON nor YAML has //", id="JSON comment"),
         pytest.param("%YAML 1.9\n---\n" + YAML, ": is not valid YAML", id="future YAML"),
         pytest.param(YAML + "#" * 2**20, ": is larger than 1 MB.", id="large"),
         pytest.param(bomb("[%s]"), ":1: holds too many values", id="alias bomb"),
@@ -73,3 +78,47 @@ def test_a_folder_or_nothing_in_place_of_a_file_says_so(files):
     assert files.fault() == "sidekicks.yaml: is a folder. Give the path of a file"
     files.bridge.unlink()
     assert files.fault().startswith("bridge.yaml: does not exist.")
+
+
+def test_a_file_under_another_name_is_pointed_to(files, monkeypatch):
+    monkeypatch.chdir(files.folder)
+    with pytest.raises(ConfigError, match=r"sidekicks\.yaml: is a Sidekicks file\. Name the bridge\.yaml"):
+        load(files.sidekicks)
+    files.sidekicks.rename("sidekicks.yml")
+    assert files.fault().endswith("Set sidekicks to sidekicks.yml, or rename it")
+    files.bridge.rename("bridge.yaml.txt")
+    with pytest.raises(ConfigError, match=r"Name bridge\.yaml\.txt with -c"):
+        load(None)
+    (files.folder / "bridge.yaml.txt").unlink()
+    with pytest.raises(ConfigError, match="Run `sidekicks-bridge init`"):
+        load(None)
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ('KEY="sk-secret', "is not NAME=value"),
+        ("KEY: sk-secret", "is not NAME=value"),
+        ("set KEY=sk-secret", "is not NAME=value"),
+        ("sk-secret", "is not NAME=value"),
+        ("KEY=“sk-secret”", "is in curly quotes"),
+    ],
+)
+def test_a_line_of_the_env_file_is_never_dropped_in_silence(files, line, problem):
+    path = files.write("../secrets.env", f"# Ours\r\nexport PASSWORD = a$b\r\n\r\n{line}\r\nLAST=1\r\n")
+    files.add(bridge="  password: ${PASSWORD}\nenvFile: ../secrets.env")
+    assert f"secrets.env:4: {problem}" in files.fault() and "sk-secret" not in files.fault()
+    path.write_text(path.read_text().replace(line, ""))
+    assert files.load().env_file_values == {"PASSWORD": "a$b", "LAST": "1"}
+
+
+def test_a_token_loses_its_line_end_and_a_dollar_that_is_text_stays(files, monkeypatch):
+    monkeypatch.setenv("CHAT_TOKEN", f"{files.token}\r\n")
+    files.add(
+        bridge="  password: $ecret1\nagents: {coder: {mcpServers: [{name: a, command: sh, args: [-c, $HOME/a]}]}}"
+    )
+    files.write("sidekicks.yaml", f"{YAML}  workspace: ../work")
+    files.write("../work/file", "")
+    assert files.load().secrets == {files.token, "$ecret1"}
+    monkeypatch.setenv("CHAT_TOKEN", f"Bearer {files.token}")
+    assert "matrix.accessToken: holds a space" in files.fault()

@@ -13,12 +13,14 @@ MATRIX = {"matrix": {"homeserver": "http://127.0.0.1:1", "user": "@b:x", "access
 
 def test_with_no_terminal_it_plays_one_exchange_and_leaves_nothing(tmp_path):
     env = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "TMPDIR": str(tmp_path), "LANG": "C.UTF-8"}
-    done = subprocess.run([PROGRAM, "demo"], env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    (own := tmp_path / "secrets.py").write_text("raise SystemExit('a file of the project was imported')")
+    command = [PROGRAM, "demo"]
+    done = subprocess.run(command, cwd=tmp_path, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     marks = ["password", "you │ @shell", "asks for permission", "you │ !approve", "│ step 3", "Exit status 0."]
     positions = [done.stdout.index(mark) for mark in marks]
     assert positions == sorted(positions)
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.iterdir()) == [own]
     processes = (process.info for process in psutil.process_iter(["cwd", "cmdline"]))
     assert [info for info in processes if str(tmp_path) in str(info)] == []
 

@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from sidekicks_bridge.config.variables import read_env_file
+from sidekicks_bridge.config.env_file import read_env_file
 from tests.onboarding.machine import KEY, read
 from tests.support.bridge import make_repository
 

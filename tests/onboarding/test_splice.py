@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
+from sidekicks_bridge.config.env_file import read_env_file
 from sidekicks_bridge.config.parse import parse
-from sidekicks_bridge.config.variables import read_env_file
 from sidekicks_bridge.onboarding.importing.splice import Shared, add
 from sidekicks_bridge.onboarding.init.files import secrets_text
 from sidekicks_bridge.onboarding.ollama import address

@@ -40,6 +40,7 @@ class MatrixCheckup(MatrixAdapter):
             keys = partial(examine_keys, self._client, self._visit.folder, bool(self._settings.password), report)
             await report.step("Encryption", keys, "Run doctor under the bridge's account, or restore the file.")
             self._rate_limit(report)
+            await report.step("Looking up the admins", partial(self._admins, report), _SERVER_MEND)
             if not await report.step("Reading the rooms", self._look_around, _SERVER_MEND):
                 return
             mend = f"Have one of users invite {self._client.user_id}, or correct rooms."
@@ -61,6 +62,16 @@ class MatrixCheckup(MatrixAdapter):
             await login.enter_async_context(with_password(client, password.get_secret_value(), self._visit))
         report.ok(f"Signed in as {client.user_id}.")
         return True
+
+    async def _admins(self, report: Report) -> None:
+        """Of the bot's own server. Only a warning, since some servers say the same of an empty profile."""
+        own = self._client.user_id.partition(":")[2]
+        for admin in (admin for admin in self._settings.admins if admin.partition(":")[2] == own):
+            try:
+                await self._client.call("GET", "profile", admin)
+            except MatrixRefused as error:
+                if error.status == 404:
+                    report.warn(f"The server knows no {admin}.", "Correct that id in matrix.admins.")
 
     def _rate_limit(self, report: Report) -> None:
         """The server tells only its admins, and finding out would spend the budget of a running bridge."""

@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
+from urllib.parse import unquote, urlsplit
 
 from sidekicks_bridge.chat.onboarding import Interview, Section
 from sidekicks_bridge.chat.port import ChatError, Refused
+from sidekicks_bridge.config.status import is_loopback
 from sidekicks_matrix.api import Client, parse
 from sidekicks_matrix.onboarding.login import use_token, with_password
 from sidekicks_matrix.settings import MatrixSettings
@@ -14,6 +16,7 @@ from sidekicks_matrix.settings import MatrixSettings
 T = TypeVar("T")
 
 _TOKEN, _PASSWORD = "MATRIX_ACCESS_TOKEN", "MATRIX_PASSWORD"
+_LINK = "https://matrix.to/#/"
 
 
 def interview(person: Interview) -> Section:
@@ -30,7 +33,7 @@ def interview(person: Interview) -> Section:
         return person.wait(connected)
 
     def server(answer: str) -> tuple[str, bool]:
-        return call(MatrixSettings.checked("homeserver", answer if "://" in answer else f"https://{answer}"), _discover)
+        return call(_homeserver(answer), _discover)
 
     url, takes_password = person.ask("server", "The homeserver's URL", server, f"https://{domain}")
     admin = person.ask("admin", f"Your own id, such as @ana:{domain}", partial(_admin, bot))
@@ -41,7 +44,7 @@ def interview(person: Interview) -> Section:
     if takes_password and not person.has_secret(_TOKEN):
         key, variable, question, attempt = "password", _PASSWORD, "The bot's password", _try_password
     else:
-        key, variable, question, attempt = "accessToken", _TOKEN, "A token that no client has used", use_token
+        key, variable, question, attempt = "accessToken", _TOKEN, "A token that no client has used", _try_token
     person.secret(variable, question, lambda secret: call(url, lambda client: attempt(client, secret)))
     return Section(
         {"homeserver": url, "user": bot, key: f"${{{variable}}}", "users": users, "admins": [admin]},
@@ -64,15 +67,34 @@ async def _discover(client: Client) -> tuple[str, bool]:
                 client.homeserver = MatrixSettings.checked("homeserver", url)
                 ways = await client.call("GET", "login")
             case _ if isinstance(failure, Refused):  # A server that signs in only through OAuth has no such list.
+                await _refuse_unless_matrix(client)
                 ways = {}
             case _:
                 raise
     return client.homeserver, any(way.get("type") == "m.login.password" for way in ways.get("flows", []))
 
 
+async def _refuse_unless_matrix(client: Client) -> None:
+    try:
+        await client.send("GET", "/_matrix/client/versions")
+    except Refused:
+        raise Refused(f"{client.homeserver} is not a homeserver's URL. Try it without its path.") from None
+
+
+async def _try_token(client: Client, token: str) -> None:
+    await use_token(client, MatrixSettings.checked("access_token", token).get_secret_value())
+
+
 async def _try_password(client: Client, password: str) -> None:
     async with with_password(client, password):
         pass
+
+
+def _homeserver(answer: str) -> str:
+    """A server on this machine seldom has TLS, and Synapse leaves an attempt at it unanswered."""
+    if "://" not in answer:
+        answer = f"{'http' if is_loopback(urlsplit(f'//{answer}').hostname or '') else 'https'}://{answer}"
+    return str(MatrixSettings.checked("homeserver", answer))
 
 
 def _admin(bot: str, answer: str) -> str:
@@ -87,7 +109,9 @@ def _users(answer: str) -> list[str]:
 
 
 def _room(domain: str, answer: str) -> str:
-    """An alias may come without its #, which a shell takes for a comment, and without the bot's own server."""
+    """An alias may come without its #, which a shell takes for a comment, without the bot's server, or as a link."""
+    if answer.startswith(_LINK):
+        answer = unquote(answer.removeprefix(_LINK).partition("?")[0].partition("/")[0])
     alias = answer.removeprefix("#") if ":" in answer else f"{answer.removeprefix('#')}:{domain}"
     room = answer if answer.startswith("!") else f"#{alias}"
     MatrixSettings.checked("rooms", {"": room})

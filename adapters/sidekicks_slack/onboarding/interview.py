@@ -45,11 +45,11 @@ class _Slack:
         self._person = person
 
     def take_bot_token(self, token: str) -> None:
-        SlackSettings.checked("bot_token", token)
+        token = SlackSettings.checked("bot_token", token).get_secret_value()
         self._bot_token, self._me = token, self._call(token, "botToken", identify)
 
     def take_app_token(self, token: str) -> None:
-        SlackSettings.checked("app_token", token)
+        token = SlackSettings.checked("app_token", token).get_secret_value()
         self._call(self._bot_token, "botToken", partial(app.refuse_another_app, bot=self._me.bot, app_token=token))
         self._call(token, "appToken", app.try_app_token)
 

@@ -49,7 +49,8 @@ class AgentTrial:
         agent, report = self._launch.agent, self._report
         where = "" if agent.place.kind == "local" else f", in {agent.place.kind} {agent.place.name}"
         by_hand = f"Run `{shlex.join([agent.command, *agent.args])}` by hand{where}, and see that it serves ACP."
-        if not (client := await self._step("The handshake", self._process.ready, by_hand)):
+        mend = self._launch.missing_acp_option() or by_hand
+        if not (client := await self._step("The handshake", self._process.ready, mend)):
             return
         report.ok(f"It starts and speaks ACP{f', as {client.name}' * bool(client.name)}{where}.")
         await self._workspaces()

@@ -54,7 +54,7 @@ class _Doctor:
         self.mask = Masker()
         hide_secrets(config, self.mask)
         self._config = config
-        self._live = {_platform_of(live, config): live} if live is not None else {}
+        self._live = dict([_room_for(live, config)] if live is not None else [])
         self._warnings = list(agent_warnings(config))
         self._slots = anyio.Semaphore(config.sidekicks.limits.max_running_agents)
         self._running = running_agents(config)
@@ -103,16 +103,24 @@ def _is_safe(launch: Launch) -> bool:
     return True
 
 
-def _platform_of(room: str, config: Config) -> str:
-    """The one that lists the room, else the one on which a room can have that name."""
-    for name, (_, settings) in config.platforms.items():
-        if any(room in rooms for rooms in settings.rooms.values()):
-            return name
+def _room_for(room: str, config: Config) -> tuple[str, str]:
+    """With its platform: a listed room, else a channel's only room, else any that a platform could have."""
+    bound = [
+        (channel, (name, listed))
+        for name, (_, settings) in config.platforms.items()
+        for channel, rooms in settings.rooms.items()
+        for listed in rooms
+    ]
+    meant = [place for _, place in bound if place[1] == room][:1] or [place for of, place in bound if of == room]
+    if len(meant) > 1:
+        raise CannotGoOn(f"--live: {room} has several rooms. Name one of {', '.join(listed for _, listed in meant)}.")
+    if meant:
+        return meant[0]
     problems = []
     for name, (_, settings) in config.platforms.items():
         try:
             settings.checked("rooms", {"": room})
-            return name
+            return name, room
         except ValueError as error:
             problems.append(f"--live, for {name}: {error}")
     raise CannotGoOn("\n".join(problems))

@@ -20,7 +20,7 @@ async def test_a_step_that_hangs_is_given_up(slack, new_bridge):
 
 async def test_live_on_slack_posts_edits_and_deletes_and_opens_no_socket(slack, new_bridge):
     slack.fake.fail("conversations.history", ("ratelimited", 0))
-    done = await doctor(new_bridge(slack), "--live", "#dev")
+    done = await doctor(new_bridge(slack), "--live", "dev")
 
     assert done.status == 0 and "threads will be slow" in done.text, done.text
     (message,) = slack.channel().messages.values()
@@ -67,12 +67,13 @@ async def test_matrix_rooms_and_keys_that_would_not_work(matrix, new_bridge, cle
     await matrix.new_room(invite=False, room_alias_name=(public := f"open-{matrix.alias[1:-10]}"))
     bridge = new_bridge(matrix)
     rooms = [matrix.alias, f"#{public}:localhost", closed, of_eve, muted, "#nowhere:localhost"]
-    bridge.settings["matrix"]["rooms"] = {"dev": rooms}
+    bridge.settings["matrix"] |= {"rooms": {"dev": rooms}, "admins": [matrix.user("ana"), "@anna:localhost"]}
     done = await doctor(bridge, "--live", matrix.alias)
 
     assert done.status == 1 and done.text.endswith("5 failed.\n"), done.text
     for text in ("keys that are not in", "anyone may", "is not invited", "will decline", "may not post", "was deleted"):
         assert text in done.of["Matrix"]
+    assert done.text.count("The server knows no") == 1 and "knows no @anna:localhost" in done.text
     (shown,) = await until(lambda: [shown for shown in matrix.ana.shown.values() if len(shown.versions) == 2])
     assert (await matrix.ana.client.call("GET", "rooms", matrix.room, "event", shown.id))["content"] == {}
 

@@ -7,11 +7,11 @@ import signal
 import subprocess
 import termios
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
 
 from aiohttp import web
 
-from sidekicks_bridge.config.variables import read_env_file
+from sidekicks_bridge.config.env_file import read_env_file
 from sidekicks_slack.onboarding.app import manifest
 from tests.onboarding.machine import KEY, read
 from tests.support.bridge import PROGRAM
@@ -21,13 +21,15 @@ from tests.support.waiting import until
 
 async def test_ollama_gives_an_assistant_that_unloads_its_model(machine, matrix):
     machine.models = [{"name": "nomic-embed-text"}, {"name": "big:cloud", "remote_host": "x"}, {"name": "qwen3:8b"}]
-    flags = ["--server", matrix.url, "--bot", matrix.bot_id, "--admin", matrix.user("ana"), "--room", matrix.alias]
+    flags = ["--server", f"{matrix.url.removeprefix('http://')}/_matrix/client", "--bot", matrix.bot_id]
+    flags += ["--admin", matrix.user("ana"), "--room", f"https://matrix.to/#/{quote(matrix.alias)}?via=localhost"]
     done = await machine.run("init", "--platform", "matrix", *flags, MATRIX_PASSWORD=PASSWORD, OPENAI_API_KEY=KEY)
 
     assert done.status == 0, done.text
     (agent,), bridge = read(machine.home / "sidekicks.yaml")["agents"], read(machine.home / "bridge.yaml")
     assert agent["args"] == ["assistant", "--model", "ollama:qwen3:8b"] and os.access(agent["command"], os.X_OK)
     assert (machine.home / agent["workspace"]).is_dir() and agent["workspace"] != "."
+    assert (bridge["matrix"]["homeserver"], bridge["matrix"]["rooms"]) == (matrix.url, {"dev": matrix.alias})
     assert bridge["agents"] == {"assistant": {"maxConcurrentTurns": 1}}
     assert read_env_file(Path(bridge["envFile"])) == {"MATRIX_PASSWORD": PASSWORD}
     assert (await matrix.synapse.admin("GET", f"v2/users/{matrix.bot_id}/devices"))["total"] == 1
@@ -88,7 +90,7 @@ async def test_a_terminal_asks_again_hides_secrets_and_leaves_nothing_on_ctrl_c(
     try:
         await answer("[goose]", "")
         await answer("agents work", "")
-        await answer("chat platform", "Slack")
+        await answer("chat platform", '"Slack"')
         await answer("The bot token", "xoxb-not-the-token")
         await answer("The bot token", slack.secret, seen=1)
         await answer("An app-level token", "xapp-1-A0OTHER-1")
@@ -113,20 +115,28 @@ async def test_a_domain_points_to_its_homeserver_and_a_bad_token_writes_nothing(
     async def pointer(request):
         return web.json_response({"m.homeserver": {"base_url": f"{matrix.url}/"}})
 
+    async def unknown(request):
+        return web.json_response({"errcode": "M_UNRECOGNIZED"}, status=404)
+
     app = web.Application()
     app.router.add_get("/.well-known/matrix/client", pointer)
+    app.router.add_get("/chat/{rest:.*}", unknown)
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     cleanup.push_async_callback(runner.cleanup)
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     machine.install("goose")
-    words = ["init", "--platform", "matrix", "--server", f"http://127.0.0.1:{runner.addresses[0][1]}"]
+    domain = f"http://127.0.0.1:{runner.addresses[0][1]}"
+    words = ["init", "--platform", "matrix", "--server", domain]
     words += ["--bot", matrix.bot_id, "--admin", matrix.user("ana"), "--users", "*:localhost", "--room", "dev"]
 
     done = await machine.run(*words, MATRIX_ACCESS_TOKEN=matrix.ana.client.access_token)
     assert (done.status, machine.files()) == (2, {}) and f"belongs to {matrix.user('ana')}" in done.text
 
-    done = await machine.run(*words, MATRIX_ACCESS_TOKEN=matrix.secret)
+    done = await machine.run(*words[:4], f"{domain}/chat", *words[5:], MATRIX_ACCESS_TOKEN=matrix.secret)
+    assert (done.status, machine.files()) == (2, {}) and "is not a homeserver's URL" in done.text
+
+    done = await machine.run(*words, MATRIX_ACCESS_TOKEN=f"{matrix.secret}\n")
     assert done.status == 0, done.text
     assert read(machine.home / "bridge.yaml")["matrix"] == {
         "homeserver": matrix.url,
