@@ -181,7 +181,8 @@ async def serving(
         agent = _Agent(shared, tasks)
         agent.connection = Connection(agent.handle, writer, reader)
         try:
-            yield agent.connection
+            with suppress(ConnectionError):  # A client that has gone is an ordinary end.
+                yield agent.connection
         finally:
             with anyio.move_on_after(15, shield=True):
                 await agent.close_all()
