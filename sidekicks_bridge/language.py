@@ -306,8 +306,8 @@ class Say(Enum):
         "Tapez ceci dans le fil d’un agent, ou nommez-en un, par exemple {example}.",
     )
     STATUS = (
-        "{running} of at most {limit} agents running; {turns} turns open in all.",
-        "{running} agents actifs sur {limit} au plus ; {turns} tours ouverts en tout.",
+        "{running} of at most {limit} agents running; {count} turn{s} open in all.",
+        "Agents actifs : {running} sur {limit} au plus ; {count} tour{s} en cours ou en attente en tout.",
     )
     STATUS_RUNNING = ("- {agent} is working for {who}", "- {agent} travaille pour {who}")
     STATUS_ASKING = ("- {agent} waits for an answer, for {who}", "- {agent} attend une réponse, pour {who}")
@@ -354,7 +354,7 @@ class Say(Enum):
     # Budgets
     TODAY = ("today", "aujourd’hui")
     THIS_MONTH = ("this month", "ce mois-ci")
-    TURN_COUNT = ("{count} turns", "{count} tours")
+    TURN_COUNT = ("{count} turn{s}", "{count} tour{s}")
     YOU = ("You", "Vous")
     SPENT = ("- {who}, {period}: {amount}", "- {who}, {period} : {amount}")
     BUDGET = ("- Budget of {who}, {period}: {used} of {limit}", "- Budget de {who}, {period} : {used} sur {limit}")
@@ -409,9 +409,11 @@ class Language:
     """A reload may change it."""
 
     def __call__(self, phrase: Say, /, **values: object) -> str:
+        """`{s}` is the plural's ending, as `count` needs it."""
         english, french = phrase.value
         template: str = french if self.code == "fr" else english
-        return template.format(**values).strip()
+        singular = values.get("count") in ((0, 1) if self.code == "fr" else (1,))
+        return template.format(s="" if singular else "s", **values).strip()
 
 
 class Explained(Exception):

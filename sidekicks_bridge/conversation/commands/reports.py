@@ -62,7 +62,7 @@ def status(scene: Scene) -> str:
     for turn in islice(in_room if heard.outside_threads else scene.turns.open_in(heard.thread), 30):
         phrase = Say.STATUS_ASKING if turn.asking else Say.STATUS_RUNNING if turn.dialogue else Say.STATUS_QUEUED
         lines.append(services.say(phrase, agent=code(f"@{turn.row.agent}"), who=plain(turn.row.requester_name)))
-    summary = services.say(Say.STATUS, running=running, limit=limit, turns=len(everything))
+    summary = services.say(Say.STATUS, running=running, limit=limit, count=len(everything))
     return "\n".join([*(lines or [services.say(Say.NOTHING_RUNNING)]), "", summary])
 
 
