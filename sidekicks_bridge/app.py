@@ -53,6 +53,7 @@ async def serve(config: Config, mask: Masker) -> None:
                 agents.start_soon(supervisor.run)
                 tasks.start_soon(bridge.start)
                 tasks.start_soon(db.watch)
+                tasks.start_soon(store.seals.keep_fresh)
                 tasks.start_soon(enforce_retention, db, lambda: bridge.services.config.bridge.retention)
                 tasks.start_soon(clear_up, bridge.services, bridge.open_threads)
                 while await anext(signals) == signal.SIGHUP:

@@ -67,7 +67,7 @@ async def _with_password(client: Client, password: str, host: Host) -> Login:
     # Named first, so that a login whose answer is lost leaves no second device.
     is_new, device_id = not device_id, device_id or secrets.token_hex(5).upper()
     host.remember(key, json.dumps({"device_id": device_id}))
-    token = await _log_in(client, password, device_id)
+    token = await log_in(client, password, device_id)
     host.hide(token)
     host.remember(key, json.dumps({"device_id": device_id, "access_token": token}))
     try:
@@ -78,7 +78,7 @@ async def _with_password(client: Client, password: str, host: Host) -> Login:
         return await _with_password(client, password, host)
 
 
-async def _log_in(client: Client, password: str, device_id: str) -> str:
+async def log_in(client: Client, password: str, device_id: str) -> str:
     client.access_token = ""
     request = {
         "type": "m.login.password",
@@ -94,7 +94,7 @@ async def _log_in(client: Client, password: str, device_id: str) -> str:
         raise Unauthorized(f"{client.user} could not sign in. {error}. {mend}") from error
 
 
-async def _use(client: Client, token: str, host: Host) -> Login:
+async def use_token(client: Client, token: str) -> None:
     """The bot's id is the server's word, so that it knows its own messages however the configuration spells it."""
     client.access_token = token
     me = await client.call("GET", "account", "whoami")
@@ -102,8 +102,12 @@ async def _use(client: Client, token: str, host: Host) -> Login:
         raise Refused(f"The Matrix token belongs to {me.get('user_id')}, but matrix.user is {client.user}.")
     if not me.get("device_id"):
         raise UnfitDevice("The Matrix token has no device, which encryption needs.")
-    client.user_id = me["user_id"]
-    device = Device(host.folder, me["user_id"], me["device_id"])
+    client.user_id, client.device_id = me["user_id"], me["device_id"]
+
+
+async def _use(client: Client, token: str, host: Host) -> Login:
+    await use_token(client, token)
+    device = Device(host.folder, client.user_id, client.device_id)
     try:
         return Login(token, device, await _publish(client, device))
     except BaseException:

@@ -41,14 +41,15 @@ class Sender:
             if room not in (await self._client.call("GET", "joined_rooms")).get("joined_rooms", [room]):
                 raise Refused("The bot is not in the room.")
             raise Unavailable("The room's state is not known yet.")
-        if not self._rooms.current and not self._rooms.encryption(room) and await self._is_encrypted_now(room):
+        if not self._rooms.current and not self._rooms.encryption(room) and await is_encrypted_now(self._client, room):
             raise Unavailable("The room has become encrypted, and its members are not known yet.")
 
-    async def _is_encrypted_now(self, room: RoomId) -> bool:
-        try:
-            await self._client.call("GET", "rooms", room, "state", "m.room.encryption", "")
-        except MatrixRefused as error:
-            if error.body.get("errcode") == "M_NOT_FOUND":
-                return False
-            raise
-        return True
+
+async def is_encrypted_now(client: Client, room: RoomId) -> bool:
+    try:
+        await client.call("GET", "rooms", room, "state", "m.room.encryption", "")
+    except MatrixRefused as error:
+        if error.body.get("errcode") == "M_NOT_FOUND":
+            return False
+        raise
+    return True

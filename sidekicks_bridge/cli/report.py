@@ -1,6 +1,5 @@
 """What the commands that report on the state share."""
 
-import io
 import json
 import signal
 import sys
@@ -25,10 +24,8 @@ _MEASURED_ROWS = 1000
 
 @contextmanager
 def reporting(config: Path | None) -> Iterator[Database]:
-    """Opens the state for reading. The output may go to any terminal, or to a reader that leaves early."""
+    """Opens the state for reading. The output may go to a reader that leaves early."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with read_database(load_or_exit(config).database) as db:
             yield db

@@ -41,11 +41,6 @@ class Dispatcher:
         self._restoration = Restoration(chat.name, services.store, chat.relay, services.say)
 
     async def run(self) -> None:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._store.seals.keep_fresh)
-            await self._take_events()
-
-    async def _take_events(self) -> None:
         while True:
             for received in await self._chat.pending():
                 try:

@@ -31,7 +31,7 @@ class InnerTree(Tree):
     def __init__(self, shell: Shell, marker: str, launcher: Tree, *, own_sessions: bool) -> None:
         """With `own_sessions`, whatever has the marker is in a session that the bridge began, whoever leads it."""
         self._own_sessions = own_sessions
-        self._names: set[str] = set()
+        self._programs: dict[int, tuple[str, bool]] = {}
         self._shell = shell
         self._marker = marker
         self._launcher = launcher
@@ -49,9 +49,12 @@ class InnerTree(Tree):
         page = int(await self._ask("getconf PAGESIZE || echo 4096"))
         return page * sum(process.pages for process in self._members.values())
 
-    async def names(self) -> set[str]:
+    async def programs(self) -> list[tuple[str, bool]]:
+        """Only those that two looks agree on, since one may have started between a look's two steps."""
         await self.look()
-        return self._names
+        before = self._programs
+        await self.look()
+        return [program for pid, program in self._programs.items() if pid in before]
 
     async def end(self) -> None:
         try:
@@ -77,7 +80,7 @@ class InnerTree(Tree):
         found = known | (marked & now.keys())
         self._sessions = {pid for pid in self._sessions if pid not in now} if known else set()
         self._sessions |= {now[pid].session for pid in found if self._own_sessions or now[pid].session == pid}
-        self._names = {now[pid].name for pid in _with_descendants(marked & now.keys(), now)}
+        self._programs = {pid: (now[pid].name, pid in marked) for pid in _with_descendants(marked & now.keys(), now)}
         found |= {pid for pid, process in now.items() if process.session in self._sessions}
         self._members = {pid: now[pid] for pid in _with_descendants(found, now)}
 

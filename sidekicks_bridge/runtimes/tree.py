@@ -30,8 +30,8 @@ class Tree(ABC):
         """Resident bytes, with shared pages counted for each process."""
 
     @abstractmethod
-    async def names(self) -> set[str]:
-        """Of the programs that the agent's command has led to."""
+    async def programs(self) -> list[tuple[str, bool]]:
+        """Those that the agent's command has led to: each one's name, and whether it has the marker."""
 
     @abstractmethod
     async def _signal(self, number: signal.Signals) -> None: ...
@@ -41,8 +41,8 @@ class Tree(ABC):
 
     async def got_variables(self) -> bool:
         """False if the agent runs behind something that does not hand its variables on."""
-        names = await self.names()
-        return bool(names) and names.isdisjoint(_DROP_VARIABLES)
+        programs = await self.programs()
+        return bool(programs) and all(marked and name not in _DROP_VARIABLES for name, marked in programs)
 
     async def end(self) -> None:
         """Terminate, then kill. Looks again each time, for what was started meanwhile."""
@@ -71,9 +71,10 @@ class LocalTree(Tree):
         await self.look()
         return sum(map(_resident, self._members))
 
-    async def names(self) -> set[str]:
+    async def programs(self) -> list[tuple[str, bool]]:
         await self.look()
-        return set(map(_name, self._members))
+        seen = [(_name(process), self._is_marked(process), process) for process in self._members]
+        return [(name, marked) for name, marked, process in seen if _alive(process)]
 
     async def _signal(self, number: signal.Signals) -> None:
         for process in self._members:
@@ -95,6 +96,10 @@ class LocalTree(Tree):
         with suppress(psutil.Error, OSError):
             if os.getsid(process.pid) in self._sessions:
                 return True
+        return self._is_marked(process)
+
+    def _is_marked(self, process: psutil.Process) -> bool:
+        with suppress(psutil.Error, OSError):
             if self._marker and process.uids().real == os.getuid():
                 return process.environ().get(MARKER) == self._marker
         return False

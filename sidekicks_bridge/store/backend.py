@@ -8,6 +8,7 @@ from typing import Protocol
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from sidekicks_bridge.config.extras import how_to_install
 from sidekicks_bridge.store.errors import StateError
 
 
@@ -57,7 +58,7 @@ def connect(place: Path | str, *, write: bool) -> AbstractContextManager[Backend
     except ImportError as error:
         raise StateError(
             f"`database` names PostgreSQL, but its driver cannot be loaded: {str(error).splitlines()[0]}. "
-            "Install the bridge with its postgres extra: pip install '.[postgres]'"
+            f"Install the `postgres` extra: {how_to_install('postgres')}"
         ) from error
     return postgres.connect(place, write=write)
 

@@ -2,15 +2,13 @@
 
 import asyncio
 from asyncio.subprocess import PIPE, SubprocessStreamProtocol
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import anyio
 
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.runtime import MARKS, Command, Runtime, Unreachable, closed
-from sidekicks_bridge.runtimes.tree import MARKER, Tree
+from sidekicks_bridge.runtimes.tree import Tree
 
 _BUFFER = 256 * 1024
 _STDERR_KEPT = 32_000
@@ -107,29 +105,3 @@ class Child:
 
     def close(self) -> None:
         self._transport.close()
-
-
-async def run_hook(
-    runtime: Runtime, argv: Sequence[str], cwd: Path, variables: Mapping[str, str], limit: float, mask: Masker
-) -> str | None:
-    """Run one of the operator's commands, and give why it failed. Past the limit, its whole tree is ended.
-
-    `variables` hold its marker.
-    """
-    try:
-        command = runtime.command(argv, cwd, variables)
-        child = await Child.spawn(runtime, command, variables[MARKER], keep_stdout=False)
-    except (OSError, ValueError) as error:
-        return f"{argv[0]} could not be started: {error}"
-    child.stdin.close()
-    try:
-        if not await child.wait(limit):
-            return f"{argv[0]} ran past {limit:g} s and was ended"
-        if command.preamble and not await child.closed():
-            return f"{argv[0]} was cut off\n{child.last_words(mask)}"
-        return f"{argv[0]} ended with status {child.status}\n{child.last_words(mask)}" if child.status else None
-    finally:
-        if not child.exited.is_set():
-            with anyio.CancelScope(shield=True):
-                await child.end(0)
-        child.close()

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
 
 import anyio
 import structlog
@@ -11,8 +13,8 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.choice import runtime_for
 from sidekicks_bridge.runtimes.runtime import Runtime, Unreachable
 from sidekicks_bridge.store.processes import Processes
+from sidekicks_bridge.supervisor.hooks import after_stop, set_up
 from sidekicks_bridge.supervisor.launch import Launch
-from sidekicks_bridge.supervisor.process import after_stop
 
 log = structlog.get_logger()
 
@@ -38,13 +40,22 @@ class Ledger:
         else:
             self._records.remove(marker)
 
-    async def end(self, marker: str, runtime: Runtime) -> None:
-        """Make sure of one that may not have ended by itself."""
-        stranded = True
-        with anyio.CancelScope(shield=True), suppress(Unreachable):
-            await runtime.tree(marker).end()
-            stranded = False
-        self.ended(marker, stranded=stranded)
+    async def set_up(self, launch: Launch, cwd: Path) -> str | None:
+        """Run `setup` on the record, so that a restart ends it like an agent. Gives why it failed."""
+        marker, finished, stranded = uuid4().hex, False, False
+        await self.end_stranded(launch.runtime)
+        self.begin(marker, "", launch.agent.place)
+        try:
+            finished = not (failure := await set_up(launch, cwd, marker, self._mask))
+            return failure
+        finally:
+            try:
+                if not finished:  # Its connection may have dropped while it goes on.
+                    with anyio.CancelScope(shield=True):
+                        await launch.runtime.tree(marker).end()
+            except Unreachable:
+                stranded = True
+            self.ended(marker, stranded=stranded)
 
     async def end_stranded(self, runtime: Runtime) -> None:
         for marker in [marker for marker, place in self._stranded.items() if place == runtime.place]:

@@ -10,11 +10,9 @@ from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.runtimes.doors import tool_environment
-from sidekicks_bridge.runtimes.local import Local
 from sidekicks_bridge.runtimes.runtime import Unreachable
-from sidekicks_bridge.runtimes.tree import MARKER
-from sidekicks_bridge.supervisor.child import Child, run_hook
+from sidekicks_bridge.supervisor.child import Child
+from sidekicks_bridge.supervisor.hooks import after_stop
 from sidekicks_bridge.supervisor.launch import Launch
 
 _EXIT_GRACE = 3.0
@@ -155,21 +153,6 @@ class AgentProcess:
         self._on_failure()
         for event in (self._settled, self._over, self._stop):
             event.set()
-
-
-async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
-    """The Sidekicks format runs it on the host of a container or sandbox. Anywhere else it runs where the agent did."""
-    agent = launch.agent
-    if not agent.after_stop:
-        return
-    runtime, cwd, variables = launch.runtime, agent.inner_workspace, {**launch.variables(), MARKER: marker}
-    if agent.place.kind in ("container", "sbx"):
-        runtime, cwd = Local(launch.offered, {}), agent.workspace
-        variables = tool_environment(agent.place, launch.offered) | variables
-    limit = agent.settings.after_stop_timeout
-    if failure := await run_hook(runtime, agent.after_stop, cwd, variables, limit, mask):
-        reason, _, output = failure.partition("\n")
-        log.error("afterStop failed", agent=agent.name, reason=reason, detail=output)
 
 
 async def _first_of(*jobs: Callable[[], Awaitable[None]]) -> None:

@@ -19,17 +19,14 @@ from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.environment import offered
 from sidekicks_bridge.runtimes.runtime import Runtime, Unreachable
-from sidekicks_bridge.runtimes.tree import MARKER
 from sidekicks_bridge.store.processes import Processes
 from sidekicks_bridge.supervisor.checkout import checkout_of
-from sidekicks_bridge.supervisor.child import run_hook
 from sidekicks_bridge.supervisor.launch import Launch
 from sidekicks_bridge.supervisor.ledger import Ledger
 from sidekicks_bridge.supervisor.process import AgentProcess
 from sidekicks_bridge.supervisor.slots import Slots, Ticket, Wait
 
 _MAX_BACKOFF = 60.0
-_SETUP_LIMIT = 900.0
 
 log = structlog.get_logger()
 
@@ -144,18 +141,9 @@ class Supervisor:
             self._tasks.start_soon(process.client.close_session, session)
 
     async def set_up(self, agent: str, cwd: Path) -> None:
-        """Run the agent's `setup` in a new worktree. Its marker is stored, so that a restart ends it like an agent."""
-        launch, runtime, marker = self.launches[agent], self.runtime(agent), uuid4().hex
-        variables = {**launch.variables(), MARKER: marker}
-        await self._ledger.end_stranded(runtime)
-        self._ledger.begin(marker, "", runtime.place)
-        try:
-            if failure := await run_hook(runtime, launch.agent.setup, cwd, variables, _SETUP_LIMIT, self._mask):
-                raise Explained(Say.WORKSPACE, detail=code_block(failure))
-        except BaseException:
-            await self._ledger.end(marker, runtime)
-            raise
-        self._ledger.ended(marker)
+        """Run the agent's `setup` in a new worktree."""
+        if failure := await self._ledger.set_up(self.launches[agent], cwd):
+            raise Explained(Say.WORKSPACE, detail=code_block(failure))
 
     def runtime(self, agent: str) -> Runtime:
         return self.launches[agent].runtime

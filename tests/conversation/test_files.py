@@ -25,15 +25,17 @@ LARGEST = 3_932_160
         (b"Convert WEBP", 99, []),
     ],
 )
-async def test_only_an_image_that_a_model_will_take_is_content(start, size, mimes):
+async def test_only_an_image_that_a_model_will_take_is_content(start, size, mimes, tmp_path):
     async def download(*_):
         return start.ljust(size)
 
     context = Context(own=SimpleNamespace(files=(Attachment("a", "image/png", 0, ""),)))
     chat, client = SimpleNamespace(adapter=SimpleNamespace(download=download)), SimpleNamespace(accepts=bool)
-    passed = await pass_in(context, chat, client, SimpleNamespace(put=lambda name, _: name))
+    passed = await pass_in(context, chat, client, Exchange(Local({}, {}), tmp_path, "ab12"))
     assert [block["mimeType"] for block in passed.blocks] == mimes
-    assert passed.lines == ["a: included with this message" if mimes else "a: saved as a"]
+    assert passed.lines == [
+        "a: included with this message" if mimes else f"a: saved as {tmp_path}/.sidekicks/files/ab12/inbox/a"
+    ]
 
 
 async def test_every_file_that_is_refused_is_reported(tmp_path):

@@ -145,3 +145,17 @@ async def test_an_agent_that_ignores_a_cancel_is_restarted_once_its_other_turns_
     stuck, again = bridge.events("prompt")[1:]
     assert stuck["pid"] != again["pid"]
     assert stuck["session"] != again["session"]
+
+
+async def test_an_agent_that_asks_by_a_variable_is_refused_behind_a_wrapper_that_clears_it(slack, new_bridge):
+    def wrapped(before):
+        line = f"exec {before} {shlex.join([sys.executable, '-IS', AGENT])}"
+        return {"command": "./wrap", "args": [line], "options": {"name": "OpenCode"}}
+
+    clearing = 'env -i SCRIPT_LOG="$SCRIPT_LOG" SCRIPT_OPTIONS="$SCRIPT_OPTIONS"'
+    bridge = new_bridge(slack, agents={"kept": wrapped(""), "cleared": wrapped(clearing)})
+    (bridge.folder / "wrap").write_text('#!/bin/sh\neval "$1"\n')
+    (bridge.folder / "wrap").chmod(0o755)
+    await bridge.start()
+    await slack.settle("kept")
+    await slack.ask("@cleared hi", "does not hand that on")

@@ -16,6 +16,7 @@ import aiohttp
 import anyio
 
 from sidekicks_bridge.chat.demo import DemoError
+from sidekicks_bridge.config.extras import how_to_install
 from sidekicks_matrix.api import Json
 
 SERVER_NAME = "localhost"
@@ -27,7 +28,7 @@ class Synapse:
 
     def __init__(self, folder: Path) -> None:
         if find_spec("synapse") is None:
-            raise DemoError("The demo needs the `demo` extra. From a checkout: pip install '.[demo]'")
+            raise DemoError(f"The demo needs the `demo` extra: {how_to_install('demo')}")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port: int = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"

@@ -12,9 +12,10 @@ from sidekicks_bridge.chat.port import Refused, Unauthorized
 from sidekicks_matrix.adapter import MatrixAdapter
 from sidekicks_matrix.api import Json, MatrixRefused
 from sidekicks_matrix.crypto.formats import MEGOLM
+from sidekicks_matrix.login import use_token
 from sidekicks_matrix.onboarding.keys import examine_keys
 from sidekicks_matrix.onboarding.live import LiveTest
-from sidekicks_matrix.onboarding.login import use_token, with_password
+from sidekicks_matrix.onboarding.login import with_password
 from sidekicks_matrix.onboarding.power import may_send
 from sidekicks_matrix.settings import MatrixSettings
 from sidekicks_matrix.sync import sync_filter

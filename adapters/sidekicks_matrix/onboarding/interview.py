@@ -10,7 +10,8 @@ from sidekicks_bridge.chat.onboarding import Interview, Section
 from sidekicks_bridge.chat.port import ChatError, Refused
 from sidekicks_bridge.config.status import is_loopback
 from sidekicks_matrix.api import Client, parse
-from sidekicks_matrix.onboarding.login import use_token, with_password
+from sidekicks_matrix.login import use_token
+from sidekicks_matrix.onboarding.login import with_password
 from sidekicks_matrix.settings import MatrixSettings
 
 T = TypeVar("T")

@@ -11,8 +11,9 @@ from sidekicks_bridge.chat.onboarding import Report
 from sidekicks_bridge.chat.outgoing import Content
 from sidekicks_bridge.chat.port import RateLimited
 from sidekicks_matrix import outbound
-from sidekicks_matrix.api import Client, Json, MatrixRefused, compact
+from sidekicks_matrix.api import Client, Json, compact
 from sidekicks_matrix.crypto.formats import MEGOLM
+from sidekicks_matrix.sender import is_encrypted_now
 
 _TEXT = "A test by `sidekicks-bridge doctor`."
 _POWER = "Give the bot a higher power level in the room."
@@ -44,7 +45,7 @@ class LiveTest:
                     await report.step("Deleting", self._delete, f"Delete the message by hand. {_POWER}")
 
     async def _send(self, body: Json) -> MessageId:
-        self._encrypted = self._encrypted or await self._is_encrypted_now()
+        self._encrypted = self._encrypted or await is_encrypted_now(self._client, self._room)
         kind, body = ("m.room.encrypted", self._seal(body)) if self._encrypted else ("m.room.message", body)
         self._sent.append(await self._put("send", kind, body))
         return self._sent[-1]
@@ -61,15 +62,6 @@ class LiveTest:
                 return MessageId(await self._client.call_for("event_id", "PUT", *path, body=body))
             except RateLimited as error:  # The step has a time limit.
                 await anyio.sleep(max(error.wait, 0.1))
-
-    async def _is_encrypted_now(self) -> bool:
-        try:
-            await self._client.call("GET", "rooms", self._room, "state", "m.room.encryption", "")
-        except MatrixRefused as error:
-            if error.body.get("errcode") == "M_NOT_FOUND":
-                return False
-            raise
-        return True
 
     def _seal(self, body: Json) -> Json:
         inside = {key: value for key, value in body.items() if key != "m.relates_to"}

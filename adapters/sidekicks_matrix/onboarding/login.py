@@ -8,19 +8,9 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 
 from sidekicks_bridge.chat.onboarding import Visit
-from sidekicks_bridge.chat.port import ChatError, RateLimited, Refused
+from sidekicks_bridge.chat.port import ChatError, RateLimited
 from sidekicks_matrix.api import Client, TokenRejected
-from sidekicks_matrix.login import UnfitDevice, _log_in
-
-
-async def use_token(client: Client, token: str) -> None:
-    client.access_token = token
-    me = await client.call("GET", "account", "whoami")
-    if str(me.get("user_id")).lower() != client.user.lower():
-        raise Refused(f"The token belongs to {me.get('user_id')}, not to {client.user}.")
-    if not me.get("device_id"):
-        raise UnfitDevice("The token has no device, which encryption needs.")
-    client.user_id, client.device_id = me["user_id"], me["device_id"]
+from sidekicks_matrix.login import log_in, use_token
 
 
 @asynccontextmanager
@@ -40,7 +30,7 @@ async def with_password(client: Client, password: str, visit: Visit | None = Non
         return
     login = {"device_id": secrets.token_hex(5).upper()}
     try:
-        token = client.access_token = await _log_in(client, password, login["device_id"])
+        token = client.access_token = await log_in(client, password, login["device_id"])
     except RateLimited as error:
         raise RateLimited(error.wait, "The server limits how often one may sign in.") from error
     stays = False

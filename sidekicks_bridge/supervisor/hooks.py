@@ -1,0 +1,66 @@
+"""The operator's own commands: `setup` and `afterStop`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+import structlog
+
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.runtimes.doors import tool_environment
+from sidekicks_bridge.runtimes.local import Local
+from sidekicks_bridge.runtimes.runtime import Runtime
+from sidekicks_bridge.runtimes.tree import MARKER
+from sidekicks_bridge.supervisor.child import Child
+from sidekicks_bridge.supervisor.launch import Launch
+
+_SETUP_LIMIT = 900.0
+
+log = structlog.get_logger()
+
+
+async def set_up(launch: Launch, cwd: Path, marker: str, mask: Masker) -> str | None:
+    """Gives why it failed."""
+    variables = {**launch.variables(), MARKER: marker}
+    return await _run(launch.runtime, launch.agent.setup, cwd, variables, _SETUP_LIMIT, mask)
+
+
+async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
+    """The Sidekicks format runs it on the host of a container or sandbox. Anywhere else it runs where the agent did."""
+    agent = launch.agent
+    if not agent.after_stop:
+        return
+    runtime, cwd, variables = launch.runtime, agent.inner_workspace, {**launch.variables(), MARKER: marker}
+    if agent.place.kind in ("container", "sbx"):
+        runtime, cwd = Local(launch.offered, {}), agent.workspace
+        variables = tool_environment(agent.place, launch.offered) | variables
+    limit = agent.settings.after_stop_timeout
+    if failure := await _run(runtime, agent.after_stop, cwd, variables, limit, mask):
+        reason, _, output = failure.partition("\n")
+        log.error("afterStop failed", agent=agent.name, reason=reason, detail=output)
+
+
+async def _run(
+    runtime: Runtime, argv: Sequence[str], cwd: Path, variables: Mapping[str, str], limit: float, mask: Masker
+) -> str | None:
+    """Gives why it failed. Past the limit, its whole tree is ended.
+
+    `variables` hold its marker.
+    """
+    try:
+        command = runtime.command(argv, cwd, variables)
+        child = await Child.spawn(runtime, command, variables[MARKER], keep_stdout=False)
+    except (OSError, ValueError) as error:
+        return f"{argv[0]} could not be started: {error}"
+    child.stdin.close()
+    try:
+        if not await child.wait(limit):
+            return f"{argv[0]} ran past {limit:g} s and was ended"
+        if command.preamble and not await child.closed():
+            return f"{argv[0]} was cut off\n{child.last_words(mask)}"
+        return f"{argv[0]} ended with status {child.status}\n{child.last_words(mask)}" if child.status else None
+    finally:
+        if not child.exited.is_set():
+            with anyio.CancelScope(shield=True):
+                await child.end(0)
+        child.close()
