@@ -67,6 +67,7 @@ def _missing(setup: Setup) -> Iterator[str]:
         yield "tools: " + ", ".join(tools).replace("web_search", "web_search (give --search-url)")
     yield from gaps.unmet_requirements(setup, optional=False)
     yield from gaps.unmet_requirements(setup, optional=True)
+    yield from gaps.withheld_keys(setup)
     yield from gaps.absent_parts(setup)
     yield from gaps.unusable_integrations(setup)
     yield from gaps.unusable_scripts(setup)

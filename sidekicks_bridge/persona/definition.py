@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -41,6 +42,8 @@ class Role:
     tools: frozenset[str] = frozenset()
     lacking: Sequence[str] = ()
     """The ids of tools that it asks for and we do not have."""
+    allowed: Patterns = ANY
+    blocked: Patterns = ()
     network: Patterns = ANY
     shell: Patterns = ANY
     memory_read: Patterns = ANY
@@ -48,6 +51,14 @@ class Role:
     peers: Patterns = ANY
     skills: Sequence[str] = ()
     integrations: Sequence[str] = ()
+
+    def may_use(self, *names: str) -> bool:
+        """For a tool that `tools` does not cover, by any of its names. LibreFang writes `-` in a name as `_`."""
+
+        def listed(patterns: Patterns) -> bool:
+            return any(fnmatchcase(name.replace("-", "_"), p.replace("-", "_")) for name in names for p in patterns)
+
+        return listed(self.allowed) and not listed(self.blocked)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +114,7 @@ class Persona:
         """The environment variables of the providers and integrations that it names, and of its commands."""
         wishes = [wish for role in self.roles for wish in role.models]
         keys = [
-            wish.key_variable or catalog.provider.api_key_env
+            self.parts.key_variable(catalog, wish.key_variable)
             for wish in wishes
             if wish.provider and (catalog := self.parts.catalog(wish.provider)) and catalog.provider.key_required
         ]

@@ -10,11 +10,9 @@ from urllib.parse import urlsplit
 
 from sidekicks_bridge.persona.definition import Role, Wish
 from sidekicks_bridge.persona.parts.registry import Registry
-from sidekicks_bridge.persona.providers import BUILT_IN, DEFAULT_MODELS, KEY_VARIABLES, OLLAMA, Catalog, ModelFacts
+from sidekicks_bridge.persona.providers import BUILT_IN, DEFAULT_MODELS, OLLAMA, Catalog, ModelFacts
+from sidekicks_bridge.persona.providers import OWN_KEY as OWN_KEY
 from sidekicks_bridge.persona.setup import Setup, is_web_address
-
-OWN_KEY = "SIDEKICKS_AGENT_API_KEY"
-"""The key of `--base-url`."""
 
 # `mistral:7b` and `mistral:latest` are Ollama's tags, though Mistral is also a provider.
 _OLLAMA_TAG = re.compile(r"(latest|instruct|text|chat|v?\d[\d.x]*[bm]?)([-_].*)?", re.IGNORECASE)
@@ -32,6 +30,13 @@ class Endpoint:
     catalog: Catalog | None = field(default=None, repr=False)
     problem: str = ""
     """Why it cannot be used."""
+    key_variable: str = ""
+
+    @property
+    def api_name(self) -> str:
+        """A registry lists a router's model as `router/lab/model`, and the router knows it as `lab/model`."""
+        router, _, name = self.model.id.partition("/")
+        return name if self.catalog and router == self.catalog.provider.id and "/" in name else self.model.id
 
     def __str__(self) -> str:
         return f"{self.model.id or 'the first model'} at {self.provider or _origin(self.url)}"
@@ -67,16 +72,20 @@ def _at_provider(wish: Wish, setup: Setup) -> Endpoint:
     if not catalog:
         why = "; ".join(map(str, parts.providers.faults([name]))) or "it is neither in the registry nor built in"
         return Endpoint(name, "", ModelFacts.unlisted(wish.model), problem=f"the provider {name} is unusable: {why}")
-    url = (_ollama_host(setup) if name == OLLAMA else "") or catalog.provider.base_url.rstrip("/")
-    variable = _key_variable(wish, catalog)
+    url, variable = catalog.provider.base_url.rstrip("/"), parts.key_variable(catalog, wish.key_variable)
     key, model = setup.environ.get(variable, "").strip(), _facts(wish.model or _default(catalog), catalog, parts)
+    if name == OLLAMA and (host := setup.environ.get("OLLAMA_HOST", "").strip()):
+        try:
+            url = f"{ollama_address(host)}/v1"
+        except ValueError:
+            return Endpoint(name, "", model, problem="OLLAMA_HOST is not an address. Write it like 127.0.0.1:11434")
     if not is_web_address(url):
         return Endpoint(name, "", model, problem=f"the provider {name} has no web address as its base_url")
     problem = ""
     if catalog.provider.key_required and not key:
         problem = f"the provider {catalog.provider.display_name or name} needs the variable {variable}"
     api, url = _dialect(name, url)
-    return Endpoint(name, url, model, api, key, catalog, problem)
+    return Endpoint(name, url, model, api, key, catalog, problem, variable)
 
 
 def _at_base_url(wish: Wish, setup: Setup) -> Endpoint:
@@ -85,17 +94,11 @@ def _at_base_url(wish: Wish, setup: Setup) -> Endpoint:
     known = [*filter(None, [named, parts.catalog(OLLAMA)]), *parts.providers.all(), *BUILT_IN.values()]
     owner = next((catalog for catalog in known if _origin(catalog.provider.base_url) == _origin(url)), None)
     catalog = named or owner or next((catalog for catalog in known if catalog.model(wish.model)), None)
-    key = setup.environ.get(OWN_KEY, "")
-    if owner and not key:
-        key = setup.environ.get(_key_variable(wish if owner is named else Wish(), owner), "")
+    variable = OWN_KEY
+    if owner and not setup.environ.get(OWN_KEY):
+        variable = parts.key_variable(owner, wish.key_variable if owner is named else "")
     model = _facts(wish.model or (_default(named) if named else ""), catalog, parts)
-    return Endpoint("", url, model, key=key.strip(), catalog=catalog)
-
-
-def _key_variable(wish: Wish, catalog: Catalog) -> str:
-    """A persona may name another variable than the provider's, but not another provider's."""
-    foreign = wish.key_variable in KEY_VARIABLES.values()
-    return catalog.provider.api_key_env if foreign or not wish.key_variable else wish.key_variable
+    return Endpoint("", url, model, key=setup.environ.get(variable, "").strip(), catalog=catalog, key_variable=variable)
 
 
 def _default(catalog: Catalog) -> str:
@@ -108,6 +111,8 @@ def _default(catalog: Catalog) -> str:
 
 def _facts(name: str, catalog: Catalog | None, parts: Registry) -> ModelFacts:
     found = catalog and (catalog.model(name) or catalog.model(parts.aliases.get(name.lower(), name)))
+    if catalog and not found and "/" in name:
+        found = catalog.model(f"{catalog.provider.id}/{name}")
     return found or ModelFacts.unlisted(name)
 
 
@@ -121,12 +126,16 @@ def _dialect(provider: str, url: str) -> tuple[Literal["chat", "responses", "mes
     return "responses" if parts.hostname == "api.openai.com" else "chat", url
 
 
-def _ollama_host(setup: Setup) -> str:
-    """As Ollama's own client reads it."""
-    host = setup.environ.get("OLLAMA_HOST", "").strip().rstrip("/").removesuffix("/v1")
-    if host and "://" not in host:
-        host = f"http://{host}" if re.search(r":\d+$", host) else f"http://{host}:11434"
-    return host and f"{host}/v1".replace("//0.0.0.0:", "//127.0.0.1:").replace("//:", "//127.0.0.1:")
+def ollama_address(host: str) -> str:
+    """From a value of OLLAMA_HOST, which may lack its scheme, its host or its port, and may be the one to listen on.
+
+    What is no address is a `ValueError`.
+    """
+    host = host.strip().strip("\"'").rstrip("/").removesuffix("/v1")
+    parts = urlsplit(host if "://" in host else f"//{host}")
+    name = "127.0.0.1" if parts.hostname in (None, "0.0.0.0", "::") else str(parts.hostname)
+    port = parts.port or {"http": 80, "https": 443}.get(parts.scheme, 11434)
+    return f"{parts.scheme or 'http'}://{f'[{name}]' if ':' in name else name}:{port}{parts.path}"
 
 
 def _origin(url: str) -> str:

@@ -3,11 +3,12 @@
 import shutil
 import socket
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import distributions
 from urllib.parse import urlsplit
 
 from sidekicks_bridge.persona.endpoints import Endpoint
+from sidekicks_bridge.persona.keys import withheld
 from sidekicks_bridge.persona.parts.hand import Requirement
 from sidekicks_bridge.persona.parts.integration import Integration
 from sidekicks_bridge.persona.setup import Setup, is_web_address
@@ -33,15 +34,20 @@ def unmet_requirements(setup: Setup, *, optional: bool) -> Iterator[str]:
 
 
 def unusable_integrations(setup: Setup) -> Iterator[str]:
-    return filter(None, (why_unusable(integration, setup.environ) for integration in setup.integrations.values()))
+    return filter(None, (why_unusable(integration, setup) for integration in setup.integrations.values()))
 
 
-def why_unusable(integration: Integration, environ: Mapping[str, str]) -> str:
-    command = integration.transport.command
+def withheld_keys(setup: Setup) -> list[str]:
+    return _withheld(setup, f"The hand {setup.persona.id}", setup.persona.command_variables)
+
+
+def why_unusable(integration: Integration, setup: Setup) -> str:
+    if keys := _withheld(setup, f"The integration {integration.id}", (item.name for item in integration.required_env)):
+        return "\n".join(keys)
+    command, environ = integration.transport.command, setup.environ
     absent = integration.transport.type == "stdio" and "$" not in command and not is_installed(command, environ)
-    return (
-        integration.how_to_set_up(environ) or absent * f"The integration {integration.id} needs the program {command}."
-    )
+    no_program = f"The integration {integration.id} needs the program {command}.\n{integration.steps}".strip()
+    return integration.how_to_set_up(environ) or absent * no_program
 
 
 def unusable_scripts(setup: Setup) -> Iterator[str]:
@@ -71,6 +77,13 @@ def absent_parts(setup: Setup) -> Iterator[str]:
 
 def is_installed(program: str, environ: Mapping[str, str]) -> bool:
     return shutil.which(program, path=environ.get("PATH")) is not None
+
+
+def _withheld(setup: Setup, asker: str, named: Iterable[str]) -> list[str]:
+    return [
+        f"{asker} asks for {name}, which is a model provider's key. To hand it on, give --pass-env {name}."
+        for name in withheld(setup, named)
+    ]
 
 
 def _met(item: Requirement, environ: Mapping[str, str]) -> bool:

@@ -9,7 +9,7 @@ class Options:
     registry: Path | None = None
     """A LibreFang registry with the providers and parts that the persona names. Default: the one that it lies in."""
     forge: Path | None = None
-    """A forge.yaml whose commands, rules and limits apply."""
+    """A forge.yaml, or its folder, whose commands, rules and limits apply."""
     model: str = ""
     """NAME or PROVIDER:NAME. With no provider, here or in the persona, the model is local Ollama's."""
     base_url: str = ""
@@ -23,7 +23,7 @@ class Options:
     set: tuple[str, ...] = ()
     """KEY=VALUE: the default of one of a hand's settings."""
     pass_env: tuple[str, ...] = ()
-    """A variable, or a pattern, that commands, skills and plugins get."""
+    """A variable, or a pattern, that commands, skills and plugins get. Only so do they get a provider's key."""
     search_url: str = ""
     """A SearXNG search address. Without it there is no web search."""
     allow_private: tuple[str, ...] = ()

@@ -7,6 +7,8 @@ from pydantic import Field
 from sidekicks_bridge.persona.parts.files import Shape
 
 OLLAMA = "ollama"
+OWN_KEY = "SIDEKICKS_AGENT_API_KEY"
+"""The key of `--base-url`."""
 
 
 class ModelFacts(Shape):

@@ -26,7 +26,8 @@ class Setup:
     private: list[IPv4Network | IPv6Network]
 
     def skills(self, role: Role) -> list[Skill]:
-        return list(filter(None, map(self.persona.parts.skills.get, role.skills)))
+        found = filter(None, map(self.persona.parts.skills.get, role.skills))
+        return [skill for skill in found if role.may_use(skill.name, f"skill_{skill.name}")]
 
     @property
     def integrations(self) -> dict[str, Integration]:

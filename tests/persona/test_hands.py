@@ -145,3 +145,13 @@ async def test_a_hand_shows_its_facts_and_its_roles_narrow_its_skills(start, mod
     about = (await client.prompt("/about")).text
     assert all(fact in about for fact in (*facts.values(), "high", "It is costly.", "unused: metadata.frequency"))
     assert (await client.prompt("/settings")).text == "- `bot_token`: ••• (text)"
+
+
+async def test_a_roles_own_tools_narrow_the_hands(start, model):
+    roles = {
+        "lead": {"system_prompt": "Lead."},
+        "reader": {"system_prompt": "Read.", "capabilities": {"tools": ["file_read", "web_fetch"]}},
+    }
+    client = await start({HAND: hand("file_*", "shell_exec", agents=roles)})
+    await use(client, model, call("agent_send", agent="reader", message="Hi."), "Hello.")
+    assert list(model.requests[1].tools) == ["file_read"]

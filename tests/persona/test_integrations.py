@@ -3,6 +3,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 from aiohttp import web
 
 from tests.persona.mcp_server import result
@@ -108,6 +109,10 @@ async def test_servers_over_sse_and_http_and_those_of_the_client(start, model, c
         served([web.get("/sse", events), web.post("/post", answer), web.post("/mcp", answer)])
     )
     remote = {"transport": {"type": "sse", "url": f"{url}/sse"}, "required_env": [TOKEN]}
+    headers = [{"name": "Authorization", "value": "Key ${SMALL_TOKEN} ${OPENAI_API_KEY}"}]
+    keyed = {"transport": {"type": "http", "url": f"{url}/mcp"}, "required_env": [TOKEN], "headers": headers}
+    await facts(await start({AGENT: agent(mcp_servers=["small"]), "mcp/small.toml": keyed}, env=ENV), model)
+    assert tokens == {"/mcp": "Key small-0123456789 ${OPENAI_API_KEY}"}
     client = await start({AGENT: agent(mcp_servers=["remote"]), "mcp/remote.toml": remote}, env=ENV)
     own = {"name": "own", "command": sys.executable, "args": SERVER, "env": [{"name": "MINE", "value": "1"}]}
     http = {"name": "web", "type": "http", "url": f"{url}/mcp", "headers": [{"name": "Authorization", "value": "mine"}]}
@@ -115,3 +120,43 @@ async def test_servers_over_sse_and_http_and_those_of_the_client(start, model, c
     assert (await facts(client, model, "remote"))["given"] == (await facts(client, model, "web"))["given"] == {"a": 1}
     assert tokens == {"/post": "Bearer small-0123456789", "/mcp": "mine"}
     assert {"MINE", *ENV} & set((await facts(client, model, "own"))["env"]) == {"MINE"}
+
+
+async def test_what_a_server_started_ends_with_it(start, model, work):
+    launcher = {"command": "sh", "args": ["-c", 'sleep 60 >/dev/null & echo $! > pid; exec "$@"', "sh", sys.executable]}
+    launcher["args"] += SERVER
+    client = await start({AGENT: agent(mcp_servers=["small"]), "mcp/small/MCP.toml": {"transport": launcher}})
+    await facts(client, model)
+    await client.send("session/close", sessionId=client.session)
+    await until(lambda: not alive(int((work / "pid").read_text())))
+
+
+@pytest.mark.parametrize(
+    ("lists", "tools"),
+    [
+        ({"tool_blocklist": ["mcp_my_server_f*", "lore"]}, ["file_read"]),
+        ({"tool_allowlist": ["mcp_my-server_*"]}, ["mcp_my-server_facts"]),
+        ({"tool_allowlist": ["skill_lore"]}, ["skill_lore"]),
+    ],
+)
+async def test_the_lists_of_tools_also_bind_those_of_servers_and_skills(start, model, lists, tools):
+    own = agent("file_read", mcp_servers=["my-server"], skills=["lore"], **lists)
+    client = await start({AGENT: own, "mcp/my-server.toml": SMALL, "skills/lore/SKILL.md": "Lore."}, env=ENV)
+    await client.prompt("/lore")
+    assert list(model.last.tools) == tools
+    assert model.last.said("user") == ["Lore." if "skill_lore" in tools else "/lore"]
+
+
+async def test_a_session_that_is_resumed_twice_at_once_leaves_no_server(start, model):
+    files = {AGENT: agent(mcp_servers=["small"]), "mcp/small.toml": SMALL}
+    session, client = await (await start({AGENT: agent()})).open(), await start(files, env=ENV)
+    await asyncio.gather(*(client.open("session/resume", sessionId=session) for _ in range(2)))
+    pid = (await facts(client, model))["pid"]
+    await client.send("session/close", sessionId=session)
+    await until(lambda: not alive(pid))
+
+
+async def test_a_missing_program_brings_the_set_up_steps(start):
+    small = {"transport": {"command": "absent-launcher"}, "setup_instructions": "Install the launcher."}
+    reply = await (await start({AGENT: agent(mcp_servers=["small"]), "mcp/small.toml": small})).prompt("hi")
+    assert "needs the program absent-launcher.  \nInstall the launcher." in reply.text

@@ -207,3 +207,57 @@ async def test_openai_is_spoken_to_in_the_responses_api_and_priced_without_a_reg
     reply = await client.prompt("Look.")
     assert (reply.text, model.last.path, model.last.body["store"]) == ("Nothing here.", "/v1/responses", False)
     assert model.results == ["(empty)"] and reply.of("usage_update")[-1]["cost"]["amount"] > 0
+
+
+@pytest.mark.parametrize(
+    ("listed", "asked", "sent"),
+    [
+        ("acme/lab/big", "acme/lab/big", "lab/big"),
+        ("acme/lab/big", "lab/big", "lab/big"),
+        ("acme/auto", "acme/auto", "acme/auto"),
+    ],
+)
+async def test_a_routers_own_name_before_a_models_is_not_sent(acme, model, listed, asked, sent):
+    reply = await (await acme({"id": listed, "input_cost_per_m": 1.0}, own={"model": asked})).prompt("hi")
+    assert (model.last.body["model"], reply.of("usage_update")[0]["cost"]["amount"]) == (sent, 0.001)
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("0.0.0.0", OLLAMA),
+        ('"[::]:11434"', OLLAMA),
+        (":8080", "http://127.0.0.1:8080/v1"),
+        ("box/ollama", "http://box:11434/ollama/v1"),
+        ("[::1]:1/v1/", "http://[::1]:1/v1"),
+        ("https://box", "https://box:443/v1"),
+        ("box:port", ""),
+    ],
+)
+def test_ollama_host_as_people_set_it(host, url):
+    setup = setup_of("assistant", {"OLLAMA_HOST": host})
+    (endpoint,) = endpoints(setup.persona.roles[0], setup)
+    assert endpoint.url == url and ("OLLAMA_HOST" in endpoint.problem) == (not url)
+
+
+async def test_an_image_that_the_server_refuses_does_not_end_the_conversation(start, model):
+    client = await start()
+    model.replies.append(Refusal(400, "Invalid content type: image_url"))
+    assert (await client.prompt("Look.", IMAGE)).text.startswith("⚠️ The image is left out: llama3.2 refused it.")
+    assert (await client.prompt("Never mind.")).text == "Done."
+    await client.prompt("And this?", IMAGE)
+    assert [str(request.body).count(IMAGE["data"]) for request in model.requests] == [1, 0, 0, 1]
+
+
+async def test_a_conversation_that_outgrows_an_unknown_context_loses_its_oldest_turns(start, model):
+    client, too_long = await start(), Refusal(400, "This model's maximum context length is 100 tokens")
+    for word in "abcd":
+        await client.prompt(word)
+    model.replies.append(too_long)
+    assert "The oldest turns are left out" in (await client.prompt("e")).text and model.last.said("user") == ["d", "e"]
+    model.replies += [too_long] * 2
+    with pytest.raises(RequestError, match="maximum context length"):
+        await client.prompt("f")
+    assert model.last.said("user") == ["f"] and not model.replies
+    await client.prompt("g")
+    assert model.last.said("user") == ["d", "e", "f", "g"]

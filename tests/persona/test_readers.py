@@ -116,3 +116,49 @@ def test_assistant_is_built_in_unless_a_persona_has_that_path(tmp_path, monkeypa
 def test_a_wrong_option_is_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         setup_of("assistant", **options)
+
+
+def test_a_registry_in_its_later_layout_lists_each_persona_once(tmp_path):
+    files = {
+        "agent-types/a/agent.toml": agent(description="New.", mcp_servers=["db"]),
+        AGENT: agent(description="Old."),
+        "agents/b/agent.toml": agent(),
+        "hands/h/HAND.toml": {"agents": {"qa": {"base": "a"}}},
+        "hands/h/agent.toml": "left = 'behind'",
+        "mcp/db/MCP.toml": {"transport": {"command": "db"}},
+        "workflows/w.toml": "not read",
+    }
+    found = find(write(tmp_path, files))
+    assert [(persona.id, persona.roles[0].description) for persona in found.personas] == [
+        ("a", "New."),
+        ("b", ""),
+        ("h", "New."),
+    ]
+    assert not found.faults and setup_of(tmp_path / "agent-types/a").integrations["db"].id == "db"
+
+
+def test_no_link_brings_a_file_from_elsewhere_into_a_prompt(tmp_path):
+    files = {"secret": "hidden", "r/hands/h/HAND.toml": {"agent": {"system_prompt": "Hi."}}, "r/forge.yaml": {}}
+    write(tmp_path, files | {"r/skills/s/x": "", "r/.forge/commands/._good.md": "", "r/.forge/commands/good.md": "Go."})
+    for name in ("hands/h/SKILL.md", "skills/s/SKILL.md", ".forge/commands/c.md"):
+        (tmp_path / "r" / name).symlink_to(tmp_path / "secret")
+    forge = setup_of(tmp_path / "r/forge.yaml").forge
+    faults = [*find(tmp_path / "r").faults, *forge.faults]
+    assert len(faults) == 3 and all("leads out" in str(fault) for fault in faults) and list(forge.commands) == ["good"]
+
+
+def test_a_forge_project_may_be_given_by_its_folder_and_have_only_commands(tmp_path):
+    write(tmp_path, {"bare/.forge/commands/go.md": "Go.", "full/forge.yaml": {"top_k": 3}})
+    assert list(setup_of(tmp_path / "bare").forge.commands) == ["go"]
+    assert list(setup_of("assistant", forge=tmp_path / "bare").forge.commands) == ["go"]
+    assert setup_of("assistant", forge=tmp_path / "full").forge.workflow.top_k == 3
+
+
+def test_an_avatar_may_be_a_plain_symbol(tmp_path):
+    assert find(write(tmp_path, {"agent.json": SHELLB | {"avatar": "$"}})).personas[0].heading == "$ Atlas"
+
+
+@pytest.mark.parametrize("page", ["SKILL.md", "prompt_context.md"])
+def test_a_prompt_skills_text_may_lie_beside_its_manifest(tmp_path, page):
+    found = find(write(tmp_path, {"skills/s/skill.toml": {"skill": {"name": "s"}}, f"skills/s/{page}": "Lore."}))
+    assert not found.faults and found.whole.skills.get("s").template == "Lore."

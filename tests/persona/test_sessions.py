@@ -5,7 +5,8 @@ import pytest
 
 from sidekicks_bridge.agents.sdk import RequestError
 from tests.persona.model import Held, call
-from tests.persona.rig import IMAGE
+from tests.persona.rig import AGENT, IMAGE, agent, use
+from tests.persona.test_skills import plugin
 from tests.support.waiting import alive, until
 
 
@@ -117,3 +118,23 @@ async def test_bad_requests_name_their_cause_and_there_is_no_other_mode(start, m
     await client.prompt("half a pair \ud83d")
     await client.prompt("next")
     assert model.last.messages[1:3] == [("user", "half a pair \ufffd"), ("assistant", "the other half \ufffd")]
+
+
+async def test_a_resumed_session_keeps_its_scope_when_the_client_names_none(start, model):
+    client = await start()
+    private = await client.open(scope="direct")
+    await client.open("session/resume", sessionId=private)
+    await use(client, model, call("memory_store", key="pay", value="1"))
+    await client.open()
+    assert await use(client, model, call("memory_recall")) == ["Nothing is remembered of that."]
+
+
+async def test_a_message_is_kept_when_its_turn_is_cancelled_before_the_model_is_asked(start, model, work):
+    hook = "test -e waiting || { touch waiting; sleep 60; }; echo '{}'"
+    client = await start({AGENT: agent(allowed_plugins=["p"]), **plugin("p", hook)})
+    turn = asyncio.create_task(client.prompt("one"))
+    await until((work / "waiting").exists)
+    await client.cancel()
+    await turn
+    await client.prompt("two")
+    assert model.last.said("user") == ["one", "two"]

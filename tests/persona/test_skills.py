@@ -138,3 +138,13 @@ async def test_a_plugin_may_abort_the_turn(start, model):
     with pytest.raises(RequestError, match=r"ingest hook of the plugin p failed\. It exited with status 4\. no"):
         await client.prompt("hello")
     assert not model.requests
+
+
+async def test_after_turn_gets_the_whole_conversation(start, model, work):
+    hook = plugin("p", "cat > seen; echo '{}'", hooks={"after_turn": "ingest.sh"})
+    client = await start({AGENT: agent("file_list", allowed_plugins=["p"]), **hook})
+    model.replies += [call("file_list"), "1", "2"]
+    await client.prompt("one")
+    await client.prompt("two")
+    seen = [tuple(message.values()) for message in json.loads((work / "seen").read_text())["messages"]]
+    assert seen == [("user", "one"), ("assistant", "1"), ("user", "two"), ("assistant", "2")]

@@ -100,7 +100,7 @@ class Clients:
 
 def build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     """Each SDK takes long to import, so only the one that is needed is."""
-    name, url, key = endpoint.model.id, endpoint.url, endpoint.key or "none"
+    name, url, key = endpoint.api_name, endpoint.url, endpoint.key or "none"
     if endpoint.api == "messages":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider

@@ -47,5 +47,5 @@ def replace_with(history: History, count: int, answer: str, rule: Compact) -> No
     tag = re.escape(rule.summary_tag)
     tagged = re.search(rf"<{tag}>(.*?)(?:</{tag}>|\Z)", answer, re.DOTALL) if tag else None
     if summary := (tagged[1] if tagged else answer).strip():
-        history.summary, history.compacted = summary, history.compacted + count
-        del history.messages[:count]
+        history.summary = summary
+        history.forget(count)

@@ -20,7 +20,7 @@ from sidekicks_bridge.chat.markdown import well_formed
 
 _CHARACTERS_PER_TOKEN = 4
 _IMAGE_TOKENS = 1000
-_NO_VISION = "(An image is left out: this model cannot see images.)"
+_NO_VISION = "(An image is left out: this model cannot see it.)"
 
 
 @dataclass(slots=True)
@@ -53,6 +53,16 @@ class History:
 
     def answer(self, call: ToolCallPart, result: str) -> None:
         self.add(ModelRequest([ToolReturnPart(call.tool_name, result, call.tool_call_id)]))
+
+    def forget(self, count: int) -> None:
+        """The model no longer sees the oldest messages. They stay in the state."""
+        self.compacted += count
+        del self.messages[:count]
+
+    def drop_images(self) -> bool:
+        """False if there were none."""
+        before, self.messages = self.messages, list(map(without_images, self.messages))
+        return before != self.messages
 
     def window(self, count: int, room: int) -> list[ModelMessage]:
         """The latest whole turns within so many messages and tokens, where 0 is no limit. The last always stays."""

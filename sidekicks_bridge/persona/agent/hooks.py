@@ -6,7 +6,9 @@ from contextlib import suppress
 from tempfile import NamedTemporaryFile
 
 import anyio
+from pydantic_ai.messages import ModelResponse
 
+from sidekicks_bridge.persona.agent.history import is_prompt, text_of
 from sidekicks_bridge.persona.agent.link import Json
 from sidekicks_bridge.persona.agent.processes import interpreter, run
 from sidekicks_bridge.persona.agent.request import Failure
@@ -15,6 +17,7 @@ from sidekicks_bridge.persona.parts.plugin import Plugin
 
 _RUNTIMES = {".py": "python", ".js": "node", ".mjs": "node", ".cjs": "node"}
 _MAX_RECALLED = 20_000
+_MAX_MESSAGES = 200
 
 
 async def ingest(session: Session, message: str) -> str:
@@ -25,8 +28,16 @@ async def ingest(session: Session, message: str) -> str:
     return session.shared.mask("\n".join(lines))[:_MAX_RECALLED]
 
 
-async def after_turn(session: Session, asked: str, answered: str) -> None:
-    messages = [{"role": "user", "content": asked}, {"role": "assistant", "content": answered}]
+async def after_turn(session: Session) -> None:
+    """They get what people and the persona have said, without tools."""
+    if not session.shared.setup.plugins:
+        return
+    messages = []
+    for message in session.history.messages[-_MAX_MESSAGES:]:
+        if is_prompt(message):
+            messages.append({"role": "user", "content": text_of(message)})
+        elif isinstance(message, ModelResponse) and message.text:
+            messages.append({"role": "assistant", "content": message.text})
     await _call_all(session, "after_turn", {"messages": messages})
 
 

@@ -41,6 +41,7 @@ def missing_now(session: Session) -> list[str]:
     ]
     return [
         *gaps.unmet_requirements(setup, optional=False),
+        *gaps.withheld_keys(setup),
         *gaps.unusable_integrations(setup),
         *gaps.unusable_scripts(setup),
         *down,

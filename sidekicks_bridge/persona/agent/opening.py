@@ -25,12 +25,12 @@ class _Opening(BaseModel):
     system_prompt: _SystemPrompt | None = Field(None, alias="systemPrompt")
     meta: Json | None = Field(None, alias="_meta")
 
-    @property
-    def scope(self) -> str:
+    def scope(self, saved: str) -> str:
+        """What was said in a chat does not reach a folder's memory because a later client names no scope."""
         match self.meta:
             case {"sidekicks": {"scope": str(scope)}} if scope:
                 return f"chat {scope!a}"
-        return f"folder {str(real(self.cwd))!a}"
+        return saved if saved.startswith("chat ") else f"folder {str(real(self.cwd))!a}"
 
 
 async def open_session(link: Link, params: Json, facts: Json, shared: Shared, servers: Servers) -> Session:
@@ -38,7 +38,7 @@ async def open_session(link: Link, params: Json, facts: Json, shared: Shared, se
     opening = _Opening.model_validate(params)
     if not (opening.cwd.is_absolute() and is_folder(opening.cwd)):
         raise RequestError(INVALID, f"cwd is not the absolute path of a folder: {opening.cwd}")
-    session = Session(link.session, shared, link, real(opening.cwd), opening.scope)
+    session = Session(link.session, shared, link, real(opening.cwd), opening.scope(facts.get("scope", "")))
     if given := opening.system_prompt:
         session.system_prompt = "\n\n".join(str(block.get("text", "")) for block in given.content)
         session.overrides_prompt = given.mode == "override"
@@ -59,7 +59,7 @@ def _specs(session: Session, opening: _Opening) -> list[Spec]:
     specs = {
         name: of_integration(name, integration, shared, *place)
         for name, integration in shared.setup.integrations.items()
-        if not why_unusable(integration, shared.setup.environ)
+        if not why_unusable(integration, shared.setup)
     }
     try:
         specs |= {server["name"]: of_client(server, shared, *place) for server in opening.servers}

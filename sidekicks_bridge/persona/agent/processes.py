@@ -15,7 +15,7 @@ from anyio.abc import ByteReceiveStream, ByteSendStream
 
 from sidekicks_bridge.runtimes.tree import LocalTree
 
-_MARKER = "SIDEKICKS_COMMAND"
+FAMILY = "SIDEKICKS_COMMAND"
 _KEPT = 500_000
 
 
@@ -37,7 +37,7 @@ class _Family(LocalTree):
 
     def _belongs(self, process: psutil.Process) -> bool:
         with suppress(psutil.Error, OSError):
-            return super()._belongs(process) or process.environ().get(_MARKER) == self._marker
+            return super()._belongs(process) or process.environ().get(FAMILY) == self._marker
         return False
 
 
@@ -48,7 +48,7 @@ async def run(
     marker, output, errors, status = uuid4().hex, bytearray(), bytearray(), None
     with anyio.CancelScope(shield=True):  # A cancelled start would end the program alone and leave its children.
         process = await anyio.open_process(
-            argv, cwd=cwd, env={**env, _MARKER: marker}, stderr=STDOUT if merged else PIPE, start_new_session=True
+            argv, cwd=cwd, env={**env, FAMILY: marker}, stderr=STDOUT if merged else PIPE, start_new_session=True
         )
     async with process, anyio.create_task_group() as pipes:
         try:
@@ -58,10 +58,15 @@ async def run(
             with anyio.move_on_after(timeout):
                 status = await process.wait()
         finally:
-            with anyio.CancelScope(shield=True):
-                await _Family(marker, process.pid).end()
+            await end_family(marker, process.pid)
             pipes.cancel_scope.deadline = anyio.current_time() + 1
     return Outcome(status, output.decode(errors="replace"), errors.decode(errors="replace"))
+
+
+async def end_family(marker: str, root: int | None = None) -> None:
+    """All that was started with this value of `FAMILY`, also when the caller is cancelled."""
+    with anyio.CancelScope(shield=True):
+        await _Family(marker, root).end()
 
 
 def interpreter(runtime: str, env: Mapping[str, str]) -> str:

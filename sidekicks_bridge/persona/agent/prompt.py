@@ -3,6 +3,7 @@
 from base64 import b64decode
 from collections.abc import Sequence
 
+import anyio
 from pydantic_ai.messages import BinaryContent, ModelResponse, TextPart, UserContent
 
 from sidekicks_bridge.chat.markdown import well_formed
@@ -48,12 +49,15 @@ async def answer(turn: Turn, content: list[UserContent]) -> str:
             await session.link.say(outcome)
             return "end_turn"
         content = [outcome.text, *content[1:]]
-    await _tell_of_gaps(turn, content)
-    asked = "\n".join(item for item in content if isinstance(item, str))
-    turn.recalled = await hooks.ingest(session, asked)
+    try:
+        await _tell_of_gaps(turn, content)
+        turn.recalled = await hooks.ingest(session, "\n".join(item for item in content if isinstance(item, str)))
+    except anyio.get_cancelled_exc_class():
+        session.history.ask(content)  # It is kept, as when the cancel comes later.
+        raise
     session.history.ask(content)
     stop = await turn.run(session.lead, session.history)
-    await hooks.after_turn(session, asked, "\n\n".join(turn.said))
+    await hooks.after_turn(session)
     return stop
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.exceptions import AgentRunError, ModelConnectionError, ModelHTTPError, UserError
@@ -25,24 +25,18 @@ from pydantic_ai.usage import RequestUsage
 
 from sidekicks_bridge.persona.agent.clients import Clients
 from sidekicks_bridge.persona.agent.history import History, tokens, without_images
+from sidekicks_bridge.persona.agent.sampling import Sampling, settings_for
 from sidekicks_bridge.persona.endpoints import Endpoint
 from sidekicks_bridge.persona.providers import OLLAMA
 
 # Many OpenAI-compatible servers refuse these for some of their models, and nothing tells beforehand.
 _OPTIONAL = {"effort": re.compile("reason|think", re.IGNORECASE), "top_k": re.compile("top_k")}
+_IMAGE = re.compile("image|vision|multimodal", re.IGNORECASE)
+_TOO_LONG = re.compile("context.(length|window|size|limit)|too long|too many tokens", re.IGNORECASE)
 
 
 class Failure(Exception):
     """Ends the turn, with words for the person who asked."""
-
-
-@dataclass(frozen=True, slots=True)
-class Sampling:
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    max_tokens: int | None = None
-    effort: str | None = None
 
 
 @dataclass(slots=True)
@@ -56,6 +50,8 @@ class Request:
     """Also gets a response that was cut off, since that is paid for too."""
     tools: Sequence[ToolDefinition] = ()
     max_history: int = 0
+    note: Callable[[str], Awaitable[None]] | None = None
+    """Tells people what had to be left out. Without it, nothing is."""
     heard: bool = False
 
     async def send(self, chain: Sequence[Endpoint], clients: Clients) -> ModelResponse:
@@ -64,19 +60,48 @@ class Request:
         usable = [endpoint for endpoint in chain if not endpoint.problem]
         for endpoint in usable:
             try:
-                return await self._send_to(endpoint, clients, retry=endpoint is usable[-1])
+                if endpoint is usable[-1]:
+                    return await self._send_what_it_takes(endpoint, clients)
+                return await self._send_to(endpoint, clients, retry=False)
             except (AgentRunError, UserError) as error:
                 reasons.append(_explain(endpoint, error))
                 if self.heard:
                     break
         raise Failure("\n".join(["The model did not answer.", *reasons]))
 
+    async def _send_what_it_takes(self, endpoint: Endpoint, clients: Clients) -> ModelResponse:
+        """An image or a length that the server refuses would else fail every later turn too."""
+        history, limit = self.history, self.max_history
+        while True:
+            try:
+                response = await self._send_to(endpoint, clients, retry=True)
+                break
+            except ModelHTTPError as error:
+                if self.heard or not self.note or error.status_code not in (400, 413, 415, 422, 500):
+                    raise
+                if _TOO_LONG.search(str(error.body)) and self._halve():
+                    continue
+                if not (_IMAGE.search(str(error.body)) and history.drop_images()):
+                    raise
+                await self.note(f"⚠️ The image is left out: {endpoint.model.id} refused it.")
+        if self.note and self.max_history != limit:
+            history.forget(len(history.messages) - len(history.window(self.max_history, 0)) + bool(history.summary))
+            await self.note(f"\n\n⚠️ The oldest turns are left out: {endpoint.model.id} has no room for them.")
+        return response
+
+    def _halve(self) -> bool:
+        """False if only the last turn was sent."""
+        sent = len(self.history.window(self.max_history, 0))
+        if shorter := len(self.history.window(half := max(1, sent // 2), 0)) < sent:
+            self.max_history = half
+        return shorter
+
     async def _send_to(self, endpoint: Endpoint, clients: Clients, retry: bool) -> ModelResponse:
         while True:
             refused: dict[str, Any] = {name: None for name in _OPTIONAL if (str(endpoint), name) in clients.refused}
             sampling = replace(self.sampling, **refused)
             try:
-                return await self.exchange(endpoint, clients.model(endpoint), _settings(sampling, endpoint, retry))
+                return await self.exchange(endpoint, clients.model(endpoint), settings_for(sampling, endpoint, retry))
             except ModelHTTPError as error:
                 sent = [name for name in _OPTIONAL if getattr(sampling, name) and error.status_code in (400, 422)]
                 if self.heard or not (blamed := [name for name in sent if _OPTIONAL[name].search(str(error.body))]):
@@ -128,30 +153,6 @@ class Request:
             asked = tokens(messages, self.instructions)
             response.usage = RequestUsage(input_tokens=asked, output_tokens=tokens([response]))
         self.charge(endpoint, response)
-
-
-def _settings(sampling: Sampling, endpoint: Endpoint, retry: bool) -> ModelSettings:
-    facts = endpoint.model
-    limit = sampling.max_tokens and min(sampling.max_tokens, facts.max_output_tokens or sampling.max_tokens)
-    effort = None if facts.lacks("thinking") else sampling.effort
-    settings: dict[str, Any] = {"max_tokens": limit, "temperature": sampling.temperature, "top_p": sampling.top_p}
-    if endpoint.api == "chat":
-        settings["openai_reasoning_effort"] = "none" if effort == "off" else effort
-        settings["extra_body"] = sampling.top_k and {"top_k": sampling.top_k}
-    else:
-        settings["thinking"] = False if effort == "off" else effort
-    if endpoint.api == "responses":
-        settings["openai_store"] = False
-    if endpoint.api == "messages":
-        # Anthropic takes a temperature up to 1, not together with top_p, and no sampling settings while thinking.
-        heat = sampling.temperature
-        settings |= {"top_k": sampling.top_k} | ({} if heat is None else {"temperature": min(heat, 1), "top_p": None})
-        if settings["thinking"]:
-            settings |= dict.fromkeys(("temperature", "top_p", "top_k"))
-        # Later versions of the API refuse sampling settings altogether.
-        settings["extra_headers"] = {"anthropic-version": "2023-06-01"}
-    settings["max_retries"] = None if retry else 0
-    return cast(ModelSettings, {name: value for name, value in settings.items() if value is not None})
 
 
 def _explain(endpoint: Endpoint, error: Exception) -> str:

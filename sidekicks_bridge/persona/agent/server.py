@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import anyio
 from anyio.abc import TaskGroup
@@ -44,6 +45,7 @@ class _Agent:
         self._shared, self._tasks, self._servers = shared, tasks, Servers(tasks)
         self._sessions: dict[str, Session] = {}
         self._busy: dict[str, anyio.Event] = {}
+        self._reopening: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
         self._booleans = False
         self._methods: dict[str, Callable[[Json], Awaitable[Json]]] = {
             "initialize": self._initialize,
@@ -97,11 +99,13 @@ class _Agent:
         return await self._opened(session)
 
     async def _reopen(self, params: Json) -> Session:
-        await self._close(params)
         session_id = ascii(str(params.get("sessionId")))[1:-1]
-        if (facts := self._shared.state.session(session_id)) is None:
-            raise RequestError(NOT_FOUND, "There is no such session")
-        return await self._open(session_id, params, facts)
+        turnstile = self._reopening.setdefault(session_id, anyio.Lock())
+        async with turnstile:
+            await self._close(params)
+            if (facts := self._shared.state.session(session_id)) is None:
+                raise RequestError(NOT_FOUND, "There is no such session")
+            return await self._open(session_id, params, facts)
 
     async def _open(self, session_id: str, params: Json, facts: Json) -> Session:
         link = Link(self.connection, session_id)

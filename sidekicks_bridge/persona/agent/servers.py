@@ -9,12 +9,14 @@ from importlib import import_module
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 import anyio
 from anyio.abc import TaskGroup
 
 from sidekicks_bridge.errors import first_error
 from sidekicks_bridge.persona.agent.link import Json
+from sidekicks_bridge.persona.agent.processes import FAMILY, end_family
 from sidekicks_bridge.persona.agent.shared import Shared
 from sidekicks_bridge.persona.parts.integration import Integration
 
@@ -46,11 +48,13 @@ class Spec:
 
 
 def of_integration(name: str, integration: Integration, shared: Shared, cwd: Path, scope: str) -> Spec:
-    """`$NAME` stands for one of the server's own variables. A remote one gets its only secret as a bearer token."""
+    """`$NAME` stands for one of the server's own variables. Without headers, its only secret is a bearer token."""
     transport, health = integration.transport, integration.health_check
     env = variables = shared.environment(item.name for item in integration.required_env)
     written = transport.command if transport.type == "stdio" else transport.url or transport.command
-    if transport.type != "stdio":
+    if transport.type != "stdio" and integration.headers:
+        variables = {header.name: Template(header.value).safe_substitute(env) for header in integration.headers}
+    elif transport.type != "stdio":
         secrets = [item.name for item in integration.required_env if item.is_secret and item.name not in written]
         variables = {"Authorization": f"Bearer {shared.setup.environ[secrets[0]]}"} if len(secrets) == 1 else {}
     target, *args = (Template(word).safe_substitute(env) for word in (written, *transport.args))
@@ -155,6 +159,8 @@ async def _connect(spec: Spec, stack: AsyncExitStack) -> "Client":
 
     variables = dict(spec.variables)
     if spec.transport == "stdio":
+        # The SDK leaves the children of a server that exits by itself.
+        stack.push_async_callback(end_family, variables.setdefault(FAMILY, uuid4().hex))
         launch = StdioServerParameters(command=spec.target, args=list(spec.args), env=variables, cwd=spec.cwd)
         transport = stdio_client(launch, errlog=sys.stderr)
     elif spec.transport == "sse":

@@ -67,7 +67,7 @@ class Session:
         )
 
     def save(self) -> None:
-        own = {name: getattr(self, name) for name in ("model", "effort", "chosen", "cost", "context")}
+        own = {name: getattr(self, name) for name in ("scope", "model", "effort", "chosen", "cost", "context")}
         compaction = {"summary": self.history.summary, "compacted": self.history.compacted}
         self.shared.state.save_session(self.id, own | compaction)
 

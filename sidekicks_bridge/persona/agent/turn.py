@@ -13,7 +13,8 @@ from sidekicks_bridge.chat.markdown import well_formed
 from sidekicks_bridge.persona.agent import compaction
 from sidekicks_bridge.persona.agent.history import History
 from sidekicks_bridge.persona.agent.instructions import instructions
-from sidekicks_bridge.persona.agent.request import Failure, Request, Sampling
+from sidekicks_bridge.persona.agent.request import Failure, Request
+from sidekicks_bridge.persona.agent.sampling import Sampling
 from sidekicks_bridge.persona.agent.session import Session
 from sidekicks_bridge.persona.agent.spending import Meter
 from sidekicks_bridge.persona.agent.tools import tools_of
@@ -33,8 +34,6 @@ class Turn:
     """By the plugins."""
     requests: int = 0
     failures: Counter[str] = field(default_factory=Counter)
-    said: list[str] = field(default_factory=list)
-    """The lead's messages."""
 
     async def run(self, role: Role, history: History) -> str:
         """Gives the stop reason. Tools run one after another, so that people are asked one thing at a time."""
@@ -89,6 +88,7 @@ class Turn:
             partial(self.meter.charge, role),
             [tool.definition for tool in tools.values()],
             role.max_history,
+            self.note,
         )
         response = None
         try:
@@ -99,7 +99,6 @@ class Turn:
             kept = response or ModelResponse([TextPart("".join(pieces))])
             if kept.text or kept.tool_calls:
                 history.add(kept)
-            self.said += ["".join(pieces)] if pieces else []
             with anyio.move_on_after(1, shield=True):
                 await self.meter.report()
 

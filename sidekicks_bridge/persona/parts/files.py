@@ -73,8 +73,13 @@ def read_table(path: Path) -> Table:
         refuse(path, (), f"is not valid {suffix[1:].upper()}. {error}")
 
 
-def read_markdown(path: Path) -> tuple[Table, str]:
-    """The front matter, which may be absent, and the body."""
+def read_markdown(path: Path, top: Path | None = None) -> tuple[Table, str]:
+    """The front matter, which may be absent, and the body.
+
+    Any text passes for Markdown and goes into a prompt, so a link must stay under `top`, or in the file's folder.
+    """
+    if not real(path).is_relative_to(real(top or path.parent)):
+        refuse(path, (), "is a link that leads out of its folder. Put the file itself there")
     text = read_lines(path)
     if not (found := _FRONT_MATTER.match(text)):
         return {}, text.strip()
@@ -90,6 +95,12 @@ def inside(manifest: Path, key: Key, name: str) -> Path:
     if "\0" in name or not real(script).is_relative_to(real(manifest.parent)):
         refuse(manifest, key, "leads out of its folder. Name a file inside it")
     return script
+
+
+def visible(folder: Path, *patterns: str) -> list[Path]:
+    """Hidden files are what editors and archivers leave behind."""
+    found = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
+    return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
 
 
 def _yaml(text: str, path: Path) -> object:

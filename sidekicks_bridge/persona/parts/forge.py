@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, Field
 
 from sidekicks_bridge.config.faults import ConfigError, Fault
+from sidekicks_bridge.config.paths import exists, is_folder
 from sidekicks_bridge.config.text import MAX_BYTES
 from sidekicks_bridge.persona.parts.files import (
     Count,
@@ -20,7 +21,11 @@ from sidekicks_bridge.persona.parts.files import (
     read_table,
     refuse,
     shaped,
+    visible,
 )
+
+NAMES = ("forge.yaml", "forge.yml", ".forge.toml", ".forge")
+"""A project that has only commands has only the last, a folder."""
 
 _PARTIAL = re.compile(r"\{\{~?>\s*([^\s{}~]+)\s*~?\}\}")
 _MAX_TEMPLATES = 200
@@ -89,12 +94,19 @@ class Forge:
         return _PARTIAL.findall(self.expand(text))
 
 
+def workflow_in(folder: Path) -> Path | None:
+    folder = folder.parent if folder.name == ".forge" else folder
+    return next(filter(exists, (folder / name for name in NAMES)), None)
+
+
 def read_forge(path: Path) -> Forge:
-    workflow = shaped(Workflow, read_table(path), path)
+    """`path` is the workflow's file, or its project's folder."""
+    path = (is_folder(path) and workflow_in(path)) or path
+    workflow = shaped(Workflow, {} if path.name == ".forge" else read_table(path), path)
     forge = Forge(path, workflow, {_word(command.name): command for command in workflow.commands})
-    for file in sorted((path.parent / ".forge" / "commands").glob("*.md")):
+    for file in visible(path.parent / ".forge" / "commands", "*.md"):
         try:
-            head, body = read_markdown(file)
+            head, body = read_markdown(file, path.parent)
             command = shaped(Command, {"name": file.stem} | head | {"prompt": body}, file)
             forge.commands[_word(command.name)] = command
         except ConfigError as error:

@@ -24,6 +24,11 @@ class Variable(Shape):
     get_url: str = ""
 
 
+class Header(Shape):
+    name: str
+    value: str
+
+
 class OAuth(Shape):
     provider: str = ""
     scopes: list[str] = Field(default_factory=list)
@@ -47,9 +52,14 @@ class Integration(Shape):
     tags: list[str] = Field(default_factory=list)
     transport: Transport
     required_env: list[Variable] = Field(default_factory=list)
+    headers: list[Header] = Field(default_factory=list)
     oauth: OAuth | None = None
     health_check: HealthCheck = HealthCheck()
     setup_instructions: str = ""
+
+    @property
+    def steps(self) -> str:
+        return (self.setup_instructions or self.health_check.setup_instructions).strip()
 
     def how_to_set_up(self, environ: Mapping[str, str]) -> str:
         """Empty when every variable is set."""
@@ -59,7 +69,7 @@ class Integration(Shape):
         names = ", ".join(item.name for item in absent)
         lines = [f"The integration {self.name or self.id} needs {names} in the agent's environment, not in chat."]
         lines += [". ".join(filter(None, [item.label or item.name, item.help, item.get_url])) for item in absent]
-        lines.append((self.setup_instructions or self.health_check.setup_instructions).strip())
+        lines.append(self.steps)
         if oauth := self.oauth:
             lines.append(
                 f"To get the token by OAuth from {oauth.provider}: authorize at {oauth.auth_url} with the scopes "
@@ -69,7 +79,8 @@ class Integration(Shape):
 
 
 def read_integration(path: Path) -> Integration:
-    integration = shaped(Integration, {"id": path.stem} | read_table(path), path)
+    name = path.parent.name if path.name == "MCP.toml" else path.stem
+    integration = shaped(Integration, {"id": name} | read_table(path), path)
     transport = integration.transport
     if transport.type == "stdio" and not transport.command:
         refuse(path, ("transport", "command"), "is missing. Add it")

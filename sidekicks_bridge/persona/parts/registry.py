@@ -9,13 +9,15 @@ from typing import Generic, TypeVar
 from pydantic import Field
 
 from sidekicks_bridge.config.faults import ConfigError, Fault
-from sidekicks_bridge.persona.parts.files import Shape, read_table, shaped
+from sidekicks_bridge.persona.parts.files import Shape, read_table, shaped, visible
 from sidekicks_bridge.persona.parts.integration import Integration, read_integration
 from sidekicks_bridge.persona.parts.plugin import Plugin, read_plugin
 from sidekicks_bridge.persona.parts.skill import Skill, read_skill
-from sidekicks_bridge.persona.providers import BUILT_IN, Catalog
+from sidekicks_bridge.persona.providers import BUILT_IN, KEY_VARIABLES, OWN_KEY, Catalog
 
 T = TypeVar("T")
+AGENT_FOLDERS = ("agent-types", "agents")
+"""Of two agents with one name, the first folder's counts."""
 
 
 @dataclass
@@ -60,7 +62,9 @@ class Registry:
             lambda part: part.provider.id,
         )
         self.integrations: Shelf[Integration] = Shelf(
-            self._files("integrations/*.toml", "mcp/*.toml"), read_integration, lambda part: part.id
+            self._files("integrations/*.toml", "mcp/*.toml") | self._by_folder("mcp/*/MCP.toml"),
+            read_integration,
+            lambda part: part.id,
         )
         self.skills: Shelf[Skill] = Shelf(
             self._folders("skills/*/skill.toml", "skills/*/SKILL.md"), read_skill, lambda part: part.name
@@ -81,6 +85,16 @@ class Registry:
         found = self.providers.get(provider)
         return found or (None if provider in self.providers.broken else BUILT_IN.get(provider))
 
+    def key_variable(self, catalog: Catalog, wished: str) -> str:
+        """A persona may name another variable than the provider's, but not another provider's."""
+        listed = (other.provider.api_key_env for other in self.providers.all()) if wished else ()
+        is_free = wished and wished not in (OWN_KEY, *KEY_VARIABLES.values(), *listed)
+        return wished if is_free else catalog.provider.api_key_env
+
+    def bases(self) -> dict[str, Path]:
+        """The agents that a hand's role can be based on."""
+        return self._by_folder(*(f"{folder}/*/agent.toml" for folder in reversed(AGENT_FOLDERS)))
+
     def faults(self) -> list[Fault]:
         shelves = (self.providers, self.integrations, self.skills, self.plugins, self._aliases)
         return [fault for shelf in shelves for fault in shelf.faults(shelf.paths)]
@@ -91,11 +105,8 @@ class Registry:
     def _files(self, *patterns: str) -> dict[str, Path]:
         return {path.stem: path for path in self.glob(*patterns)}
 
+    def _by_folder(self, *patterns: str) -> dict[str, Path]:
+        return {path.parent.name: path for path in self.glob(*patterns)}
+
     def _folders(self, *patterns: str) -> dict[str, Path]:
-        return {path.parent.name: path.parent for path in self.glob(*patterns)}
-
-
-def visible(folder: Path, *patterns: str) -> list[Path]:
-    """Hidden files are what editors and archivers leave behind."""
-    found = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
-    return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+        return {name: path.parent for name, path in self._by_folder(*patterns).items()}

@@ -79,10 +79,15 @@ def read_skill(folder: Path) -> Skill:
         if not manifest.runtime.entry:
             refuse(path, ("runtime", "entry"), "is missing. Name the script")
         entry = inside(path, ("runtime", "entry"), manifest.runtime.entry)
-    elif not (template := template or (read_markdown(page)[1] if page.exists() else "")):
+    elif not (template := template or _beside(folder)):
         refuse(path, ("prompt", "template"), "is missing. Add it")
     about, schema = manifest.skill, _schema(manifest.input)
     return Skill(about.name or folder.name, about.description, runtime, template, entry, schema, (*manifest.unknown(),))
+
+
+def _beside(folder: Path) -> str:
+    pages = filter(Path.exists, (folder / "SKILL.md", folder / "prompt_context.md"))
+    return next((read_markdown(page)[1] for page in pages), "")
 
 
 def _schema(inputs: dict[str, _Input]) -> Table:

@@ -6,9 +6,9 @@ from pathlib import Path
 from sidekicks_bridge.config.faults import ConfigError, Fault
 from sidekicks_bridge.config.paths import exists, is_folder, locate
 from sidekicks_bridge.persona.definition import Persona
-from sidekicks_bridge.persona.parts.files import read_table, refuse
-from sidekicks_bridge.persona.parts.forge import read_forge
-from sidekicks_bridge.persona.parts.registry import Registry, visible
+from sidekicks_bridge.persona.parts.files import read_table, refuse, visible
+from sidekicks_bridge.persona.parts.forge import NAMES, read_forge, workflow_in
+from sidekicks_bridge.persona.parts.registry import AGENT_FOLDERS, Registry
 from sidekicks_bridge.persona.readers.agent import read_agent
 from sidekicks_bridge.persona.readers.assistant import NAME, assistant
 from sidekicks_bridge.persona.readers.hand import read_hand
@@ -17,8 +17,7 @@ from sidekicks_bridge.persona.readers.shellb import read_shellb
 __all__ = ["Found", "Persona", "find"]
 
 _FILES = ("HAND.toml", "agent.toml", "agent.json")
-_GROUPS = ("agents", "hands")
-_FORGE_FILES = ("forge.yaml", "forge.yml", ".forge.toml")
+_GROUPS = (*AGENT_FOLDERS, "hands")
 _NOTHING = "holds no persona. Give agent.json, agent.toml, HAND.toml or forge.yaml, its folder, or a registry"
 
 
@@ -60,11 +59,19 @@ def _files(place: Path) -> tuple[list[Path], bool]:
         return [place], False
     if own := [place / name for name in _FILES if exists(place / name)]:
         return own[:1], False
-    if many := visible(place, *(f"{group}/*/{name}" for group in _GROUPS for name in _FILES)):
+    if many := _collect(place, *(f"{group}/*" for group in AGENT_FOLDERS)) + _collect(place, "hands/*"):
         return many, True
-    if forge := [place / name for name in _FORGE_FILES if exists(place / name)]:
-        return forge[:1], False
-    return visible(place, *(f"*/{name}" for name in _FILES)), True
+    if forge := workflow_in(place):
+        return [forge], False
+    return _collect(place, "*"), True
+
+
+def _collect(place: Path, *folders: str) -> list[Path]:
+    """For each folder's name, the first file."""
+    files: dict[str, Path] = {}
+    for file in visible(place, *(f"{folder}/{name}" for folder in folders for name in _FILES)):
+        files.setdefault(file.parent.name, file)
+    return list(files.values())
 
 
 def _registry_of(file: Path) -> Path | None:
@@ -74,7 +81,7 @@ def _registry_of(file: Path) -> Path | None:
 
 def _read(file: Path, parts: Registry) -> Persona:
     suffix = file.suffix.lower()
-    if suffix in (".yaml", ".yml") or file.name in _FORGE_FILES:
+    if suffix in (".yaml", ".yml") or file.name in NAMES:
         read_forge(file)
         return replace(assistant(parts), id="forge", title="Forge", path=file, forge=file)
     if suffix not in (".json", ".toml") and exists(file):

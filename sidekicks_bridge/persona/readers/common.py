@@ -6,7 +6,7 @@ from pathlib import Path
 
 def emoji(icon: str) -> str:
     """Later registries name icons of a font, such as `lucide:github`, which chat cannot show."""
-    return icon if len(icon) <= 16 and not icon.isascii() else ""
+    return icon if len(icon) <= (2 if icon.isascii() else 16) else ""
 
 
 def labelled(**facts: str | Sequence[str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from sidekicks_bridge.persona.parts.registry import Registry
 from sidekicks_bridge.persona.readers.agent import AgentFile
 from sidekicks_bridge.persona.readers.common import emoji, folder_id, ignored, labelled
 from sidekicks_bridge.persona.readers.roles import Manifest, Routing, inherit, named
+from sidekicks_bridge.persona.tool_ids import mapped
 
 
 class _Member(Manifest):
@@ -59,10 +60,10 @@ def read_hand(path: Path, data: Table, parts: Registry) -> Persona:
     members = file.agents or ({"main": file.agent} if file.agent else {})
     if not members:
         refuse(path, ("agent",), "is missing. Add [agent], or an [agents.<role>] for each role")
-    bases = {path.parent.name: path for path in parts.glob("agents/*/agent.toml")}
+    bases = parts.bases()
     in_order = sorted(members, key=lambda role: not members[role].coordinator)
     roles = [_role(file, role, members[role], bases, path) for role in in_order]
-    if len(roles) > 1:
+    if len(roles) > 1 and roles[0].may_use("agent_send"):
         roles[0] = replace(roles[0], tools=roles[0].tools | {"agent_send"})
     unused = [note for member in members.values() for note in member.unused()]
     if metadata.frequency not in ("", "on-demand") or metadata.default_active:
@@ -107,7 +108,9 @@ def _role(hand: _Hand, name: str, own: _Member, bases: dict[str, Path], path: Pa
         "skills": _narrowed(hand.skills, own.skills),
     }
     role = member.model_copy(update=shared).role(name)
-    pages = (page for page in (path.with_name(f"SKILL-{Path(name).name}.md"), path.with_name("SKILL.md")))
+    if own.capabilities.tools:
+        role = replace(role, tools=role.tools & mapped([*own.capabilities.tools, "agent_spawn"]))
+    pages = (path.with_name(f"SKILL-{Path(name).name}.md"), path.with_name("SKILL.md"))
     knowledge = next((f"\n\n## Reference Knowledge\n\n{read_markdown(p)[1]}" for p in pages if p.is_file()), "")
     return replace(role, prompt=role.prompt + knowledge, description=own.invoke_hint or role.description)
 

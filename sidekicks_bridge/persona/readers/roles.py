@@ -93,6 +93,8 @@ class Manifest(Shape):
             cost_per_hour=self.resources.max_cost_per_hour_usd,
             tools=tools if can.network else tools - {"web_fetch", "web_search"},
             lacking=lacking(can.tools),
+            allowed=self.tool_allowlist or ANY,
+            blocked=self.tool_blocklist,
             network=can.network,
             shell=can.shell,
             memory_read=can.memory_read,

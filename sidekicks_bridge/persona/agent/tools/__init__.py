@@ -18,5 +18,5 @@ def tools_of(session: Session, role: Role) -> dict[str, Tool]:
     tools += map(skill_tool, setup.skills(role))
     for server in session.servers:
         if server.spec.name in role.integrations or server.spec.name not in setup.persona.integrations:
-            tools += mcp_tools(server)
+            tools += mcp_tools(server, role)
     return {tool.name: tool for tool in tools}

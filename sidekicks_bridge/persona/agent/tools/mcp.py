@@ -6,9 +6,10 @@ from typing import Any
 
 from sidekicks_bridge.persona.agent.servers import Server
 from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError, tool_name
+from sidekicks_bridge.persona.definition import Role
 
 
-def mcp_tools(server: Server) -> list[Tool]:
+def mcp_tools(server: Server, role: Role) -> list[Tool]:
     """Every call asks: that a tool only reads is the server's own claim."""
     return [
         Tool(
@@ -21,6 +22,7 @@ def mcp_tools(server: Server) -> list[Tool]:
             checked=False,
         )
         for tool in server.tools
+        if role.may_use(f"mcp_{server.spec.name}_{tool.name}")
     ]
 
 
