@@ -37,7 +37,8 @@ class Prepared:
 async def prepare(turn: TurnRow, lease: Lease, cwd: Path, channel: str, chat: Chat, services: Services) -> Prepared:
     launch, runtime, config = lease.process.launch, lease.process.runtime, services.config
     settings = launch.agent.settings
-    scope = f"direct {turn.thread.platform} {turn.thread.room}" if turn.direct else f"channel {channel}"
+    place = f"direct {turn.thread.platform} {turn.thread.room}" if turn.direct else f"channel {channel}"
+    scope = f"{_digest(str(config.state_dir))} {turn.agent} {place}"  # Two agents or bridges may serve one persona.
     instructions = "" if launch.starts_with_instructions else settings.instructions
     opened = await open_session(turn, lease, Setup(cwd, settings.mcp_servers, instructions, scope), services)
     session, stored = opened.session, opened.stored
@@ -58,12 +59,16 @@ async def prepare(turn: TurnRow, lease: Lease, cwd: Path, channel: str, chat: Ch
     briefing = write_briefing(
         launch.agent, config.channels[channel], others if config.bridge.max_handoffs else [], outbox, instructions
     )
-    digest = sha256(briefing.encode(errors="replace")).hexdigest()[:16]
+    digest = _digest(briefing)
     context = await gather(turn, stored.seen, chat, services.store)
     passed = await pass_in(context, chat, lease.client, exchange)
     text = write_prompt(turn, context, "" if digest == stored.briefing else briefing, passed.lines)
     stored = replace(stored, seen=context.covers, briefing=digest)
     return Prepared(session, stored, [*passed.blocks, _text(services.mask(text))], exchange, notes + passed.failures)
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _text(text: str) -> Json:

@@ -4,19 +4,9 @@ import json
 import sys
 from http.client import HTTPException
 from typing import Any
-from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 _MOST_BYTES = 1 << 22
-
-
-def address(host: str) -> str:
-    """From a value of OLLAMA_HOST, which may lack its scheme, its host or its port, and may be the one to listen on."""
-    host = host.strip().strip("\"'")
-    parts = urlsplit(host if "://" in host else f"//{host}")
-    name = "127.0.0.1" if parts.hostname in (None, "0.0.0.0", "::") else str(parts.hostname)
-    port = parts.port or {"http": 80, "https": 443}.get(parts.scheme, 11434)
-    return f"{parts.scheme or 'http'}://{f'[{name}]' if ':' in name else name}:{port}{parts.path.rstrip('/')}"
 
 
 def models(url: str) -> dict[str, bool] | None:

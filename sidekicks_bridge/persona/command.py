@@ -14,9 +14,9 @@ from typing import Annotated, NoReturn
 
 from cyclopts import App, Parameter
 
+from sidekicks_bridge.config.extras import how_to_install
 from sidekicks_bridge.persona.options import Options
 
-_NO_EXTRA = "Serving a persona needs the personas extra. In a clone of the bridge: pip install '.[personas]'"
 _NO_CLIENT = (
     "This program speaks ACP through pipes: let the bridge or an editor start it. To try a persona, add --check."
 )
@@ -71,7 +71,7 @@ def _serve(path: Path, options: Options) -> None:
     from sidekicks_bridge.persona.setup import set_up
 
     if not all(map(find_spec, ("pydantic_ai", "openai", "anthropic", "mcp", "markdownify"))):
-        _fail(_NO_EXTRA)
+        _fail(f"Serving a persona needs the `personas` extra: {how_to_install('personas')}")
     found = find(path, options.registry)
     if not found.personas:
         _fail("\n".join(map(str, found.faults)) or f"{path}: holds no agent and no hand")

@@ -22,6 +22,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_OPENS_LINE = re.compile(rf"\n@({_NAME})")
 _BETWEEN = re.compile(r"[\s,:;&+]*(?:(?:and|et)\s+)?", re.IGNORECASE)
 _AFTER_ADDRESS = re.compile(r"[^\S\n]*(?:[,:;](?![^\s\w!/]))?[^\S\n]*(?:\r?\n)*")
 _OWN_COMMAND = re.compile(rf"\s*[/!]({_NAME}):(?=[\w-])")
@@ -73,6 +74,8 @@ def is_agent_command(prompt: str) -> bool:
 
 def handovers(reply: str, agents: Collection[str]) -> dict[str, str]:
     """The agents whose `@name` begins a line, outside code and quotes, each with the text from there to the next."""
+    if not any(name.lower() in agents for name in _OPENS_LINE.findall(f"\n{reply}")):
+        return {}  # The full reading of a long reply would hold up every other thread.
     found = [m for m in _mentions(reply, ()) if m.name in agents and reply[max(0, m.start - 1) : m.start] in "\n"]
     requests: dict[str, str] = {}
     for mention, end in zip(found, [*(later.start for later in found[1:]), len(reply)], strict=False):

@@ -57,9 +57,10 @@ class Tree(ABC):
 
 
 class LocalTree(Tree):
-    def __init__(self, marker: str | None, root: int | None = None) -> None:
+    def __init__(self, marker: str | None, root: int | None = None, *, variable: str = MARKER) -> None:
         """`root` leads its own session. It is not known for a tree that an earlier bridge left behind."""
         self._marker = marker
+        self._variable = variable
         self._sessions = {root} if root else set()
         self._members: set[psutil.Process] = set()
 
@@ -101,7 +102,7 @@ class LocalTree(Tree):
     def _is_marked(self, process: psutil.Process) -> bool:
         with suppress(psutil.Error, OSError):
             if self._marker and process.uids().real == os.getuid():
-                return process.environ().get(MARKER) == self._marker
+                return process.environ().get(self._variable) == self._marker
         return False
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import os
 import platform
 import tempfile
@@ -31,6 +32,7 @@ async def main(names, platforms, encrypted):
 
 
 if __name__ == "__main__":
+    logging.getLogger("nio").setLevel(logging.ERROR)  # The readers' clients note each device that is new to them.
     parser = argparse.ArgumentParser()
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}")
     parser.add_argument("--encrypted", action="store_true", help="Matrix rooms are encrypted, and so is the floor")

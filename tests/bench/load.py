@@ -3,7 +3,6 @@
 import asyncio
 import time
 from statistics import median
-from uuid import uuid4
 
 import psutil
 
@@ -16,18 +15,17 @@ CHUNKS = sum(len(f"w.{number} ") for number in range(WORDS)) / CHUNK
 TURNS, AT_ONCE = 10_000, 20
 
 
-async def other_threads_delay(team, bridge, thread):
-    """From the mention to the agent, and from its word to the reader."""
-    word, start = uuid4().hex, time.time()
-    await team.say(f"@other {word}", thread)
-    return (await team.reply(thread, word)).versions[0][0] - start
+async def other_threads_delay(team):
+    """From a mention to the reply."""
+    start = time.time()
+    return (await team.reply(await team.say("@other hello"), "echo")).versions[0][0] - start
 
 
 async def flood(rig):
     """On Slack, whose fake adds next to nothing, so that the delay is the bridge's."""
     async with rig.warm("slack", agents={"coder": {}, "other": {}}) as (team, bridge):
-        thread = await team.ask("@other hello", "echo")
-        quiet = median([await other_threads_delay(team, bridge, thread) for _ in range(20)])
+        await team.settle("other")
+        quiet = median([await other_threads_delay(team) for _ in range(20)])
         rates, delays = [], []
         for round_ in range(3):
             ended, steps = (
@@ -36,10 +34,10 @@ async def flood(rig):
             )
             await team.say(f"@coder {steps}", by="bob")
             began, probes = (await bridge.event("prompt", message=steps))["at"], 0
-            while not (done := bridge.events("done", message=steps)):
-                delays.append(await other_threads_delay(team, bridge, thread) - quiet)
+            while not (done := bridge.events("done", message=steps)) or time.time() < done[0]["at"] + 0.5:
+                delays.append(await other_threads_delay(team) - quiet)
                 probes += 1
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(0.01)
             rates.append(CHUNKS / (done[0]["at"] - began))
             await until(lambda count=ended + probes: len(bridge.logged("turn ended")) > count)
             await asyncio.sleep(3)

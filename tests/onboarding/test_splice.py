@@ -9,7 +9,6 @@ from sidekicks_bridge.config.env_file import read_env_file
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.onboarding.importing.splice import Shared, add
 from sidekicks_bridge.onboarding.init.files import secrets_text
-from sidekicks_bridge.onboarding.ollama import address
 from sidekicks_bridge.onboarding.writing import block
 
 DATA = {"agents": [{"name": "a", "args": ["x"]}], "channels": [{"name": "c", "agents": ["a"]}, {"name": "d"}], "m": {}}
@@ -92,11 +91,3 @@ def test_any_secret_reads_back(tmp_path_factory, values):
     path, variables = tmp_path_factory.getbasetemp() / "secrets.env", dict(zip("AB", values, strict=True))
     path.write_bytes(secrets_text(variables).encode())
     assert read_env_file(path) == variables
-
-
-def test_ollama_host_as_people_set_it():
-    hosts = ["", "0.0.0.0", ":8080", "box", "[::1]:1", "https://box/ollama/"]
-    assert list(map(address, hosts)) == [
-        *("http://127.0.0.1:11434", "http://127.0.0.1:11434", "http://127.0.0.1:8080"),
-        *("http://box:11434", "http://[::1]:1", "https://box:443/ollama"),
-    ]

@@ -37,7 +37,7 @@ def test_check_lists_the_good_beside_the_broken_and_imports_no_sdk(tmp_path):
 def test_without_the_extra_it_says_how_to_install_it():
     hidden = "import sys; sys.modules['pydantic_ai'] = None; from sidekicks_bridge.persona.command import main; main()"
     done = run(sys.executable, "-c", hidden, "assistant")
-    assert done.returncode == 2 and "pip install '.[personas]'" in done.stderr
+    assert done.returncode == 2 and "pip install 'sidekicks-bridge[personas]'" in done.stderr
 
 
 async def test_it_sends_nothing_of_the_sdks_variables_and_ends_its_commands_when_terminated(tmp_path, model):

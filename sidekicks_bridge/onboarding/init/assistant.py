@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sidekicks_bridge.onboarding import ollama, personas
 from sidekicks_bridge.onboarding.init.team import Member
 from sidekicks_bridge.onboarding.terminal import CannotGoOn, Terminal, one_of
+from sidekicks_bridge.persona.endpoints import ollama_address
 from sidekicks_bridge.persona.parts.registry import Registry
 from sidekicks_bridge.persona.providers import DEFAULT_MODELS, KEY_VARIABLES, OLLAMA
 from sidekicks_bridge.persona.readers.assistant import assistant
@@ -39,7 +40,7 @@ class Models:
 
 def find_models() -> Models:
     try:
-        url = ollama.address(os.environ.get("OLLAMA_HOST", ""))
+        url = ollama_address(os.environ.get("OLLAMA_HOST", ""))
     except ValueError:
         raise CannotGoOn("OLLAMA_HOST is not an address. Write it like 127.0.0.1:11434.") from None
     listed = ollama.models(url)

@@ -10,7 +10,6 @@ from subprocess import PIPE, STDOUT
 from uuid import uuid4
 
 import anyio
-import psutil
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
 from sidekicks_bridge.runtimes.tree import LocalTree
@@ -30,15 +29,6 @@ class Outcome:
     def failure(self) -> str:
         ending = "ran out of time, and was ended" if self.status is None else f"exited with status {self.status}"
         return "" if self.status == 0 else f"It {ending}. {self.errors[-2000:]}".strip()
-
-
-class _Family(LocalTree):
-    """Has a marker of its own, so that the bridge's stays, by which it finds what a killed agent left."""
-
-    def _belongs(self, process: psutil.Process) -> bool:
-        with suppress(psutil.Error, OSError):
-            return super()._belongs(process) or process.environ().get(FAMILY) == self._marker
-        return False
 
 
 async def run(
@@ -66,7 +56,7 @@ async def run(
 async def end_family(marker: str, root: int | None = None) -> None:
     """All that was started with this value of `FAMILY`, also when the caller is cancelled."""
     with anyio.CancelScope(shield=True):
-        await _Family(marker, root).end()
+        await LocalTree(marker, root, variable=FAMILY).end()
 
 
 def interpreter(runtime: str, env: Mapping[str, str]) -> str:
