@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from html import unescape
 from urllib.parse import unquote
 
@@ -107,11 +108,7 @@ class Reader:
         for user, label in pills:
             if user not in (self.bot, label) and (name := as_name(label)) != label:
                 text = re.sub(rf"{re.escape(label)}(?!\w)", name.replace("\\", "\\\\"), text, count=1)
-        bot = re.escape(self.bot)
-        link = (
-            rf"\[[^\]\n]{{0,256}}\]\(https://matrix\.to/#/(?:@|%40){bot[1:].replace(':', '(?::|%3A)')}(?:\?[^)\s]*)?\)"
-        )
-        marked = _mark(rf"{link}|(?<![\w/]){bot}(?![\w-]|\.\w)", text)
+        marked = _mark(_id_or_link(self.bot), text)
         if marked == text:
             for label in (label for user, label in pills if user == self.bot and 0 < len(label) <= _MAX_NAME):
                 marked = _mark(_word(label), marked, count=1)
@@ -195,3 +192,11 @@ def _object(holder: Json, key: str) -> Json:
 def _event_id(holder: Json) -> MessageId | None:
     value = holder.get("event_id")
     return MessageId(value) if isinstance(value, str) and value.isprintable() else None
+
+
+@cache
+def _id_or_link(user: str) -> str:
+    written = re.escape(user)
+    in_url = written[1:].replace(":", "(?::|%3A)")
+    link = rf"\[[^\]\n]{{0,256}}\]\(https://matrix\.to/#/(?:@|%40){in_url}(?:\?[^)\s]*)?\)"
+    return rf"{link}|(?<![\w/]){written}(?![\w-]|\.\w)"

@@ -34,6 +34,7 @@ class Rooms:
         self._host = host
         self._joined: dict[RoomId, MatrixRoom] = {}
         self._encrypted: dict[RoomId, Encrypted | None] = {}
+        self._sealed: set[RoomId] = set()
         self.upgrades: dict[RoomId, Upgrade] = {}
         """By the room that is the replacement."""
         self.current = False
@@ -71,13 +72,12 @@ class Rooms:
         """
         if not (encrypted := self.encryption(room) if event.get("type") == "m.room.message" else None):
             return False
-        late = news and self._host.recall(f"sealed {room}")
+        late = news and self._is_sealed(room)
         return bool(late or event.get("origin_server_ts", encrypted.since) >= encrypted.since)
 
     def sealing(self, rooms: Iterable[RoomId]) -> dict[str, str]:
         """What to store together with news of these rooms."""
-        keys = (f"sealed {room}" for room in rooms if self.encryption(room))
-        return {key: "yes" for key in keys if not self._host.recall(key)}
+        return {f"sealed {room}": "yes" for room in rooms if self.encryption(room) and not self._is_sealed(room)}
 
     def has_joined(self, room: RoomId, user: UserId) -> bool:
         known = self._joined.get(room)
@@ -97,6 +97,11 @@ class Rooms:
         """With the id added when two people in the room share the name."""
         known = self._joined.get(room)
         return str((known and known.user_name(user)) or user)
+
+    def _is_sealed(self, room: RoomId) -> bool:
+        if room not in self._sealed and self._host.recall(f"sealed {room}"):
+            self._sealed.add(room)
+        return room in self._sealed
 
     def _apply(self, room: RoomId, event: Json) -> None:
         known, at = self._joined[room], event.get("origin_server_ts", 0)

@@ -1,11 +1,12 @@
 """Small values that a platform's adapter and pacer keep across restarts."""
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import facts
 from sidekicks_bridge.store.upserts import upsert
 
+_GET = select(facts.c.value).where(facts.c.platform == bindparam("platform"), facts.c.key == bindparam("key"))
 _SET = upsert(facts, "value")
 
 
@@ -14,7 +15,7 @@ class Facts:
         self._db = db
 
     def get(self, platform: str, key: str) -> str | None:
-        rows = self._db.rows(select(facts.c.value).where(facts.c.platform == platform, facts.c.key == key))
+        rows = self._db.rows(_GET, {"platform": platform, "key": key})
         return rows[0].value if rows else None
 
     def set(self, platform: str, key: str, value: str) -> None:

@@ -23,6 +23,8 @@ async def checkout_of(agent: Agent, runtime: Runtime, cwd: Path) -> Hashable | N
     if top is None:
         return None
     inner = agent.inner_workspace
+    if agent.place.shares_files:
+        return top
     outside = real(agent.workspace / top.relative_to(inner)) if top.is_relative_to(inner) else top
-    is_here = agent.place.shares_files or (not agent.place.is_remote and exists(outside / ".git"))
+    is_here = not agent.place.is_remote and exists(outside / ".git")
     return outside if is_here else (agent.place, top)
