@@ -166,7 +166,7 @@ class Post:
         if draft.message is None:
             return Priority.FIRST_WORDS, self._since + _STATUS_DELAY
         # Each edit stores the whole message again. Slowing down with its size keeps the total in line with its length.
-        pause = max(0.2 if self._news else 1.0, len(draft.text) / 12_000, self._calls / 200)
+        pause = max(0.2 if self._news else 1.0, len(draft.text) / 4800, self._calls / 200)
         return Priority.PROGRESS, self._last_call + min(pause, 5.0)
 
     def next_call(self, fullness: Callable[[Content], float], now: float) -> Call | None:

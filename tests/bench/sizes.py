@@ -5,7 +5,8 @@ import random
 import subprocess
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from statistics import median
 from uuid import uuid4
 
 import psutil
@@ -22,8 +23,10 @@ class Cost:
     seconds: float = 0
     cpu: float = 0
     """The bridge's."""
-    sent: int = 0
+    sent: float = 0
     """Characters, in all versions of all messages."""
+    floor: float = 0
+    """Seconds that the server takes to give a bare client the same."""
 
 
 @contextmanager
@@ -79,7 +82,9 @@ def chinese(rng, size):
 
 
 async def long_stream(team, bridge, words):
-    return await replied(team, bridge, ["stream", words, 50])
+    cost = await replied(team, bridge, ["stream", words, 50])
+    cost.sent /= sum(len(f"w{number} ") for number in range(words)) / words  # Later words are longer.
+    return cost
 
 
 async def tool_calls(team, bridge, count):
@@ -130,7 +135,14 @@ async def catching_up(team, bridge, count):
     start = time.time()
     await bridge.start()
     said = await team.reply(thread, "echo: last", limit=300)
-    return Cost(said.versions[0][0] - start, cpu_of(bridge))
+    cost = Cost(said.versions[0][0] - start, cpu_of(bridge))
+    if team.platform == "matrix":
+        start, page = time.time(), {}
+        for _ in range(count // 500):
+            query = {"dir": "b", "limit": 500, "from": page.get("end")}
+            page = await team.ana.client.call("GET", "rooms", team.room, "messages", query=query)
+        cost.floor = time.time() - start
+    return cost
 
 
 async def configured(team, bridge, agents):
@@ -173,7 +185,7 @@ CASES = {
     "A reply in single-word chunks, 100 KB and 1 MB": (saying(lambda rng, size: prose(size, rng.random()), 6), 100_000),
     "A table, 100 KB and 1 MB": (saying(table, 1000), 100_000),
     "Chinese text, 30,000 and 300,000 characters": (saying(chinese, 100), 30_000),
-    "A stream of 5 s and 50 s": (long_stream, 250),
+    "A stream of 10 s and 100 s": (long_stream, 500),
     "500 and 5,000 tool calls": (tool_calls, 500),
     "A file in, 2.5 and 25 MB": (file_in, 2_500_000),
     "A file out, 2.5 and 25 MB": (file_out, 2_500_000),
@@ -181,18 +193,23 @@ CASES = {
 }
 
 
+SLOW = (long_stream, deep_thread, catching_up, configured)
+
+
 async def compared(rig, platform, name, measure, size):
     async with rig.warm(platform) as (team, bridge):
-        costs, peaks = [], [peak_of(bridge)]
+        costs, peaks = [], []
         for each in (size, 10 * size):
-            costs.append(await measure(team, bridge, each))
+            runs = [await measure(team, bridge, each) for _ in range(1 if measure in SLOW else 3)]
+            costs.append(Cost(*map(median, zip(*map(astuple, runs), strict=True))))
             peaks.append(peak_of(bridge))
         small, large = costs
         growth = {"time": large.seconds / small.seconds, "CPU": large.cpu / small.cpu}
         growth |= {"sent": large.sent / small.sent} if small.sent else {}
         result = f"{ms(small.seconds)} and {ms(large.seconds)}; "
+        result += f"the server alone {ms(small.floor)} and {ms(large.floor)}; " if small.floor else ""
         result += ", ".join(f"{what} × {factor:.1f}" for what, factor in growth.items())
-        result += f"; +{(peaks[1] - peaks[0]) / 1e6:.0f} and +{(peaks[2] - peaks[0]) / 1e6:.0f} MB"
+        result += f"; peak {peaks[0] / 1e6:.0f} and {peaks[1] / 1e6:.0f} MB"
         yield Row(f"{name}, {platform}", result, target="× 10", met=max(growth.values()) <= 10.5)
         if measure is configured:
             result = ", ".join([f"{what} {ms(took)}" async for what, took in among_many(team, bridge)])
