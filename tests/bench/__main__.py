@@ -9,11 +9,19 @@ import tempfile
 from pathlib import Path
 
 from sidekicks_matrix.demo.synapse import Synapse
-from tests.bench import features, load, matrix, real, reports, sizes, slack, status
+from tests.bench import features, load, matrix, real, reports, runtimes, sizes, slack, status
 from tests.bench.rig import Rig
 
 USUAL = {**matrix.GROUPS, **slack.GROUPS, **features.GROUPS}
-GROUPS = {**USUAL, **sizes.GROUPS, **reports.GROUPS, **load.GROUPS, **status.GROUPS, "real": real.real}
+GROUPS = {
+    **USUAL,
+    **sizes.GROUPS,
+    **reports.GROUPS,
+    **load.GROUPS,
+    **status.GROUPS,
+    **runtimes.GROUPS,
+    "real": real.real,
+}
 
 
 async def main(names, platforms, encrypted):

@@ -127,7 +127,7 @@ def test_a_missing_driver_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     monkeypatch.delitem(sys.modules, backend.__name__)
     monkeypatch.delattr("sidekicks_bridge.store.postgres")
-    assert "its postgres extra" in refusal("postgresql://127.0.0.1:1/none")
+    assert "the `postgres` extra" in refusal("postgresql://127.0.0.1:1/none")
 
 
 def test_the_audit_trail_cannot_be_truncated(postgres):
