@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio
 
+from sidekicks_bridge.errors import both
 from sidekicks_bridge.runtimes.run import Output
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.branches import commit_of, default_branch
@@ -39,10 +40,10 @@ class Changes:
 async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> Changes:
     """A thread's worktree is shown whole. Of another checkout only `below` is, as the rest is not the agent's."""
     scope = "." if as_worktree(git.runtime, git.top) else f":(literal){below}"
-    compared = (await _base(git), "--", scope, f":(exclude,glob)**/{HOME}/**")
     scratch = await git.runtime.do(git.runtime.new_temporary_folder)
     try:
-        git = await _with_new_files(await git.for_files(), scratch, scope)
+        base, git = await both(_base(git), _with_new_files(git, scratch, scope))
+        compared = (base, "--", scope, f":(exclude,glob)**/{HOME}/**")
         patch, stat = await git.run(*_DIFF, *compared, limit=limit), ""
         if len(patch.data) > stat_above or patch.cut:
             stat = _whole_lines(await git.run(*_DIFF, *_STAT, *compared, limit=_MAX_STAT)).rstrip()
@@ -79,10 +80,11 @@ async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
         # Quoted, since a colon would separate two paths.
         "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(objects), ensure_ascii=False),
     }
+    git, entries = await both(git.for_files(), git.text("ls-files", "--stage", "-z", "--", scope))
     git = replace(git, overrides=overrides)
     # `add` would run git in each submodule, with the filters that its own configuration names.
-    entries = (await git.text("ls-files", "--stage", "-z", "--", scope)).split("\0")
-    submodules = (":(exclude,literal)" + entry.partition("\t")[2] for entry in entries if entry.startswith("160000 "))
+    links = (entry for entry in entries.split("\0") if entry.startswith("160000 "))
+    submodules = (":(exclude,literal)" + entry.partition("\t")[2] for entry in links)
     # Status 1: something could not be added, such as an empty repository inside this one.
     await git.run("add", "--intent-to-add", "--ignore-errors", "--", scope, *submodules, accept=(0, 1))
     return git

@@ -3,10 +3,11 @@
 import asyncio
 import random
 import time
+from functools import partial
 from statistics import median
 from uuid import uuid4
 
-from tests.bench.rig import REST, Row, floor, ms
+from tests.bench.rig import REST, Row, floor_sample, ms
 from tests.support.bridge import script
 from tests.support.waiting import until
 
@@ -38,9 +39,12 @@ async def timed(team, thread, words, act):
     return await until(seen) - start
 
 
-async def command(team, text):
-    thread = await team.ask(f"@coder {script(['shell', 'echo LIMIT=2 > app.py; echo done'])}", "done", by="boss")
-    return [await timed(team, thread, COMMANDS[text], team.say(text, thread, by="boss")) for _ in range(SAMPLES)]
+async def changed_thread(team):
+    return await team.ask(f"@coder {script(['shell', 'echo LIMIT=2 > app.py; echo done'])}", "done", by="boss")
+
+
+async def command(text, thread, team):
+    return await timed(team, thread, COMMANDS[text], team.say(text, thread, by="boss"))
 
 
 async def request_shown(team):
@@ -87,26 +91,33 @@ def file_out(size):
 
 
 FEATURES = {
-    "Mention to a request shown": (request_shown, SAMPLES),
-    "`!approve` to the reply going on": (approved, SAMPLES),
-    "Mention to a second agent's reply, by handover": (handed_over, SAMPLES),
-    "Mention to reply, in a new worktree": (new_worktree, SAMPLES),
-    "A 10 KB file in, with its upload, to the reply": (file_in(10_000), SAMPLES),
-    "Mention to a 10 KB file out, downloaded": (file_out(10_000), SAMPLES),
+    "Mention to a request shown": request_shown,
+    "`!approve` to the reply going on": approved,
+    "Mention to a second agent's reply, by handover": handed_over,
+    "Mention to reply, in a new worktree": new_worktree,
+    "A 10 KB file in, with its upload, to the reply": file_in(10_000),
+    "Mention to a 10 KB file out, downloaded": file_out(10_000),
 }
 
 
 async def measure_all(rig, team):
+    """Each with the floor of that moment, since the server's speed drifts."""
     settings = {name: {"isolation": "worktree"} for name in ("coder", "reviewer")}
     budgets = [{"person": "*", "turns": 10**6, "per": "month"}]
     served = rig.served(team, True, agents={name: {} for name in settings}, per_agent=settings, budgets=budgets)
     async with served:
         for _ in range(15):
             await team.settle()
-        results = {"F": await floor(team)} if team.platform == "matrix" else {}
-        results |= {f"`{text}`": median(await command(team, text)) for text in COMMANDS}
-        for name, (measure, samples) in FEATURES.items():
-            results[name] = median([await measure(team) for _ in range(samples)])
+        room, results = await team.new_room(invite=False), {}
+        threads = {text: await changed_thread(team) for text in COMMANDS}
+        commands = {f"`{text}`": partial(command, text, thread) for text, thread in threads.items()}
+        for name, measure in (commands | FEATURES).items():
+            times, floors = [], []
+            for _ in range(SAMPLES):
+                times.append(await measure(team))
+                await asyncio.sleep(REST)
+                floors.append(await floor_sample(team, room) if team.platform == "matrix" else 0)
+            results[name] = median(times), median(floors)
         return results
 
 
@@ -114,9 +125,8 @@ async def features(rig):
     """Slack's figures are against the fake with no rate limit, so they are the bridge's own time."""
     on_matrix = await measure_all(rig, await rig.team("matrix"))
     on_slack = await measure_all(rig, await rig.team("slack"))
-    f = on_matrix.pop("F")
-    for name, took in on_matrix.items():
-        result = f"Matrix {ms(took)} = {took / f:.1f} F; Slack {ms(on_slack[name])}"
+    for name, (took, f) in on_matrix.items():
+        result = f"Matrix {ms(took)} = {took / f:.1f} F; Slack {ms(on_slack[name][0])}"
         is_command = name.strip("`") in COMMANDS
         yield Row(name, result, target="3 F" * is_command, met=took <= 3 * f if is_command else None)
 

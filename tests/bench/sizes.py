@@ -1,6 +1,7 @@
 """Each feature at a usual size and at ten times that: the time, and how the bridge's work grows."""
 
 import asyncio
+import itertools
 import random
 import subprocess
 import time
@@ -16,6 +17,8 @@ from tests.support.bridge import PROGRAM, script
 from tests.support.waiting import until
 
 END = "THE END"
+SEEDS = itertools.count()
+"""A text that came before would be in a cache."""
 
 
 @dataclass
@@ -66,7 +69,7 @@ async def replied(team, bridge, *steps):
 
 def saying(write, chunk):
     async def measure(team, bridge, size):
-        (path := bridge.folder / "reply.md").write_text(write(random.Random(size), size)[:size] + "\n\n")
+        (path := bridge.folder / "reply.md").write_text(write(random.Random(next(SEEDS)), size)[:size] + "\n\n")
         return await replied(team, bridge, ["say_file", str(path), chunk])
 
     return measure
