@@ -8,6 +8,8 @@ from statistics import median
 from uuid import uuid4
 
 from tests.bench.rig import REST, Row, floor_sample, ms
+from tests.persona.model import scripted_model
+from tests.persona.rig import PROGRAM as PERSONA
 from tests.support.bridge import script
 from tests.support.waiting import until
 
@@ -131,4 +133,18 @@ async def features(rig):
         yield Row(name, result, target="3 F" * is_command, met=took <= 3 * f if is_command else None)
 
 
-GROUPS = {"features": features}
+async def persona(rig):
+    """On a scripted model, beside the scripted agent in the same run."""
+    for platform in rig.platforms:
+        async with scripted_model() as model:
+            helper = {"command": PERSONA, "args": ["assistant", "--model", "m", "--base-url", f"{model.url}/v1"]}
+            async with rig.warm(platform, agents={"coder": {}, "helper": helper}) as (team, _):
+                await team.ask("@helper hello", "Done.")
+                times = {"helper": [], "coder": []}
+                for _ in range(2 * SAMPLES):
+                    for name, words in (("helper", "Done."), ("coder", "echo")):
+                        times[name].append(await timed(team, None, words, team.say(f"@{name} hello")))
+        yield Row(f"Mention to a persona's reply, {platform}", *(ms(median(each)) for each in times.values()))
+
+
+GROUPS = {"features": features, "persona": persona}
