@@ -71,5 +71,9 @@ class Place:
         return self.kind in ("local", "account")
 
     @property
+    def is_boxed(self) -> bool:
+        return self.kind in ("container", "sbx")
+
+    @property
     def is_remote(self) -> bool:
         return self.kind in ("ssh", "kubernetes")

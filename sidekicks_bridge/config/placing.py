@@ -13,7 +13,7 @@ from sidekicks_bridge.config.variables import VARIABLE_NAME
 
 def misplaced(agent: Agent, index: int, sidekicks: Document, bridge: Document) -> Iterator[Fault]:
     own, settings, kind = ("agents", agent.name), agent.settings, agent.place.kind
-    boxed = kind in ("container", "sbx")
+    boxed = agent.place.is_boxed
     unfit = {
         "remote": settings.remote and boxed,
         "runAs": settings.run_as and (agent.place.is_remote or agent.place.as_written),

@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import mkstemp
 
 from sidekicks_bridge.config.paths import is_folder, real
+from sidekicks_bridge.store.files import new_file
 
 DEFAULT_WORKSPACE = "sidekicks-work"
 
@@ -45,18 +45,11 @@ def changing() -> Iterator[Changes]:
 
 def _swap(path: Path, content: bytes) -> None:
     """In one step, so that a reader or a kill meets the old file or the new. Its mode and owner stay."""
-    handle, name = mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(handle)
+    with new_file(path, replace=True) as draft:
+        draft.write_bytes(content)
         status = path.stat()
-        os.chown(name, status.st_uid, status.st_gid)
-        shutil.copymode(path, name)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+        os.chown(draft, status.st_uid, status.st_gid)
+        shutil.copymode(path, draft)
 
 
 def _remove_if_empty(folder: Path) -> None:

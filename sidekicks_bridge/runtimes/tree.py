@@ -10,10 +10,12 @@ import anyio
 import psutil
 import structlog
 
+from sidekicks_bridge.config.place import LAUNCHERS
+
 MARKER = "SIDEKICKS_PROCESS"
 """The variable by which a tool that left the agent's process group and lost its parent is still found."""
 
-_DROP_VARIABLES = {"docker", "podman", "sbx", "ssh", "kubectl", "sudo", "doas"}
+_DROP_VARIABLES = {*LAUNCHERS, "ssh", "kubectl", "sudo", "doas"}
 
 log = structlog.get_logger()
 

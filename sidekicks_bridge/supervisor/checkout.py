@@ -13,18 +13,18 @@ from sidekicks_bridge.workspace.layout import locate
 async def checkout_of(agent: Agent, runtime: Runtime, cwd: Path) -> Hashable | None:
     """One that is mounted into a container has the same name as for an agent on the host."""
     try:
-        top = (await runtime.do(locate, runtime, cwd) or [None])[0]
+        if not (found := await runtime.do(locate, runtime, cwd)):
+            return None
+        top = found[0]
     except (OSError, WorkspaceError):
         return None
     except Unreachable:
         if not agent.place.entered_by_command:
             raise
         top = cwd  # The agent's command may be what starts the container.
-    if top is None:
-        return None
-    inner = agent.inner_workspace
     if agent.place.shares_files:
         return top
+    inner = agent.inner_workspace
     outside = real(agent.workspace / top.relative_to(inner)) if top.is_relative_to(inner) else top
     is_here = not agent.place.is_remote and exists(outside / ".git")
     return outside if is_here else (agent.place, top)

@@ -21,8 +21,7 @@ log = structlog.get_logger()
 
 async def set_up(launch: Launch, cwd: Path, marker: str, mask: Masker) -> str | None:
     """Gives why it failed."""
-    variables = {**launch.variables(), MARKER: marker}
-    return await _run(launch.runtime, launch.agent.setup, cwd, variables, _SETUP_LIMIT, mask)
+    return await _run(launch.runtime, launch.agent.setup, cwd, launch.marked_variables(marker), _SETUP_LIMIT, mask)
 
 
 async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
@@ -30,8 +29,8 @@ async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
     agent = launch.agent
     if not agent.after_stop:
         return
-    runtime, cwd, variables = launch.runtime, agent.inner_workspace, {**launch.variables(), MARKER: marker}
-    if agent.place.kind in ("container", "sbx"):
+    runtime, cwd, variables = launch.runtime, agent.inner_workspace, launch.marked_variables(marker)
+    if agent.place.is_boxed:
         runtime, cwd = Local(launch.offered, {}), agent.workspace
         variables = tool_environment(agent.place, launch.offered) | variables
     limit = agent.settings.after_stop_timeout

@@ -86,7 +86,7 @@ class Launch:
         return facts(self) == facts(other)
 
     def command(self, marker: str) -> Command:
-        variables = {**self.variables(), MARKER: marker}
+        variables = self.marked_variables(marker)
         if isinstance(self.runtime, Inner) and self.agent.place.entered_by_command:
             return self.runtime.launcher(self.argv(), self.agent.workspace, variables)
         return self.runtime.command(self.argv(), self.agent.inner_workspace, variables)
@@ -99,6 +99,9 @@ class Launch:
         """Its own. The runtime adds those of the place where it runs."""
         added = {item.name: item.value for item in self.options.values() if not item.name.startswith("-")}
         return {**self._given, **added, **self._asking_variables()}
+
+    def marked_variables(self, marker: str) -> dict[str, str]:
+        return {**self.variables(), MARKER: marker}
 
     def secrets(self) -> Iterator[str]:
         yield from secrets_in({**matching(self.offered, BASE), **self._given})

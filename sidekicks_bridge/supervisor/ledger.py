@@ -23,16 +23,13 @@ class Ledger:
     def __init__(self, records: Processes, mask: Masker) -> None:
         self._records = records
         self._mask = mask
-        self._places: dict[str, Place] = {}
         self._stranded: dict[str, Place] = {}
         """By marker: those whose place could not be reached when they were to be ended."""
 
     def begin(self, marker: str, agent: str, place: Place) -> None:
-        self._places[marker] = place
         self._records.add(marker, agent, place)
 
-    def ended(self, marker: str, *, stranded: bool = False) -> None:
-        place = self._places.pop(marker)
+    def ended(self, marker: str, place: Place, *, stranded: bool) -> None:
         if stranded:
             log.warning("an agent is out of reach, and will be ended when its place is next entered", place=place.name)
             self._stranded[marker] = place
@@ -55,7 +52,7 @@ class Ledger:
                         await launch.runtime.tree(marker).end()
             except Unreachable:
                 stranded = True
-            self.ended(marker, stranded=stranded)
+            self.ended(marker, launch.agent.place, stranded=stranded)
 
     async def end_stranded(self, runtime: Runtime) -> None:
         for marker in [marker for marker, place in self._stranded.items() if place == runtime.place]:
@@ -78,8 +75,8 @@ class Ledger:
             await runtime.do(runtime.close)
             if launch and launch.agent.place == place:
                 await after_stop(launch, marker, self._mask)
-            self._places[marker] = place
-            self.ended(marker, stranded=stranded and any(place == each.agent.place for each in launches.values()))
+            in_use = any(place == each.agent.place for each in launches.values())
+            self.ended(marker, place, stranded=stranded and in_use)
 
         async with anyio.create_task_group() as ending:
             for marker, (agent, place) in self._records.all().items():

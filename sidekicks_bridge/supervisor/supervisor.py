@@ -213,7 +213,7 @@ class Supervisor:
             await self._ledger.end_stranded(process.runtime)
             await process.live()
         finally:
-            self._ledger.ended(process.marker, stranded=process.left_behind)
+            self._ledger.ended(process.marker, process.launch.agent.place, stranded=process.left_behind)
         self._failures[agent] += process.failure is not None
         repeats = self._failures[agent] - 1 if process.failure else 0
         pause = backoff(repeats - 1, first=1.0, longest=_MAX_BACKOFF) if repeats > 0 else 0

@@ -18,7 +18,7 @@ def agent_warnings(config: Config) -> Iterator[tuple[str, str]]:
             yield agent.name, str(refusal).removeprefix("⚠️ ")
         command = launch.command("")
         programs = [command.argv[0]]
-        if agent.place.kind in ("local", "container", "sbx"):
+        if agent.place.kind == "local" or agent.place.is_boxed:
             programs += agent.after_stop[:1]
         if agent.place.kind == "local":
             programs += [*agent.setup[:1], *(server.command for server in agent.settings.mcp_servers if server.command)]
