@@ -37,7 +37,7 @@ fuzz: .venv/dev
 schema: .venv/dev
 	$(BIN)/python -m sidekicks_bridge.config.schema schema
 
-# Pins the newest versions that pyproject.toml allows.
+# Pins the newest versions that pyproject.toml allows. Run it on the oldest Python that is supported: 3.11.2.
 constraints:
 	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -q -e '.[demo,dev,personas,postgres]'
@@ -45,6 +45,7 @@ constraints:
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { echo "Python's venv module is needed: sudo apt install python3-venv"; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/demo: pyproject.toml constraints.txt | $(BIN)/pip

@@ -22,7 +22,7 @@ from sidekicks_bridge.conversation.queue import TurnQueue
 from sidekicks_bridge.conversation.reload import hide_secrets, reload
 from sidekicks_bridge.conversation.schedules import Schedules
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.errors import first_error
+from sidekicks_bridge.errors import ungrouped
 from sidekicks_bridge.language import Language
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.status.observer import Observer
@@ -141,13 +141,14 @@ class _Bridge:
             turns.recover()
             task_status.started()
             try:
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(chat.adapter.listen)
-                    tasks.start_soon(chat.relay.run)
-                    tasks.start_soon(Dispatcher(chat, services, turns, work).run)
-                    tasks.start_soon(serving.schedules.run)
-            except* ChatError as group:
-                log.error("a platform has stopped", platform=name, reason=str(first_error(group)))
+                with ungrouped(ChatError):
+                    async with anyio.create_task_group() as tasks:
+                        tasks.start_soon(chat.adapter.listen)
+                        tasks.start_soon(chat.relay.run)
+                        tasks.start_soon(Dispatcher(chat, services, turns, work).run)
+                        tasks.start_soon(serving.schedules.run)
+            except ChatError as error:
+                log.error("a platform has stopped", platform=name, reason=str(error))
                 await turns.drain(0)
                 chat.relay.checkpoint()
                 del self.serving[name]

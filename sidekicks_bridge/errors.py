@@ -1,6 +1,7 @@
-"""Reads the errors of concurrent tasks."""
+"""Helpers for the errors that concurrent tasks raise."""
 
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import anyio
@@ -10,16 +11,31 @@ B = TypeVar("B")
 
 
 def first_error(error: BaseException) -> BaseException:
-    """What went wrong, out of the groups that tasks wrap it in."""
-    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+    """Return the first error inside any exception groups."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+@contextmanager
+def ungrouped(*kinds: type[BaseException]) -> Iterator[None]:
+    """Replace a group that holds only errors of these kinds by its first error.
+
+    Use this in place of `except*`: before Python 3.11.4, whatever that raises comes out wrapped in a new group.
+    """
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        _, others = group.split(kinds)
+        if others:
+            raise
+        raise first_error(group) from None
 
 
 async def both(first: Coroutine[Any, Any, A], second: Coroutine[Any, Any, B]) -> tuple[A, B]:
-    """Side by side, but failing as one after the other would."""
-    try:
+    """Run two coroutines concurrently. The first error is raised as it is, not in a group."""
+    with ungrouped(BaseException):
         async with anyio.create_task_group() as group:
-            beside = group.create_task(first)
-            own = await second
-    except BaseExceptionGroup as errors:
-        raise first_error(errors) from None
-    return beside.return_value, own
+            task = group.create_task(first)
+            second_result = await second
+    return task.return_value, second_result

@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
+import regex
+
 MASK = "•••"
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(?<![A-Z])(PASS|PAT|AUTH)(?![A-Z])", re.IGNORECASE)
 # A password may hold an @, and a token may stand alone in the place of the user.
-_URL_PASSWORD = re.compile(r"://(?:[^/@\s:]*+:([^/\s]{4,})|((?=[^/@\s:]*\d)[^/@\s:]{16,}+):?)@")
+_URL_PASSWORD = regex.compile(r"://(?:[^/@\s:]*+:([^/\s]{4,})|((?=[^/@\s:]*\d)[^/@\s:]{16,}+):?)@")
 _MAX_OVERLAPS = 100
 _TOKEN_SHAPE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*://)\S{16,}")
 

@@ -9,7 +9,7 @@ import structlog
 
 from sidekicks_bridge.chat.port import ChatError, Host
 from sidekicks_bridge.chat.retry import persist
-from sidekicks_bridge.errors import first_error
+from sidekicks_bridge.errors import ungrouped
 from sidekicks_matrix.api import Client
 from sidekicks_matrix.crypto.encryption import Encryption
 from sidekicks_matrix.errands import pause
@@ -57,14 +57,12 @@ class Account:
 
     async def _until_revoked(self, *jobs: Job) -> None:
         revoked = self._client.revoked = anyio.Event()
-        try:
+        with ungrouped(ChatError):
             async with anyio.create_task_group() as tasks:
                 for job in jobs:
                     tasks.start_soon(job)
                 await revoked.wait()
                 tasks.cancel_scope.cancel()
-        except* ChatError as group:
-            raise first_error(group) from None
 
     def _adopt(self, login: Login) -> None:
         client, device = self._client, login.device

@@ -7,6 +7,8 @@ from functools import cache
 from html import unescape
 from urllib.parse import unquote
 
+import regex
+
 from sidekicks_bridge.chat.events import (
     BOT,
     Deletion,
@@ -25,7 +27,9 @@ from sidekicks_matrix.api import Json
 
 _USER_LINK = re.compile(r"(?:https://matrix\.to/#/@|matrix:u/)([^?/]+)")
 # Not an HTML parser: on one message of misnested tags, those take seconds.
-_LINK = re.compile(r"""<a\s(?:[^<>]*?\s)?href=["']?([^\s"'<>]*+)[^<>]*+>?((?:[^<]++|<(?!/?a\b)[^<>]*+>)*+)""", re.I)
+_LINK = regex.compile(
+    r"""<a\s(?:[^<>]*?\s)?href=["']?([^\s"'<>]*+)[^<>]*+>?((?:[^<]++|<(?!/?a\b)[^<>]*+>)*+)""", regex.I
+)
 _MAX_PILLS, _MAX_NAME = 50, 256
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n?")
 _CODE_OR_QUOTE = r"(?s:```.*?```)|`[^`\n]*`|(?m:^>.*)"

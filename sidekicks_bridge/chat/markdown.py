@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
+import regex
+
 from sidekicks_bridge.chat.events import BOT
 
 _MARKUP = re.compile(r"[\\`*\[\]<>~|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
@@ -32,7 +34,7 @@ def as_name(name: str) -> str:
     So it addresses no agent, and begins no command and no code.
     """
     name = re.sub(f"[@`\0{BOT}]", "", name)
-    return re.sub(r"(?<![\w!/])[!/]++(?=\S)", "", " ".join(name.split()))
+    return regex.sub(r"(?<![\w!/])[!/]++(?=\S)", "", " ".join(name.split()))
 
 
 def listed(names: Iterable[str]) -> str:

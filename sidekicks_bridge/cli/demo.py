@@ -5,13 +5,14 @@ import anyio
 from sidekicks_bridge.chat.demo import DemoError
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.demo.session import run_demo
-from sidekicks_bridge.errors import first_error
+from sidekicks_bridge.errors import ungrouped
 
 
 def demo(*, config: ConfigOption = None) -> None:
     """Try the bridge on a private chat server. With -c it uses your agents, else the known ones that are installed."""
     own = load_or_exit(config) if config else None
     try:
-        anyio.run(run_demo, own)
-    except* DemoError as group:
-        fail(first_error(group))
+        with ungrouped(DemoError):
+            anyio.run(run_demo, own)
+    except DemoError as error:
+        fail(error)

@@ -5,12 +5,14 @@ import anyio
 from sidekicks_bridge.app import serve
 from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
-from sidekicks_bridge.errors import first_error
+from sidekicks_bridge.errors import ungrouped
 from sidekicks_bridge.logs import configure_logs
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.database import StateError
 from sidekicks_bridge.store.home import hold_state
 from sidekicks_bridge.store.passwords import passwords_in
+
+_EXPECTED = (ChatError, StateError, OSError)
 
 
 def run(*, config: ConfigOption = None) -> None:
@@ -20,7 +22,7 @@ def run(*, config: ConfigOption = None) -> None:
     mask = Masker(word for word in passwords_in(str(loaded.database)) if len(word) >= 4)
     configure_logs(mask)
     try:
-        with hold_state(loaded.state_dir, loaded.database):
+        with ungrouped(*_EXPECTED), hold_state(loaded.state_dir, loaded.database):
             anyio.run(serve, loaded, mask)
-    except* (ChatError, StateError, OSError) as group:
-        fail(mask(str(first_error(group))))
+    except _EXPECTED as error:
+        fail(mask(str(error)))

@@ -4,10 +4,12 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+import regex
+
 from sidekicks_bridge.chat.events import BOT
 
 _NAME = r"[A-Za-z][A-Za-z0-9_-]{0,31}"
-_TOKEN = re.compile(
+_TOKEN = regex.compile(
     rf"""
       ^(?P<indent>[ \t]*+)(?P<fence>`{{3,}}+(?=[^`\n]*$)|~{{3,}}+) (?s:.*?)
       # A fence that is indented further, or that names a language, is part of the code.
@@ -20,7 +22,7 @@ _TOKEN = re.compile(
       # Not a package, an address or a Matrix id. Only Latin letters join a word: Chinese leaves no spaces.
       (?![0-9A-Za-zÀ-ɏ_@-]|/\w|\.\w|:[\w-]+\.\w|:localhost\b)
     """,
-    re.VERBOSE | re.MULTILINE,
+    regex.VERBOSE | regex.MULTILINE,
 )
 _OPENS_LINE = re.compile(rf"\n@({_NAME})")
 _BETWEEN = re.compile(r"[\s,:;&+]*(?:(?:and|et)\s+)?", re.IGNORECASE)

@@ -1,4 +1,7 @@
-"""Installs the pinned agents and clients into `.interop/`, each in a folder of its own."""
+"""Installs the pinned agents and clients into `.interop/`, each in a folder of its own.
+
+`python -m tests.interop.install NAME...` only installs.
+"""
 
 import os
 import shutil
@@ -38,22 +41,26 @@ def modules(name):
 
 def install(names):
     path = os.environ.get("PATH", os.defpath)
+    names = [name for name in names if not is_installed(name)]
     if RUN_ON_NODE.intersection(names) or (set(names) - RUN_ON_PYTHON and not shutil.which("npm")):
         node = find_node() or install_node()
         link_node(node)
         path = f"{node.parent}{os.pathsep}{path}"
     for name in names:
         package, folder = PACKAGES[name], ROOT / name
-        stamp = folder / "installed"
-        if not stamp.exists() or stamp.read_text() != package:
-            print(f"Installing {package}", flush=True)
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(parents=True)
-            if name in RUN_ON_PYTHON:
-                install_with_pip(package.split(), folder)
-            else:
-                install_with_npm(package, folder, path)
-            stamp.write_text(package)
+        print(f"Installing {package}", flush=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        if name in RUN_ON_PYTHON:
+            install_with_pip(package.split(), folder)
+        else:
+            install_with_npm(package, folder, path)
+        (folder / "installed").write_text(package)
+
+
+def is_installed(name):
+    stamp = ROOT / name / "installed"
+    return stamp.exists() and stamp.read_text() == PACKAGES[name]
 
 
 def install_with_npm(package, folder, path):
@@ -106,3 +113,7 @@ def evaluate(node, expression):
 def run(command, env=None):
     if subprocess.run(command, env=env, timeout=900).returncode:
         raise SystemExit(f"This failed: {' '.join(map(str, command))}")
+
+
+if __name__ == "__main__":
+    install(sys.argv[1:])
