@@ -13,25 +13,25 @@ from sidekicks_bridge import metrics
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.config.resolved import Config
-from sidekicks_bridge.conversation.channels import Channels
-from sidekicks_bridge.conversation.chat import Chat
-from sidekicks_bridge.conversation.dispatch import Dispatcher
-from sidekicks_bridge.conversation.folders import clear_up
-from sidekicks_bridge.conversation.offers import Offers
-from sidekicks_bridge.conversation.queue import TurnQueue
-from sidekicks_bridge.conversation.reload import hide_secrets, reload
-from sidekicks_bridge.conversation.schedules import Schedules
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.errors import ungrouped
+from sidekicks_bridge.inbound.dispatcher import Dispatcher
 from sidekicks_bridge.language import Language
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.status.observer import Observer
+from sidekicks_bridge.reload import hide_secrets, reload
+from sidekicks_bridge.rooms.channels import Channels
+from sidekicks_bridge.rooms.connection import Chat
+from sidekicks_bridge.sessions.capabilities import Offers
+from sidekicks_bridge.status.collector import Observer
 from sidekicks_bridge.status.serve import serve_status
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.history import History
 from sidekicks_bridge.store.retention import enforce_retention
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
+from sidekicks_bridge.turns.checkouts import clear_up
+from sidekicks_bridge.turns.queue import TurnQueue
+from sidekicks_bridge.turns.schedules import Schedules
 
 _FLUSH_TIMEOUT = 3.0
 
@@ -76,8 +76,8 @@ class _Bridge:
     """Each platform runs by itself, so that one that is down holds up no other."""
 
     def __init__(self, config: Config, store: Store, supervisor: Supervisor, mask: Masker, tasks: TaskGroup) -> None:
-        channels, say = Channels(store.facts, config), Language(config.sidekicks.ui.language)
-        self.services = Services(config, store, supervisor, channels, Offers(store.facts), say, mask, self.reload)
+        channels, say = Channels(store.values, config), Language(config.sidekicks.ui.language)
+        self.services = Services(config, store, supervisor, channels, Offers(store.values), say, mask, self.reload)
         self.serving: dict[str, _Serving] = {}
         self.started = self.draining = False
         self._tasks = tasks

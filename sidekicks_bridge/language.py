@@ -424,7 +424,7 @@ class Explained(Exception):
         self.phrase = phrase
         self.values = values
 
-    def told_in(self, say: Language) -> str:
+    def translated(self, say: Language) -> str:
         return say(self.phrase, **self.values)
 
 

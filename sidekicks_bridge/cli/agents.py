@@ -7,13 +7,13 @@ from typing import Any
 
 from sidekicks_bridge.agents.catalog import KnownAgent, known_agents
 from sidekicks_bridge.agents.detection import Installed, installed
+from sidekicks_bridge.agents.launch import Launch
 from sidekicks_bridge.cli.options import ConfigOption, fail
 from sidekicks_bridge.cli.report import JsonOption, print_json, print_table
-from sidekicks_bridge.config.faults import ConfigError
 from sidekicks_bridge.config.load import load
+from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.onboarding import personas
-from sidekicks_bridge.supervisor.launch import Launch
 
 Row = dict[str, Any]
 

@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
+from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.warnings import agent_warnings
 from sidekicks_bridge.cli.options import ConfigOption, load_or_exit
 from sidekicks_bridge.config.budget import EACH, Budget
 from sidekicks_bridge.config.resolved import Config, Scheduled
 from sidekicks_bridge.config.schedule import zone
 from sidekicks_bridge.routing.cron import next_run
-from sidekicks_bridge.supervisor.launch import Launch
-from sidekicks_bridge.supervisor.warnings import agent_warnings
 
 
 def check(*, config: ConfigOption = None) -> None:

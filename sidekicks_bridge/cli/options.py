@@ -22,8 +22,8 @@ def fail(reason: object, status: int = 1) -> NoReturn:
 
 def load_or_exit(path: Path | None) -> "Config":
     # Here, so that --help need not wait for them.
-    from sidekicks_bridge.config.faults import ConfigError
     from sidekicks_bridge.config.load import load
+    from sidekicks_bridge.config.problems import ConfigError
 
     try:
         return load(path)

@@ -15,7 +15,7 @@ from rich.cells import cell_len
 
 from sidekicks_bridge.cli.options import fail, load_or_exit
 from sidekicks_bridge.store.database import Database, StateError
-from sidekicks_bridge.store.reading import read_database
+from sidekicks_bridge.store.read_only import read_database
 
 JsonOption = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, for programs.")]
 

@@ -10,10 +10,10 @@ import structlog
 from sidekicks_bridge.chat.port import ChatError, Refused
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.config.resolved import Config
-from sidekicks_bridge.conversation.host import StoredHost
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.rooms.host import StoredHost
 from sidekicks_bridge.store.database import StateError, open_database
-from sidekicks_bridge.store.home import hold_state
+from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 
 

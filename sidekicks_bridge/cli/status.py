@@ -9,9 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.cli.report import JsonOption, as_text, print_table
 from sidekicks_bridge.status.chart import totals
-from sidekicks_bridge.status.local import ask
 from sidekicks_bridge.status.snapshot import Snapshot, Turn
-from sidekicks_bridge.status.words import Words
+from sidekicks_bridge.status.translations import Words
+from sidekicks_bridge.status.unix_socket import ask
 
 _TIMEOUT = 10
 _NUMBERS = {"TURN", "TURNS", "SESSIONS", "MEMORY", "FOR", "LEFT", "TOOK", "ENDED"}

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from sidekicks_bridge.cli.options import fail
 from sidekicks_bridge.cli.report import as_text
-from sidekicks_bridge.config.faults import ConfigError
+from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.onboarding.terminal import CannotGoOn
 
 

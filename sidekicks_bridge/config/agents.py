@@ -5,7 +5,7 @@ from pathlib import Path, PurePath
 
 from sidekicks_bridge.config.bridge import AgentSettings
 from sidekicks_bridge.config.document import Document
-from sidekicks_bridge.config.place import ENGINES, LAUNCHERS, Place
+from sidekicks_bridge.config.location import ENGINES, LAUNCHERS, Place
 from sidekicks_bridge.config.resolved import Agent
 from sidekicks_bridge.config.sidekicks import AgentDefinition
 

@@ -9,9 +9,9 @@ from pydantic import Field, SecretStr, StrictBool, create_model, field_validator
 from sidekicks_bridge.config.budget import Budget
 from sidekicks_bridge.config.duration import Duration, PositiveDuration
 from sidekicks_bridge.config.fields import Count, CountOrZero, Phrase, Text, Version, matching
+from sidekicks_bridge.config.location import Remote, Word
 from sidekicks_bridge.config.mcp import McpServer
 from sidekicks_bridge.config.model import Model
-from sidekicks_bridge.config.place import Remote, Word
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
 from sidekicks_bridge.config.schedule import Schedule
 from sidekicks_bridge.config.size import Size

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import EllipsisType
 
-from sidekicks_bridge.config.faults import Fault, Key
 from sidekicks_bridge.config.paths import locate, real
+from sidekicks_bridge.config.problems import Fault, Key
 
 UNREADABLE = object()
 """Stands for a value whose fault is already known. No model accepts it."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
-from sidekicks_bridge.config.faults import CURLY, ConfigError, Fault, in_curly_quotes
+from sidekicks_bridge.config.problems import CURLY, ConfigError, Fault, in_curly_quotes
 from sidekicks_bridge.config.text import read_text
 
 

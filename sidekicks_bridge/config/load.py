@@ -7,20 +7,20 @@ from typing import TypeVar
 
 import platformdirs
 
-from sidekicks_bridge.config import references, timetable
+from sidekicks_bridge.config import references, schedule_rooms
 from sidekicks_bridge.config.agents import resolve_agent
 from sidekicks_bridge.config.bridge import SQLITE, AgentSettings, BridgeFile, with_sections
 from sidekicks_bridge.config.document import Document
 from sidekicks_bridge.config.env_file import read_env_file
-from sidekicks_bridge.config.exposure import exposures, secret_settings
-from sidekicks_bridge.config.faults import ConfigError, Fault
+from sidekicks_bridge.config.location_checks import misplaced
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.paths import exists, is_folder, locate, real
-from sidekicks_bridge.config.people import strangers
-from sidekicks_bridge.config.placing import misplaced
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
+from sidekicks_bridge.config.problems import ConfigError, Fault
 from sidekicks_bridge.config.resolved import Config, Scheduled
+from sidekicks_bridge.config.secret_checks import exposures, secret_settings
 from sidekicks_bridge.config.sidekicks import SidekicksFile
+from sidekicks_bridge.config.user_checks import strangers
 from sidekicks_bridge.config.validate import validate
 from sidekicks_bridge.config.variables import expand
 
@@ -70,7 +70,7 @@ def load(path: Path | None) -> Config:
     bridge = faults.take(validate(with_sections(platforms), document))
     faults.extend(references.within_bridge(document, platforms))
     faults.extend(strangers(document, platforms))
-    schedules = faults.take(timetable.place(bridge.schedules, document, platforms)) if bridge else ()
+    schedules = faults.take(schedule_rooms.place(bridge.schedules, document, platforms)) if bridge else ()
 
     sidekicks_path = _named_file(document, "sidekicks", faults, default="sidekicks.yaml")
     definitions, sidekicks = _read_sidekicks(sidekicks_path, faults) if sidekicks_path else (None, None)

@@ -7,7 +7,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from sidekicks_bridge.config.document import UNREADABLE, Document
-from sidekicks_bridge.config.faults import ConfigError, Fault, Key
+from sidekicks_bridge.config.problems import ConfigError, Fault, Key
 from sidekicks_bridge.config.syntax import syntax_fault
 from sidekicks_bridge.config.text import MAX_BYTES, read_text
 

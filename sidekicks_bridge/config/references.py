@@ -8,9 +8,9 @@ from types import EllipsisType
 
 from sidekicks_bridge.config.budget import EACH
 from sidekicks_bridge.config.document import Document
-from sidekicks_bridge.config.faults import Fault, Key, nearest
 from sidekicks_bridge.config.paths import is_folder
 from sidekicks_bridge.config.platforms import installed_platforms
+from sidekicks_bridge.config.problems import Fault, Key, nearest
 
 
 def within_sidekicks(sidekicks: Document) -> Iterator[Fault]:

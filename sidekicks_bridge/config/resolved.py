@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidekicks_bridge.config.bridge import AgentSettings, BridgeFile
-from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.config.location import Place
 from sidekicks_bridge.config.platforms import Platform, PlatformSettings
 from sidekicks_bridge.config.sidekicks import Channel, SidekicksFile
 

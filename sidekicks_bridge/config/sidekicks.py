@@ -9,8 +9,8 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from sidekicks_bridge.config.duration import Duration
 from sidekicks_bridge.config.fields import Count, Name, Text, Version
+from sidekicks_bridge.config.location import InnerPath
 from sidekicks_bridge.config.model import Model
-from sidekicks_bridge.config.place import InnerPath
 
 # For each type of runtime: the keys that it needs, and the keys that it cannot have.
 _RUNTIME_KEYS: dict[str, tuple[list[str], list[str]]] = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from sidekicks_bridge.config.faults import Fault
+from sidekicks_bridge.config.problems import Fault
 
 _KEY = re.compile(r"""(?:^[ \t-]*|[{,]\s*)["']?([A-Za-z][\w-]*)["']?:(?=\s|$)""")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")

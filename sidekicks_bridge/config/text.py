@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sidekicks_bridge.config.faults import ConfigError, Fault
+from sidekicks_bridge.config.problems import ConfigError, Fault
 
 MAX_BYTES = 1024 * 1024
 

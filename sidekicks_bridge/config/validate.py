@@ -6,8 +6,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from sidekicks_bridge.config.document import Document
-from sidekicks_bridge.config.faults import CURLY, Fault, Key, in_curly_quotes, nearest
 from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.problems import CURLY, Fault, Key, in_curly_quotes, nearest
 
 M = TypeVar("M", bound=Model)
 

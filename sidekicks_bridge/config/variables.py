@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from sidekicks_bridge.config.document import UNREADABLE, Document
-from sidekicks_bridge.config.faults import CURLY, Fault, Key, in_curly_quotes
+from sidekicks_bridge.config.problems import CURLY, Fault, Key, in_curly_quotes
 
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 REFERENCE = re.compile(rf"\$\{{({VARIABLE_NAME})\}}")

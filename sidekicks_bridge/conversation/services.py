@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.config.bridge import AgentSettings
 from sidekicks_bridge.config.resolved import Agent, Config
-from sidekicks_bridge.conversation.channels import Channels
-from sidekicks_bridge.conversation.offers import Offers
 from sidekicks_bridge.language import Language
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.rooms.channels import Channels
+from sidekicks_bridge.sessions.capabilities import Offers
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
 

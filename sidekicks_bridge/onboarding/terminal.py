@@ -11,8 +11,8 @@ from typing import TypeVar
 import anyio
 
 from sidekicks_bridge.chat.port import ChatError, RateLimited, Unavailable
-from sidekicks_bridge.config.faults import nearest
 from sidekicks_bridge.config.paths import exists, is_folder, locate
+from sidekicks_bridge.config.problems import nearest
 from sidekicks_bridge.masking import Masker
 
 T = TypeVar("T")

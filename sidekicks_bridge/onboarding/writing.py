@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from sidekicks_bridge.config.faults import Key
+from sidekicks_bridge.config.problems import Key
 
 # Narrower than YAML allows, so that every reader takes it as text, in a flow collection too.
 _PLAIN = re.compile(r"(?:[A-Za-z/]|--[a-z])[\w./-]*(?: [\w./-]+)*", re.ASCII)

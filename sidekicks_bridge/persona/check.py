@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from sidekicks_bridge.config.faults import ConfigError, Fault
+from sidekicks_bridge.config.problems import ConfigError, Fault
 from sidekicks_bridge.persona import gaps
 from sidekicks_bridge.persona.endpoints import endpoints
 from sidekicks_bridge.persona.options import Options

@@ -43,7 +43,7 @@ def _agent(path: Path, /, *, options: Annotated[Options, Parameter(name="*")] = 
     check
         List each persona with what is missing or unused. Exits 0 when every file could be read, else 2.
     """
-    from sidekicks_bridge.config.faults import ConfigError
+    from sidekicks_bridge.config.problems import ConfigError
 
     try:
         (_check if check else _serve)(path, options)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from urllib.parse import urlsplit
 
-from sidekicks_bridge.config.faults import ConfigError
+from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.persona.definition import Persona, Role
 from sidekicks_bridge.persona.options import Options
 from sidekicks_bridge.persona.parts.forge import Forge, read_forge

@@ -7,7 +7,7 @@ import anyio
 
 from sidekicks_bridge.chat.outgoing import Budget
 from sidekicks_bridge.relay.pacer import Pacer, Priority
-from sidekicks_bridge.store.facts import Facts
+from sidekicks_bridge.store.key_values import Facts
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,10 +21,10 @@ from sidekicks_bridge.chat.port import ChatAdapter, ChatError, RateLimited, Refu
 from sidekicks_bridge.chat.retry import backoff
 from sidekicks_bridge.language import Language, Say
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.draft_store import Shelf
 from sidekicks_bridge.relay.pacer import Priority
 from sidekicks_bridge.relay.pacers import Charged, Pacers
 from sidekicks_bridge.relay.post import Call, Draft, Post
-from sidekicks_bridge.relay.shelf import Shelf
 from sidekicks_bridge.store.store import Store
 
 _CHECKPOINT = 1.0
@@ -71,7 +71,7 @@ class Relay:
         self._store = store
         self._mask = mask
         self._lanes: dict[Thread, _Lane] = {}
-        self._pacers = Pacers(platform, store.facts)
+        self._pacers = Pacers(platform, store.values)
         self._in_flight: Counter[RoomId] = Counter()
         self._unsaved: set[Post] = set()
         self._save_at = inf

@@ -7,11 +7,11 @@ from tempfile import mkdtemp
 
 import anyio
 
-from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.config.location import Place
 from sidekicks_bridge.runtimes.environment import BASE, matching
 from sidekicks_bridge.runtimes.local_folder import LocalFolder
+from sidekicks_bridge.runtimes.process_tree import LocalTree
 from sidekicks_bridge.runtimes.runtime import Command, T, Ts
-from sidekicks_bridge.runtimes.tree import LocalTree
 
 
 class Local:

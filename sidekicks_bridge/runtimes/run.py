@@ -12,9 +12,9 @@ from uuid import uuid4
 import anyio
 from anyio.abc import ByteReceiveStream, Process
 
+from sidekicks_bridge.runtimes.process_tree import MARKER
 from sidekicks_bridge.runtimes.runtime import OPENING, Runtime, Unreachable, closed
 from sidekicks_bridge.runtimes.shell import refusal
-from sidekicks_bridge.runtimes.tree import MARKER
 
 _STDERR_KEPT = 8_000
 _ROOM_TO_CLOSE = 32

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Protocol, TypeVar, TypeVarTuple
 
 from sidekicks_bridge.chat.markdown import code, code_block
-from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.config.location import Place
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.runtimes.folder import Folder
-from sidekicks_bridge.runtimes.tree import Tree
+from sidekicks_bridge.runtimes.process_tree import Tree
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")

@@ -13,8 +13,8 @@ from typing import IO
 
 import anyio
 
-from sidekicks_bridge.config.place import Place
-from sidekicks_bridge.runtimes.doors import preamble, quote
+from sidekicks_bridge.config.location import Place
+from sidekicks_bridge.runtimes.exec_commands import preamble, quote
 from sidekicks_bridge.runtimes.runtime import OPENING, T, Ts, Unreachable, closed
 
 ERRNO = 100

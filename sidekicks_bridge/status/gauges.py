@@ -9,8 +9,8 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest
 
 from sidekicks_bridge import metrics
-from sidekicks_bridge.conversation.approvals.desk import OUTCOMES
-from sidekicks_bridge.status.observer import Observer
+from sidekicks_bridge.approvals.pending import OUTCOMES
+from sidekicks_bridge.status.collector import Observer
 from sidekicks_bridge.status.snapshot import Agent
 from sidekicks_bridge.store.turns import OPEN, State
 

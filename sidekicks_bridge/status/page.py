@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined
 from sidekicks_bridge.config.sidekicks import Ui
 from sidekicks_bridge.status.chart import lay_out, totals
 from sidekicks_bridge.status.snapshot import Snapshot
-from sidekicks_bridge.status.words import Words
+from sidekicks_bridge.status.translations import Words
 
 
 class Page:

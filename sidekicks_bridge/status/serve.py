@@ -9,8 +9,8 @@ import anyio
 import structlog
 from anyio.abc import SocketListener, SocketStream, TaskStatus
 
-from sidekicks_bridge.status.local import listening
-from sidekicks_bridge.status.observer import Observer
+from sidekicks_bridge.status.collector import Observer
+from sidekicks_bridge.status.unix_socket import listening
 
 _PATIENCE, _LIMIT = 1.0, 10.0
 

@@ -12,9 +12,9 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from sidekicks_bridge.status.gate import refuse_strangers
+from sidekicks_bridge.status.auth import refuse_strangers
+from sidekicks_bridge.status.collector import Observer
 from sidekicks_bridge.status.gauges import exposition
-from sidekicks_bridge.status.observer import Observer
 from sidekicks_bridge.status.page import Page
 
 _MENDS = {

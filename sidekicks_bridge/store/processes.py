@@ -5,7 +5,7 @@ import time
 from pydantic import TypeAdapter
 from sqlalchemy import delete, insert, select, update
 
-from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.config.location import Place
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import processes
 

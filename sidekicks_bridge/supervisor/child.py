@@ -7,8 +7,8 @@ from contextlib import suppress
 import anyio
 
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.runtimes.process_tree import Tree
 from sidekicks_bridge.runtimes.runtime import MARKS, Command, Runtime, Unreachable, closed
-from sidekicks_bridge.runtimes.tree import Tree
 
 _BUFFER = 256 * 1024
 _STDERR_KEPT = 32_000

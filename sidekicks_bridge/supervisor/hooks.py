@@ -6,13 +6,13 @@ from pathlib import Path
 import anyio
 import structlog
 
+from sidekicks_bridge.agents.launch import Launch
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.runtimes.doors import tool_environment
+from sidekicks_bridge.runtimes.exec_commands import tool_environment
 from sidekicks_bridge.runtimes.local import Local
+from sidekicks_bridge.runtimes.process_tree import MARKER
 from sidekicks_bridge.runtimes.runtime import Runtime
-from sidekicks_bridge.runtimes.tree import MARKER
 from sidekicks_bridge.supervisor.child import Child
-from sidekicks_bridge.supervisor.launch import Launch
 
 _SETUP_LIMIT = 900.0
 

@@ -7,13 +7,13 @@ import structlog
 
 from sidekicks_bridge.agents.catalog import by_name
 from sidekicks_bridge.agents.client import AgentClient
+from sidekicks_bridge.agents.launch import Launch
 from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
 from sidekicks_bridge.language import Explained, Say
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.runtime import Unreachable
 from sidekicks_bridge.supervisor.child import Child
 from sidekicks_bridge.supervisor.hooks import after_stop
-from sidekicks_bridge.supervisor.launch import Launch
 
 _EXIT_GRACE = 3.0
 

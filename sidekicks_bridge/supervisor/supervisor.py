@@ -12,6 +12,7 @@ import structlog
 from anyio.abc import TaskGroup
 
 from sidekicks_bridge.agents.client import AgentClient
+from sidekicks_bridge.agents.launch import Launch
 from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.chat.retry import backoff
 from sidekicks_bridge.config.resolved import Config
@@ -21,8 +22,7 @@ from sidekicks_bridge.runtimes.environment import offered
 from sidekicks_bridge.runtimes.runtime import Runtime, Unreachable
 from sidekicks_bridge.store.processes import Processes
 from sidekicks_bridge.supervisor.checkout import checkout_of
-from sidekicks_bridge.supervisor.launch import Launch
-from sidekicks_bridge.supervisor.ledger import Ledger
+from sidekicks_bridge.supervisor.orphans import Ledger
 from sidekicks_bridge.supervisor.process import AgentProcess
 from sidekicks_bridge.supervisor.slots import Slots, Ticket, Wait
 

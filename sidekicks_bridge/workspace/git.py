@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sidekicks_bridge.runtimes.run import Limits, Output, run
 from sidekicks_bridge.runtimes.runtime import Runtime
-from sidekicks_bridge.workspace import programs
+from sidekicks_bridge.workspace import git_filters
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 
 TIMEOUT = 60.0
@@ -46,10 +46,10 @@ class Git:
 
     async def for_files(self) -> "Git":
         """For commands that read or write the files of this checkout, which git passes through filters."""
-        listing = await self.run("config", "--show-scope", "-z", "--get-regexp", programs.KEYS, accept=(0, 1))
+        listing = await self.run("config", "--show-scope", "-z", "--get-regexp", git_filters.KEYS, accept=(0, 1))
         if listing.cut:
             raise WorkspaceError("git config wrote too much")
-        return replace(self, settings=programs.cancelling(os.fsdecode(listing.data)))
+        return replace(self, settings=git_filters.cancelling(os.fsdecode(listing.data)))
 
     async def text(self, *args: str, timeout: float = TIMEOUT) -> str:
         output = await self.run(*args, timeout=timeout)

@@ -7,12 +7,12 @@ import structlog
 
 from sidekicks_bridge.runtimes.run import Limits, run
 from sidekicks_bridge.workspace.branches import commit_of, default_branch, is_merged
+from sidekicks_bridge.workspace.creation import clear_remains
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import FILES, OUTBOX, REFUSED
 from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
 from sidekicks_bridge.workspace.git import LONG_TIMEOUT, Git
 from sidekicks_bridge.workspace.layout import WORKTREES, Worktree
-from sidekicks_bridge.workspace.making import clear_remains
 
 _UNDER_WAY = (
     "BISECT_LOG",

@@ -7,13 +7,13 @@ from pathlib import Path
 import structlog
 
 from sidekicks_bridge.runtimes.runtime import Runtime
+from sidekicks_bridge.workspace.creation import make
 from sidekicks_bridge.workspace.diff import Changes, read_changes
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import folder_at
 from sidekicks_bridge.workspace.git import Git
 from sidekicks_bridge.workspace.layout import Worktree, all_worktrees, locate
 from sidekicks_bridge.workspace.locks import exclusive_git, lock_for
-from sidekicks_bridge.workspace.making import make
 from sidekicks_bridge.workspace.removal import reason_to_keep, remove
 
 __all__ = ["Changes", "changes", "ensure_worktree", "remove_finished", "worktree_of", "worktrees_of"]

@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
+from sidekicks_bridge.agents.launch import Launch
 from sidekicks_bridge.language import Explained
-from sidekicks_bridge.supervisor.launch import Launch
 
 # The line, its `env`, its settings, and what the refusal names.
 BYPASSES = [

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from sidekicks_bridge.config.faults import ConfigError
 from sidekicks_bridge.config.load import load
+from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.config.resolved import Config
 
 BRIDGE = """\

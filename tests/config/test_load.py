@@ -4,8 +4,8 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from sidekicks_bridge.config.faults import ConfigError
 from sidekicks_bridge.config.load import load
+from sidekicks_bridge.config.problems import ConfigError
 
 
 def test_the_smallest_files_get_the_defaults(files):

@@ -1,6 +1,6 @@
 import pytest
 
-from sidekicks_bridge.config.place import Place
+from sidekicks_bridge.config.location import Place
 
 BOXED = "    runtime: {type: container, container: box, workspacePath: /workspace}"
 

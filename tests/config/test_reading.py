@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from sidekicks_bridge.config.faults import ConfigError
 from sidekicks_bridge.config.load import load
+from sidekicks_bridge.config.problems import ConfigError
 
 AGENT = {"name": "coder", "command": "goose", "title": "Rédacteur", "icon": "🤖"}
 JSON = {"version": 1, "agents": [AGENT]}

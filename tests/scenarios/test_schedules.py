@@ -2,7 +2,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from sidekicks_bridge.store.database import open_database
-from sidekicks_bridge.store.facts import Facts
+from sidekicks_bridge.store.key_values import Facts
 
 
 async def test_days_of_downtime_leave_no_backlog_but_a_run_that_was_only_just_missed_takes_place(slack, new_bridge):

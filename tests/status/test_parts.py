@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from sidekicks_bridge import metrics
 from sidekicks_bridge.config.status import StatusSettings
 from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.status.auth import refuse_strangers
 from sidekicks_bridge.status.chart import lay_out
-from sidekicks_bridge.status.gate import refuse_strangers
 from sidekicks_bridge.status.memory import Memory
 from sidekicks_bridge.status.snapshot import Day
-from sidekicks_bridge.status.words import Words
+from sidekicks_bridge.status.translations import Words
 from sidekicks_bridge.supervisor.slots import Reason
 from tests.status.visitor import TOKEN
 

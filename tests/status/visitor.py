@@ -8,7 +8,7 @@ import time
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
-from sidekicks_bridge.status.local import ask
+from sidekicks_bridge.status.unix_socket import ask
 from tests.support.waiting import until
 
 ANY_PORT = {"listen": "127.0.0.1:0"}

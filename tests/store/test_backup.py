@@ -6,11 +6,11 @@ import pytest
 
 from sidekicks_bridge.chat.events import Message, Thread
 from sidekicks_bridge.cli.backup import backup as backup_command
-from sidekicks_bridge.conversation.host import StoredHost
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.store.copies import back_up
+from sidekicks_bridge.rooms.host import StoredHost
+from sidekicks_bridge.store.backup import back_up
 from sidekicks_bridge.store.database import StateError, open_database
-from sidekicks_bridge.store.home import hold_state
+from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.turns import TurnRow
 from tests.store.story import Story, restore
@@ -99,7 +99,7 @@ def test_a_queued_turn_survives_a_kill_between_the_seals_but_not_a_folder_of_ano
             ask(Store(db))
         for _ in range(2):
             with monkeypatch.context() as killed, suppress(TypeError):
-                killed.setattr("sidekicks_bridge.store.seals.new_file", None)
+                killed.setattr("sidekicks_bridge.store.restore_detection.new_file", None)
                 serve(tmp_path, database)
         old = seal.read_text()
         assert serve(tmp_path, database) == 1

@@ -10,10 +10,10 @@ from sqlalchemy import insert, text
 from sidekicks_bridge.chat.events import Deletion, Edit, Message, Thread
 from sidekicks_bridge.store.audit import Audit
 from sidekicks_bridge.store.database import StateError, open_database
-from sidekicks_bridge.store.home import hold_state
 from sidekicks_bridge.store.migrations import HEAD
-from sidekicks_bridge.store.reading import read_database
+from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.retention import _delete_some
+from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.tables import facts, metadata
 from sidekicks_bridge.store.threads import StoredSession
@@ -32,8 +32,8 @@ def test_the_migrations_give_the_tables(db):
 def test_only_the_owner_can_read_the_file(tmp_path):
     path = tmp_path / "odd ?#%41 é" / "state.db"
     with open_database(path) as db, read_database(path) as reader:
-        Store(db).facts.set("p", "k", "v")
-        assert Store(reader).facts.get("p", "k") == "v"
+        Store(db).values.set("p", "k", "v")
+        assert Store(reader).values.get("p", "k") == "v"
         assert {file.stat().st_mode & 0o077 for file in (path.parent, *path.parent.iterdir())} == {0}
 
 
@@ -60,34 +60,34 @@ def test_a_second_delivery_does_nothing_and_an_edit_still_arrives(db):
 def test_a_transaction_that_fails_leaves_nothing(db):
     store = Store(db)
     with pytest.raises(KeyError), store.transaction():
-        store.facts.set("p", "k", "v")
+        store.values.set("p", "k", "v")
         raise KeyError
-    assert store.facts.get("p", "k") is None
+    assert store.values.get("p", "k") is None
 
 
 def test_a_failed_statement_fails_its_transaction_even_when_it_is_caught(db):
     store = Store(db)
     with pytest.raises(StateError, match="nowhere"), store.transaction():
-        store.facts.set("p", "k", "v")
+        store.values.set("p", "k", "v")
         with pytest.raises(StateError):
             db.run(text("DELETE FROM nowhere"))
-    assert store.facts.get("p", "k") is None
-    store.facts.set("p", "k", "later")
-    assert store.facts.get("p", "k") == "later"
+    assert store.values.get("p", "k") is None
+    store.values.set("p", "k", "later")
+    assert store.values.get("p", "k") == "later"
 
 
 @pytest.mark.parametrize("then_reads", [True, False])
 def test_a_write_that_fails_unwatched_fails_its_transaction_with_its_own_reason(db, then_reads):
     store = Store(db)
     with pytest.raises(StateError, match=r"(?i)unique"), store.transaction():
-        store.facts.set("p", "k", "v")
+        store.values.set("p", "k", "v")
         db.run(insert(facts), {"platform": "p", "key": "k", "value": "again"})
-        store.facts.set("p", "after", "v")
+        store.values.set("p", "after", "v")
         if then_reads:
-            store.facts.get("p", "k")
+            store.values.get("p", "k")
     assert db.rows(facts.select()) == []
-    store.facts.set("p", "k", "later")
-    assert store.facts.get("p", "k") == "later"
+    store.values.set("p", "k", "later")
+    assert store.values.get("p", "k") == "later"
 
 
 @pytest.mark.parametrize(
@@ -104,12 +104,12 @@ def test_any_text_from_outside_is_stored_and_finds_its_rows_again(db, odd):
     store.threads.set_session(thread, "coder", StoredSession(odd, odd, None, "", 0))
     store.threads.choose(thread, "coder", "model", odd)
     store.audit.add(odd, "asked", thread=thread, detail=odd)
-    store.facts.set("p", odd, odd)
+    store.values.set("p", odd, odd)
 
     assert [received.event.text for received in store.inbox.pending("p")] in ([odd], [kept])
     assert list(store.usage.total(date.min, person=odd).costs.values()) == [2]
     (turn,) = store.turns.unfinished()
-    assert turn.prompt == store.transcript.first(turn.thread).text == store.facts.get("p", odd) == kept
+    assert turn.prompt == store.transcript.first(turn.thread).text == store.values.get("p", odd) == kept
     assert store.threads.session(store.posts.origin("!r", odd).thread, "coder").id == kept
     assert store.threads.choices(thread, "coder") == {"model": kept}
     assert store.threads.lose_session("coder", odd)

@@ -10,11 +10,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select
 
-from sidekicks_bridge.conversation.offers import Offers
-from sidekicks_bridge.relay.shelf import Shelf
+from sidekicks_bridge.relay.draft_store import Shelf
+from sidekicks_bridge.sessions.capabilities import Offers
 from sidekicks_bridge.store.database import open_database
-from sidekicks_bridge.store.home import hold_state
 from sidekicks_bridge.store.migrations import HEAD
+from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.tables import metadata
 
@@ -44,6 +44,6 @@ def test_the_state_of_each_version_opens_whole(version, database, tmp_path):
         assert [draft.text for draft in drafts if draft.owner == f"turn {running.id}"] == ["Half"]
         assert store.posts.origin(running.thread.room, drafts[0].message).thread == running.thread
         assert [(agent, place.kind) for agent, place in store.processes.all().values()] == [("coder", "local")]
-        assert list(Offers(store.facts).of("coder").settings["model"].names) == ["small", "large"]
+        assert list(Offers(store.values).of("coder").settings["model"].names) == ["small", "large"]
         assert store.usage.total(date.min).turns == 5
         assert len(list(store.audit.latest(action="asked"))) == 6

@@ -5,9 +5,9 @@ import pytest
 from sqlalchemy import event
 
 from sidekicks_bridge.chat.events import Message
-from sidekicks_bridge.conversation.host import StoredHost
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.store import seals
+from sidekicks_bridge.rooms.host import StoredHost
+from sidekicks_bridge.store import restore_detection
 from sidekicks_bridge.store.inbox import BATCH
 from sidekicks_bridge.store.store import Store
 from tests.support.waiting import until
@@ -49,7 +49,7 @@ async def test_the_same_state_is_not_written_again(db, store, tmp_path):
 
 async def test_the_seals_follow_work_and_set_no_timer_at_rest(store, tmp_path, monkeypatch):
     sleeps, sleep = [], anyio.sleep
-    monkeypatch.setattr(seals.anyio, "sleep", lambda seconds: sleeps.append(seconds) or sleep(0))
+    monkeypatch.setattr(restore_detection.anyio, "sleep", lambda seconds: sleeps.append(seconds) or sleep(0))
     host, file = StoredHost("p", tmp_path, store, Masker()), tmp_path / "p.seal"
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(store.seals.keep_fresh)
@@ -61,4 +61,4 @@ async def test_the_seals_follow_work_and_set_no_timer_at_rest(store, tmp_path, m
             assert [store.seals.is_broken("p", seal) for seal in (file, tmp_path / "copy")] == [False, True]
         await sleep(0.02)
         tasks.cancel_scope.cancel()
-    assert sleeps.count(seals._EVERY) == 2
+    assert sleeps.count(restore_detection._EVERY) == 2

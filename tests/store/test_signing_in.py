@@ -4,8 +4,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from sidekicks_bridge.conversation.host import StoredHost
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.rooms.host import StoredHost
 from sidekicks_bridge.store.store import Store
 from sidekicks_matrix.login import UnfitDevice, sign_in
 from sidekicks_matrix.settings import MatrixSettings

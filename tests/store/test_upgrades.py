@@ -11,8 +11,8 @@ from sqlalchemy import inspect, text
 
 from sidekicks_bridge.store import migrations
 from sidekicks_bridge.store.database import StateError, open_database
-from sidekicks_bridge.store.home import hold_state
-from sidekicks_bridge.store.reading import read_database
+from sidekicks_bridge.store.read_only import read_database
+from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 
 NEXT = f"{int(migrations.HEAD) + 1:04}"
@@ -43,12 +43,12 @@ def upgrade(tmp_path, monkeypatch):
 
 def fill(database):
     with open_database(database) as db:
-        Store(db).facts.set("p", "k", "old")
+        Store(db).values.set("p", "k", "old")
 
 
 def seen_in(db):
     columns = [column["name"] for column in inspect(db.backend.connection).get_columns("facts")]
-    return Store(db).facts.get("p", "k"), "note" in columns
+    return Store(db).values.get("p", "k"), "note" in columns
 
 
 def test_a_migration_is_all_or_nothing_and_the_older_version_then_refuses_the_state(database, upgrade, monkeypatch):

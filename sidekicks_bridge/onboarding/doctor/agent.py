@@ -10,13 +10,13 @@ from uuid import uuid4
 import anyio
 
 from sidekicks_bridge.agents.client import AgentClient, Setup
+from sidekicks_bridge.agents.launch import Launch
 from sidekicks_bridge.agents.sdk import RequestError
 from sidekicks_bridge.agents.session import Session
 from sidekicks_bridge.agents.settings import Category
 from sidekicks_bridge.chat.onboarding import Report
-from sidekicks_bridge.conversation.sessions import make_it_ask, set_up
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.supervisor.launch import Launch
+from sidekicks_bridge.sessions.opening import make_it_ask, set_up
 from sidekicks_bridge.supervisor.process import AgentProcess
 from sidekicks_bridge.workspace.branches import default_branch
 from sidekicks_bridge.workspace.git import Git

@@ -2,13 +2,13 @@
 
 from anyio import to_thread
 
+from sidekicks_bridge.agents.launch import Launch
 from sidekicks_bridge.chat.onboarding import Report
-from sidekicks_bridge.config.faults import ConfigError
+from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.onboarding import ollama
 from sidekicks_bridge.onboarding.personas import persona_of
 from sidekicks_bridge.persona.endpoints import Endpoint, endpoints
 from sidekicks_bridge.persona.providers import OLLAMA
-from sidekicks_bridge.supervisor.launch import Launch
 
 
 async def examine_persona(launch: Launch, report: Report) -> list[str]:

@@ -8,9 +8,10 @@ from pkgutil import resolve_name
 import anyio
 import structlog
 
+from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.warnings import agent_warnings
 from sidekicks_bridge.chat.onboarding import Checkup
 from sidekicks_bridge.config.resolved import Agent, Config
-from sidekicks_bridge.conversation.reload import hide_secrets
 from sidekicks_bridge.language import Explained
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.onboarding import advice
@@ -20,8 +21,7 @@ from sidekicks_bridge.onboarding.doctor.persona import examine_persona
 from sidekicks_bridge.onboarding.doctor.state import StateVisit, examine_state, running_agents
 from sidekicks_bridge.onboarding.doctor.variables import Variables
 from sidekicks_bridge.onboarding.terminal import CannotGoOn
-from sidekicks_bridge.supervisor.launch import Launch
-from sidekicks_bridge.supervisor.warnings import agent_warnings
+from sidekicks_bridge.reload import hide_secrets
 
 Round = Callable[[Findings], Awaitable[None]]
 

@@ -14,7 +14,7 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.pacers import Pacers
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.errors import NoState, StateError
-from sidekicks_bridge.store.reading import read_database
+from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.store import Store
 
 
@@ -31,7 +31,7 @@ class StateVisit:
     def recall(self, key: str) -> str | None:
         if key not in self._told:
             with suppress(StateError), read_database(self._config.database) as db:
-                return Store(db).facts.get(self._name, key)
+                return Store(db).values.get(self._name, key)
         return self._told.get(key)
 
     def remember(self, key: str, value: str) -> None:
@@ -42,14 +42,14 @@ class StateVisit:
             with suppress(StateError, OSError):
                 self._config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with open_database(self._config.database) as db:
-                    if (facts := Store(db).facts).get(self._name, key) is None:
+                    if (facts := Store(db).values).get(self._name, key) is None:
                         facts.set(self._name, key, value)
                         return True
         return False
 
     def pace(self, budget: Budget) -> float:
         with suppress(StateError), read_database(self._config.database) as db:
-            return Pacers(self._name, Store(db).facts).of([budget]).pacers[budget].rate
+            return Pacers(self._name, Store(db).values).of([budget]).pacers[budget].rate
         return budget.per_second
 
     def hide(self, secret: str) -> None:

@@ -1,9 +1,9 @@
 """Names the variables that an agent probably needs, and is not given."""
 
 from sidekicks_bridge.agents.catalog import by_command, known_agents
+from sidekicks_bridge.agents.launch import Launch
 from sidekicks_bridge.chat.onboarding import Report
 from sidekicks_bridge.config.resolved import Config
-from sidekicks_bridge.supervisor.launch import Launch
 
 
 class Variables:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from sidekicks_bridge.chat.markdown import shorten
-from sidekicks_bridge.config.faults import ConfigError, nearest
+from sidekicks_bridge.config.problems import ConfigError, nearest
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.onboarding.terminal import CannotGoOn, Terminal, one_of, words
 from sidekicks_bridge.persona.readers import Persona, find

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from difflib import unified_diff
 from pathlib import Path
 
-from sidekicks_bridge.config.faults import Key
+from sidekicks_bridge.config.problems import Key
 from sidekicks_bridge.onboarding.importing.splice import Addition, Shared, add
 from sidekicks_bridge.onboarding.terminal import CannotGoOn
 from sidekicks_bridge.onboarding.writing import block

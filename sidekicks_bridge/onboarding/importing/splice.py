@@ -10,7 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, Event, NodeEvent
 
-from sidekicks_bridge.config.faults import Key, spell
+from sidekicks_bridge.config.problems import Key, spell
 from sidekicks_bridge.onboarding.writing import block, inline, printable
 
 Addition = list[object] | Mapping[str, object]

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from sidekicks_bridge.agents.catalog import by_command
-from sidekicks_bridge.config.faults import ConfigError
 from sidekicks_bridge.config.parse import parse
+from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.config.references import within_sidekicks
 from sidekicks_bridge.config.sidekicks import SidekicksFile
 from sidekicks_bridge.config.validate import validate

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sidekicks_bridge.chat.onboarding import Section
-from sidekicks_bridge.config.faults import Key
+from sidekicks_bridge.config.problems import Key
 from sidekicks_bridge.onboarding.init.places import Private
 from sidekicks_bridge.onboarding.init.team import Team
 from sidekicks_bridge.onboarding.writing import block, from_folder

@@ -12,7 +12,7 @@ from uuid import uuid4
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
-from sidekicks_bridge.runtimes.tree import LocalTree
+from sidekicks_bridge.runtimes.process_tree import LocalTree
 
 FAMILY = "SIDEKICKS_COMMAND"
 _KEPT = 500_000

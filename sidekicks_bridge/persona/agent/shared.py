@@ -12,7 +12,7 @@ from sidekicks_bridge.persona.parts.registry import AGENT_FOLDERS
 from sidekicks_bridge.persona.readers import find
 from sidekicks_bridge.persona.setup import Setup
 from sidekicks_bridge.runtimes.environment import BASE, matching
-from sidekicks_bridge.runtimes.tree import MARKER
+from sidekicks_bridge.runtimes.process_tree import MARKER
 
 
 class Shared:

@@ -12,9 +12,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from sidekicks_bridge.config.document import Document
-from sidekicks_bridge.config.faults import ConfigError, Fault, Key, spell
 from sidekicks_bridge.config.model import Model
 from sidekicks_bridge.config.paths import real
+from sidekicks_bridge.config.problems import ConfigError, Fault, Key, spell
 from sidekicks_bridge.config.syntax import syntax_fault
 from sidekicks_bridge.config.text import read_text
 from sidekicks_bridge.config.validate import validate

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, Field
 
-from sidekicks_bridge.config.faults import ConfigError, Fault
 from sidekicks_bridge.config.paths import exists, is_folder
+from sidekicks_bridge.config.problems import ConfigError, Fault
 from sidekicks_bridge.config.text import MAX_BYTES
 from sidekicks_bridge.persona.parts.files import (
     Count,

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
-from sidekicks_bridge.config.faults import ConfigError, Fault
+from sidekicks_bridge.config.problems import ConfigError, Fault
 from sidekicks_bridge.persona.parts.files import Shape, read_table, shaped, visible
 from sidekicks_bridge.persona.parts.integration import Integration, read_integration
 from sidekicks_bridge.persona.parts.plugin import Plugin, read_plugin

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sidekicks_bridge.config.faults import ConfigError, Fault
 from sidekicks_bridge.config.paths import exists, is_folder, locate
+from sidekicks_bridge.config.problems import ConfigError, Fault
 from sidekicks_bridge.persona.definition import Persona
 from sidekicks_bridge.persona.parts.files import read_table, refuse, visible
 from sidekicks_bridge.persona.parts.forge import NAMES, read_forge, workflow_in

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from sidekicks_bridge.config.faults import Key
+from sidekicks_bridge.config.problems import Key
 from sidekicks_bridge.persona.definition import Persona, Role
 from sidekicks_bridge.persona.parts.files import Shape, Table, read_markdown, read_table, refuse, shaped
 from sidekicks_bridge.persona.parts.hand import Metric, Requirement, Setting

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from sidekicks_bridge.runtimes.doors import door
+from sidekicks_bridge.runtimes.exec_commands import door
 from tests.support.postgres import free_port
 from tests.system.deploy.test_files import configuration
 from tests.system.deploy.tools import attempt, find, run

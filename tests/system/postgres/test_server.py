@@ -12,7 +12,7 @@ from sqlalchemy import text
 
 from sidekicks_bridge.store import postgres as backend
 from sidekicks_bridge.store.database import StateError, open_database
-from sidekicks_bridge.store.reading import read_database
+from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.store import Store
 from tests.support.bridge import Bridge, script
 from tests.support.faults import faults_for
@@ -56,7 +56,7 @@ async def test_the_end_of_the_session_is_noticed_without_asking(postgres):
             await db.watch()
         for _ in range(3):  # It never connects again, which would be without the lock.
             with pytest.raises(StateError):
-                Store(db).facts.set("p", "k", "v")
+                Store(db).values.set("p", "k", "v")
 
 
 def test_the_kernel_watches_an_idle_connection_and_the_server_lets_it_be(postgres):
@@ -76,7 +76,7 @@ def test_no_wait_for_a_server_that_hangs_is_endless(postgres, writing):
         os.kill(session := postgres.session_of(url), signal.SIGSTOP)
         try:
             with pytest.raises(StateError, match="did not answer"):
-                Store(db).facts.set("p", "k", "v") if writing else Store(db).facts.get("p", "k")
+                Store(db).values.set("p", "k", "v") if writing else Store(db).values.get("p", "k")
         finally:
             os.kill(session, signal.SIGCONT)
     with open_database(url):
@@ -150,10 +150,10 @@ def test_a_pooler_serves_in_session_mode_and_is_refused_in_transaction_mode(post
         for opened in (open_database, read_database):
             assert "transaction mode" in refusal(f"{pooled}/transaction", opened)
         with open_database(f"{pooled}/session") as db:
-            Store(db).facts.set("p", "k", "v")
+            Store(db).values.set("p", "k", "v")
             assert "Another bridge" in refusal(url)
         with open_database(url) as db:
-            assert Store(db).facts.get("p", "k") == "v"
+            assert Store(db).values.get("p", "k") == "v"
     finally:
         pooler.terminate()
         pooler.wait(30)

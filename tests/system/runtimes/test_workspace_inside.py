@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from sidekicks_bridge.config.place import Place
-from sidekicks_bridge.runtimes.inner import Inner
+from sidekicks_bridge.config.location import Place
+from sidekicks_bridge.runtimes.shell_runtime import Inner
 from tests.system.runtimes.places import need
 from tests.workspace.conftest import *
 from tests.workspace.test_diff import *

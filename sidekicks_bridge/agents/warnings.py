@@ -1,0 +1,27 @@
+"""What would keep an agent from starting, as far as that can be told offline."""
+
+import shutil
+from collections.abc import Iterator
+
+from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.config.resolved import Config
+from sidekicks_bridge.language import Explained
+
+
+def agent_warnings(config: Config) -> Iterator[tuple[str, str]]:
+    """Each with the agent's name. What lies inside a container or on another machine is not looked for."""
+    for agent in config.agents.values():
+        launch = Launch(agent, config)
+        try:
+            launch.refuse_if_unsafe()
+        except Explained as refusal:
+            yield agent.name, str(refusal).removeprefix("⚠️ ")
+        command = launch.command("")
+        programs = [command.argv[0]]
+        if agent.place.kind == "local" or agent.place.is_boxed:
+            programs += agent.after_stop[:1]
+        if agent.place.kind == "local":
+            programs += [*agent.setup[:1], *(server.command for server in agent.settings.mcp_servers if server.command)]
+        for program in programs:
+            if not shutil.which(program, path=command.env.get("PATH")):
+                yield agent.name, f"{program} is not found, or not executable. Install it, or correct the path"

@@ -1,0 +1,76 @@
+"""The card for a permission request, and which requests need none. Pure."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from string import ascii_lowercase
+
+from sidekicks_bridge.agents.updates import Option, PermissionRequest, ToolCall
+from sidekicks_bridge.approvals.card import Card, Choice
+from sidekicks_bridge.approvals.details import command_of, details_of, title_of
+from sidekicks_bridge.chat.markdown import plain, shorten
+from sidekicks_bridge.language import Language, Say
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.routing.commands import Verb
+
+_KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other")
+
+
+@dataclass(frozen=True, slots=True)
+class Allowed:
+    option: str
+    for_turn: bool = False
+
+
+def kind_of(call: ToolCall) -> str:
+    """What `!approve turn` allows. Some agents call every tool "other", and begin the title with its name."""
+    return call.kind if call.kind in _KINDS[:-1] and call.kind else f"other {''.join((call.title or '').split()[:1])}"
+
+
+def is_listed(call: ToolCall, auto_approve: Collection[str]) -> bool:
+    command = command_of(call)
+    return (call.kind in _KINDS and call.kind in auto_approve) or (
+        command not in ("", *_KINDS) and command in auto_approve
+    )
+
+
+def rejection(request: PermissionRequest) -> str | None:
+    options = request.of_kind("reject_once") or request.of_kind("reject_always")
+    return options[0].id if options else None
+
+
+def permission_card(
+    request: PermissionRequest, agent: str, cwd: Path, say: Language, mask: Masker, *, admins_only: bool
+) -> Card:
+    once, always = request.of_kind("allow_once"), request.of_kind("allow_always")
+
+    def named(option: Option, *, advertised: bool = True, for_admins: bool = False) -> Choice:
+        name = shorten(mask(option.name or option.id), 60)
+        return Choice(Allowed(option.id), name if advertised else "", plain(name), Say.APPROVED_AS, for_admins)
+
+    choices = {}
+    if len(once) == 1:
+        choices[""] = Choice(Allowed(once[0].id), say(Say.APPROVE))
+        if not admins_only:
+            choices["turn"] = Choice(Allowed(once[0].id, for_turn=True), say(Say.APPROVE_TURN), told=Say.APPROVED_TURN)
+    else:
+        choices |= dict(zip(ascii_lowercase[:10], map(named, once), strict=False))
+    words = ["always"] if len(always) == 1 else [f"always {letter}" for letter in ascii_lowercase[:10]]
+    # "Always" binds everyone, so it is for admins, and is advertised only when there is no other way to allow.
+    choices |= {
+        word: named(option, advertised=not once, for_admins=True) for word, option in zip(words, always, strict=False)
+    }
+    title = title_of(request.call, mask)
+    return Card(
+        title=title,
+        heading=say(Say.ASKS, agent=plain(agent), title=title),
+        details=details_of(request.call, mask, cwd),
+        verb=Verb.APPROVE,
+        choices=choices,
+        needs="any admin" if admins_only else "anyone" if once else "admin",
+        record=record_of(request.call),
+    )
+
+
+def record_of(call: ToolCall) -> str:
+    return command_of(call) or " ".join([call.title or call.kind or "", *(call.paths or ())])

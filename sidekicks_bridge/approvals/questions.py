@@ -1,0 +1,141 @@
+"""The card for an agent's question (ACP elicitation), and reading the answer as its form. Pure."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from string import ascii_lowercase
+from typing import NoReturn
+
+import regex
+
+from sidekicks_bridge.agents.updates import Json, objects
+from sidekicks_bridge.approvals.card import Card, Choice
+from sidekicks_bridge.chat.markdown import code, code_block, plain, quoted, shorten
+from sidekicks_bridge.language import Explained, Language, Say
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.routing.commands import Verb
+
+_NAMED = re.compile(r"(?:^|[\s;,])\s?([\w.-]+)=")
+_BOOLEANS = dict.fromkeys(("yes", "y", "true", "oui"), True) | dict.fromkeys(("no", "n", "false", "non"), False)
+
+
+def question_card(request: Json, agent: str, say: Language, mask: Masker) -> Card:
+    """The value of a choice is the `content` of the answer."""
+    message = mask(str(request.get("message", "")))
+    card = partial(Card, code(shorten(message, 100)), say(Say.QUESTION, agent=plain(agent)), record=message)
+    if request.get("mode") == "url":
+        details = f"{quoted(message)}\n\n{code_block(str(request.get('url')))}"
+        return card(details, Verb.APPROVE, {"": Choice(None, say(Say.APPROVE))})
+    schema = request.get("requestedSchema")
+    schema = schema if isinstance(schema, dict) else {}
+    fields = _fields(schema)
+    if not fields:
+        return card(quoted(message), Verb.APPROVE, {"": Choice({}, say(Say.APPROVE))})
+    required = schema.get("required") or ()
+    lines = [
+        _describe(name, field, say, optional=bool(required) and name not in required) for name, field in fields.items()
+    ]
+    read = partial(_read, schema, mask)
+    choices = {}
+    for letter, title in zip(ascii_lowercase[:10], _options(next(iter(fields.values()))).values(), strict=False):
+        with suppress(Explained):  # A button is offered only where it answers the whole form.
+            label = shorten(mask(title), 60)
+            choices[letter] = Choice(read(letter).value, label, plain(label), Say.ANSWERED)
+    example = "…" if len(fields) == 1 else " ".join(f"{name}=…" for name in list(fields)[:2])
+    return card("\n".join([quoted(message), "", *lines]), Verb.ANSWER, choices, read, example)
+
+
+def _fields(schema: Json) -> dict[str, Json]:
+    properties = schema.get("properties")
+    return (
+        {name: field for name, field in properties.items() if isinstance(field, dict)}
+        if isinstance(properties, dict)
+        else {}
+    )
+
+
+def _options(field: Json) -> dict[str, str]:
+    """Each value's title."""
+    holder = field["items"] if isinstance(field.get("items"), dict) else field
+    titled = objects(holder.get("oneOf") or holder.get("anyOf"))
+    plain_values = holder["enum"] if isinstance(holder.get("enum"), list) else ()
+    return {str(value): str(value) for value in plain_values} | {
+        str(option.get("const")): str(option.get("title") or option.get("const")) for option in titled
+    }
+
+
+def _describe(name: str, field: Json, say: Language, *, optional: bool) -> str:
+    about = " – ".join(str(field[key]) for key in ("title", "description") if field.get(key))
+    options = ", ".join(
+        f"{code(letter)} {plain(title)}"
+        for letter, title in zip(ascii_lowercase, _options(field).values(), strict=False)
+    )
+    kind = "`yes`, `no`" if field.get("type") == "boolean" else options
+    return f"- {code(name)} " + " ".join(
+        filter(None, (plain(about), kind and f"({kind})", f"({say(Say.OPTIONAL)})" * optional))
+    )
+
+
+def _read(schema: Json, mask: Masker, text: str) -> Choice:
+    """`name=value` for any field, and what comes before the first name for the first field. Or JSON."""
+    fields = _fields(schema)
+    names = [found for found in _NAMED.finditer(text) if found[1] in fields]
+    ends = [*(found.start() for found in names), len(text)]
+    written = {next(iter(fields)): text[: ends[0]]} | {
+        found[1]: text[found.end() : end] for found, end in zip(names, ends[1:], strict=True)
+    }
+    content = {name: _value(fields[name], value.strip(" \n;,")) for name, value in written.items() if value.strip()}
+    with suppress(ValueError, RecursionError):
+        if isinstance(whole := json.loads(text, parse_constant=_not_a_number), dict) and whole.keys() <= fields.keys():
+            content = whole
+    content = {name: field["default"] for name, field in fields.items() if field.get("default") is not None} | content
+    if faults := _faults(schema, content):
+        raise Explained(Say.BAD_FORM, detail=code_block(shorten(mask("\n".join(faults)), 1000)))
+    chosen = (_options(fields[name]).get(str(value), str(value)) for name, value in content.items())
+    return Choice(content, name=plain(shorten(mask(", ".join(chosen)), 200)), told=Say.ANSWERED)
+
+
+def _value(field: Json, text: str) -> object:
+    """What cannot be read as its type stays text, for the schema to refuse."""
+    match field.get("type"):
+        case "boolean":
+            return _BOOLEANS.get(text.lower(), text)
+        case "integer" | "number":
+            with suppress(ValueError):
+                return int(text)
+            return float(text) if re.fullmatch(r"-?\d{1,300}\.\d+", text) else text
+        case "array":
+            return [_option(field, part.strip()) for part in text.split(",")]
+    return _option(field, text)
+
+
+def _option(field: Json, text: str) -> str:
+    """By its letter, else its value or title."""
+    options = _options(field)
+    known = {word.lower(): value for value, title in options.items() for word in (title, value)}
+    return (known | dict(zip(ascii_lowercase, options, strict=False))).get(text.lower(), text)
+
+
+def _not_a_number(word: str) -> NoReturn:
+    raise ValueError(word)
+
+
+def _faults(schema: Json, content: Json) -> list[str]:
+    # Imported here: it is slow to load, and most agents never ask.
+    from jsonschema import Draft202012Validator, ValidationError, validators
+    from referencing import Registry
+
+    def pattern(_validator: object, wanted: str, value: object, _schema: object) -> Iterator[ValidationError]:
+        """With a time limit, since one pattern can otherwise hold up the whole bridge."""
+        if isinstance(value, str) and not regex.search(wanted, value, timeout=0.05):
+            yield ValidationError(f"{value!r} does not match {wanted!r}")
+
+    checker = validators.extend(Draft202012Validator, {"pattern": pattern})  # type: ignore[no-untyped-call]
+    form = {key: schema[key] for key in ("properties", "required") if schema.get(key)}
+    try:  # With an empty registry, a `$ref` fetches nothing.
+        errors = checker(form, registry=Registry(), format_checker=checker.FORMAT_CHECKER).iter_errors(content)
+        return [": ".join([*map(str, error.path), error.message]) for error in errors]
+    except Exception as error:  # The schema is the agent's, and can be broken in any way.
+        return [f"The agent's form is faulty: {error}"]

@@ -1,0 +1,57 @@
+"""What does not fit the place where an agent runs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.paths import in_checkout, is_folder
+from sidekicks_bridge.config.problems import Fault, Key
+from sidekicks_bridge.config.resolved import Agent
+from sidekicks_bridge.config.variables import VARIABLE_NAME
+
+
+def misplaced(agent: Agent, index: int, sidekicks: Document, bridge: Document) -> Iterator[Fault]:
+    own, settings, kind = ("agents", agent.name), agent.settings, agent.place.kind
+    boxed = agent.place.is_boxed
+    unfit = {
+        "remote": settings.remote and boxed,
+        "runAs": settings.run_as and (agent.place.is_remote or agent.place.as_written),
+        "hostLauncher": settings.host_launcher and not boxed,
+        "engine": settings.engine and kind != "container",
+    }
+    for key in filter(unfit.get, unfit):
+        yield bridge.fault((*own, key), f"does not go with how this agent is started ({kind}). Remove one of the two")
+    if boxed and agent.place.name.startswith("-"):
+        yield sidekicks.fault(("agents", index, "runtime"), "names something that begins with -. Correct the name")
+    for name in agent.env if kind != "local" else ():
+        if not re.fullmatch(VARIABLE_NAME, name):
+            problem = "cannot be set through a shell. Use letters, digits and _"
+            yield sidekicks.fault(("agents", index, "env", name), problem)
+    if not agent.place.shares_files:
+        yield from _ambiguous(agent, ("agents", index), sidekicks, bridge)
+    if settings.isolation == "worktree" and agent.place.kind == "local":
+        folders: dict[Key, Path] = {("isolation",): agent.workspace}
+        folders |= {("workspaces", channel): folder for channel, folder in agent.workspaces.items()}
+        for place, folder in folders.items():
+            if is_folder(folder) and not in_checkout(folder):
+                problem = f"the workspace {folder} is not in a git checkout, which `isolation: worktree` needs"
+                yield bridge.fault((*own, *place), f"{problem}. Set another, or remove isolation")
+
+
+def _ambiguous(agent: Agent, defined: Key, sidekicks: Document, bridge: Document) -> Iterator[Fault]:
+    """A relative path could start from this file or from the workspace inside."""
+    mend = "Write the absolute path that it has inside, or a name on its PATH"
+    programs = [
+        (bridge, ("agents", agent.name, "setup", 0), mend),
+        (bridge, ("agents", agent.name, "mcpServers", ..., "command"), mend),
+    ]
+    if agent.place.is_remote:
+        programs += [(sidekicks, (*defined, "command"), mend), (sidekicks, (*defined, "afterStop", 0), mend)]
+    elif not agent.place.entered_by_command:
+        launcher = f"If it is a script that enters by itself, set `hostLauncher: true` for it in {bridge.path.name}"
+        programs.append((sidekicks, (*defined, "command"), f"{mend}. {launcher}"))
+    for document, pattern, advice in programs:
+        for key, program in document.texts(*pattern).items():
+            if "/" in program and not program.startswith("/"):
+                yield document.fault(key, f"{program} could be a path here or in {agent.place.name}. {advice}")

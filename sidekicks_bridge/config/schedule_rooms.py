@@ -1,0 +1,74 @@
+"""Gives each schedule its platform and its room."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+
+from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.platforms import Platform
+from sidekicks_bridge.config.problems import Fault, nearest
+from sidekicks_bridge.config.resolved import Scheduled
+from sidekicks_bridge.config.schedule import Schedule
+from sidekicks_bridge.config.user_checks import fits
+
+_Place = tuple[str, str]
+"""A platform, and a room as it is listed there."""
+
+
+def place(
+    schedules: list[Schedule], bridge: Document, platforms: Mapping[str, Platform]
+) -> tuple[tuple[Scheduled, ...], list[Fault]]:
+    """A schedule leads to one room, has an owner on that room's platform, and differs from the others."""
+    channels = _channels(bridge, platforms)
+    placed: list[Scheduled] = []
+    faults: list[Fault] = []
+    first: dict[str, int] = {}
+    for index, schedule in enumerate(schedules):
+        key = ("schedules", index)
+        found = _named(schedule.room, channels)
+        if len(found) != 1:
+            faults.append(bridge.fault((*key, "room"), _not_one_room(schedule.room, found, channels)))
+            continue
+        placed.append(scheduled := _scheduled(schedule, *found[0]))
+        if not fits(schedule.owner, platforms[scheduled.platform]):
+            text = f"is not a user's id on {scheduled.platform}, where the room is. Write it as in admins there"
+            faults.append(bridge.fault((*key, "owner"), text))
+        if (twin := first.setdefault(scheduled.key, index)) != index:
+            faults.append(bridge.fault(key, f"repeats schedules[{twin}]. Keep one"))
+    return tuple(placed), faults
+
+
+def _channels(bridge: Document, platforms: Mapping[str, Platform]) -> dict[_Place, str]:
+    return {
+        (platform, room): str(key[2])
+        for platform in platforms
+        for key, room in (bridge.texts(platform, "rooms", ...) | bridge.texts(platform, "rooms", ..., ...)).items()
+    }
+
+
+def _named(name: str, channels: Mapping[_Place, str]) -> list[_Place]:
+    """A room of that name wins over a channel."""
+    rooms = [(platform, room) for platform, room in channels if room == name]
+    return rooms or [where for where, channel in channels.items() if channel == name]
+
+
+def _not_one_room(name: str, found: list[_Place], channels: Mapping[_Place, str]) -> str:
+    if found:
+        return f"{name} has {len(found)} rooms. Name one: {', '.join(room for _, room in found)}"
+    meant = nearest(name, {*channels.values(), *(room for _, room in channels)})
+    mend = f"Did you mean {meant}?" if meant else "List it under rooms first"
+    return f"{name} is neither a listed room nor a channel that has one. {mend}"
+
+
+def _scheduled(schedule: Schedule, platform: str, room: str) -> Scheduled:
+    identity = json.dumps([schedule.cron, schedule.time_zone, room, schedule.agent, schedule.prompt])
+    return Scheduled(
+        key=hashlib.sha256(identity.encode()).hexdigest()[:16],
+        platform=platform,
+        room=room,
+        agent=schedule.agent,
+        prompt=schedule.prompt,
+        owner=schedule.owner,
+        cron=schedule.cron,
+        time_zone=schedule.time_zone,
+    )

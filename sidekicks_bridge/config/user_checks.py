@@ -1,0 +1,38 @@
+"""People who are named outside a platform's section must be of a platform that is configured."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+from pydantic import TypeAdapter, ValidationError
+
+from sidekicks_bridge.config.budget import EACH
+from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.platforms import Platform
+from sidekicks_bridge.config.problems import Fault
+
+
+def fits(name: str, platform: Platform, *, like: str = "admins") -> bool:
+    """Whether it could stand in one of the platform's own lists: `admins` takes ids, and `users` also groups."""
+    try:
+        _list_of(platform, like).validate_python([name])
+    except ValidationError:
+        return False
+    return True
+
+
+@cache
+def _list_of(platform: Platform, field: str) -> TypeAdapter[object]:
+    return TypeAdapter(platform.settings.model_fields[field].rebuild_annotation())
+
+
+def strangers(bridge: Document, platforms: Mapping[str, Platform]) -> Iterator[Fault]:
+    if not platforms:
+        return
+    budgeted = {key: name for key, name in bridge.texts("budgets", ..., "person").items() if name != EACH}
+    for names, like, what in (
+        (bridge.texts("agents", ..., "users", ...), "users", "a user's id or a group"),
+        (bridge.texts("agents", ..., "approvers", ...) | budgeted, "admins", "one user's id"),
+    ):
+        for key, name in names.items():
+            if not any(fits(name, platform, like=like) for platform in platforms.values()):
+                yield bridge.fault(key, f"is not {what} on {' or '.join(platforms)}. Write it as in {like} there")

@@ -1,0 +1,1 @@
+"""Handles events from a platform: messages to agents, commands, clicks and reactions."""

@@ -1,0 +1,69 @@
+"""What the bridge keeps for an adapter: its inbox, its state and its folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+
+from sidekicks_bridge.chat.events import Event, MessageId, RoomId, UserId
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.rooms.restore import set_work_aside
+from sidekicks_bridge.store.inbox import BATCH, Received
+from sidekicks_bridge.store.store import Store
+
+
+class StoredHost:
+    def __init__(self, name: str, state_dir: Path, store: Store, mask: Masker) -> None:
+        self.name = name
+        self.folder = state_dir / name
+        for folder in (state_dir, self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        seal = state_dir / f"{name}.seal"
+        if store.seals.is_broken(name, seal):
+            set_work_aside(name, self.folder, store)
+        store.seals.set(name, seal)
+        self._store = store
+        self._mask = mask
+        self._last_state: dict[str, str] = {}
+        self._arrived = anyio.Event()
+        self._arrived.set()  # The last run may have left some.
+
+    def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
+        state = dict(state or {})
+        if not events and state == self._last_state:  # As after each long poll of an idle bridge.
+            return
+        with self._store.transaction(durable=bool(events)):
+            for event in events:
+                self._store.inbox.add(self.name, event)
+            for key, value in state.items():
+                self.remember(key, value)
+        self._last_state = state
+        if events:
+            self._arrived.set()
+
+    async def pending(self) -> list[Received]:
+        """Wait for events that are not handled yet. Handle them all before asking again."""
+        while True:
+            if not self._arrived.is_set():
+                await self._arrived.wait()
+            if len(events := self._store.inbox.pending(self.name)) < BATCH:
+                self._arrived = anyio.Event()
+            if events:
+                return events
+
+    def recall(self, key: str) -> str | None:
+        return self._store.values.get(self.name, key)
+
+    def remember(self, key: str, value: str) -> None:
+        self._last_state.pop(key, None)
+        self._store.values.set(self.name, key, value)
+
+    def threads(self, room: RoomId) -> list[MessageId]:
+        return self._store.threads.roots(self.name, room)
+
+    def hide(self, secret: str) -> None:
+        self._mask.add(secret)
+
+    async def admits(self, user: UserId) -> bool:
+        """Nobody, when it only runs a command and does not serve."""
+        return False

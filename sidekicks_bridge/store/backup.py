@@ -1,0 +1,84 @@
+"""A backup is the state in one SQLite file, whatever the database, with the adapters' files among its facts."""
+
+import base64
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import delete, func, insert, select
+
+from sidekicks_bridge.store import sqlite
+from sidekicks_bridge.store.backend import explained
+from sidekicks_bridge.store.database import Database, open_database
+from sidekicks_bridge.store.files import flush, new_file
+from sidekicks_bridge.store.key_values import Facts
+from sidekicks_bridge.store.read_only import read_database
+from sidekicks_bridge.store.tables import audit, metadata, turns
+
+_FILE = "file "
+_BATCH = 500
+
+
+def back_up(place: Path | str, folders: Iterable[Path], target: Path) -> None:
+    """`folders` are the adapters', each named after its platform. Their `*.db` files are SQLite."""
+    with (
+        read_database(place) as source,
+        new_file(target, replace=False) as draft,
+        explained(sqlite3.Error, lambda reason: f"The copy could not be made: {reason}."),
+    ):
+        if isinstance(place, Path):
+            sqlite.copy_file(place, draft)
+        with open_database(draft) as copy:
+            if isinstance(place, str):
+                copy_rows(source, copy)
+            # After the state, so that they open every message that it has.
+            for file in (file for folder in folders if folder.exists() for file in folder.iterdir()):
+                if file.suffix == ".db":
+                    Facts(copy).set(file.parent.name, _FILE + file.name, _packed(file, draft.parent))
+        sqlite.mark_as_copy(draft)
+
+
+def _packed(file: Path, scratch: Path) -> str:
+    with TemporaryDirectory(dir=scratch) as folder:
+        sqlite.copy_file(file, copy := Path(folder) / file.name)
+        return base64.b64encode(copy.read_bytes()).decode()
+
+
+def unpack_files(facts: Facts, platform: str, folder: Path) -> None:
+    """Move the adapter's files out of a restored state, into `restored` in its folder."""
+    files = facts.take(platform, _FILE)
+    if files or any(folder.glob("*.db")):
+        (folder / "restored").mkdir(mode=0o700, exist_ok=True)
+        flush(folder)  # Without it after a power cut, the adapter would go on with keys that are out of date.
+    for name, packed in files.items():
+        with new_file(folder / "restored" / Path(name).name, replace=True) as draft:
+            draft.write_bytes(base64.b64decode(packed))
+
+
+def is_unused(db: Database) -> bool:
+    """A bridge may have run on it, but nobody has asked for anything."""
+    return not any(db.rows(select(table.c.id).limit(1)) for table in (turns, audit))
+
+
+def copy_rows(source: Database, target: Database) -> None:
+    """One moment of the source, all or nothing, in place of what an unused target holds."""
+    reader, writer = source.backend, target.backend
+    with writer.guarded(), writer.at_length(), target.transaction(), reader.guarded(), reader.snapshot():
+        for table in metadata.sorted_tables:
+            if table is not audit:
+                target.run(delete(table))
+            with reader.connection.execute(select(table), execution_options={"yield_per": _BATCH}) as rows:
+                for batch in rows.partitions():
+                    target.run(insert(table), [row._asdict() for row in batch])
+        _count_on(target)
+
+
+def _count_on(target: Database) -> None:
+    """New ids must lie past all that are stored or referred to. Old entries go, while the turns that name them stay."""
+    tables = metadata.tables
+    marks = [tables["turns"].c.entry, tables["sessions"].c.seen, tables["threads"].c.floor]
+    for table in tables.values():
+        if (column := table.autoincrement_column) is not None:
+            used = [column, *marks] if table.name == "transcript" else [column]
+            target.backend.count_from(table.name, max(target.rows(select(func.max(c)))[0][0] or 0 for c in used))

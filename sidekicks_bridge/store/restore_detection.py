@@ -1,0 +1,66 @@
+"""Tells whether the database and the state folder are of the same moment.
+
+Each holds a random word for each platform, which changes while the bridge works. A copy of either, however it was
+made, soon has an old one.
+"""
+
+import json
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+
+from sidekicks_bridge.store.database import Database, StateError
+from sidekicks_bridge.store.files import new_file
+from sidekicks_bridge.store.key_values import Facts
+
+_KEY = "seals"
+_EVERY = 2.0
+
+
+class Seals:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._facts = Facts(db)
+        self._files: dict[str, Path] = {}
+
+    def is_broken(self, platform: str, file: Path) -> bool:
+        """A database that has never served the platform has nothing to repeat."""
+        accepted = self._facts.get(platform, _KEY)
+        return accepted is not None and _word(file) not in json.loads(accepted)
+
+    def set(self, platform: str, file: Path) -> None:
+        self._files[platform] = file
+        self._renew(platform, file)
+
+    async def keep_fresh(self) -> None:
+        """Apart from the commits themselves, which people wait for."""
+        try:
+            while True:
+                await self._db.flushed.wait()
+                await anyio.sleep(_EVERY)
+                self._refresh()
+        finally:
+            with suppress(StateError, OSError):  # It may be why the bridge stops.
+                self._refresh()
+
+    def _refresh(self) -> None:
+        """Renews them if anything that matters has been stored since the last time."""
+        if self._db.flushed.is_set():
+            for platform, file in self._files.items():
+                self._renew(platform, file)
+            self._db.flushed = anyio.Event()
+
+    def _renew(self, platform: str, file: Path) -> None:
+        """While the file is written the database accepts both words, since the bridge may be killed just then."""
+        word = secrets.token_hex(16)
+        self._facts.set(platform, _KEY, json.dumps([_word(file), word]))
+        with new_file(file, replace=True) as draft:
+            draft.write_text(word)
+        with self._db.transaction(durable=False):
+            self._facts.set(platform, _KEY, json.dumps([word]))
+
+
+def _word(file: Path) -> str:
+    return file.read_text(errors="replace") if file.exists() else ""
