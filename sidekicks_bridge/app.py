@@ -16,22 +16,22 @@ from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.errors import ungrouped
 from sidekicks_bridge.inbound.dispatcher import Dispatcher
-from sidekicks_bridge.language import Language
+from sidekicks_bridge.language import Translator
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.reload import hide_secrets, reload
-from sidekicks_bridge.rooms.channels import Channels
-from sidekicks_bridge.rooms.connection import Chat
-from sidekicks_bridge.sessions.capabilities import Offers
-from sidekicks_bridge.status.collector import Observer
+from sidekicks_bridge.rooms.channels import ChannelAgents
+from sidekicks_bridge.rooms.connection import PlatformConnection
+from sidekicks_bridge.sessions.capabilities import CapabilityCache
+from sidekicks_bridge.status.collector import StatusCollector
 from sidekicks_bridge.status.serve import serve_status
 from sidekicks_bridge.store.database import open_database
-from sidekicks_bridge.store.history import History
+from sidekicks_bridge.store.history import TurnHistory
 from sidekicks_bridge.store.retention import enforce_retention
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
 from sidekicks_bridge.turns.checkouts import clear_up
 from sidekicks_bridge.turns.queue import TurnQueue
-from sidekicks_bridge.turns.schedules import Schedules
+from sidekicks_bridge.turns.schedules import Scheduler
 
 _FLUSH_TIMEOUT = 3.0
 
@@ -48,7 +48,7 @@ async def serve(config: Config, mask: Masker) -> None:
             supervisor = Supervisor(config, store.processes, mask, agents)
             async with anyio.create_task_group() as tasks:
                 bridge = _Bridge(config, store, supervisor, mask, tasks)
-                await tasks.start(serve_status, Observer(bridge, History(db), tasks))
+                await tasks.start(serve_status, StatusCollector(bridge, TurnHistory(db), tasks))
                 await supervisor.end_leftovers()
                 agents.start_soon(supervisor.run)
                 tasks.start_soon(bridge.start)
@@ -67,17 +67,19 @@ async def serve(config: Config, mask: Masker) -> None:
 
 @dataclass(frozen=True, slots=True)
 class _Serving:
-    chat: Chat
+    chat: PlatformConnection
     turns: TurnQueue
-    schedules: Schedules
+    schedules: Scheduler
 
 
 class _Bridge:
     """Each platform runs by itself, so that one that is down holds up no other."""
 
     def __init__(self, config: Config, store: Store, supervisor: Supervisor, mask: Masker, tasks: TaskGroup) -> None:
-        channels, say = Channels(store.values, config), Language(config.sidekicks.ui.language)
-        self.services = Services(config, store, supervisor, channels, Offers(store.values), say, mask, self.reload)
+        channels, say = ChannelAgents(store.values, config), Translator(config.sidekicks.ui.language)
+        self.services = Services(
+            config, store, supervisor, channels, CapabilityCache(store.values), say, mask, self.reload
+        )
         self.serving: dict[str, _Serving] = {}
         self.started = self.draining = False
         self._tasks = tasks
@@ -112,7 +114,7 @@ class _Bridge:
         return None
 
     async def drain(self) -> None:
-        async def drain(chat: Chat, turns: TurnQueue) -> None:
+        async def drain(chat: PlatformConnection, turns: TurnQueue) -> None:
             await turns.drain(self.services.config.bridge.drain_timeout)
             with anyio.move_on_after(_FLUSH_TIMEOUT):
                 await chat.relay.flush()
@@ -130,12 +132,12 @@ class _Bridge:
     async def _run(self, name: str, *, task_status: TaskStatus[None]) -> None:
         """A platform that cannot go on stops by itself, with its work stored. The last one ends the bridge."""
         services = self.services
-        chat = Chat(name, services)
+        chat = PlatformConnection(name, services)
         async with chat.adapter.connect(), anyio.create_task_group() as work:
             chat.configure()
             await chat.rooms.look_up()
             turns = TurnQueue(chat, services, work)
-            serving = self.serving[name] = _Serving(chat, turns, Schedules(chat, services, turns))
+            serving = self.serving[name] = _Serving(chat, turns, Scheduler(chat, services, turns))
             chat.configure()  # A reload may have come during the look-up.
             chat.rooms.on_bind = turns.reconsider
             turns.recover()

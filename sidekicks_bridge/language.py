@@ -5,7 +5,7 @@ from enum import Enum, unique
 
 
 @unique
-class Say(Enum):
+class Phrase(Enum):
     # Progress
     WAIT_SLOT = (
         "⏳ Waiting for another agent to make room: number {place} in line.",
@@ -404,11 +404,11 @@ class Say(Enum):
 
 
 @dataclass(slots=True)
-class Language:
+class Translator:
     code: str
     """A reload may change it."""
 
-    def __call__(self, phrase: Say, /, **values: object) -> str:
+    def __call__(self, phrase: Phrase, /, **values: object) -> str:
         """`{s}` is the plural's ending, as `count` needs it."""
         english, french = phrase.value
         template: str = french if self.code == "fr" else english
@@ -416,15 +416,15 @@ class Language:
         return template.format(s="" if singular else "s", **values).strip()
 
 
-class Explained(Exception):
+class UserFacingError(Exception):
     """A failure that the thread is told about, in its own language."""
 
-    def __init__(self, phrase: Say, /, **values: object) -> None:
-        super().__init__(Language("en")(phrase, **values))
+    def __init__(self, phrase: Phrase, /, **values: object) -> None:
+        super().__init__(Translator("en")(phrase, **values))
         self.phrase = phrase
         self.values = values
 
-    def translated(self, say: Language) -> str:
+    def translated(self, say: Translator) -> str:
         return say(self.phrase, **self.values)
 
 

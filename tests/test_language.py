@@ -5,20 +5,20 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from sidekicks_bridge.chat.markdown import code, code_block, plain
-from sidekicks_bridge.language import Language, Say
+from sidekicks_bridge.language import Phrase, Translator
 
 PARSER = MarkdownIt("commonmark").enable("strikethrough")
 HOSTILE = st.lists(st.sampled_from([*"`*_[]()<>~|\\!#& a\n", "```", "&amp;", "<b>", "_a_"])).map("".join)
 
 
 def test_both_languages_have_the_same_values_and_commands():
-    for phrase in Say:
+    for phrase in Phrase:
         english, french = (sorted(re.findall(r"{\w+}|`![a-z]+", text)) for text in phrase.value)
         assert english == french, phrase
 
 
 def test_a_count_takes_the_plural_of_its_language():
-    said = [Language(language)(Say.TURN_COUNT, count=count) for language in ("en", "fr") for count in range(3)]
+    said = [Translator(language)(Phrase.TURN_COUNT, count=count) for language in ("en", "fr") for count in range(3)]
     assert said == ["0 turns", "1 turn", "2 turns", "0 tour", "1 tour", "2 tours"]
 
 

@@ -8,7 +8,7 @@ import anyio
 import structlog
 
 from sidekicks_bridge.chat.port import ChatError, Host
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_bridge.errors import ungrouped
 from sidekicks_matrix.api import Client
 from sidekicks_matrix.crypto.encryption import Encryption
@@ -35,7 +35,7 @@ class Account:
     async def signed_in(self, *, wait: bool = True) -> AsyncIterator[None]:
         """`wait` says whether to outlast an outage."""
         async with self._client.client_session:
-            self._adopt(await (persist(self._sign_in) if wait else self._sign_in()))
+            self._adopt(await (with_retries(self._sign_in) if wait else self._sign_in()))
             try:
                 yield
             finally:
@@ -51,7 +51,7 @@ class Account:
             revocations = revocations + 1 if anyio.current_time() < started + _SETTLED_AFTER else 0
             await anyio.sleep(pause(revocations - 1))
             old = self.encryption
-            self._adopt(await persist(self._sign_in))
+            self._adopt(await with_retries(self._sign_in))
             old.device.store.close()
             log.info("signed in again", device=self._client.device_id)
 

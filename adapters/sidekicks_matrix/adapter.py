@@ -9,7 +9,7 @@ from urllib.parse import quote
 from sidekicks_bridge.chat.events import Attachment, Event, Message, MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_matrix import outbound
 from sidekicks_matrix.account import Account
 from sidekicks_matrix.api import Client, Json, MatrixRefused
@@ -51,7 +51,7 @@ class MatrixAdapter:
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
         async with self._account.signed_in():
-            await persist(self._membership.load)
+            await with_retries(self._membership.load)
             intake = Intake(self._client.user_id, self._host, self._rooms, self._reader, self._decrypt)
             self._sync = Sync(self._client, self._host, self._account, self._rooms, self._membership, intake)
             await self._sync.start(chain.from_iterable(self._settings.rooms.values()))

@@ -6,7 +6,7 @@ from contextlib import suppress
 import anyio
 
 from sidekicks_bridge.chat.port import RateLimited, Unavailable
-from sidekicks_bridge.chat.retry import backoff, persist
+from sidekicks_bridge.chat.retry import backoff, with_retries
 
 Errand = Callable[[], Awaitable[None]]
 
@@ -17,7 +17,7 @@ def pause(failures: int) -> float:
 
 
 async def patiently(errand: Errand) -> None:
-    await persist(errand, pause=pause, unlogged=5)
+    await with_retries(errand, pause=pause, unlogged=5)
 
 
 class Errands:

@@ -9,7 +9,7 @@ import anyio
 
 from sidekicks_bridge.chat.events import Moved, RoomId
 from sidekicks_bridge.chat.port import ChatError, Host, Unavailable
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_matrix.account import Account
 from sidekicks_matrix.api import Client, Json, compact
 from sidekicks_matrix.errands import Errands
@@ -103,7 +103,7 @@ class Sync:
     async def _next(self, since: str | None, wait: float = 0) -> Json:
         """A response, of which everything but the messages has been taken in."""
         # Synapse answers a repeated request from a cache for minutes, so one for the present state must be unique.
-        response = await persist(
+        response = await with_retries(
             partial(self._fetch, since, wait, sync_filter(50) if since else sync_filter(1, uuid4().hex))
         )
         rooms = response.get("rooms", {})
@@ -125,7 +125,7 @@ class Sync:
         for _ in range(_MOST_PAGES):
             if len(response.get("to_device", {}).get("events", [])) < _FULL_PAGE:
                 return
-            response = await persist(partial(self._fetch, response["next_batch"], 0, sync_filter(0)))
+            response = await with_retries(partial(self._fetch, response["next_batch"], 0, sync_filter(0)))
             self._account.encryption.take_in(response)
 
     async def _fetch(self, since: str | None, wait: float, filter_: str) -> Json:

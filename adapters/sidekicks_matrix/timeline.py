@@ -10,7 +10,7 @@ import structlog
 
 from sidekicks_bridge.chat.events import RoomId
 from sidekicks_bridge.chat.port import RateLimited, Refused, Unavailable
-from sidekicks_bridge.chat.retry import backoff, persist
+from sidekicks_bridge.chat.retry import backoff, with_retries
 from sidekicks_matrix.api import Client, Json
 from sidekicks_matrix.rooms import Rooms
 
@@ -91,7 +91,7 @@ class Timeline:
             if spent > _TRYING:
                 break
             await anyio.sleep(backoff(failures))
-            await persist(partial(self._client.call, "GET", "account", "whoami"))
+            await with_retries(partial(self._client.call, "GET", "account", "whoami"))
         log.warning(
             "messages that were missed cannot be read for now; trying again later", room=gap.room, reason=reason
         )

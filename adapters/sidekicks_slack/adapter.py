@@ -23,7 +23,7 @@ from sidekicks_bridge.chat.events import (
 )
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host, Refused
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_slack import outbound
 from sidekicks_slack.api import Api, Json, SlackRefused
 from sidekicks_slack.bolt import Listener
@@ -72,7 +72,7 @@ class SlackAdapter:
         settings = self._settings
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_CALL_SECONDS)) as session:
             self._api = Api(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
-            self._reader = Reader(await persist(partial(identify, self._api)))
+            self._reader = Reader(await with_retries(partial(identify, self._api)))
             self._directory = Directory(self._api, self._reader.me)
             self._catch_up = CatchUp(self._api, self._directory, self._reader, self._host)
             transfer = Transfer(self._api, session)

@@ -15,7 +15,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from sidekicks_bridge import metrics
 from sidekicks_bridge.chat.port import ChatError, RateLimited, Refused, Unauthorized, Unavailable
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 
 Json = dict[str, Any]
 
@@ -80,7 +80,7 @@ class Api:
         cursor = None
         while True:
             read = partial(self.read, method, cursor=cursor, limit=999, **params)
-            page = await (persist(read) if patient else read())
+            page = await (with_retries(read) if patient else read())
             yield page.get(key, [])
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
                 return

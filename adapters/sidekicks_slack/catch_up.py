@@ -8,7 +8,7 @@ from anyio.abc import TaskGroup
 
 from sidekicks_bridge.chat.events import Click, Event, Message, Reaction, RoomId
 from sidekicks_bridge.chat.port import Host, Refused
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_slack.api import Api, Json
 from sidekicks_slack.directory import Directory
 from sidekicks_slack.inbound import Reader
@@ -51,7 +51,7 @@ class CatchUp:
         self._gap, self._read, connected = True, {}, self._api.now()
         try:
             async with anyio.create_task_group() as self._readers:
-                for room in await persist(self._directory.own_rooms, despite=Refused):
+                for room in await with_retries(self._directory.own_rooms, despite=Refused):
                     with anyio.move_on_after(_EACH_ROOM):  # One that keeps failing goes on beside the next.
                         await self._read_once(room["id"], self._readers).wait()
         finally:

@@ -13,7 +13,7 @@ import structlog
 from anyio.abc import TaskGroup
 
 from sidekicks_bridge.chat.port import Refused, Unavailable
-from sidekicks_bridge.chat.retry import backoff, persist
+from sidekicks_bridge.chat.retry import backoff, with_retries
 from sidekicks_slack.api import Api, Json
 from sidekicks_slack.bolt import Listener
 
@@ -39,7 +39,7 @@ class Socket:
 
     async def open(self) -> None:
         """Raises if the token is bad, and otherwise tries for as long as it takes."""
-        hello = await persist(self._connect)
+        hello = await with_retries(self._connect)
         if (count := hello.get("num_connections", 1)) > 1:
             mend = "Stop any other bridge that uses this app. A connection that has just dropped may still be counted."
             log.error(
@@ -65,7 +65,7 @@ class Socket:
                 failures = failures + 1 if anyio.current_time() - began < _STEADY else 0
                 await anyio.sleep(backoff(failures - 2) if failures > 1 else 0)
                 log.info("reconnecting to Slack")
-                await persist(self.open, despite=Refused)
+                await with_retries(self.open, despite=Refused)
 
     async def close(self) -> None:
         with anyio.move_on_after(1, shield=True):

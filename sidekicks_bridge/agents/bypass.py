@@ -18,7 +18,7 @@ _OFF = ("false", "0", "no", "off")
 
 
 @dataclass(frozen=True, slots=True)
-class Given:
+class LaunchOption:
     """An option or a variable."""
 
     name: str
@@ -41,18 +41,18 @@ class Given:
         return f"{self.name}={self.value}" if re.fullmatch(r'[\w="*-]{1,40}', self.value) else self.name
 
 
-def read_given(words: Sequence[str], variables: Mapping[str, str]) -> Iterator[Given]:
+def read_options(words: Sequence[str], variables: Mapping[str, str]) -> Iterator[LaunchOption]:
     """Nothing says which options take a value, so each is given the word after it."""
-    yield from (Given(name, value.strip()) for name, value in variables.items())
+    yield from (LaunchOption(name, value.strip()) for name, value in variables.items())
     for word, following in zip(words, (*words[1:], ""), strict=False):
         name, joined, value = word.partition("=")
         if joined or word.startswith("-"):
-            yield Given(name, value if joined or following.startswith("-") else following)
+            yield LaunchOption(name, value if joined or following.startswith("-") else following)
         if re.fullmatch(r"-[A-Za-z]{2,3}", word):
-            yield from (Given(f"-{letter}", "") for letter in word[1:])
+            yield from (LaunchOption(f"-{letter}", "") for letter in word[1:])
 
 
-def find_bypass(known: KnownAgent | None, given: Sequence[Given]) -> str | None:
+def find_bypass(known: KnownAgent | None, given: Sequence[LaunchOption]) -> str | None:
     for item in given:
         for rule in (*_RULES, *(known.bypass if known else ())):
             if item.matches(rule):
@@ -64,7 +64,7 @@ def find_bypass(known: KnownAgent | None, given: Sequence[Given]) -> str | None:
     return None
 
 
-def modes_in(known: KnownAgent, given: Sequence[Given]) -> list[Given]:
+def modes_in(known: KnownAgent, given: Sequence[LaunchOption]) -> list[LaunchOption]:
     return [item for item in given if item.value and any(map(item.is_named, known.mode_options))]
 
 

@@ -11,14 +11,14 @@ from typing import Any
 
 import structlog
 
-from sidekicks_bridge.agents.rpc import AgentError, Rpc
+from sidekicks_bridge.agents.rpc import AgentError, AgentRpc
 from sidekicks_bridge.agents.sdk import Connection, RequestError
-from sidekicks_bridge.agents.session import Session
+from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.transport import PipeTransport
 from sidekicks_bridge.agents.updates import Json, objects, read_permission_request
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.config.mcp import McpServer
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
 
 _HELLO = {
@@ -36,7 +36,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
-class Setup:
+class SessionSetup:
     """What a session is given when it begins, and again when it is reopened."""
 
     cwd: Path
@@ -50,13 +50,13 @@ class AgentClient:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, mask: Masker) -> None:
         self.transport = PipeTransport(reader, writer, self._on_update)
         self.connection = Connection(self._on_request, self.transport)
-        self.sessions: dict[str, Session] = {}
+        self.sessions: dict[str, AgentSession] = {}
         """The longest-idle first."""
         self.name = ""
         self.ways_to_reopen: list[str] = []
         self.commands: dict[str, str] = {}
         """Those that it has advertised, with their descriptions."""
-        self._rpc = Rpc(self.connection, mask)
+        self._rpc = AgentRpc(self.connection, mask)
         self._hello: Json = {}
         self._ids_seen: deque[str] = deque(maxlen=1000)
         """The latest. The store knows those of threads that go on."""
@@ -65,7 +65,7 @@ class AgentClient:
     async def initialize(self) -> None:
         hello = self._hello = await self._rpc.call("initialize", _HELLO)
         if hello.get("protocolVersion") != 1:
-            raise Explained(Say.BAD_ANSWER, method=code("initialize"))
+            raise UserFacingError(Phrase.BAD_ANSWER, method=code("initialize"))
         self.name = str(_dig(hello, "agentInfo", "name") or "")
         if _has_session_capability(hello, "resume"):
             self.ways_to_reopen.append("session/resume")
@@ -97,16 +97,16 @@ class AgentClient:
     def takes_system_prompt(self) -> bool:
         return _has_session_capability(self._hello, "systemPrompt")
 
-    async def new_session(self, wanted: Setup) -> Session:
+    async def new_session(self, wanted: SessionSetup) -> AgentSession:
         setup = await self._rpc.call("session/new", self._params(wanted))
         session_id = setup.get("sessionId")
         if not isinstance(session_id, str) or not session_id.isprintable():
-            raise Explained(Say.BAD_ANSWER, method=code("session/new"))
+            raise UserFacingError(Phrase.BAD_ANSWER, method=code("session/new"))
         if session_id in self.sessions or session_id in self._ids_seen:
-            raise Explained(Say.SESSION_REUSED)
+            raise UserFacingError(Phrase.SESSION_REUSED)
         return self._add(session_id, setup)
 
-    async def reopen(self, session_id: str, wanted: Setup) -> Session | None:
+    async def reopen(self, session_id: str, wanted: SessionSetup) -> AgentSession | None:
         """Resume, else load. None if the agent cannot; a time-out raises instead, since the session may be fine."""
         if session := self.sessions.get(session_id):
             return session
@@ -130,17 +130,17 @@ class AgentClient:
         return session_id in self._closing
 
     async def close_session(self, session_id: str) -> None:
-        with suppress(Explained, ConnectionError):
+        with suppress(UserFacingError, ConnectionError):
             await self._rpc.call("session/close", {"sessionId": session_id}, timeout=10)
         if closed := self._closing.pop(session_id, None):
             closed.set()
 
-    def _params(self, setup: Setup) -> Json:
+    def _params(self, setup: SessionSetup) -> Json:
         for server in setup.mcp_servers:
             if server.transport != "stdio" and not _dig(
                 self._hello, "agentCapabilities", "mcpCapabilities", server.transport
             ):
-                raise Explained(Say.NO_MCP, name=code(server.name), transport=server.transport.upper())
+                raise UserFacingError(Phrase.NO_MCP, name=code(server.name), transport=server.transport.upper())
         params: Json = {"cwd": str(setup.cwd), "mcpServers": [server.as_acp() for server in setup.mcp_servers]}
         if setup.scope:
             params["_meta"] = {"sidekicks": {"scope": setup.scope}}
@@ -148,9 +148,9 @@ class AgentClient:
             params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": setup.instructions}]}
         return params
 
-    def _add(self, session_id: str, setup: Json) -> Session:
+    def _add(self, session_id: str, setup: Json) -> AgentSession:
         self._ids_seen.append(session_id)
-        session = self.sessions[session_id] = Session(self._rpc, session_id, setup)
+        session = self.sessions[session_id] = AgentSession(self._rpc, session_id, setup)
         return session
 
     def _on_update(self, params: Json) -> None:

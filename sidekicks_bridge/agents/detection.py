@@ -7,7 +7,7 @@ from sidekicks_bridge.agents.catalog import KnownAgent, known_agents
 
 
 @dataclass(frozen=True, slots=True)
-class Installed:
+class InstalledAgent:
     known: KnownAgent
     command: str
     """A name on PATH. With `args`, as `sidekicks.yaml` takes it."""
@@ -23,17 +23,17 @@ class Installed:
         return bool(self.known.launch) and not self.missing
 
 
-def installed(path: str | None) -> list[Installed]:
+def installed(path: str | None) -> list[InstalledAgent]:
     """Best first: the usable ones, by priority. Without a `path`, this process's PATH is searched."""
     found = (_look_for(known, path) for known in known_agents() if not known.adapter)
     return sorted(filter(None, found), key=lambda agent: not agent.usable)
 
 
-def _look_for(known: KnownAgent, path: str | None) -> Installed | None:
+def _look_for(known: KnownAgent, path: str | None) -> InstalledAgent | None:
     fronts = [name for other in known_agents() if other.adapter == known.id for name in other.programs]
     for program in (*(known.launch[:1] or known.programs), *fronts):
         if found := shutil.which(program, path=path):
             command, *args = known.launch or [program]
             missing = tuple(name for name in (command, *known.requires) if not shutil.which(name, path=path))
-            return Installed(known, command, tuple(args), missing, found)
+            return InstalledAgent(known, command, tuple(args), missing, found)
     return None

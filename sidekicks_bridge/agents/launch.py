@@ -6,24 +6,24 @@ from functools import cached_property
 from pathlib import PurePath
 
 from sidekicks_bridge.agents import opencode
-from sidekicks_bridge.agents.bypass import Given, acts_freely, find_bypass, modes_in, read_given
+from sidekicks_bridge.agents.bypass import LaunchOption, acts_freely, find_bypass, modes_in, read_options
 from sidekicks_bridge.agents.catalog import KnownAgent, by_id, recognise
 from sidekicks_bridge.chat.markdown import code, listed, plain
-from sidekicks_bridge.config.resolved import Agent, Config
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.config.resolved import AgentConfig, Config
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import secrets_in
 from sidekicks_bridge.runtimes.environment import BASE, matching, offered
 from sidekicks_bridge.runtimes.factory import runtime_for
 from sidekicks_bridge.runtimes.process_tree import MARKER
-from sidekicks_bridge.runtimes.runtime import Command, Runtime
-from sidekicks_bridge.runtimes.shell_runtime import Inner
+from sidekicks_bridge.runtimes.runtime import ProcessSpec, Runtime
+from sidekicks_bridge.runtimes.shell_runtime import ShellRuntime
 
 # In bytes. Linux takes 128 KB in one argument, and a wrapper may join them all into one.
 _LONGEST_OPTION = 16_000
 
 
-class Launch:
-    def __init__(self, agent: Agent, config: Config) -> None:
+class AgentLaunch:
+    def __init__(self, agent: AgentConfig, config: Config) -> None:
         self.agent = agent
         self.known, self._call = recognise(agent.command, agent.args)
         """`known` is set later if the agent is recognised only by the name that it gives."""
@@ -76,8 +76,8 @@ class Launch:
             first_mode = "default"
         return mode in (first_mode, self.agent.settings.mode, "plan", *(self.known.safe_modes if self.known else ()))
 
-    def starts_like(self, other: "Launch") -> bool:
-        def facts(launch: Launch) -> object:
+    def starts_like(self, other: "AgentLaunch") -> bool:
+        def facts(launch: AgentLaunch) -> object:
             agent, settings = launch.agent, launch.agent.settings
             session = (settings.bypass_permissions, settings.mcp_servers, settings.instructions)
             place = (agent.workspace, agent.inner_workspace, agent.place)
@@ -85,9 +85,9 @@ class Launch:
 
         return facts(self) == facts(other)
 
-    def command(self, marker: str) -> Command:
+    def command(self, marker: str) -> ProcessSpec:
         variables = self.marked_variables(marker)
-        if isinstance(self.runtime, Inner) and self.agent.place.entered_by_command:
+        if isinstance(self.runtime, ShellRuntime) and self.agent.place.entered_by_command:
             return self.runtime.launcher(self.argv(), self.agent.workspace, variables)
         return self.runtime.command(self.argv(), self.agent.inner_workspace, variables)
 
@@ -124,20 +124,20 @@ class Launch:
         if known and known.adapter:
             adapter = by_id(known.adapter)
             way = {"install": code(adapter.install), "command": code(adapter.launch[0])}
-            raise Explained(Say.NEEDS_ADAPTER, product=product, **way)
+            raise UserFacingError(Phrase.NEEDS_ADAPTER, product=product, **way)
         if known and not known.launch:
-            raise Explained(Say.NO_ACP, product=product)
+            raise UserFacingError(Phrase.NO_ACP, product=product)
         if known and known.ignores_cwd and (self.agent.settings.isolation != "none" or self.agent.workspaces):
-            raise Explained(Say.IGNORES_FOLDER, product=product)
+            raise UserFacingError(Phrase.IGNORES_FOLDER, product=product)
         if self.agent.settings.bypass_permissions:
             return
         if known and known.never_asks:
-            raise Explained(Say.NEVER_ASKS, product=product)
+            raise UserFacingError(Phrase.NEVER_ASKS, product=product)
         if setting := self._bypass():
-            raise Explained(Say.BYPASS_REFUSED, setting=code(setting), product=product)
+            raise UserFacingError(Phrase.BYPASS_REFUSED, setting=code(setting), product=product)
         lost = [name for name in self._asking_variables() if not self._call.lets_through(name)]
         if lost and known and not known.ask_mode:
-            raise Explained(Say.VARIABLES_LOST, product=product, names=listed(lost))
+            raise UserFacingError(Phrase.VARIABLES_LOST, product=product, names=listed(lost))
 
     def _bypass(self) -> str | None:
         known, mode = self.known, self.agent.settings.mode
@@ -147,20 +147,20 @@ class Launch:
             return name
         return find_bypass(known, self._defined())
 
-    def _defined(self) -> list[Given]:
+    def _defined(self) -> list[LaunchOption]:
         """What the operator wrote for this agent. A variable that merely lies in the bridge's environment is not."""
-        return list(read_given(self._words, {**self._passed, **self.agent.env, **self._call.variables}))
+        return list(read_options(self._words, {**self._passed, **self.agent.env, **self._call.variables}))
 
     def _asking_variables(self) -> dict[str, str]:
         if self.guarded and self.is_a("opencode"):
             return opencode.asking_variables(self._given, (server.name for server in self.agent.settings.mcp_servers))
         return dict(self.guarded.ask_env) if self.guarded else {}
 
-    def _options(self) -> Iterator[tuple[str, Given]]:
+    def _options(self) -> Iterator[tuple[str, LaunchOption]]:
         """Only those that are sure to arrive. The others go over ACP, where a failure shows."""
-        written = list(read_given(self._words, {}))
+        written = list(read_options(self._words, {}))
         for setting, names in self.known.passes.items() if self.known else ():
-            option = Given(names[0], getattr(self.agent.settings, setting))
+            option = LaunchOption(names[0], getattr(self.agent.settings, setting))
             if option.name.startswith("-"):
                 arrives = self._call.takes_args and not any(item.is_named(name) for item in written for name in names)
             else:

@@ -8,7 +8,7 @@ import anyio
 from sidekicks_bridge.agents.sdk import Connection, RequestError
 from sidekicks_bridge.agents.updates import Json
 from sidekicks_bridge.chat.markdown import code, code_block, shorten
-from sidekicks_bridge.language import Explained, Say, duration
+from sidekicks_bridge.language import Phrase, UserFacingError, duration
 from sidekicks_bridge.masking import Masker
 
 _AUTH_REQUIRED = -32000
@@ -16,11 +16,11 @@ _AUTH_REQUIRED = -32000
 _TIMEOUT = 120.0
 
 
-class AgentError(Explained):
+class AgentError(UserFacingError):
     """The agent answered a call with an error."""
 
 
-class Rpc:
+class AgentRpc:
     """Raises `ConnectionError` once the agent is gone."""
 
     def __init__(self, connection: Connection, mask: Masker) -> None:
@@ -36,9 +36,9 @@ class Rpc:
         except RequestError as error:
             lines = [str(error), *([json.dumps(error.data, ensure_ascii=False)] if error.data else [])]
             if error.code == _AUTH_REQUIRED:
-                raise Explained(Say.AUTH_REQUIRED, detail=self._quote(lines + self.sign_in_hints)) from error
-            raise AgentError(Say.AGENT_ERROR, detail=self._quote(lines)) from error
-        raise Explained(Say.NO_ANSWER, method=code(method), time=duration(timeout or 0))
+                raise UserFacingError(Phrase.AUTH_REQUIRED, detail=self._quote(lines + self.sign_in_hints)) from error
+            raise AgentError(Phrase.AGENT_ERROR, detail=self._quote(lines)) from error
+        raise UserFacingError(Phrase.NO_ANSWER, method=code(method), time=duration(timeout or 0))
 
     async def notify(self, method: str, params: Json) -> None:
         with suppress(ConnectionError):

@@ -7,14 +7,14 @@ from typing import Any, Protocol
 
 import anyio
 
-from sidekicks_bridge.agents.rpc import AgentError, Rpc
-from sidekicks_bridge.agents.settings import Category, Setting, read_settings
-from sidekicks_bridge.agents.updates import Json, Mode, PermissionRequest, Update, read_update
+from sidekicks_bridge.agents.rpc import AgentError, AgentRpc
+from sidekicks_bridge.agents.settings import Category, SessionSetting, read_settings
+from sidekicks_bridge.agents.updates import Json, ModeChange, PermissionRequest, Update, read_update
 from sidekicks_bridge.chat.markdown import code, listed
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.language import Phrase, UserFacingError
 
 
-class Listener(Protocol):
+class SessionListener(Protocol):
     def update(self, update: Update | None) -> None:
         """None is an update that the bridge has no use for: still a sign of life."""
 
@@ -25,10 +25,10 @@ class Listener(Protocol):
         """The answer to `elicitation/create`."""
 
 
-class Session:
-    def __init__(self, rpc: Rpc, session_id: str, setup: Json) -> None:
+class AgentSession:
+    def __init__(self, rpc: AgentRpc, session_id: str, setup: Json) -> None:
         self.id = session_id
-        self.listener: Listener | None = None
+        self.listener: SessionListener | None = None
         """None until the first prompt, which drops what an agent replays on load or resume."""
         self.settings = read_settings(setup)
         self.first_mode = self.mode
@@ -49,11 +49,11 @@ class Session:
 
     def hear(self, raw: Any) -> None:
         update = read_update(raw)
-        if isinstance(update, Mode):
+        if isinstance(update, ModeChange):
             self._note("mode", update.id)
         elif isinstance(raw, dict) and "configOptions" in raw:
             self.settings |= (changed := read_settings(raw))
-            update = Mode(changed["mode"].current) if "mode" in changed else None
+            update = ModeChange(changed["mode"].current) if "mode" in changed else None
         if self.listener:
             self.listener.update(update)
 
@@ -71,7 +71,7 @@ class Session:
                 self._note("mode", now := mode)
         self.mode_is_sure, self.ran_command = now == mode, False
         if not self.mode_is_sure:
-            raise Explained(Say.NO_ASKING_MODE, mode=code(mode))
+            raise UserFacingError(Phrase.NO_ASKING_MODE, mode=code(mode))
 
     async def choose(self, category: Category, wanted: str) -> None:
         """An agent that lists no such value may still know it, as with a model's full name, so it has the last word."""
@@ -88,8 +88,8 @@ class Session:
                     await self.call("session/set_model", {"modelId": value})
                     self._note(category, value)
                 return
-        raise Explained(
-            Say.NO_SUCH_VALUE, setting=category, value=code(wanted), values=listed(offered.names if offered else ())
+        raise UserFacingError(
+            Phrase.NO_SUCH_VALUE, setting=category, value=code(wanted), values=listed(offered.names if offered else ())
         )
 
     async def prompt(self, blocks: Sequence[Json]) -> str:
@@ -120,4 +120,4 @@ class Session:
         return self.settings[category].current
 
     def _note(self, category: Category, value: str) -> None:
-        self.settings[category] = replace(self.settings.get(category, Setting(None, "", {})), current=value)
+        self.settings[category] = replace(self.settings.get(category, SessionSetting(None, "", {})), current=value)

@@ -9,7 +9,7 @@ Category = Literal["mode", "model", "thought_level"]
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class SessionSetting:
     id: str | None
     """None for a mode or a model that is offered only in the older way, outside the config options."""
     current: str
@@ -25,17 +25,17 @@ class Setting:
         )
 
 
-def read_settings(holder: Any) -> dict[Category, Setting]:
+def read_settings(holder: Any) -> dict[Category, SessionSetting]:
     """From the answer to a session's set-up or to a change, or from an update."""
-    settings: dict[Category, Setting] = {}
+    settings: dict[Category, SessionSetting] = {}
     match holder:
         case {"modes": {"currentModeId": str(current), "availableModes": modes}}:
-            settings["mode"] = Setting(
+            settings["mode"] = SessionSetting(
                 None, current, {str(mode.get("id")): str(mode.get("name")) for mode in objects(modes)}
             )
     match holder:
         case {"models": {"currentModelId": str(current), "availableModels": models}}:
-            settings["model"] = Setting(
+            settings["model"] = SessionSetting(
                 None, current, {str(model.get("modelId")): str(model.get("name")) for model in objects(models)}
             )
     options = list(objects(holder.get("configOptions")))
@@ -46,7 +46,7 @@ def read_settings(holder: Any) -> dict[Category, Setting]:
         if option := next(
             (option for key in ("id", "category") for option in options if option.get(key) in names), None
         ):
-            settings[category] = Setting(str(option.get("id")), str(option.get("currentValue")), _names(option))
+            settings[category] = SessionSetting(str(option.get("id")), str(option.get("currentValue")), _names(option))
     return settings
 
 

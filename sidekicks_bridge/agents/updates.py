@@ -8,14 +8,14 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
+class TextChunk:
     text: str
     message: object = None
     """Changes when the agent begins another message."""
 
 
 @dataclass(frozen=True, slots=True)
-class Media:
+class MediaChunk:
     """Content that is not text."""
 
     kind: str
@@ -24,7 +24,7 @@ class Media:
 
 
 @dataclass(frozen=True, slots=True)
-class Diff:
+class FileDiff:
     path: str
     old: str
     new: str
@@ -40,7 +40,7 @@ class ToolCall:
     status: str | None = None
     input: object = None
     paths: tuple[str, ...] | None = None
-    diffs: tuple[Diff, ...] | None = None
+    diffs: tuple[FileDiff, ...] | None = None
     notes: tuple[str, ...] | None = None
 
     def merged(self, later: "ToolCall") -> "ToolCall":
@@ -49,29 +49,29 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class PlanProgress:
     done: int
     total: int
     current: str
 
 
 @dataclass(frozen=True, slots=True)
-class Mode:
+class ModeChange:
     id: str
 
 
 @dataclass(frozen=True, slots=True)
-class Cost:
+class CostReport:
     total: float
     """For the whole session."""
     currency: str
 
 
-Update = Text | Media | ToolCall | Plan | Mode | Cost
+Update = TextChunk | MediaChunk | ToolCall | PlanProgress | ModeChange | CostReport
 
 
 @dataclass(frozen=True, slots=True)
-class Option:
+class PermissionOption:
     id: str
     name: str
     kind: str
@@ -80,9 +80,9 @@ class Option:
 @dataclass(frozen=True, slots=True)
 class PermissionRequest:
     call: ToolCall
-    options: tuple[Option, ...]
+    options: tuple[PermissionOption, ...]
 
-    def of_kind(self, kind: str) -> list[Option]:
+    def of_kind(self, kind: str) -> list[PermissionOption]:
         return [option for option in self.options if option.kind == kind]
 
 
@@ -95,15 +95,15 @@ def read_update(update: Any) -> Update | None:
         case {"sessionUpdate": "plan"}:
             return _plan(list(objects(update.get("entries"))))
         case {"sessionUpdate": "current_mode_update", "currentModeId": str(mode)}:
-            return Mode(mode)
+            return ModeChange(mode)
         case {"sessionUpdate": "usage_update", "cost": {"amount": int(total) | float(total), "currency": str(unit)}}:
-            return Cost(total, unit.upper()) if 0 <= total < 1e12 and unit.isalpha() and len(unit) < 10 else None
+            return CostReport(total, unit.upper()) if 0 <= total < 1e12 and unit.isalpha() and len(unit) < 10 else None
     return None
 
 
 def read_permission_request(params: Json) -> PermissionRequest:
     options = tuple(
-        Option(option["optionId"], str(option.get("name", "")), str(option.get("kind")))
+        PermissionOption(option["optionId"], str(option.get("name", "")), str(option.get("kind")))
         for option in objects(params.get("options"))
         if isinstance(option.get("optionId"), str)
     )
@@ -115,21 +115,21 @@ def objects(items: object) -> Iterator[Json]:
     return (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
 
 
-def _content(content: Json, message: object) -> Text | Media:
+def _content(content: Json, message: object) -> TextChunk | MediaChunk:
     match content:
         case {"type": "text", "text": str(text)} | {"type": "resource", "resource": {"text": str(text)}}:
-            return Text(text, message)
+            return TextChunk(text, message)
         case {"type": "resource_link", "uri": str(uri)}:
-            return Text(f"<{uri}>", message)
+            return TextChunk(f"<{uri}>", message)
         case {"data": str(data), "mimeType": str(mime)} | {"resource": {"blob": str(data), "mimeType": str(mime)}}:
-            return Media(str(content.get("type")), data, mime)
-    return Media(str(content.get("type")))
+            return MediaChunk(str(content.get("type")), data, mime)
+    return MediaChunk(str(content.get("type")))
 
 
 def _tool_call(call: Any) -> ToolCall:
     content = list(objects(call.get("content")))
     diffs = [
-        Diff(str(item.get("path")), str(item.get("oldText") or ""), str(item.get("newText") or ""))
+        FileDiff(str(item.get("path")), str(item.get("oldText") or ""), str(item.get("newText") or ""))
         for item in content
         if item.get("type") == "diff"
     ]
@@ -142,13 +142,13 @@ def _tool_call(call: Any) -> ToolCall:
         input=call.get("rawInput") or None,
         paths=tuple(str(place.get("path")) for place in objects(call.get("locations"))) or None,
         diffs=tuple(diffs) or None,
-        notes=tuple(block.text for block in blocks if isinstance(block, Text)) or None,
+        notes=tuple(block.text for block in blocks if isinstance(block, TextChunk)) or None,
     )
 
 
-def _plan(entries: list[Json]) -> Plan:
+def _plan(entries: list[Json]) -> PlanProgress:
     current = next((str(entry.get("content")) for entry in entries if entry.get("status") == "in_progress"), "")
-    return Plan(sum(entry.get("status") == "completed" for entry in entries), len(entries), current)
+    return PlanProgress(sum(entry.get("status") == "completed" for entry in entries), len(entries), current)
 
 
 def _text(value: object) -> str | None:

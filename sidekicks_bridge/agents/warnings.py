@@ -3,18 +3,18 @@
 import shutil
 from collections.abc import Iterator
 
-from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.config.resolved import Config
-from sidekicks_bridge.language import Explained
+from sidekicks_bridge.language import UserFacingError
 
 
 def agent_warnings(config: Config) -> Iterator[tuple[str, str]]:
     """Each with the agent's name. What lies inside a container or on another machine is not looked for."""
     for agent in config.agents.values():
-        launch = Launch(agent, config)
+        launch = AgentLaunch(agent, config)
         try:
             launch.refuse_if_unsafe()
-        except Explained as refusal:
+        except UserFacingError as refusal:
             yield agent.name, str(refusal).removeprefix("⚠️ ")
         command = launch.command("")
         programs = [command.argv[0]]

@@ -3,31 +3,31 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from sidekicks_bridge.language import Say
+from sidekicks_bridge.language import Phrase
 from sidekicks_bridge.routing.access import Needs
 from sidekicks_bridge.routing.commands import Verb
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class CardChoice:
     value: object
     label: str = ""
     """For its button. With none, it is not advertised."""
     name: str = ""
     """As Markdown, where the command alone does not say what it chooses."""
-    told: Say = Say.APPROVED
+    told: Phrase = Phrase.APPROVED
     admins_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Card:
+class RequestCard:
     title: str
     heading: str
     details: str
     verb: Verb
-    choices: dict[str, Choice] = field(default_factory=dict)
+    choices: dict[str, CardChoice] = field(default_factory=dict)
     """By what follows the command."""
-    read: Callable[[str], Choice] | None = None
+    read: Callable[[str], CardChoice] | None = None
     """For any other answer. Raises `Explained` if it is none."""
     example: str = ""
     needs: Needs = "anyone"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import regex
 
-from sidekicks_bridge.agents.updates import Diff, ToolCall
+from sidekicks_bridge.agents.updates import FileDiff, ToolCall
 from sidekicks_bridge.chat.markdown import code, code_block, plain, shorten
 from sidekicks_bridge.masking import Masker
 
@@ -68,7 +68,7 @@ def touches(call: ToolCall, files: Iterable[Path], workspace: Path) -> bool:
     return any(file in targets or file.name in words for file in files)
 
 
-def _unified(diff: Diff) -> str:
+def _unified(diff: FileDiff) -> str:
     """difflib takes quadratic time, so a long file is only rid of its unchanged start and end."""
     # Only a newline ends a line: a change to any other separator must show.
     end = "\r\n" if all(text.count("\n") == text.count("\r\n") for text in (diff.old, diff.new)) else "\n"

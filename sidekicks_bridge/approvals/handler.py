@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from sidekicks_bridge.agents.updates import Json, PermissionRequest
-from sidekicks_bridge.approvals.card import Card
+from sidekicks_bridge.approvals.card import RequestCard
 from sidekicks_bridge.approvals.details import touches
-from sidekicks_bridge.approvals.pending import Decision, Desk
+from sidekicks_bridge.approvals.pending import PendingApprovals, RequestDecision
 from sidekicks_bridge.approvals.permissions import (
-    Allowed,
+    PermissionGrant,
     is_listed,
     kind_of,
     permission_card,
@@ -17,7 +17,7 @@ from sidekicks_bridge.approvals.permissions import (
     rejection,
 )
 from sidekicks_bridge.approvals.questions import question_card
-from sidekicks_bridge.config.resolved import Agent
+from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.store.turns import TurnRow
 
@@ -25,8 +25,10 @@ Waiting = Callable[[], AbstractContextManager[None]]
 """Entered for as long as a person is waited for."""
 
 
-class Asker:
-    def __init__(self, turn: TurnRow, agent: Agent, cwd: Path, desk: Desk, services: Services) -> None:
+class PermissionHandler:
+    def __init__(
+        self, turn: TurnRow, agent: AgentConfig, cwd: Path, desk: PendingApprovals, services: Services
+    ) -> None:
         self.timed_out = False
         self._turn = turn
         self._agent = agent
@@ -56,7 +58,7 @@ class Asker:
             request, self._agent.title, self._cwd, services.say, services.mask, admins_only=admins_only
         )
         decision = await self._ask(card, waiting)
-        if not isinstance(decision.value, Allowed):
+        if not isinstance(decision.value, PermissionGrant):
             return None if decision.outcome == "cancelled" else rejection(request)
         if decision.value.for_turn:
             self._allowed_kinds.add(kind_of(call))
@@ -69,9 +71,9 @@ class Asker:
             return {"action": "accept"} | ({} if decision.value is None else {"content": decision.value})
         return {"action": "decline" if decision.outcome == "denied" else "cancel"}
 
-    async def _ask(self, card: Card, waiting: Waiting) -> Decision:
+    async def _ask(self, card: RequestCard, waiting: Waiting) -> RequestDecision:
         if self._closed:
-            return Decision("cancelled")
+            return RequestDecision("cancelled")
         with waiting():
             decision = await self._desk.ask(self._turn, self._agent, card)
             self.timed_out |= decision.outcome == "timed out"

@@ -13,19 +13,19 @@ import anyio
 import structlog
 
 from sidekicks_bridge import metrics
-from sidekicks_bridge.approvals.card import Card
+from sidekicks_bridge.approvals.card import RequestCard
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.markdown import code, plain
 from sidekicks_bridge.chat.outgoing import Button
-from sidekicks_bridge.chat.retry import persist
-from sidekicks_bridge.config.resolved import Agent
+from sidekicks_bridge.chat.retry import with_retries
+from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Explained, Say, duration
-from sidekicks_bridge.relay.post import Draft, Post
+from sidekicks_bridge.language import Phrase, UserFacingError, duration
+from sidekicks_bridge.relay.post import Post, PostDraft
 from sidekicks_bridge.relay.split import with_fence_closed
-from sidekicks_bridge.rooms.connection import Chat
+from sidekicks_bridge.rooms.connection import PlatformConnection
 from sidekicks_bridge.routing.access import Role, refusal_to_answer
-from sidekicks_bridge.routing.commands import Command, Verb
+from sidekicks_bridge.routing.commands import ChatCommand, Verb
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.turns.files import MAX_FILE
 
@@ -41,14 +41,14 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
-class Decision:
+class RequestDecision:
     outcome: Literal["given", "denied", "timed out", "cancelled"]
     value: object = None
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
-    command: Command
+class RequestAnswer:
+    command: ChatCommand
     sender: UserId
     sender_name: str
     role: Role
@@ -59,7 +59,7 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True)
-class Pending:
+class RequestSummary:
     """What an onlooker may know of an open card."""
 
     turn: int
@@ -68,42 +68,42 @@ class Pending:
 
 
 @dataclass(eq=False, slots=True)
-class _Open:
+class _OpenRequest:
     turn: TurnRow
-    agent: Agent
-    card: Card
+    agent: AgentConfig
+    card: RequestCard
     number: int
     expires: float
     token: str = field(default_factory=lambda: uuid4().hex)
     numbered: bool = False
     """It has been open beside another, so people may have been told its number."""
     post: Post | None = None
-    decision: Decision = Decision("cancelled")
+    decision: RequestDecision = RequestDecision("cancelled")
     decided: anyio.Event = field(default_factory=anyio.Event)
 
 
-class Desk:
-    def __init__(self, chat: Chat, services: Services) -> None:
+class PendingApprovals:
+    def __init__(self, chat: PlatformConnection, services: Services) -> None:
         self._chat = chat
         self._services = services
         self._say = services.say
-        self._open: dict[Thread, list[_Open]] = {}
+        self._open: dict[Thread, list[_OpenRequest]] = {}
         self._numbers: dict[Thread, int] = {}
 
-    def pending(self) -> Iterator[Pending]:
+    def pending(self) -> Iterator[RequestSummary]:
         for requests in self._open.values():
-            yield from (Pending(r.turn.id, r.card.verb is Verb.ANSWER, r.expires) for r in requests)
+            yield from (RequestSummary(r.turn.id, r.card.verb is Verb.ANSWER, r.expires) for r in requests)
 
-    async def ask(self, turn: TurnRow, agent: Agent, card: Card) -> Decision:
+    async def ask(self, turn: TurnRow, agent: AgentConfig, card: RequestCard) -> RequestDecision:
         """Nothing is approved by default: a card that nobody answers times out."""
         if len(card.details.encode(errors="replace")) > MAX_FILE:
-            self._chat.relay.say(turn.thread, self._say(Say.TOO_BIG_TO_SHOW), turn=turn.id)
-            return Decision("denied")
+            self._chat.relay.say(turn.thread, self._say(Phrase.TOO_BIG_TO_SHOW), turn=turn.id)
+            return RequestDecision("denied")
         if len(self._open.get(turn.thread, ())) >= _MAX_OPEN:
-            return Decision("denied")
+            return RequestDecision("denied")
         self._numbers[turn.thread] = self._numbers.get(turn.thread, 0) + 1
         limit = self._services.config.bridge.approval_timeout
-        request = _Open(turn, agent, card, self._numbers[turn.thread], time.time() + limit)
+        request = _OpenRequest(turn, agent, card, self._numbers[turn.thread], time.time() + limit)
         self._open.setdefault(turn.thread, []).append(request)
         for other in self._open[turn.thread]:
             other.numbered |= len(self._open[turn.thread]) > 1
@@ -114,9 +114,9 @@ class Desk:
                 await request.decided.wait()
             if not request.decided.is_set():
                 self._services.audit("", "timed out", turn.thread, turn.agent, card.record)
-                self._decide(request, Decision("timed out"), self._say(Say.TIMED_OUT, time=duration(limit)))
+                self._decide(request, RequestDecision("timed out"), self._say(Phrase.TIMED_OUT, time=duration(limit)))
         finally:  # The agent may withdraw its request, or die.
-            self._decide(request, Decision("cancelled"), self._say(Say.EXPIRED))
+            self._decide(request, RequestDecision("cancelled"), self._say(Phrase.EXPIRED))
         return request.decision
 
     async def until_shown(self, room: RoomId) -> None:
@@ -133,7 +133,7 @@ class Desk:
     def is_open(self, thread: Thread, message: MessageId) -> bool:
         return any(request.post and request.post.draft.message == message for request in self._open.get(thread, ()))
 
-    def answer(self, thread: Thread, answer: Answer) -> None:
+    def answer(self, thread: Thread, answer: RequestAnswer) -> None:
         """Raises, with what to tell the sender, if it settles nothing."""
         request, words = self._meant(thread, answer)
         card, turn, who = request.card, request.turn, plain(answer.sender_name)
@@ -144,15 +144,17 @@ class Desk:
         )
         refusal = check(card.needs) or (check("admin") if choice and choice.admins_only else None)
         if refusal and not (denied and check() is None):
-            raise Explained(refusal, who=plain(turn.requester_name))
+            raise UserFacingError(refusal, who=plain(turn.requester_name))
         if denied:
-            self._decide(request, Decision("denied"), self._say(Say.DENIED, who=who))
+            self._decide(request, RequestDecision("denied"), self._say(Phrase.DENIED, who=who))
         else:
             if choice is None and card.read and words and answer.command.verb is card.verb:
                 choice = card.read(words)
             if choice is None:
-                raise Explained(Say.ANSWER_USAGE, choices=self._hints(request))
-            self._decide(request, Decision("given", choice.value), self._say(choice.told, who=who, choice=choice.name))
+                raise UserFacingError(Phrase.ANSWER_USAGE, choices=self._hints(request))
+            self._decide(
+                request, RequestDecision("given", choice.value), self._say(choice.told, who=who, choice=choice.name)
+            )
         action = "denied" if denied else "answered" if card.read else "approved"
         scope = f"({words}) " if action == "approved" and words else ""
         self._services.audit(answer.sender, action, thread, turn.agent, scope + card.record)
@@ -160,11 +162,11 @@ class Desk:
     def expire(self, turn: TurnRow) -> None:
         """Cancel the cards of a turn that is ending."""
         for request in [request for request in self._open.get(turn.thread, ()) if request.turn is turn]:
-            self._decide(request, Decision("cancelled"), self._say(Say.EXPIRED))
+            self._decide(request, RequestDecision("cancelled"), self._say(Phrase.EXPIRED))
         if turn.thread not in self._open:
             self._numbers.pop(turn.thread, None)
 
-    async def _present(self, request: _Open) -> list[UserId]:
+    async def _present(self, request: _OpenRequest) -> list[UserId]:
         """Who may answer, and is in the room. Admins are not called when the requester can answer."""
         turn, rules, chat = request.turn, self._services.rules_for(request.agent), self._chat
         present = []
@@ -173,38 +175,42 @@ class Desk:
             if refusal_to_answer(user, role, turn.askers, rules, request.card.needs):
                 continue
             here = turn.direct and user == turn.requester
-            if here or await persist(partial(chat.adapter.is_member, turn.thread.room, user)):
+            if here or await with_retries(partial(chat.adapter.is_member, turn.thread.room, user)):
                 present.append(user)
             if present == [turn.requester] and rules.approvers is None:
                 break
         return present[:_MAX_NOTIFIED]
 
-    def _show(self, request: _Open, present: list[UserId]) -> None:
+    def _show(self, request: _OpenRequest, present: list[UserId]) -> None:
         """What does not fit is attached whole."""
         if request.decided.is_set():
             return
         card, thread, relay, say = request.card, request.turn.thread, self._chat.relay, self._say
         details = self._services.mask(card.details)
         if len(details) > _SHOWN_WHOLE:
-            refused = say(Say.UPLOAD_REFUSED, name=code("request.md"))
-            draft = Draft(thread, if_refused=refused, turn=request.turn.id)
+            refused = say(Phrase.UPLOAD_REFUSED, name=code("request.md"))
+            draft = PostDraft(thread, if_refused=refused, turn=request.turn.id)
             relay.upload(draft, "request.md", details.encode(errors="replace"))
-            details = f"{with_fence_closed(details[:_SHOWN_OF_MORE])}\n\n{say(Say.REST_ATTACHED)}"
+            details = f"{with_fence_closed(details[:_SHOWN_OF_MORE])}\n\n{say(Phrase.REST_ATTACHED)}"
         buttons = [
-            Button(choice.label, Command(card.verb, words, token=request.token).as_value(), "plain" if words else "go")
+            Button(
+                choice.label, ChatCommand(card.verb, words, token=request.token).as_value(), "plain" if words else "go"
+            )
             for words, choice in card.choices.items()
             if choice.label
         ]
-        buttons.append(Button(say(Say.DENY), Command(Verb.DENY, token=request.token).as_value(), "stop"))
-        draft = Draft(thread, OWNER, notify=tuple(present), buttons=tuple(buttons), urgent=True, turn=request.turn.id)
+        buttons.append(Button(say(Phrase.DENY), ChatCommand(Verb.DENY, token=request.token).as_value(), "stop"))
+        draft = PostDraft(
+            thread, OWNER, notify=tuple(present), buttons=tuple(buttons), urgent=True, turn=request.turn.id
+        )
         request.post = relay.open(draft)
         request.post.append(f"{card.heading}\n\n{details}".rstrip())
-        lines = [say(Say.HOW_TO_ANSWER, choices=self._hints(request))]
-        lines += [say(Say.ADMINS_ONLY)] if card.needs != "anyone" else []
-        lines += [] if present else [say(Say.NOBODY_HERE)]
+        lines = [say(Phrase.HOW_TO_ANSWER, choices=self._hints(request))]
+        lines += [say(Phrase.ADMINS_ONLY)] if card.needs != "anyone" else []
+        lines += [] if present else [say(Phrase.NOBODY_HERE)]
         request.post.set_footer("\n\n".join(lines))
 
-    def _hints(self, request: _Open) -> str:
+    def _hints(self, request: _OpenRequest) -> str:
         card = request.card
         number = f" {request.number}" if request.numbered else ""
         hints = [
@@ -215,7 +221,7 @@ class Desk:
         hints += [code(f"!{card.verb}{number} {card.example}")] if card.read else []
         return " · ".join([*hints, code(f"!deny{number}")])
 
-    def _meant(self, thread: Thread, answer: Answer) -> tuple[_Open, str]:
+    def _meant(self, thread: Thread, answer: RequestAnswer) -> tuple[_OpenRequest, str]:
         """The card, and the words of the answer without its number."""
         command, words = answer.command, answer.command.argument
         shown = [r for r in self._open.get(thread, ()) if r.post and (command.token or r.post.shown_at <= answer.at)]
@@ -232,13 +238,13 @@ class Desk:
             named = () if command.verb is Verb.ANSWER else command.agents  # An answer may well mention an agent.
             meant = [request for request in shown if not named or request.turn.agent in named]
         if not meant:
-            raise Explained(Say.EXPIRED if command.token else Say.NO_REQUEST)
+            raise UserFacingError(Phrase.EXPIRED if command.token else Phrase.NO_REQUEST)
         if len(meant) > 1:
             lines = (f"\n- `!{command.verb} {request.number}`: {request.card.title}" for request in meant)
-            raise Explained(Say.WHICH_REQUEST, choices="".join(lines))
+            raise UserFacingError(Phrase.WHICH_REQUEST, choices="".join(lines))
         return meant[0], words
 
-    def _decide(self, request: _Open, decision: Decision, told: str) -> None:
+    def _decide(self, request: _OpenRequest, decision: RequestDecision, told: str) -> None:
         """The first decision stands."""
         if request.decided.is_set():
             return

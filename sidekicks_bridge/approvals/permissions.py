@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_lowercase
 
-from sidekicks_bridge.agents.updates import Option, PermissionRequest, ToolCall
-from sidekicks_bridge.approvals.card import Card, Choice
+from sidekicks_bridge.agents.updates import PermissionOption, PermissionRequest, ToolCall
+from sidekicks_bridge.approvals.card import CardChoice, RequestCard
 from sidekicks_bridge.approvals.details import command_of, details_of, title_of
 from sidekicks_bridge.chat.markdown import plain, shorten
-from sidekicks_bridge.language import Language, Say
+from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.routing.commands import Verb
 
@@ -17,7 +17,7 @@ _KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch
 
 
 @dataclass(frozen=True, slots=True)
-class Allowed:
+class PermissionGrant:
     option: str
     for_turn: bool = False
 
@@ -40,19 +40,23 @@ def rejection(request: PermissionRequest) -> str | None:
 
 
 def permission_card(
-    request: PermissionRequest, agent: str, cwd: Path, say: Language, mask: Masker, *, admins_only: bool
-) -> Card:
+    request: PermissionRequest, agent: str, cwd: Path, say: Translator, mask: Masker, *, admins_only: bool
+) -> RequestCard:
     once, always = request.of_kind("allow_once"), request.of_kind("allow_always")
 
-    def named(option: Option, *, advertised: bool = True, for_admins: bool = False) -> Choice:
+    def named(option: PermissionOption, *, advertised: bool = True, for_admins: bool = False) -> CardChoice:
         name = shorten(mask(option.name or option.id), 60)
-        return Choice(Allowed(option.id), name if advertised else "", plain(name), Say.APPROVED_AS, for_admins)
+        return CardChoice(
+            PermissionGrant(option.id), name if advertised else "", plain(name), Phrase.APPROVED_AS, for_admins
+        )
 
     choices = {}
     if len(once) == 1:
-        choices[""] = Choice(Allowed(once[0].id), say(Say.APPROVE))
+        choices[""] = CardChoice(PermissionGrant(once[0].id), say(Phrase.APPROVE))
         if not admins_only:
-            choices["turn"] = Choice(Allowed(once[0].id, for_turn=True), say(Say.APPROVE_TURN), told=Say.APPROVED_TURN)
+            choices["turn"] = CardChoice(
+                PermissionGrant(once[0].id, for_turn=True), say(Phrase.APPROVE_TURN), told=Phrase.APPROVED_TURN
+            )
     else:
         choices |= dict(zip(ascii_lowercase[:10], map(named, once), strict=False))
     words = ["always"] if len(always) == 1 else [f"always {letter}" for letter in ascii_lowercase[:10]]
@@ -61,9 +65,9 @@ def permission_card(
         word: named(option, advertised=not once, for_admins=True) for word, option in zip(words, always, strict=False)
     }
     title = title_of(request.call, mask)
-    return Card(
+    return RequestCard(
         title=title,
-        heading=say(Say.ASKS, agent=plain(agent), title=title),
+        heading=say(Phrase.ASKS, agent=plain(agent), title=title),
         details=details_of(request.call, mask, cwd),
         verb=Verb.APPROVE,
         choices=choices,

@@ -11,9 +11,9 @@ from typing import NoReturn
 import regex
 
 from sidekicks_bridge.agents.updates import Json, objects
-from sidekicks_bridge.approvals.card import Card, Choice
+from sidekicks_bridge.approvals.card import CardChoice, RequestCard
 from sidekicks_bridge.chat.markdown import code, code_block, plain, quoted, shorten
-from sidekicks_bridge.language import Explained, Language, Say
+from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.routing.commands import Verb
 
@@ -21,18 +21,18 @@ _NAMED = re.compile(r"(?:^|[\s;,])\s?([\w.-]+)=")
 _BOOLEANS = dict.fromkeys(("yes", "y", "true", "oui"), True) | dict.fromkeys(("no", "n", "false", "non"), False)
 
 
-def question_card(request: Json, agent: str, say: Language, mask: Masker) -> Card:
+def question_card(request: Json, agent: str, say: Translator, mask: Masker) -> RequestCard:
     """The value of a choice is the `content` of the answer."""
     message = mask(str(request.get("message", "")))
-    card = partial(Card, code(shorten(message, 100)), say(Say.QUESTION, agent=plain(agent)), record=message)
+    card = partial(RequestCard, code(shorten(message, 100)), say(Phrase.QUESTION, agent=plain(agent)), record=message)
     if request.get("mode") == "url":
         details = f"{quoted(message)}\n\n{code_block(str(request.get('url')))}"
-        return card(details, Verb.APPROVE, {"": Choice(None, say(Say.APPROVE))})
+        return card(details, Verb.APPROVE, {"": CardChoice(None, say(Phrase.APPROVE))})
     schema = request.get("requestedSchema")
     schema = schema if isinstance(schema, dict) else {}
     fields = _fields(schema)
     if not fields:
-        return card(quoted(message), Verb.APPROVE, {"": Choice({}, say(Say.APPROVE))})
+        return card(quoted(message), Verb.APPROVE, {"": CardChoice({}, say(Phrase.APPROVE))})
     required = schema.get("required") or ()
     lines = [
         _describe(name, field, say, optional=bool(required) and name not in required) for name, field in fields.items()
@@ -40,9 +40,9 @@ def question_card(request: Json, agent: str, say: Language, mask: Masker) -> Car
     read = partial(_read, schema, mask)
     choices = {}
     for letter, title in zip(ascii_lowercase[:10], _options(next(iter(fields.values()))).values(), strict=False):
-        with suppress(Explained):  # A button is offered only where it answers the whole form.
+        with suppress(UserFacingError):  # A button is offered only where it answers the whole form.
             label = shorten(mask(title), 60)
-            choices[letter] = Choice(read(letter).value, label, plain(label), Say.ANSWERED)
+            choices[letter] = CardChoice(read(letter).value, label, plain(label), Phrase.ANSWERED)
     example = "…" if len(fields) == 1 else " ".join(f"{name}=…" for name in list(fields)[:2])
     return card("\n".join([quoted(message), "", *lines]), Verb.ANSWER, choices, read, example)
 
@@ -66,7 +66,7 @@ def _options(field: Json) -> dict[str, str]:
     }
 
 
-def _describe(name: str, field: Json, say: Language, *, optional: bool) -> str:
+def _describe(name: str, field: Json, say: Translator, *, optional: bool) -> str:
     about = " – ".join(str(field[key]) for key in ("title", "description") if field.get(key))
     options = ", ".join(
         f"{code(letter)} {plain(title)}"
@@ -74,11 +74,11 @@ def _describe(name: str, field: Json, say: Language, *, optional: bool) -> str:
     )
     kind = "`yes`, `no`" if field.get("type") == "boolean" else options
     return f"- {code(name)} " + " ".join(
-        filter(None, (plain(about), kind and f"({kind})", f"({say(Say.OPTIONAL)})" * optional))
+        filter(None, (plain(about), kind and f"({kind})", f"({say(Phrase.OPTIONAL)})" * optional))
     )
 
 
-def _read(schema: Json, mask: Masker, text: str) -> Choice:
+def _read(schema: Json, mask: Masker, text: str) -> CardChoice:
     """`name=value` for any field, and what comes before the first name for the first field. Or JSON."""
     fields = _fields(schema)
     names = [found for found in _NAMED.finditer(text) if found[1] in fields]
@@ -92,9 +92,9 @@ def _read(schema: Json, mask: Masker, text: str) -> Choice:
             content = whole
     content = {name: field["default"] for name, field in fields.items() if field.get("default") is not None} | content
     if faults := _faults(schema, content):
-        raise Explained(Say.BAD_FORM, detail=code_block(shorten(mask("\n".join(faults)), 1000)))
+        raise UserFacingError(Phrase.BAD_FORM, detail=code_block(shorten(mask("\n".join(faults)), 1000)))
     chosen = (_options(fields[name]).get(str(value), str(value)) for name, value in content.items())
-    return Choice(content, name=plain(shorten(mask(", ".join(chosen)), 200)), told=Say.ANSWERED)
+    return CardChoice(content, name=plain(shorten(mask(", ".join(chosen)), 200)), told=Phrase.ANSWERED)
 
 
 def _value(field: Json, text: str) -> object:

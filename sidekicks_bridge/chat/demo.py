@@ -12,7 +12,7 @@ class DemoError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class DemoMessage:
     """A message as it reads now."""
 
     id: MessageId
@@ -30,7 +30,7 @@ class DemoChat(Protocol):
     def login(self) -> str:
         """How to join with a client of one's own."""
 
-    def lines(self) -> Sequence[Line]:
+    def lines(self) -> Sequence[DemoMessage]:
         """The room, oldest first."""
 
     async def changed(self) -> None:

@@ -13,7 +13,7 @@ Topic = Literal["server", "bot", "admin", "users", "room"]
 """Each is a flag of `init`, which answers the question in advance."""
 
 
-class Interview(Protocol):
+class InitPrompter(Protocol):
     """The person who runs `init`. An `accept` raises `ValueError` or `ChatError`, and the question is asked again."""
 
     def say(self, text: str) -> None: ...
@@ -33,7 +33,7 @@ class Interview(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Section:
+class PlatformSection:
     """The platform's part of a new `bridge.yaml`, without `rooms`."""
 
     values: Mapping[str, object]
@@ -44,7 +44,7 @@ class Section:
     """What the person still has to do so that the bot is in the room."""
 
 
-class Report(Protocol):
+class DoctorReport(Protocol):
     """What `doctor` prints. Only a failure changes its exit status."""
 
     def ok(self, text: str) -> None: ...
@@ -59,7 +59,7 @@ class Report(Protocol):
         """With a time limit. None if it failed, which is reported; `mend` is for a refusal."""
 
 
-class Visit(Host, Protocol):
+class DoctorHost(Host, Protocol):
     """The state as `doctor` sees it, perhaps beside a running bridge: what `remember` is told is not stored."""
 
     def keep(self, key: str, value: str) -> bool:
@@ -69,8 +69,8 @@ class Visit(Host, Protocol):
         """Calls a second, as far as the bridge has learned."""
 
 
-class Checkup(Protocol):
+class PlatformCheck(Protocol):
     """Takes no event and no key from a running bridge, and changes nothing that a first start relies on."""
 
-    async def examine(self, report: Report, live: str | None) -> None:
+    async def examine(self, report: DoctorReport, live: str | None) -> None:
         """`live` is a room in which to post, edit and delete a message."""

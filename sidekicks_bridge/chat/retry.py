@@ -19,7 +19,7 @@ def backoff(failures: int, *, first: float = 0.25, longest: float = 10.0) -> flo
     return min(longest, first * 2.0 ** min(failures, 20))
 
 
-async def persist(
+async def with_retries(
     call: Callable[[], Awaitable[T]],
     *,
     despite: type[ChatError] = Unavailable,

@@ -6,25 +6,25 @@ from collections.abc import Sequence
 from typing import Any
 
 from sidekicks_bridge.agents.catalog import KnownAgent, known_agents
-from sidekicks_bridge.agents.detection import Installed, installed
-from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.detection import InstalledAgent, installed
+from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.cli.options import ConfigOption, fail
 from sidekicks_bridge.cli.report import JsonOption, print_json, print_table
 from sidekicks_bridge.config.load import load
 from sidekicks_bridge.config.problems import ConfigError
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.onboarding import personas
 
 Row = dict[str, Any]
 
 _ASKS = {"yes": "yes", "never": "never", "unknown": "cannot tell", "bypassed": "turned off"}
 _REFUSALS = {
-    Say.NO_ACP: "no known ACP mode",
-    Say.NEEDS_ADAPTER: "serves ACP only through {command}: {install}",
-    Say.NEVER_ASKS: "needs bypassPermissions",
-    Say.BYPASS_REFUSED: "{setting} needs bypassPermissions",
-    Say.VARIABLES_LOST: "its command does not hand on {names}",
-    Say.WORKSPACE: "{detail}",
+    Phrase.NO_ACP: "no known ACP mode",
+    Phrase.NEEDS_ADAPTER: "serves ACP only through {command}: {install}",
+    Phrase.NEVER_ASKS: "needs bypassPermissions",
+    Phrase.BYPASS_REFUSED: "{setting} needs bypassPermissions",
+    Phrase.VARIABLES_LOST: "its command does not hand on {names}",
+    Phrase.WORKSPACE: "{detail}",
 }
 
 
@@ -34,7 +34,7 @@ def agents(*, config: ConfigOption = None, as_json: JsonOption = False) -> None:
     configured, fault = [], None
     try:
         loaded = load(config)
-        configured = [_configured(Launch(agent, loaded)) for agent in loaded.agents.values()]
+        configured = [_configured(AgentLaunch(agent, loaded)) for agent in loaded.agents.values()]
     except ConfigError as error:
         fault = error if config or any(item.file.exists() for item in error.faults) else None
     found = [_installed(agent) for agent in installed(None)]
@@ -57,7 +57,7 @@ def _facts(state: str, known: KnownAgent | None) -> Row:
     }
 
 
-def _configured(launch: Launch) -> Row:
+def _configured(launch: AgentLaunch) -> Row:
     """Without its arguments, which may hold a key."""
     agent = launch.agent
     row = _facts("configured", launch.known) | {"name": agent.name, "command": agent.command, "place": agent.place.kind}
@@ -65,16 +65,16 @@ def _configured(launch: Launch) -> Row:
         row["asks"] = "bypassed"
     try:
         launch.refuse_if_unsafe()
-    except Explained as refusal:
+    except UserFacingError as refusal:
         short = _REFUSALS.get(refusal.phrase)
         return row | {"problem": f"refused: {short.format(**refusal.values) if short else refusal}"}
     return row | {"problem": None}
 
 
-def _installed(agent: Installed) -> Row:
+def _installed(agent: InstalledAgent) -> Row:
     problem = None
     if not agent.known.launch:
-        problem = _REFUSALS[Say.NO_ACP]
+        problem = _REFUSALS[Phrase.NO_ACP]
     elif agent.missing:
         problem = f"needs {' and '.join(agent.missing)}: {agent.known.install}"
     elif agent.known.id == personas.PROGRAM and not personas.can_run():

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from sidekicks_bridge.cli.options import ConfigOption, fail
 from sidekicks_bridge.cli.report import JsonOption, print_json, print_table, reporting
 from sidekicks_bridge.config.duration import Duration
-from sidekicks_bridge.store.audit import Audit, Record
+from sidekicks_bridge.store.audit import AuditEntry, AuditLog
 
 _HEADS = ("TIME (UTC)", "PERSON", "ACTION", "AGENT", "ROOM", "DETAIL")
 
@@ -40,7 +40,9 @@ def audit(
     """
     start = None if since is None else _moment(since)
     with reporting(config) as db:
-        records = Audit(db).latest(None if everything else last, person=person, agent=agent, action=action, since=start)
+        records = AuditLog(db).latest(
+            None if everything else last, person=person, agent=agent, action=action, since=start
+        )
         if as_json:
             print_json(map(_fields, records))
         elif first := next(records, None):
@@ -59,13 +61,13 @@ def _moment(text: str) -> float:
         fail("--since is neither a time nor a duration. Write it like 2027-01-31, 2027-01-31T09:00 or 24h.", 2)
 
 
-def _cells(record: Record) -> tuple[str, ...]:
+def _cells(record: AuditEntry) -> tuple[str, ...]:
     at = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(record.at))
     room = record.thread.room if record.thread else "-"
     return at, record.person or "-", record.action, record.agent or "-", room, record.detail
 
 
-def _fields(record: Record) -> dict[str, object]:
+def _fields(record: AuditEntry) -> dict[str, object]:
     thread = record.thread
     return {
         "id": record.id,

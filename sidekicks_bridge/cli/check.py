@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
-from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.agents.warnings import agent_warnings
 from sidekicks_bridge.cli.options import ConfigOption, load_or_exit
-from sidekicks_bridge.config.budget import EACH, Budget
-from sidekicks_bridge.config.resolved import Config, Scheduled
+from sidekicks_bridge.config.budget import EACH, BudgetSettings
+from sidekicks_bridge.config.resolved import Config, ResolvedSchedule
 from sidekicks_bridge.config.schedule import zone
 from sidekicks_bridge.routing.cron import next_run
 
@@ -27,7 +27,7 @@ def _summary(config: Config) -> Iterator[str]:
     yield f"{config.files[0]} is valid."
     yield "Agents:" if config.agents else "Agents: none"
     for agent in config.agents.values():
-        yield from _agent(Launch(agent, config))
+        yield from _agent(AgentLaunch(agent, config))
     yield "Channels:" if config.channels else "Channels: none"
     for channel in config.channels.values():
         yield f"  {channel.name}: {', '.join(f'@{name}' for name in channel.agents) or 'no agents'}"
@@ -43,7 +43,7 @@ def _summary(config: Config) -> Iterator[str]:
     yield f"State: {config.state_dir}"
 
 
-def _agent(launch: Launch) -> Iterator[str]:
+def _agent(launch: AgentLaunch) -> Iterator[str]:
     agent = launch.agent
     yield f"  @{agent.name}: {shlex.join(launch.argv())}  (in {agent.inner_workspace})"
     if agent.place.kind != "local":
@@ -52,14 +52,14 @@ def _agent(launch: Launch) -> Iterator[str]:
     yield from (f"    for {channel}: in {agent.workspace_for(channel)}" for channel in agent.workspaces)
 
 
-def _budget(budget: Budget) -> str:
+def _budget(budget: BudgetSettings) -> str:
     subject = f"each {budget.scope}" if budget.name == EACH else f"{budget.scope} {budget.name}"
     caps = [f"{budget.turns} turn{'s' * (budget.turns > 1)}"] if budget.turns else []
     caps += [f"{budget.cost:.12g} {budget.currency}"] if budget.cost else []
     return f"  {subject}: {' and '.join(caps)} a {budget.per}"
 
 
-def _schedule(schedule: Scheduled) -> str:
+def _schedule(schedule: ResolvedSchedule) -> str:
     due = next_run(schedule.cron, schedule.time_zone, time.time())
     when = f"{datetime.fromtimestamp(due, zone(schedule.time_zone)):%a %Y-%m-%d %H:%M:%S}" if due else "never"
     return f"  {schedule.cron}: @{schedule.agent} in {schedule.room}, next {when} ({schedule.time_zone})"
@@ -69,7 +69,7 @@ def _warnings(config: Config) -> Iterator[str]:
     """What keeps one agent or one platform from being used, while the bridge serves the rest."""
     yield from (f"@{name}: {text}" for name, text in agent_warnings(config))
     for name, agent in config.agents.items():
-        if missing := Launch(agent, config).missing_acp_option():
+        if missing := AgentLaunch(agent, config).missing_acp_option():
             yield f"@{name}: {missing}"
     for platform, (_, settings) in config.platforms.items():
         if not settings.users and not settings.admins:

@@ -9,21 +9,21 @@ from pydantic import TypeAdapter, ValidationError
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.cli.report import JsonOption, as_text, print_table
 from sidekicks_bridge.status.chart import totals
-from sidekicks_bridge.status.snapshot import Snapshot, Turn
-from sidekicks_bridge.status.translations import Words
+from sidekicks_bridge.status.snapshot import StatusSnapshot, TurnStatus
+from sidekicks_bridge.status.translations import PageTranslator
 from sidekicks_bridge.status.unix_socket import ask
 
 _TIMEOUT = 10
 _NUMBERS = {"TURN", "TURNS", "SESSIONS", "MEMORY", "FOR", "LEFT", "TOOK", "ENDED"}
 
-say = Words("en")
+say = PageTranslator("en")
 
 
 def status(*, config: ConfigOption = None, as_json: JsonOption = False) -> None:
     """Show what the running bridge is doing. Exits with 1 if none is running."""
     answer = _ask(load_or_exit(config).state_dir)
     try:
-        now = TypeAdapter(Snapshot).validate_json(answer)
+        now = TypeAdapter(StatusSnapshot).validate_json(answer)
     except ValidationError:
         fail("The bridge's answer cannot be read. It may be stopping, or be another version than this program.")
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
@@ -45,7 +45,7 @@ def _ask(state_dir: Path) -> bytes:
         fail(f"The bridge in {state_dir} cannot be asked: {error.strerror or error}. Is this the bridge's account?")
 
 
-def _print_summary(now: Snapshot) -> None:
+def _print_summary(now: StatusSnapshot) -> None:
     platforms = ", ".join(f"{name} {say('connected' if up else 'disconnected')}" for name, up in now.platforms.items())
     print(f"{say(f'bridge.{now.state}')}: {platforms}. Version {now.version}, up {say.span(now.at - now.started)}.")
     for period, days in (("Today", now.usage[-1:]), (f"Last {len(now.usage)} days", now.usage)):
@@ -58,7 +58,7 @@ def _print_summary(now: Snapshot) -> None:
     _section(f"Agents: {running} running, of at most {now.slots}", heads, rows)
 
 
-def _print_turns(now: Snapshot) -> None:
+def _print_turns(now: StatusSnapshot) -> None:
     def section(title: str, times: Sequence[str], rows: Iterable[list[str]], count: int) -> None:
         heads, listed = ["TURN", "AGENT", "PERSON", "STATE", *times, "WHERE", "THREAD"], list(rows)
         _section(f"{title}: {count or 'none'}", heads, listed)
@@ -79,10 +79,10 @@ def _section(title: str, heads: Sequence[str], rows: list[list[str]]) -> None:
         print_table(heads, rows, right=_NUMBERS)
 
 
-def _cells(turn: Turn, *middle: str) -> list[str]:
+def _cells(turn: TurnStatus, *middle: str) -> list[str]:
     place = f"#{turn.channel}" if turn.channel else "direct" if turn.direct else ""
     return [str(turn.id), turn.agent, turn.person[:40], *middle, f"{turn.platform} {place}", turn.link or "-"]
 
 
-def _span(turn: Turn) -> str:
+def _span(turn: TurnStatus) -> str:
     return "-" if turn.seconds is None else say.span(turn.seconds)

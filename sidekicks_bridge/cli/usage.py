@@ -10,7 +10,7 @@ from sidekicks_bridge.cli.options import ConfigOption, fail
 from sidekicks_bridge.cli.report import JsonOption, print_json, print_table, reporting
 from sidekicks_bridge.config.budget import Scope
 from sidekicks_bridge.routing.budgets import period_start
-from sidekicks_bridge.store.usage import Total, Usage
+from sidekicks_bridge.store.usage import UsageStore, UsageTotal
 
 
 def usage(
@@ -38,7 +38,7 @@ def usage(
     """
     first, last = _days(period, since, until)
     with reporting(config) as db:
-        totals = Usage(db).totals(by, first, last, person=person, channel=channel, agent=agent)
+        totals = UsageStore(db).totals(by, first, last, person=person, channel=channel, agent=agent)
     ranked = sorted(totals.items(), key=lambda item: (-item[1].turns, item[0]))
     if as_json:
         print_json({by: name, "turns": total.turns, "costs": total.costs} for name, total in ranked)
@@ -66,15 +66,15 @@ def _span(first: date, last: date) -> str:
     return f"{' '.join(ends)} (UTC)" if ends else "in all time"
 
 
-def _sum(totals: Collection[Total]) -> Total:
+def _sum(totals: Collection[UsageTotal]) -> UsageTotal:
     costs: defaultdict[str, float] = defaultdict(float)
     for total in totals:
         for currency, cost in total.costs.items():
             costs[currency] += cost
-    return Total(sum(total.turns for total in totals), costs)
+    return UsageTotal(sum(total.turns for total in totals), costs)
 
 
-def _costs(total: Total) -> str:
+def _costs(total: UsageTotal) -> str:
     """Currencies are never added to each other. A cost under a cent is not shown as nothing."""
     amounts = (f"{cost:.{2 if cost >= 0.01 else 4}f} {currency}" for currency, cost in sorted(total.costs.items()))
     return " + ".join(amount.strip() for amount in amounts) or "-"

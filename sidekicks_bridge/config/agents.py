@@ -4,22 +4,24 @@ from itertools import pairwise
 from pathlib import Path, PurePath
 
 from sidekicks_bridge.config.bridge import AgentSettings
-from sidekicks_bridge.config.document import Document
-from sidekicks_bridge.config.location import ENGINES, LAUNCHERS, Place
-from sidekicks_bridge.config.resolved import Agent
+from sidekicks_bridge.config.document import ConfigDocument
+from sidekicks_bridge.config.location import ENGINES, LAUNCHERS, AgentLocation
+from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.config.sidekicks import AgentDefinition
 
 _WITH_VALUES = ("-u", "--user", "-w", "--workdir", "-e", "--env", "--env-file")
 
 
-def resolve_agent(written: AgentDefinition, settings: AgentSettings, sidekicks: Document, bridge: Document) -> Agent:
+def resolve_agent(
+    written: AgentDefinition, settings: AgentSettings, sidekicks: ConfigDocument, bridge: ConfigDocument
+) -> AgentConfig:
     servers = [
         server.model_copy(update={"command": bridge.program(server.command)}) if server.command else server
         for server in settings.mcp_servers
     ]
     workspace = sidekicks.locate(written.workspace)
     inner = settings.remote.workspace_path if settings.remote else written.runtime.workspace_path
-    return Agent(
+    return AgentConfig(
         name=written.name,
         title=written.title or written.name,
         icon=written.icon,
@@ -37,11 +39,11 @@ def resolve_agent(written: AgentDefinition, settings: AgentSettings, sidekicks: 
     )
 
 
-def _place(written: AgentDefinition, settings: AgentSettings, command: str) -> Place:
+def _place(written: AgentDefinition, settings: AgentSettings, command: str) -> AgentLocation:
     runtime, program = written.runtime, PurePath(command).name
     if runtime.type != "local":
         name, is_launcher = runtime.container or runtime.sandbox, program in LAUNCHERS
-        return Place(
+        return AgentLocation(
             runtime.type,
             name,
             engine=settings.engine or (program if program in ENGINES else ""),
@@ -50,10 +52,10 @@ def _place(written: AgentDefinition, settings: AgentSettings, command: str) -> P
             as_written=_up_to(name, (command, *written.args)) if is_launcher else (),
         )
     if settings.remote and (pod := settings.remote.kubernetes):
-        return Place("kubernetes", pod.target, namespace=pod.namespace, container=pod.container)
+        return AgentLocation("kubernetes", pod.target, namespace=pod.namespace, container=pod.container)
     if settings.remote:
-        return Place("ssh", settings.remote.ssh)
-    return Place("account", settings.run_as) if settings.run_as else Place()
+        return AgentLocation("ssh", settings.remote.ssh)
+    return AgentLocation("account", settings.run_as) if settings.run_as else AgentLocation()
 
 
 def _user_in(args: list[str]) -> str:

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SecretStr, StrictBool, create_model, field_validator, model_validator
 
-from sidekicks_bridge.config.budget import Budget
+from sidekicks_bridge.config.budget import BudgetSettings
 from sidekicks_bridge.config.duration import Duration, PositiveDuration
-from sidekicks_bridge.config.fields import Count, CountOrZero, Phrase, Text, Version, matching
-from sidekicks_bridge.config.location import Remote, Word
+from sidekicks_bridge.config.fields import Count, CountOrZero, ShortText, Text, Version, matching
+from sidekicks_bridge.config.location import RemoteSettings, Word
 from sidekicks_bridge.config.mcp import McpServer
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.model import ConfigModel
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
-from sidekicks_bridge.config.schedule import Schedule
+from sidekicks_bridge.config.schedule import ScheduleSettings
 from sidekicks_bridge.config.size import Size
 from sidekicks_bridge.config.status import StatusSettings
 from sidekicks_bridge.config.variables import VARIABLE_NAME
@@ -24,7 +24,7 @@ _DATABASE = rf"{SQLITE}(?!:memory:)[^?]+|postgres(ql)?(\+psycopg)?://.*"
 VariableName = Annotated[str, matching(VARIABLE_NAME, "is not a variable's name. Write the name alone: GITHUB_TOKEN")]
 
 
-class AgentSettings(Model):
+class AgentSettings(ConfigModel):
     """How the bridge treats one agent."""
 
     max_concurrent_turns: Count = 8
@@ -33,7 +33,7 @@ class AgentSettings(Model):
     """How many sessions its process keeps open. Past that the longest-idle are closed, to be reopened when needed."""
     max_memory: Size | None = None
     """How large its processes may grow together before it is restarted, between turns."""
-    remote: Remote | None = None
+    remote: RemoteSettings | None = None
     """The machine that it runs on."""
     run_as: Word = ""
     """The account that it runs under: a local one, or one in its container or sandbox."""
@@ -53,7 +53,7 @@ class AgentSettings(Model):
     """The ids of those who answer its requests, in place of the requester."""
     four_eyes: StrictBool = False
     """Whether the requester is barred from approving."""
-    auto_approve: list[Phrase] = Field(default=[])
+    auto_approve: list[ShortText] = Field(default=[])
     """ACP tool kinds, or exact commands, that are approved without asking."""
     model: Text = ""
     """The model of its sessions, as the agent names it."""
@@ -71,9 +71,9 @@ class AgentSettings(Model):
     """With worktree, each thread has its own git worktree and branch."""
     setup: list[Text] = Field(default=[])
     """A program and its arguments, run in each new worktree."""
-    aliases: list[Phrase] = Field(default=[])
+    aliases: list[ShortText] = Field(default=[])
     """Phrases that choose it when only the bot is mentioned."""
-    weak_aliases: list[Phrase] = Field(default=[])
+    weak_aliases: list[ShortText] = Field(default=[])
     """Phrases that choose it when no agent's aliases match."""
 
     @model_validator(mode="after")
@@ -83,7 +83,7 @@ class AgentSettings(Model):
         return self
 
 
-class BridgeFile(Model):
+class BridgeFile(ConfigModel):
     """The settings of Sidekicks Bridge. Paths start from this file's folder."""
 
     version: Version
@@ -114,9 +114,9 @@ class BridgeFile(Model):
     """Settings for single agents, by name."""
     max_handoffs: CountOrZero = 4
     """How often agents may hand over to each other after one person's message. With 0 they never do."""
-    budgets: list[Budget] = Field(default=[])
+    budgets: list[BudgetSettings] = Field(default=[])
     """Caps on turns and cost. Every one that applies must have room."""
-    schedules: list[Schedule] = Field(default=[])
+    schedules: list[ScheduleSettings] = Field(default=[])
     """Prompts that are sent at set times."""
     status: StatusSettings | None = None
     """Where health, metrics and the status page are served. Default: nowhere."""

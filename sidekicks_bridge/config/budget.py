@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from sidekicks_bridge.config.fields import Count, Text, matching
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.model import ConfigModel
 
 EACH = "*"
 
@@ -15,7 +15,7 @@ Period = Literal["day", "month"]
 _SCOPES: tuple[Scope, ...] = ("person", "channel", "agent")
 
 
-class Budget(Model):
+class BudgetSettings(ConfigModel):
     """What one person, channel or agent may use in a day or a month. With "*", each one has this much."""
 
     person: Text = ""

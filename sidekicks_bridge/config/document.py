@@ -6,24 +6,24 @@ from pathlib import Path
 from types import EllipsisType
 
 from sidekicks_bridge.config.paths import locate, real
-from sidekicks_bridge.config.problems import Fault, Key
+from sidekicks_bridge.config.problems import ConfigProblem, Key
 
 UNREADABLE = object()
 """Stands for a value whose fault is already known. No model accepts it."""
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class ConfigDocument:
     path: Path
     data: Mapping[str, object]
     lines: Mapping[Key, int]
 
-    def fault(self, key: Key, text: str) -> Fault:
+    def fault(self, key: Key, text: str) -> ConfigProblem:
         """A key that is not in the file gets the line of what should hold it."""
         holder = key
         while holder not in self.lines:
             holder = holder[:-1]
-        return Fault(self.path, self.lines[holder], key, text)
+        return ConfigProblem(self.path, self.lines[holder], key, text)
 
     def select(self, *pattern: str | int | EllipsisType) -> dict[Key, object]:
         """The values at a key in which `...` stands for every item. What has another shape is passed over."""

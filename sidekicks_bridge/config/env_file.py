@@ -5,14 +5,14 @@ from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
-from sidekicks_bridge.config.problems import CURLY, ConfigError, Fault, in_curly_quotes
+from sidekicks_bridge.config.problems import CURLY, ConfigError, ConfigProblem, in_curly_quotes
 from sidekicks_bridge.config.text import read_text
 
 
 def read_env_file(path: Path) -> dict[str, str]:
     """Values are literal: a `$` in a password stays a `$`. A line that cannot be read is a `ConfigError`."""
     entries = list(parse_stream(StringIO(read_text(path), newline=None)))
-    if faults := [Fault(path, _line(entry), (), problem) for entry in entries if (problem := _problem(entry))]:
+    if faults := [ConfigProblem(path, _line(entry), (), problem) for entry in entries if (problem := _problem(entry))]:
         raise ConfigError(faults)
     return {entry.key: entry.value for entry in entries if entry.key and entry.value is not None}
 

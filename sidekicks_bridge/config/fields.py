@@ -45,7 +45,7 @@ def _as_list(value: object) -> object:
 
 one_or_many = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
 Text = Annotated[str, Field(min_length=1)]
-Phrase = Annotated[Text, matching(r"(?s)\s*\S.*", "is blank. Give it some words")]
+ShortText = Annotated[Text, matching(r"(?s)\s*\S.*", "is blank. Give it some words")]
 Secret = Annotated[SecretStr, Field(min_length=1)]
 Token = Annotated[Secret, AfterValidator(_token)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]

@@ -10,14 +10,14 @@ import platformdirs
 from sidekicks_bridge.config import references, schedule_rooms
 from sidekicks_bridge.config.agents import resolve_agent
 from sidekicks_bridge.config.bridge import SQLITE, AgentSettings, BridgeFile, with_sections
-from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.env_file import read_env_file
 from sidekicks_bridge.config.location_checks import misplaced
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.paths import exists, is_folder, locate, real
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
-from sidekicks_bridge.config.problems import ConfigError, Fault
-from sidekicks_bridge.config.resolved import Config, Scheduled
+from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
+from sidekicks_bridge.config.resolved import Config, ResolvedSchedule
 from sidekicks_bridge.config.secret_checks import exposures, secret_settings
 from sidekicks_bridge.config.sidekicks import SidekicksFile
 from sidekicks_bridge.config.user_checks import strangers
@@ -29,14 +29,14 @@ APP = "sidekicks-bridge"
 T = TypeVar("T")
 
 
-class _Faults(list[Fault]):
+class _ProblemList(list[ConfigProblem]):
     """Gathers faults, so that one step's do not hide the next step's."""
 
-    def take(self, outcome: tuple[T, list[Fault]]) -> T:
+    def take(self, outcome: tuple[T, list[ConfigProblem]]) -> T:
         self.extend(outcome[1])
         return outcome[0]
 
-    def parse(self, path: Path) -> Document | None:
+    def parse(self, path: Path) -> ConfigDocument | None:
         outcome = self.attempt(parse, path)
         return self.take(outcome) if outcome else None
 
@@ -51,7 +51,7 @@ class _Faults(list[Fault]):
 def load(path: Path | None) -> Config:
     """Reads `bridge.yaml` and the files that it names. Without a path: the current folder, then the user's."""
     path = locate(path, Path.cwd()) if path else _default_path()
-    faults = _Faults()
+    faults = _ProblemList()
     written = faults.parse(path)
     if written is None:
         if exists(beside := path.parent / "sidekicks.yaml") and exists(path) and beside != path:
@@ -59,7 +59,7 @@ def load(path: Path | None) -> Config:
         raise ConfigError(faults)
     if isinstance(written.data.get("agents"), list) and written.data.keys() <= SidekicksFile.model_fields.keys():
         problem = "is a Sidekicks file. Name the bridge.yaml that goes with it, which `sidekicks-bridge init` writes"
-        raise ConfigError([Fault(path, None, (), problem)])
+        raise ConfigError([ConfigProblem(path, None, (), problem)])
 
     env_file = _named_file(expand(written, os.environ)[0], "envFile", faults)
     env_file_values = faults.attempt(read_env_file, env_file) if env_file else {}
@@ -98,7 +98,7 @@ def _default_path() -> Path:
             return path
     other = _alike(here)
     mend = f"Name {other.name} with -c" if other else "Run `sidekicks-bridge init`, or name it with -c"
-    raise ConfigError([Fault(here, None, (), f"does not exist, nor does {personal}. {mend}")])
+    raise ConfigError([ConfigProblem(here, None, (), f"does not exist, nor does {personal}. {mend}")])
 
 
 def _alike(path: Path) -> Path | None:
@@ -107,7 +107,7 @@ def _alike(path: Path) -> Path | None:
     return next(filter(exists, (path.parent / name for name in names)), None)
 
 
-def _named_file(bridge: Document, key: str, faults: _Faults, default: str | None = None) -> Path | None:
+def _named_file(bridge: ConfigDocument, key: str, faults: _ProblemList, default: str | None = None) -> Path | None:
     """A file that is not there is a fault of the key that names it."""
     name = bridge.data.get(key, default)
     if not name or not isinstance(name, str):
@@ -120,7 +120,7 @@ def _named_file(bridge: Document, key: str, faults: _Faults, default: str | None
     return None
 
 
-def _read_sidekicks(path: Path, faults: _Faults) -> tuple[Document | None, SidekicksFile | None]:
+def _read_sidekicks(path: Path, faults: _ProblemList) -> tuple[ConfigDocument | None, SidekicksFile | None]:
     document = faults.parse(path)
     if document is None:
         return None, None
@@ -131,11 +131,11 @@ def _read_sidekicks(path: Path, faults: _Faults) -> tuple[Document | None, Sidek
 
 def _resolve(
     bridge: BridgeFile,
-    document: Document,
+    document: ConfigDocument,
     sidekicks: SidekicksFile,
-    definitions: Document,
+    definitions: ConfigDocument,
     platforms: Mapping[str, Platform],
-    schedules: tuple[Scheduled, ...],
+    schedules: tuple[ResolvedSchedule, ...],
     env_file_values: dict[str, str],
 ) -> Config:
     state_dir = document.locate(bridge.state_dir or str(platformdirs.user_state_path(APP)))

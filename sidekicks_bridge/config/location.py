@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from sidekicks_bridge.config.fields import matching
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.model import ConfigModel
 
 Kind = Literal["local", "container", "sbx", "ssh", "kubernetes", "account"]
 ENGINES = ("docker", "podman")
@@ -21,7 +21,7 @@ InnerPath = Annotated[
 ]
 
 
-class Kubernetes(Model):
+class KubernetesSettings(ConfigModel):
     """What `kubectl exec` enters."""
 
     namespace: Word = ""
@@ -32,12 +32,12 @@ class Kubernetes(Model):
     """Default: the pod's default container."""
 
 
-class Remote(Model):
+class RemoteSettings(ConfigModel):
     """Another machine, reached through your own ssh or kubectl."""
 
     ssh: Word = ""
     """A destination as ssh takes it: a Host of your ssh config, user@host, or ssh://user@host:port."""
-    kubernetes: Kubernetes | None = None
+    kubernetes: KubernetesSettings | None = None
     workspace_path: InnerPath = ""
     """Where the workspace is on that machine. Default: at the same path as here."""
 
@@ -49,7 +49,7 @@ class Remote(Model):
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class AgentLocation:
     kind: Kind = "local"
     name: str = ""
     """Of the container, the sandbox, the host, the pod or the account."""

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.paths import in_checkout, is_folder
-from sidekicks_bridge.config.problems import Fault, Key
-from sidekicks_bridge.config.resolved import Agent
+from sidekicks_bridge.config.problems import ConfigProblem, Key
+from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.config.variables import VARIABLE_NAME
 
 
-def misplaced(agent: Agent, index: int, sidekicks: Document, bridge: Document) -> Iterator[Fault]:
+def misplaced(
+    agent: AgentConfig, index: int, sidekicks: ConfigDocument, bridge: ConfigDocument
+) -> Iterator[ConfigProblem]:
     own, settings, kind = ("agents", agent.name), agent.settings, agent.place.kind
     boxed = agent.place.is_boxed
     unfit = {
@@ -39,7 +41,9 @@ def misplaced(agent: Agent, index: int, sidekicks: Document, bridge: Document) -
                 yield bridge.fault((*own, *place), f"{problem}. Set another, or remove isolation")
 
 
-def _ambiguous(agent: Agent, defined: Key, sidekicks: Document, bridge: Document) -> Iterator[Fault]:
+def _ambiguous(
+    agent: AgentConfig, defined: Key, sidekicks: ConfigDocument, bridge: ConfigDocument
+) -> Iterator[ConfigProblem]:
     """A relative path could start from this file or from the workspace inside."""
     mend = "Write the absolute path that it has inside, or a name on its PATH"
     programs = [

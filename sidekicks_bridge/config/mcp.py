@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from sidekicks_bridge.config.fields import Text, matching
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.model import ConfigModel
 
 Url = Annotated[str, matching(r"https?://[^\s/?#]\S*", "is not an http(s) URL. Write it like https://example.org/mcp")]
 
@@ -14,7 +14,7 @@ Url = Annotated[str, matching(r"https?://[^\s/?#]\S*", "is not an http(s) URL. W
 _BARRED = {"command": ("type", "headers"), "url": ("args", "env")}
 
 
-class McpServer(Model):
+class McpServer(ConfigModel):
     """Either a program that the agent starts, or a URL that it calls."""
 
     name: Text

@@ -6,8 +6,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from sidekicks_bridge.config.document import UNREADABLE, Document
-from sidekicks_bridge.config.problems import ConfigError, Fault, Key
+from sidekicks_bridge.config.document import UNREADABLE, ConfigDocument
+from sidekicks_bridge.config.problems import ConfigError, ConfigProblem, Key
 from sidekicks_bridge.config.syntax import syntax_fault
 from sidekicks_bridge.config.text import MAX_BYTES, read_text
 
@@ -25,7 +25,7 @@ class _TooMuchError(Exception):
     pass
 
 
-def parse(path: Path) -> tuple[Document, list[Fault]]:
+def parse(path: Path) -> tuple[ConfigDocument, list[ConfigProblem]]:
     """The document and the faults that leave the rest of it readable. Any other fault is a `ConfigError`."""
     text = read_text(path)
     reader = _Reader(path, text)
@@ -35,12 +35,12 @@ def parse(path: Path) -> tuple[Document, list[Fault]]:
         # The scanner lets the last three through, for an escape beyond Unicode or an unknown %YAML version.
         fault = syntax_fault(path, text, error)
     except (_TooMuchError, RecursionError):
-        fault = Fault(path, 1, (), "holds too many values or nests too deeply. Use fewer aliases and levels")
+        fault = ConfigProblem(path, 1, (), "holds too many values or nests too deeply. Use fewer aliases and levels")
     else:
         if isinstance(data, dict):
-            return Document(path, data, reader.lines), reader.faults
+            return ConfigDocument(path, data, reader.lines), reader.faults
         problem = "is empty" if data is None else "is not made of `key: value` lines"
-        fault = Fault(path, 1, (), f"{problem}. Start with `version: 1`")
+        fault = ConfigProblem(path, 1, (), f"{problem}. Start with `version: 1`")
     raise ConfigError([fault])
 
 
@@ -49,7 +49,7 @@ class _Reader:
 
     def __init__(self, path: Path, text: str) -> None:
         self.lines: dict[Key, int] = {}
-        self.faults: list[Fault] = []
+        self.faults: list[ConfigProblem] = []
         self._path = path
         self._text = text
         self._yaml = YAML(typ="safe", pure=True)
@@ -141,7 +141,7 @@ class _Reader:
             raise _TooMuchError
 
     def _report(self, line: int, key: Key, text: str) -> None:
-        self.faults.append(Fault(self._path, line, key, text))
+        self.faults.append(ConfigProblem(self._path, line, key, text))
 
 
 def _line(node: Node) -> int:

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.model import ConfigModel
 
 
-class PlatformSettings(Model):
+class PlatformSettings(ConfigModel):
     """The keys that every platform's section has. An adapter narrows them and adds its own."""
 
     users: list[str] = Field(default=[])

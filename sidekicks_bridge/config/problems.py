@@ -12,7 +12,7 @@ CURLY = "is in curly quotes, which would be part of the value. Type plain ones"
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class ConfigProblem:
     file: Path
     line: int | None
     key: Key
@@ -27,8 +27,8 @@ class Fault:
 class ConfigError(Exception):
     """Faults by file and line. A value gets only its first fault, since later ones follow from that."""
 
-    def __init__(self, faults: Iterable[Fault]) -> None:
-        first: dict[tuple[Path, int, Key], Fault] = {}
+    def __init__(self, faults: Iterable[ConfigProblem]) -> None:
+        first: dict[tuple[Path, int, Key], ConfigProblem] = {}
         for fault in faults:
             first.setdefault((fault.file, fault.line or 0, fault.key), fault)
         self.faults = tuple(first[place] for place in sorted(first, key=lambda place: place[:2]))

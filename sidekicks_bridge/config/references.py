@@ -7,20 +7,20 @@ from collections.abc import Collection, Iterator, Mapping
 from types import EllipsisType
 
 from sidekicks_bridge.config.budget import EACH
-from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.paths import is_folder
 from sidekicks_bridge.config.platforms import installed_platforms
-from sidekicks_bridge.config.problems import Fault, Key, nearest
+from sidekicks_bridge.config.problems import ConfigProblem, Key, nearest
 
 
-def within_sidekicks(sidekicks: Document) -> Iterator[Fault]:
+def within_sidekicks(sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
     """The three rules that the format's schema cannot express."""
     for section in ("agents", "channels"):
         yield from _repeated(sidekicks, sidekicks.texts(section, ..., "name"))
     yield from _unknown(sidekicks, sidekicks.texts("channels", ..., "agents", ...), "agents", sidekicks)
 
 
-def within_bridge(bridge: Document, platforms: Collection[str]) -> Iterator[Fault]:
+def within_bridge(bridge: ConfigDocument, platforms: Collection[str]) -> Iterator[ConfigProblem]:
     """There is a platform, each of its rooms has one channel, and MCP servers differ by name."""
     if not platforms:
         installed = " or ".join(sorted(installed_platforms().names))
@@ -35,7 +35,7 @@ def within_bridge(bridge: Document, platforms: Collection[str]) -> Iterator[Faul
         yield from _repeated(bridge, bridge.texts(*agent, "mcpServers", ..., "name"))
 
 
-def across(bridge: Document, sidekicks: Document, platforms: Collection[str]) -> Iterator[Fault]:
+def across(bridge: ConfigDocument, sidekicks: ConfigDocument, platforms: Collection[str]) -> Iterator[ConfigProblem]:
     """`bridge.yaml` names only the agents and channels of `sidekicks.yaml`."""
     yield from _unknown(bridge, _keys(bridge, "agents"), "agents", sidekicks)
     for platform in platforms:
@@ -47,7 +47,7 @@ def across(bridge: Document, sidekicks: Document, platforms: Collection[str]) ->
         yield from _unknown(bridge, names, f"{scope}s", sidekicks)
 
 
-def workspaces(bridge: Document, sidekicks: Document) -> Iterator[Fault]:
+def workspaces(bridge: ConfigDocument, sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
     """They must exist, unless they are on another machine or another account's, where the bridge cannot look."""
     remote = {key[1] for way in ("remote", "runAs") for key in bridge.select("agents", ..., way)}
     names = {key[1]: name for key, name in sidekicks.texts("agents", ..., "name").items()}
@@ -57,24 +57,26 @@ def workspaces(bridge: Document, sidekicks: Document) -> Iterator[Fault]:
     yield from _not_folders(bridge, {key: path for key, path in others.items() if key[1] not in remote})
 
 
-def _repeated(document: Document, names: Mapping[Key, str]) -> Iterator[Fault]:
+def _repeated(document: ConfigDocument, names: Mapping[Key, str]) -> Iterator[ConfigProblem]:
     first: dict[str, Key] = {}
     for key, name in names.items():
         if first.setdefault(name, key) != key:
             yield document.fault(key, f"{name} is already used on line {document.lines[first[name]]}. Rename one")
 
 
-def _not_folders(document: Document, paths: Mapping[Key, str]) -> Iterator[Fault]:
+def _not_folders(document: ConfigDocument, paths: Mapping[Key, str]) -> Iterator[ConfigProblem]:
     for key, path in paths.items():
         if not is_folder(folder := document.locate(path)):
             yield document.fault(key, f"{folder} is not a folder. Create it, or correct the path")
 
 
-def _keys(document: Document, *holder: str | EllipsisType) -> dict[Key, str]:
+def _keys(document: ConfigDocument, *holder: str | EllipsisType) -> dict[Key, str]:
     return {key: key[-1] for key in document.select(*holder, ...) if isinstance(key[-1], str)}
 
 
-def _unknown(document: Document, names: Mapping[Key, str], section: str, sidekicks: Document) -> Iterator[Fault]:
+def _unknown(
+    document: ConfigDocument, names: Mapping[Key, str], section: str, sidekicks: ConfigDocument
+) -> Iterator[ConfigProblem]:
     known = set(sidekicks.texts(section, ..., "name").values())
     for key, name in names.items():
         if name not in known:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidekicks_bridge.config.bridge import AgentSettings, BridgeFile
-from sidekicks_bridge.config.location import Place
+from sidekicks_bridge.config.location import AgentLocation
 from sidekicks_bridge.config.platforms import Platform, PlatformSettings
-from sidekicks_bridge.config.sidekicks import Channel, SidekicksFile
+from sidekicks_bridge.config.sidekicks import ChannelDefinition, SidekicksFile
 
 
 @dataclass(frozen=True, slots=True)
-class Agent:
+class AgentConfig:
     name: str
     title: str
     icon: str
@@ -25,7 +25,7 @@ class Agent:
     workspace: Path
     """On this machine, as are `workspaces`."""
     inner_workspace: Path
-    place: Place
+    place: AgentLocation
     settings: AgentSettings
     """As written, except that the commands of its MCP servers are given like `command`."""
     workspaces: Mapping[str, Path]
@@ -43,7 +43,7 @@ class Agent:
 
 
 @dataclass(frozen=True, slots=True)
-class Scheduled:
+class ResolvedSchedule:
     key: str
     """A digest of the times, the room, the agent and the prompt, so the order of schedules does not matter."""
     platform: str
@@ -62,10 +62,10 @@ class Config:
     """`bridge.yaml` as it was named, which is where a reload looks."""
     bridge: BridgeFile
     sidekicks: SidekicksFile
-    agents: Mapping[str, Agent]
-    channels: Mapping[str, Channel]
+    agents: Mapping[str, AgentConfig]
+    channels: Mapping[str, ChannelDefinition]
     platforms: Mapping[str, tuple[Platform, PlatformSettings]]
-    schedules: tuple[Scheduled, ...]
+    schedules: tuple[ResolvedSchedule, ...]
     state_dir: Path
     database: Path | str = field(repr=False)
     """The SQLite file, or the URL of the PostgreSQL database."""

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import field_validator
 
-from sidekicks_bridge.config.fields import Phrase, Text
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.fields import ShortText, Text
+from sidekicks_bridge.config.model import ConfigModel
 
 
 def zone(name: str) -> tzinfo:
@@ -15,7 +15,7 @@ def zone(name: str) -> tzinfo:
     return UTC if name == "UTC" else ZoneInfo(name)
 
 
-class Schedule(Model):
+class ScheduleSettings(ConfigModel):
     """Starts a thread at set times, with its owner's rights."""
 
     cron: str
@@ -26,7 +26,7 @@ class Schedule(Model):
     """A room exactly as it is listed in a platform's rooms, or a channel that has one room."""
     agent: Text
     """Who is asked."""
-    prompt: Phrase
+    prompt: ShortText
     """What it is asked."""
     owner: Text
     """The id, on the room's platform, of the person in whose name it runs."""

@@ -4,11 +4,11 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.platforms import Platform
-from sidekicks_bridge.config.problems import Fault, nearest
-from sidekicks_bridge.config.resolved import Scheduled
-from sidekicks_bridge.config.schedule import Schedule
+from sidekicks_bridge.config.problems import ConfigProblem, nearest
+from sidekicks_bridge.config.resolved import ResolvedSchedule
+from sidekicks_bridge.config.schedule import ScheduleSettings
 from sidekicks_bridge.config.user_checks import fits
 
 _Place = tuple[str, str]
@@ -16,12 +16,12 @@ _Place = tuple[str, str]
 
 
 def place(
-    schedules: list[Schedule], bridge: Document, platforms: Mapping[str, Platform]
-) -> tuple[tuple[Scheduled, ...], list[Fault]]:
+    schedules: list[ScheduleSettings], bridge: ConfigDocument, platforms: Mapping[str, Platform]
+) -> tuple[tuple[ResolvedSchedule, ...], list[ConfigProblem]]:
     """A schedule leads to one room, has an owner on that room's platform, and differs from the others."""
     channels = _channels(bridge, platforms)
-    placed: list[Scheduled] = []
-    faults: list[Fault] = []
+    placed: list[ResolvedSchedule] = []
+    faults: list[ConfigProblem] = []
     first: dict[str, int] = {}
     for index, schedule in enumerate(schedules):
         key = ("schedules", index)
@@ -38,7 +38,7 @@ def place(
     return tuple(placed), faults
 
 
-def _channels(bridge: Document, platforms: Mapping[str, Platform]) -> dict[_Place, str]:
+def _channels(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> dict[_Place, str]:
     return {
         (platform, room): str(key[2])
         for platform in platforms
@@ -60,9 +60,9 @@ def _not_one_room(name: str, found: list[_Place], channels: Mapping[_Place, str]
     return f"{name} is neither a listed room nor a channel that has one. {mend}"
 
 
-def _scheduled(schedule: Schedule, platform: str, room: str) -> Scheduled:
+def _scheduled(schedule: ScheduleSettings, platform: str, room: str) -> ResolvedSchedule:
     identity = json.dumps([schedule.cron, schedule.time_zone, room, schedule.agent, schedule.prompt])
-    return Scheduled(
+    return ResolvedSchedule(
         key=hashlib.sha256(identity.encode()).hexdigest()[:16],
         platform=platform,
         room=room,

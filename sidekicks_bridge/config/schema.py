@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from sidekicks_bridge.config.bridge import with_sections
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.model import ConfigModel
 from sidekicks_bridge.config.platforms import installed_platforms
 from sidekicks_bridge.config.sidekicks import SidekicksFile
 
@@ -22,7 +22,7 @@ class _AsWritten(GenerateJsonSchema):
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         default = schema.get("default")
-        if isinstance(default, Model) or default in (None, "", [], {}):
+        if isinstance(default, ConfigModel) or default in (None, "", [], {}):
             return self.generate_inner(schema["schema"])
         return super().default_schema(schema)
 
@@ -33,7 +33,7 @@ class _AsWritten(GenerateJsonSchema):
 def schemas() -> dict[str, dict[str, Any]]:
     """By file name. The schema of `bridge.yaml` has a section for every installed adapter."""
     bridge = with_sections({entry.name: entry.load() for entry in installed_platforms()})
-    models: dict[str, type[Model]] = {"sidekicks.schema.json": SidekicksFile, "bridge.schema.json": bridge}
+    models: dict[str, type[ConfigModel]] = {"sidekicks.schema.json": SidekicksFile, "bridge.schema.json": bridge}
     return {
         name: {"$schema": _AsWritten.schema_dialect, **model.model_json_schema(schema_generator=_AsWritten)}
         for name, model in models.items()

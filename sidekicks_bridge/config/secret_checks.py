@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, SecretStr
 
-from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.paths import lies_inside
-from sidekicks_bridge.config.problems import Fault, Key
-from sidekicks_bridge.config.resolved import Agent, Config
+from sidekicks_bridge.config.problems import ConfigProblem, Key
+from sidekicks_bridge.config.resolved import AgentConfig, Config
 from sidekicks_bridge.config.variables import REFERENCE
 
 # A shorter secret may be an ordinary word, which turns up inside other values by chance.
@@ -28,7 +28,7 @@ def secret_settings(value: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
             yield from secret_settings(item, (*key, part))
 
 
-def exposures(config: Config, bridge: Document, sidekicks: Document) -> Iterator[Fault]:
+def exposures(config: Config, bridge: ConfigDocument, sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
     """`bridge` is the file as written, with its variables not filled in."""
     secrets = dict(secret_settings(config.bridge))
     written = bridge.texts("database").get(("database",), "")
@@ -41,8 +41,8 @@ def exposures(config: Config, bridge: Document, sidekicks: Document) -> Iterator
 
 
 def _through_variables(
-    config: Config, secrets: Mapping[Key, str], bridge: Document, sidekicks: Document
-) -> Iterator[Fault]:
+    config: Config, secrets: Mapping[Key, str], bridge: ConfigDocument, sidekicks: ConfigDocument
+) -> Iterator[ConfigProblem]:
     def holds_secret(value: str) -> bool:
         return any(
             secret in value if len(secret) >= _DISTINCTIVE_LENGTH else secret == value for secret in secrets.values()
@@ -63,7 +63,7 @@ def _through_variables(
             yield sidekicks.fault(place, "would give the agent one of the bridge's secrets. Remove it")
 
 
-def _given_to_agents(bridge: Document) -> dict[Key, str]:
+def _given_to_agents(bridge: ConfigDocument) -> dict[Key, str]:
     """The texts that reach an agent, or a program that runs beside it."""
     return (
         bridge.texts("agents", ..., "instructions")
@@ -74,13 +74,13 @@ def _given_to_agents(bridge: Document) -> dict[Key, str]:
     )
 
 
-def _reads(agent: Agent, path: Path) -> bool:
+def _reads(agent: AgentConfig, path: Path) -> bool:
     if agent.settings.remote and agent.settings.remote.workspace_path:
         return False
     return any(lies_inside(path, folder) for folder in (agent.workspace, *agent.workspaces.values()))
 
 
-def _through_workspaces(config: Config, secrets: Mapping[Key, str], bridge: Document) -> Iterator[Fault]:
+def _through_workspaces(config: Config, secrets: Mapping[Key, str], bridge: ConfigDocument) -> Iterator[ConfigProblem]:
     """Agents read their workspace without asking."""
     guarded = [(("stateDir",), config.state_dir, "the state folder", "Set stateDir to a folder outside it")]
     if config.bridge.database and isinstance(config.database, Path):

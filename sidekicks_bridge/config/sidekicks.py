@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from sidekicks_bridge.config.duration import Duration
 from sidekicks_bridge.config.fields import Count, Name, Text, Version
 from sidekicks_bridge.config.location import InnerPath
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.model import ConfigModel
 
 # For each type of runtime: the keys that it needs, and the keys that it cannot have.
 _RUNTIME_KEYS: dict[str, tuple[list[str], list[str]]] = {
@@ -30,7 +30,7 @@ def _add_runtime_keys(schema: dict[str, Any]) -> None:
     ]
 
 
-class Runtime(Model):
+class RuntimeDefinition(ConfigModel):
     """The place that hosts an agent's process."""
 
     model_config = ConfigDict(json_schema_extra=_add_runtime_keys)
@@ -55,7 +55,7 @@ class Runtime(Model):
         return self
 
 
-class AgentDefinition(Model):
+class AgentDefinition(ConfigModel):
     """One agent, as written: its paths are not resolved yet."""
 
     name: Name
@@ -76,10 +76,10 @@ class AgentDefinition(Model):
     """Variables to set for it. Values are taken literally."""
     workspace: Text = "."
     """Where it works, starting from this file's folder."""
-    runtime: Runtime = Runtime(type="local")
+    runtime: RuntimeDefinition = RuntimeDefinition(type="local")
 
 
-class Channel(Model):
+class ChannelDefinition(ConfigModel):
     """A group of agents that rooms can be bound to."""
 
     name: Annotated[str, Field(min_length=1, max_length=64)]
@@ -97,7 +97,7 @@ class Channel(Model):
         return agents
 
 
-class Ui(Model):
+class UiSettings(ConfigModel):
     """How things are presented."""
 
     theme: Literal["system", "light", "dark"] = "system"
@@ -106,7 +106,7 @@ class Ui(Model):
     """What the bridge speaks in chat."""
 
 
-class Limits(Model):
+class AgentLimits(ConfigModel):
     """Bounds on agent processes."""
 
     max_running_agents: Count = 2
@@ -115,14 +115,14 @@ class Limits(Model):
     """How long a process with nothing to do is kept. With 0 it is kept for good."""
 
 
-class SidekicksFile(Model):
+class SidekicksFile(ConfigModel):
     """Agents and channels, in the Sidekicks format."""
 
     version: Version
     """Always 1."""
-    ui: Ui = Ui()
-    limits: Limits = Limits()
+    ui: UiSettings = UiSettings()
+    limits: AgentLimits = AgentLimits()
     agents: list[AgentDefinition]
     """Every agent that the bridge can start. No two share a name."""
-    channels: list[Channel] = Field(default=[])
+    channels: list[ChannelDefinition] = Field(default=[])
     """Which agents are offered together. No two channels share a name."""

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
 from sidekicks_bridge.config.fields import Text, Token
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.model import ConfigModel
 
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[A-Za-z0-9][A-Za-z0-9.-]*)):(?P<port>[0-9]{1,5})")
 _NEW_TOKEN = "`openssl rand -hex 16` makes one"
@@ -43,7 +43,7 @@ def _long_enough(token: SecretStr) -> SecretStr:
     return token
 
 
-class StatusSettings(Model):
+class StatusSettings(ConfigModel):
     """Health, metrics and the status page."""
 
     listen: Annotated[Text, BeforeValidator(_address)]

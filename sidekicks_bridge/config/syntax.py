@@ -6,7 +6,7 @@ from pathlib import Path
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from sidekicks_bridge.config.problems import Fault
+from sidekicks_bridge.config.problems import ConfigProblem
 
 _KEY = re.compile(r"""(?:^[ \t-]*|[{,]\s*)["']?([A-Za-z][\w-]*)["']?:(?=\s|$)""")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
@@ -33,19 +33,19 @@ _NO_COLON = "this is not `key: value`. Put a colon and a space after the key"
 _OTHERWISE = "is not valid YAML or JSON. Check the indentation, commas and brackets; if a value is text, quote it"
 
 
-def syntax_fault(path: Path, text: str, error: Exception) -> Fault:
+def syntax_fault(path: Path, text: str, error: Exception) -> ConfigProblem:
     """Blames the line where reading stopped, or the line that opened what could not be finished."""
     if isinstance(error, ReaderError):
-        return Fault(path, text.count("\n", 0, error.position) + 1, (), "holds a control character. Remove it")
+        return ConfigProblem(path, text.count("\n", 0, error.position) + 1, (), "holds a control character. Remove it")
     if not isinstance(error, MarkedYAMLError):
-        return Fault(path, None, (), _OTHERWISE)
+        return ConfigProblem(path, None, (), _OTHERWISE)
     lines = re.split(r"\r\n?|\n", text)
     marks = [mark for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
     if not marks:
-        return Fault(path, None, (), _OTHERWISE)
+        return ConfigProblem(path, None, (), _OTHERWISE)
 
-    def fault(index: int, column: int, problem: str) -> Fault:
-        return Fault(path, index + 1, tuple(_KEY.findall(_unquoted(lines[index])[: column + 1])[-1:]), problem)
+    def fault(index: int, column: int, problem: str) -> ConfigProblem:
+        return ConfigProblem(path, index + 1, tuple(_KEY.findall(_unquoted(lines[index])[: column + 1])[-1:]), problem)
 
     for phrase, problem in _CAUSES.items():
         if phrase in f"{error.context} {error.problem}":

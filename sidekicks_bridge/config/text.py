@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sidekicks_bridge.config.problems import ConfigError, Fault
+from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 
 MAX_BYTES = 1024 * 1024
 
@@ -25,4 +25,4 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         problem = "is not UTF-8 text. Save the file as UTF-8"
-    raise ConfigError([Fault(path, line, (), problem)])
+    raise ConfigError([ConfigProblem(path, line, (), problem)])

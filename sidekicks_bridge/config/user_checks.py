@@ -6,9 +6,9 @@ from functools import cache
 from pydantic import TypeAdapter, ValidationError
 
 from sidekicks_bridge.config.budget import EACH
-from sidekicks_bridge.config.document import Document
+from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.platforms import Platform
-from sidekicks_bridge.config.problems import Fault
+from sidekicks_bridge.config.problems import ConfigProblem
 
 
 def fits(name: str, platform: Platform, *, like: str = "admins") -> bool:
@@ -25,7 +25,7 @@ def _list_of(platform: Platform, field: str) -> TypeAdapter[object]:
     return TypeAdapter(platform.settings.model_fields[field].rebuild_annotation())
 
 
-def strangers(bridge: Document, platforms: Mapping[str, Platform]) -> Iterator[Fault]:
+def strangers(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> Iterator[ConfigProblem]:
     if not platforms:
         return
     budgeted = {key: name for key, name in bridge.texts("budgets", ..., "person").items() if name != EACH}

@@ -5,11 +5,11 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from sidekicks_bridge.config.document import Document
-from sidekicks_bridge.config.model import Model
-from sidekicks_bridge.config.problems import CURLY, Fault, Key, in_curly_quotes, nearest
+from sidekicks_bridge.config.document import ConfigDocument
+from sidekicks_bridge.config.model import ConfigModel
+from sidekicks_bridge.config.problems import CURLY, ConfigProblem, Key, in_curly_quotes, nearest
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=ConfigModel)
 
 _EMPTY = "is empty. Give it a value"
 _NOT_KEYS = "must hold keys. Write `key: value` lines, indented below it"
@@ -33,7 +33,7 @@ _TEXTS = {
 }
 
 
-def validate(model: type[M], document: Document) -> tuple[M | None, list[Fault]]:
+def validate(model: type[M], document: ConfigDocument) -> tuple[M | None, list[ConfigProblem]]:
     try:
         return model.model_validate(document.data), []
     except ValidationError as failure:
@@ -49,7 +49,7 @@ def validate(model: type[M], document: Document) -> tuple[M | None, list[Fault]]
     ]
 
 
-def _explain(model: type[Model], error: ErrorDetails) -> str:
+def _explain(model: type[ConfigModel], error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         if meant := _meant(model, error["loc"]):
             return f"is not a known key. Did you mean {meant}?"
@@ -61,12 +61,12 @@ def _explain(model: type[Model], error: ErrorDetails) -> str:
     return f"is not valid. {error['msg']}"
 
 
-def _as_written(key: Key, document: Document) -> Key:
+def _as_written(key: Key, document: ConfigDocument) -> Key:
     """A single value that stands for a list has no index in the file."""
     return key[:-1] if key and isinstance(key[-1], int) and key not in document.lines else key
 
 
-def _meant(model: type[Model], key: Key) -> str | None:
+def _meant(model: type[ConfigModel], key: Key) -> str | None:
     return nearest(str(key[-1]), _fields(model, key[:-1]))
 
 

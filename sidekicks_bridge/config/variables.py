@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sidekicks_bridge.config.document import UNREADABLE, Document
-from sidekicks_bridge.config.problems import CURLY, Fault, Key, in_curly_quotes
+from sidekicks_bridge.config.document import UNREADABLE, ConfigDocument
+from sidekicks_bridge.config.problems import CURLY, ConfigProblem, Key, in_curly_quotes
 
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 REFERENCE = re.compile(rf"\$\{{({VARIABLE_NAME})\}}")
@@ -13,9 +13,9 @@ _UNBRACED = re.compile(rf"\$({VARIABLE_NAME})(?:/\S*)?")
 _LIKE_A_VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
 
 
-def expand(document: Document, environment: Mapping[str, str]) -> tuple[Document, list[Fault]]:
+def expand(document: ConfigDocument, environment: Mapping[str, str]) -> tuple[ConfigDocument, list[ConfigProblem]]:
     """Fills in every text value, once: what a variable holds is never read as YAML or expanded again."""
-    faults: list[Fault] = []
+    faults: list[ConfigProblem] = []
 
     def fill(value: object, key: Key) -> object:
         if isinstance(value, dict):

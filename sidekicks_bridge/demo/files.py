@@ -8,7 +8,7 @@ from typing import Any
 
 from sidekicks_bridge.agents.detection import installed
 from sidekicks_bridge.config.parse import parse
-from sidekicks_bridge.config.resolved import Agent, Config
+from sidekicks_bridge.config.resolved import AgentConfig, Config
 from sidekicks_bridge.config.sidekicks import AgentDefinition
 
 CHANNEL = "demo"
@@ -59,14 +59,14 @@ def write_files(folder: Path, agents: list[dict[str, Any]], platform: Mapping[st
     return folder / "bridge.yaml"
 
 
-def _moved(written: AgentDefinition, agent: Agent) -> dict[str, Any]:
+def _moved(written: AgentDefinition, agent: AgentConfig) -> dict[str, Any]:
     """The definition as written, but with absolute paths."""
     paths: dict[str, Any] = {"command": agent.command, "workspace": str(agent.workspace)}
     paths |= {"afterStop": agent.after_stop} if agent.after_stop else {}
     return written.model_dump(by_alias=True, exclude_unset=True) | paths
 
 
-def _carried(written: Any, agent: Agent) -> dict[str, Any]:
+def _carried(written: Any, agent: AgentConfig) -> dict[str, Any]:
     """The settings as written, so that no variable's value is put in a file, but with absolute paths."""
     settings = {key: value for key, value in written.items() if key not in _OF_THE_TEAM}
     if agent.setup:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import anyio
 
-from sidekicks_bridge.chat.demo import DemoChat, DemoError, Line
+from sidekicks_bridge.chat.demo import DemoChat, DemoError, DemoMessage
 from sidekicks_bridge.config.platforms import installed_platforms
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.demo.files import CHANNEL, SHELL, agents_for, write_files
@@ -45,9 +45,9 @@ async def _run(folder: Path, own: Config | None) -> None:
         names = [agent["name"] for agent in agents]
         print(f"Agents: {' '.join(f'@{name}' for name in names)}\nFor a client of your own: {chat.login}", flush=True)
         if sys.stdin.isatty() and sys.stdout.isatty():
-            from sidekicks_bridge.demo.terminal import Terminal  # Part of the `demo` extra.
+            from sidekicks_bridge.demo.terminal import TerminalChat  # Part of the `demo` extra.
 
-            await Terminal(chat, names).run()
+            await TerminalChat(chat, names).run()
         else:
             await _play(chat)
 
@@ -89,12 +89,12 @@ async def _play(chat: DemoChat) -> None:
     raise DemoError("\n".join(["@shell did not finish its reply.", *map(_printed, chat.lines())]))
 
 
-async def _until_said(chat: DemoChat, words: str) -> Sequence[Line]:
+async def _until_said(chat: DemoChat, words: str) -> Sequence[DemoMessage]:
     while not any(words in line.text for line in chat.lines()):
         await chat.changed()
     return chat.lines()
 
 
-def _printed(line: Line) -> str:
+def _printed(line: DemoMessage) -> str:
     who = "you" if line.mine else "bridge"
     return "\n".join(f"{who if not n else '':>7} │ {text}" for n, text in enumerate(line.text.splitlines())) + "\n"

@@ -22,7 +22,7 @@ _FENCE = "`" * 4
 _SPEAKER = re.compile(r'^".*" \(\S+\) writes:\n', re.MULTILINE)
 
 
-class Shell:
+class ShellAgent:
     _client: acp.Client
 
     def __init__(self) -> None:
@@ -103,4 +103,4 @@ class Shell:
 
 
 if __name__ == "__main__":
-    anyio.run(acp.run_agent, cast(acp.Agent, Shell()))
+    anyio.run(acp.run_agent, cast(acp.Agent, ShellAgent()))

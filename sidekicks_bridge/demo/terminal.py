@@ -15,7 +15,7 @@ from prompt_toolkit.widgets import TextArea
 from rich.console import Console
 from rich.markdown import Markdown
 
-from sidekicks_bridge.chat.demo import DemoChat, Line
+from sidekicks_bridge.chat.demo import DemoChat, DemoMessage
 from sidekicks_bridge.chat.events import MessageId
 from sidekicks_bridge.routing.commands import Verb
 
@@ -23,7 +23,7 @@ _KEYS = "Enter sends · Ctrl-N new thread · PgUp/PgDn scroll · Ctrl-C quits"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-class Terminal:
+class TerminalChat:
     def __init__(self, chat: DemoChat, agents: list[str]) -> None:
         self._chat = chat
         self._thread: MessageId | None = None
@@ -98,7 +98,7 @@ class Terminal:
 
     def _rows(self, width: int) -> Iterator[str]:
         yield from _rendered(self._welcome, width)
-        threads: dict[MessageId, list[Line]] = {}
+        threads: dict[MessageId, list[DemoMessage]] = {}
         for line in self._chat.lines():
             threads[line.root] = [*threads.pop(line.root, []), line]  # The thread that spoke last goes at the bottom.
         for lines in threads.values():

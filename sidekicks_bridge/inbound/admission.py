@@ -6,27 +6,27 @@ from sidekicks_bridge import metrics
 from sidekicks_bridge.chat.events import Message, Thread
 from sidekicks_bridge.chat.markdown import listed
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.inbound.commands.context import Heard
-from sidekicks_bridge.language import Say, duration
-from sidekicks_bridge.routing.commands import Command, Verb
-from sidekicks_bridge.routing.limits import WAITING_IN_ALL, WAITING_IN_THREAD, Pace
-from sidekicks_bridge.routing.route import Ask
-from sidekicks_bridge.store.turns import State, TurnRow
+from sidekicks_bridge.inbound.commands.context import EventSource
+from sidekicks_bridge.language import Phrase, duration
+from sidekicks_bridge.routing.commands import ChatCommand, Verb
+from sidekicks_bridge.routing.limits import WAITING_IN_ALL, WAITING_IN_THREAD, MessageRateCounter
+from sidekicks_bridge.routing.route import AgentRequest
+from sidekicks_bridge.store.turns import TurnRow, TurnState
 from sidekicks_bridge.turns.queue import TurnQueue
 
 _FLOOD = 3
 """Past this many times the limit, a person is no longer even told: refusals would use up everyone's rate budget."""
 
 
-class Intake:
+class TurnAdmission:
     def __init__(self, services: Services, turns: TurnQueue) -> None:
         self._services = services
         self._store = services.store
         self._say = services.say
         self._turns = turns
-        self._pace = Pace()
+        self._pace = MessageRateCounter()
 
-    def take(self, ask: Ask, message: Message, heard: Heard) -> str | None:
+    def take(self, ask: AgentRequest, message: Message, heard: EventSource) -> str | None:
         """Gives what to answer. A turn that is refused is stored as failed, so that `!retry` can run it."""
         thread, sent_at = heard.thread, heard.at
         if (recent := self._count(heard)) is None:
@@ -37,17 +37,17 @@ class Intake:
         absent = [f"@{agent}" for agent in ask.uninvited if agent not in heard.access.closed]
         lines = (
             refusal,
-            closed and self._say(Say.NOT_YOUR_AGENT, agents=listed(closed)),
-            absent and self._say(Say.NOT_INVITED, agents=listed(absent)),
-            not (ask.agents or ask.uninvited) and self._say(Say.NO_AGENTS),
+            closed and self._say(Phrase.NOT_YOUR_AGENT, agents=listed(closed)),
+            absent and self._say(Phrase.NOT_INVITED, agents=listed(absent)),
+            not (ask.agents or ask.uninvited) and self._say(Phrase.NO_AGENTS),
         )
         return "\n\n".join(line for line in lines if isinstance(line, str))
 
-    def set_aside(self, ask: Ask, message: Message, heard: Heard) -> None:
+    def set_aside(self, ask: AgentRequest, message: Message, heard: EventSource) -> None:
         """For one that may have run. Not stored as failed, so that `!retry` takes the thread's last, not its first."""
         self._add(ask, message, heard, "cancelled")
 
-    def _add(self, ask: Ask, message: Message, heard: Heard, state: State) -> None:
+    def _add(self, ask: AgentRequest, message: Message, heard: EventSource, state: TurnState) -> None:
         thread, sender = heard.thread, message.sender
         entry = self._store.transcript.add_message(thread, message, allowed=True)
         for agent in ask.agents:
@@ -62,7 +62,7 @@ class Intake:
         if ask.agents:
             self._store.threads.set_partner(thread, ask.agents[0], sender)
 
-    def refusal_of(self, command: Command, heard: Heard) -> str | None:
+    def refusal_of(self, command: ChatCommand, heard: EventSource) -> str | None:
         """Why a command is not carried out: empty in a flood. Answering and stopping pass every limit."""
         if command.verb in (Verb.APPROVE, Verb.DENY, Verb.ANSWER, Verb.STOP):
             return None
@@ -70,18 +70,18 @@ class Intake:
             return ""
         return self._refusal(heard.thread, heard.at, recent) if command.verb is Verb.RETRY else None
 
-    def _count(self, heard: Heard) -> int | None:
+    def _count(self, heard: EventSource) -> int | None:
         """The sender's messages in the last minute, with this one. None in a flood."""
         recent = self._pace.count(heard.sender, heard.at)
         return None if recent > _FLOOD * self._services.config.bridge.mentions_per_minute else recent
 
     def _refusal(self, thread: Thread, sent_at: float, recent: int) -> str | None:
         if time.time() - sent_at > self._services.config.bridge.catch_up:
-            return self._say(Say.TOO_OLD, time=duration(self._services.config.bridge.catch_up))
+            return self._say(Phrase.TOO_OLD, time=duration(self._services.config.bridge.catch_up))
         if recent > self._services.config.bridge.mentions_per_minute:
-            return self._say(Say.TOO_FAST, limit=self._services.config.bridge.mentions_per_minute)
+            return self._say(Phrase.TOO_FAST, limit=self._services.config.bridge.mentions_per_minute)
         if sum(turn.row.state == "queued" for turn in self._turns.open_in(thread)) >= WAITING_IN_THREAD:
-            return self._say(Say.THREAD_FULL, limit=WAITING_IN_THREAD)
+            return self._say(Phrase.THREAD_FULL, limit=WAITING_IN_THREAD)
         if self._store.turns.queued() >= WAITING_IN_ALL:
-            return self._say(Say.BRIDGE_FULL, limit=WAITING_IN_ALL)
+            return self._say(Phrase.BRIDGE_FULL, limit=WAITING_IN_ALL)
         return None

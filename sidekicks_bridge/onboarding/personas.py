@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 from sidekicks_bridge.config.extras import how_to_install
 from sidekicks_bridge.config.paths import exists, locate, real
-from sidekicks_bridge.config.resolved import Agent
+from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.persona.endpoints import OWN_KEY, endpoints
 from sidekicks_bridge.persona.options import Options
 from sidekicks_bridge.persona.providers import OLLAMA
@@ -70,7 +70,7 @@ def program() -> str:
     return next((str(real(Path(path))) for path in installed if exists(Path(path))), shutil.which(PROGRAM) or PROGRAM)
 
 
-def persona_of(agent: Agent) -> tuple[Persona, Served] | None:
+def persona_of(agent: AgentConfig) -> tuple[Persona, Served] | None:
     """None for any other agent, and for a persona that cannot be read from here."""
     served = _read(agent.args) if PurePath(agent.command).name == PROGRAM and agent.place.shares_files else None
     if served is None:

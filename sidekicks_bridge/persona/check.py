@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from sidekicks_bridge.config.problems import ConfigError, Fault
+from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 from sidekicks_bridge.persona import gaps
 from sidekicks_bridge.persona.endpoints import endpoints
 from sidekicks_bridge.persona.options import Options
@@ -13,7 +13,7 @@ from sidekicks_bridge.persona.readers.common import ignored
 from sidekicks_bridge.persona.setup import Setup, set_up
 
 
-def check(found: Found, options: Options, environ: Mapping[str, str]) -> tuple[list[str], list[Fault]]:
+def check(found: Found, options: Options, environ: Mapping[str, str]) -> tuple[list[str], list[ConfigProblem]]:
     """The report, and the files that could not be read."""
     lines: list[str] = []
     faults = [*found.faults]
@@ -42,7 +42,7 @@ def describe(setup: Setup) -> Iterator[str]:
         yield from (f"  {label}: {note}".replace("\n", "\n    ") for note in dict.fromkeys(notes))
 
 
-def faults_of(setup: Setup) -> list[Fault]:
+def faults_of(setup: Setup) -> list[ConfigProblem]:
     """Of the broken files beside a persona, those that it names."""
     persona, parts = setup.persona, setup.persona.parts
     providers = {endpoint.provider for role in persona.roles for endpoint in endpoints(role, setup)} - {""}

@@ -5,25 +5,25 @@ from uuid import uuid4
 
 from pydantic import TypeAdapter
 
-from sidekicks_bridge.relay.post import Draft
+from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.store.store import Store
 
 PIECE = 16_384
 
 
 @dataclass(slots=True)
-class _Stored:
+class _StoredDraft:
     """The text is the draft's, then the pieces, then `rest`."""
 
-    draft: Draft
+    draft: PostDraft
     pieces: list[str] = field(default_factory=list)
     rest: str = ""
 
 
-_STORED = TypeAdapter(_Stored)
+_STORED = TypeAdapter(_StoredDraft)
 
 
-class Shelf:
+class DraftStore:
     """Call it within a transaction."""
 
     def __init__(self, platform: str, store: Store) -> None:
@@ -31,17 +31,17 @@ class Shelf:
         self._posts = store.posts
         self._pieces: dict[str, dict[str, str]] = {}
 
-    def save(self, draft: Draft) -> None:
-        stored = _Stored(draft)
+    def save(self, draft: PostDraft) -> None:
+        stored = _StoredDraft(draft)
         if len(draft.text) >= 2 * PIECE or draft.id in self._pieces:
             stored = self._in_pieces(draft)
         self._posts.save(self._platform, draft.id, draft.at, _STORED.dump_json(stored).decode())
 
-    def remove(self, draft: Draft) -> None:
+    def remove(self, draft: PostDraft) -> None:
         self._posts.remove_pieces(self._pieces.pop(draft.id, {}))
         self._posts.remove(draft.id)
 
-    def load(self) -> list[Draft]:
+    def load(self) -> list[PostDraft]:
         texts, drafts = self._posts.pieces(self._platform), []
         for stored in map(_STORED.validate_json, self._posts.drafts(self._platform)):
             pieces = {name: texts[name] for name in stored.pieces}
@@ -50,7 +50,7 @@ class Shelf:
             drafts.append(replace(stored.draft, text="".join([stored.draft.text, *pieces.values(), stored.rest])))
         return drafts
 
-    def _in_pieces(self, draft: Draft) -> _Stored:
+    def _in_pieces(self, draft: PostDraft) -> _StoredDraft:
         """Pieces are found again by their content, so it does not matter how the text has changed."""
         text, old = draft.text, self._pieces.get(draft.id, {})
         start, end = PIECE, PIECE
@@ -66,4 +66,4 @@ class Shelf:
             kept[name], end = text[end : end + PIECE], end + PIECE
             self._posts.add_piece(self._platform, name, kept[name])
         self._pieces[draft.id] = kept
-        return _Stored(replace(draft, text=text[:start]), list(kept), text[end:])
+        return _StoredDraft(replace(draft, text=text[:start]), list(kept), text[end:])

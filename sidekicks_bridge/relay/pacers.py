@@ -7,11 +7,11 @@ import anyio
 
 from sidekicks_bridge.chat.outgoing import Budget
 from sidekicks_bridge.relay.pacer import Pacer, Priority
-from sidekicks_bridge.store.key_values import Facts
+from sidekicks_bridge.store.key_values import KeyValueStore
 
 
 @dataclass(frozen=True, slots=True)
-class Charged:
+class CallPacers:
     """The pacers that one call counts against."""
 
     pacers: dict[Budget, Pacer]
@@ -46,18 +46,18 @@ class Charged:
                 self.remember(budget, pacer.rate)
 
 
-class Pacers:
-    def __init__(self, platform: str, facts: Facts) -> None:
+class PacerRegistry:
+    def __init__(self, platform: str, facts: KeyValueStore) -> None:
         self._platform = platform
         self._facts = facts
         self._pacers: dict[Budget, Pacer] = {}
 
-    def of(self, budgets: Sequence[Budget]) -> Charged:
+    def of(self, budgets: Sequence[Budget]) -> CallPacers:
         for budget in budgets:
             if budget not in self._pacers:
                 learned = self._facts.get(self._platform, _key(budget))
                 self._pacers[budget] = Pacer(budget, anyio.current_time(), float(learned) if learned else None)
-        return Charged({budget: self._pacers[budget] for budget in budgets}, self._remember)
+        return CallPacers({budget: self._pacers[budget] for budget in budgets}, self._remember)
 
     def _remember(self, budget: Budget, rate: float) -> None:
         self._facts.set(self._platform, _key(budget), str(rate))

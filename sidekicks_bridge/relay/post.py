@@ -24,7 +24,7 @@ _STATUS_DELAY = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class PendingCall:
     """A send or an edit. It is stored before it is made, and repeated unchanged until its outcome is known."""
 
     key: str
@@ -35,7 +35,7 @@ class Call:
 
 
 @dataclass(slots=True)
-class Draft:
+class PostDraft:
     """The stored part of a post. Full messages are behind it, so it holds only the text from the current one on."""
 
     thread: Thread
@@ -56,7 +56,7 @@ class Draft:
     text: str = ""
     footer: str = ""
     message: MessageId | None = None
-    call: Call | None = None
+    call: PendingCall | None = None
     id: str = field(default_factory=lambda: uuid4().hex)
     at: float = field(default_factory=time.time)
 
@@ -64,7 +64,7 @@ class Draft:
 class Post:
     """Text that only grows, and a footer that changes. It takes as many messages as it needs."""
 
-    def __init__(self, draft: Draft, mask: Masker, on_change: Callable[["Post", bool], None]) -> None:
+    def __init__(self, draft: PostDraft, mask: Masker, on_change: Callable[["Post", bool], None]) -> None:
         """`on_change` is also told whether to store it at once."""
         self.draft = draft
         self.shown_at = inf
@@ -139,7 +139,7 @@ class Post:
         self.draft.text += shown
         return held
 
-    def stored(self) -> Draft:
+    def stored(self) -> PostDraft:
         self.absorb()
         return replace(self.draft, text=self.draft.text + self._ending())
 
@@ -169,7 +169,7 @@ class Post:
         pause = max(0.2 if self._news else 1.0, len(draft.text) / 4800, self._calls / 200)
         return Priority.PROGRESS, self._last_call + min(pause, 5.0)
 
-    def next_call(self, fullness: Callable[[Content], float], now: float) -> Call | None:
+    def next_call(self, fullness: Callable[[Content], float], now: float) -> PendingCall | None:
         """Decide the next call, and keep it in the draft. None if it turns out that there is nothing new to show."""
         draft = self.draft
         self.absorb()
@@ -187,14 +187,14 @@ class Post:
             self._make_room()
         # The footer goes with the last message, but is measured with each: the cut must not depend on being last.
         if draft.file:
-            call = Call(uuid4().hex, Content(author=draft.author, file=draft.file))
+            call = PendingCall(uuid4().hex, Content(author=draft.author, file=draft.file))
         elif part := cut(draft.text, lambda text: max(fullness(content(text)) * _MARGIN, len(text) / size)):
             self.stale = self._news = True
-            call = Call(
+            call = PendingCall(
                 uuid4().hex, Content(part.head, author=draft.author, only_for=draft.only_for), part.end, part.reopen
             )
         else:
-            call = Call(uuid4().hex, content(draft.text + self._ending()))
+            call = PendingCall(uuid4().hex, content(draft.text + self._ending()))
         draft.call, self._calling_for = call, len(draft.text)
         repeat, self._repeat = self._repeat, False
         blank = not (call.content.text.strip() or call.content.footer or draft.file)
@@ -259,7 +259,7 @@ class Post:
             draft.open = False
             return False
         if self._refusals == _TRIES:
-            draft.call = Call(
+            draft.call = PendingCall(
                 uuid4().hex, Content(apology, author=draft.author), call.end or len(draft.text) or 1, call.reopen
             )
             draft.footer = draft.footer if call.end or draft.text else ""

@@ -19,12 +19,12 @@ from sidekicks_bridge.chat.markdown import well_formed
 from sidekicks_bridge.chat.outgoing import Upload
 from sidekicks_bridge.chat.port import ChatAdapter, ChatError, RateLimited, Refused
 from sidekicks_bridge.chat.retry import backoff
-from sidekicks_bridge.language import Language, Say
+from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.relay.draft_store import Shelf
+from sidekicks_bridge.relay.draft_store import DraftStore
 from sidekicks_bridge.relay.pacer import Priority
-from sidekicks_bridge.relay.pacers import Charged, Pacers
-from sidekicks_bridge.relay.post import Call, Draft, Post
+from sidekicks_bridge.relay.pacers import CallPacers, PacerRegistry
+from sidekicks_bridge.relay.post import PendingCall, Post, PostDraft
 from sidekicks_bridge.store.store import Store
 
 _CHECKPOINT = 1.0
@@ -35,7 +35,7 @@ log = structlog.get_logger()
 
 
 @dataclass(slots=True)
-class _Lane:
+class _ThreadPosts:
     """A thread's unfinished posts, oldest first. One call at a time keeps its messages in order."""
 
     posts: list[Post] = field(default_factory=list)
@@ -60,18 +60,18 @@ class _Lane:
 
 class Relay:
     def __init__(
-        self, platform: str, adapter: ChatAdapter, store: Store, mask: Masker, say: Language, folder: Path
+        self, platform: str, adapter: ChatAdapter, store: Store, mask: Masker, say: Translator, folder: Path
     ) -> None:
-        self.on_sent: Callable[[Draft, MessageId], Thread | None] = lambda draft, message: None
+        self.on_sent: Callable[[PostDraft, MessageId], Thread | None] = lambda draft, message: None
         """Called in the transaction that records a new message. Gives the thread, if the message begins one."""
         self._say = say
         self._uploads = folder / "uploads"
-        self._shelf = Shelf(platform, store)
+        self._shelf = DraftStore(platform, store)
         self._adapter = adapter
         self._store = store
         self._mask = mask
-        self._lanes: dict[Thread, _Lane] = {}
-        self._pacers = Pacers(platform, store.values)
+        self._lanes: dict[Thread, _ThreadPosts] = {}
+        self._pacers = PacerRegistry(platform, store.values)
         self._in_flight: Counter[RoomId] = Counter()
         self._unsaved: set[Post] = set()
         self._save_at = inf
@@ -80,7 +80,7 @@ class Relay:
         self._held_back = False
         """The budget has delayed an optional call since the last probe."""
 
-    def open(self, draft: Draft) -> Post:
+    def open(self, draft: PostDraft) -> Post:
         if not self._adapter.features.buttons:
             draft.buttons = ()
         post = Post(draft, self._mask, self._changed)
@@ -89,14 +89,14 @@ class Relay:
 
     def say(self, thread: Thread, text: str, only_for: UserId | None = None, turn: int | None = None) -> None:
         """Post a message of the bridge's own. It is stored at once, in the caller's transaction if there is one."""
-        post = self.open(Draft(thread, only_for=only_for, turn=turn))
+        post = self.open(PostDraft(thread, only_for=only_for, turn=turn))
         post.append(text)
         post.close()
 
     def notify(self, thread: Thread, line: str, user: UserId, turn: int) -> None:
-        self.open(Draft(thread, notify=(user,), turn=turn)).close(line)
+        self.open(PostDraft(thread, notify=(user,), turn=turn)).close(line)
 
-    def upload(self, draft: Draft, name: str, data: bytes) -> None:
+    def upload(self, draft: PostDraft, name: str, data: bytes) -> None:
         """Post a file. A masked copy is kept until it is delivered."""
         self._uploads.mkdir(mode=0o700, exist_ok=True)
         path = self._uploads / draft.id
@@ -140,7 +140,7 @@ class Relay:
         self._save_at = inf
 
     def _enlist(self, post: Post) -> None:
-        lane = self._lanes.setdefault(post.draft.thread, _Lane())
+        lane = self._lanes.setdefault(post.draft.thread, _ThreadPosts())
         if post not in lane.posts:
             lane.posts.append(post)
         self._wake.set()
@@ -180,12 +180,12 @@ class Relay:
             calls.start_soon(self._deliver, lane, post, pacers)
         return again_at
 
-    def _candidates(self, now: float) -> Iterator[tuple[Priority, float, Post, _Lane]]:
+    def _candidates(self, now: float) -> Iterator[tuple[Priority, float, Post, _ThreadPosts]]:
         for lane in self._lanes.values():
             if not lane.busy and (need := lane.next(now)):
                 yield *need, lane
 
-    async def _deliver(self, lane: _Lane, post: Post, pacers: Charged) -> None:
+    async def _deliver(self, lane: _ThreadPosts, post: Post, pacers: CallPacers) -> None:
         thread = post.draft.thread
         if post.draft.turn:
             structlog.contextvars.bind_contextvars(turn=post.draft.turn)
@@ -208,14 +208,14 @@ class Relay:
         self._in_flight -= Counter([thread.room])
         self._wake.set()
 
-    def _worth_a_probe(self, lane: _Lane, post: Post) -> bool:
+    def _worth_a_probe(self, lane: _ThreadPosts, post: Post) -> bool:
         """After a reply that the assumed budget slowed down, and only when no other post could need the calls."""
         if not self._held_back or len(self._lanes) > 1 or len(lane.posts) > 1:
             return False
         self._held_back = self._pacers.of(self._adapter.budgets(post.draft.thread.room, "edit")).wants_probe()
         return self._held_back
 
-    async def _attempt(self, lane: _Lane, post: Post, pacers: Charged) -> MessageId | None:
+    async def _attempt(self, lane: _ThreadPosts, post: Post, pacers: CallPacers) -> MessageId | None:
         """Make the post's next call, and give the message if that was a new one."""
         draft = post.draft
         repeated, sending = draft.call is not None, draft.message is None
@@ -237,7 +237,7 @@ class Relay:
         except Refused as error:
             pacers.unsure()
             log.warning("the chat refused a message", room=draft.thread.room, reason=str(error), edit=not sending)
-            if not post.refused(self._say(Say.PART_REFUSED)):
+            if not post.refused(self._say(Phrase.PART_REFUSED)):
                 log.error("a message is given up", room=draft.thread.room, reason=str(error))
                 if draft.if_refused:
                     self.say(draft.thread, draft.if_refused, turn=draft.turn)
@@ -256,7 +256,7 @@ class Relay:
             post.calling_since = None
         return None
 
-    async def _call(self, draft: Draft, call: Call, *, repeated: bool) -> MessageId:
+    async def _call(self, draft: PostDraft, call: PendingCall, *, repeated: bool) -> MessageId:
         if draft.message:
             await self._adapter.edit(draft.thread, draft.message, call.content, call.key)
             return draft.message

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from sidekicks_bridge.agents.updates import Media, Plan, Text, ToolCall, Update
+from sidekicks_bridge.agents.updates import MediaChunk, PlanProgress, TextChunk, ToolCall, Update
 from sidekicks_bridge.chat.markdown import code, plain, shorten, well_formed
 from sidekicks_bridge.chat.outgoing import Features
-from sidekicks_bridge.language import Language, Say
+from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.post import Post
 
@@ -13,9 +13,9 @@ MAX_REPLY = 1_048_576
 """Characters."""
 
 
-class Reply:
+class ReplyBuilder:
     def __init__(
-        self, post: Post | None, open_post: Callable[[], Post], say: Language, mask: Masker, features: Features
+        self, post: Post | None, open_post: Callable[[], Post], say: Translator, mask: Masker, features: Features
     ) -> None:
         self._features = features
         self.overflowed = False
@@ -33,7 +33,7 @@ class Reply:
         self._running: dict[str, ToolCall] = {}
         self._outcomes: dict[str, str | None] = {}
         self._failed = 0
-        self._plan: Plan | None = None
+        self._plan: PlanProgress | None = None
         self._last_lines: tuple[str, ...] = ()
 
     @property
@@ -46,17 +46,17 @@ class Reply:
 
     def update(self, update: Update | None) -> None:
         match update:
-            case Text(text, message):
+            case TextChunk(text, message):
                 self._new_paragraph |= None not in (message, self._message) and message != self._message
                 self._message = message
                 self._write(text)
-            case Media(kind):
-                self._write(self._say(Say.UNSHOWN, kind=plain(shorten(kind, 20))))
+            case MediaChunk(kind):
+                self._write(self._say(Phrase.UNSHOWN, kind=plain(shorten(kind, 20))))
             case ToolCall() if not self._over:
                 self._new_paragraph |= update.id not in self._outcomes
                 self._track(update)
                 self.status(self._progress())
-            case Plan() if not self._over:
+            case PlanProgress() if not self._over:
                 self._plan = update
                 self.status(self._progress())
 
@@ -71,7 +71,7 @@ class Reply:
             return
         post = self._current()
         blank = (post.started or not self._features.typing) and not self._post_has_text
-        post.set_footer(line or (self._say(Say.WORKING) if blank else ""))
+        post.set_footer(line or (self._say(Phrase.WORKING) if blank else ""))
 
     def move_down(self, is_last: Callable[[Post], bool]) -> None:
         """A reply that waited does not begin above what has been posted since."""
@@ -92,7 +92,7 @@ class Reply:
 
     def _close(self) -> None:
         outcome, *notes = self._last_lines
-        outcome = outcome or ("" if self._length or self.has_files else self._say(Say.EMPTY))
+        outcome = outcome or ("" if self._length or self.has_files else self._say(Phrase.EMPTY))
         footer = "\n\n".join(filter(None, (self._summary(), outcome, *notes)))
         if self._post or footer:
             self._current().close(footer or self._placeholder())
@@ -100,7 +100,7 @@ class Reply:
     def _placeholder(self) -> str:
         """A message that only ever showed progress is removed or, where that would leave a trace, points onwards."""
         blank = self._post and self._post.started and not self._post_has_text
-        return self._say(Say.CONTINUED) if blank and not self._features.deletes else ""
+        return self._say(Phrase.CONTINUED) if blank and not self._features.deletes else ""
 
     def forget(self) -> None:
         """Free the memory of a finished reply. Text that comes later still begins a new message."""
@@ -151,8 +151,8 @@ class Reply:
 
     def _summary(self) -> str:
         count = len(self._outcomes)
-        calls = self._say(Say.ONE_TOOL) if count == 1 else self._say(Say.TOOLS, count=count) if count else ""
-        return self._say(Say.TOOLS_FAILED, calls=calls, count=self._failed) if self._failed else calls
+        calls = self._say(Phrase.ONE_TOOL) if count == 1 else self._say(Phrase.TOOLS, count=count) if count else ""
+        return self._say(Phrase.TOOLS_FAILED, calls=calls, count=self._failed) if self._failed else calls
 
     def _short(self, text: str) -> str:
         return shorten(self._mask(text), 80)

@@ -15,7 +15,7 @@ _MAY_BE_OPEN = re.compile(r"```|~~~|\|")
 
 
 @dataclass(frozen=True, slots=True)
-class Cut:
+class TextSplit:
     head: str
     """The message: the text up to `end`, with any open fence closed."""
     end: int
@@ -23,7 +23,7 @@ class Cut:
     """What the rest must begin with: the open fence, or the table's header. Always shorter than `end`."""
 
 
-def cut(text: str, fullness: Callable[[str], float]) -> Cut | None:
+def cut(text: str, fullness: Callable[[str], float]) -> TextSplit | None:
     """The first message of the text, or None if it all fits. Measures about one message's worth, however long it is."""
     size = len(text)
     if size > 2 * _SAMPLE:
@@ -52,10 +52,10 @@ def _boundary(text: str, size: int) -> int:
     return max(starts) or size
 
 
-def cut_at(text: str, end: int) -> Cut:
+def cut_at(text: str, end: int) -> TextSplit:
     head = text[:end]
     if not _MAY_BE_OPEN.search(head):
-        return Cut(head, end)
+        return TextSplit(head, end)
     lines = head.removesuffix("\n").split("\n")
     for token in _BLOCKS.parse(head.replace("\r", " ")):
         if not token.map or token.map[1] < len(lines):
@@ -66,11 +66,11 @@ def cut_at(text: str, end: int) -> Cut:
             if first == len(lines) - 1 and start:
                 return cut_at(text, start)  # Nothing but the opening line: leave it to the next message.
             close, reopen = _fence_ends(token, lines[first], mid_line=not head.endswith("\n"))
-            return Cut(head + close, end, reopen if len(reopen) * 2 <= end else "")
+            return TextSplit(head + close, end, reopen if len(reopen) * 2 <= end else "")
         if token.type == "table_open" and head.endswith("\n") and "|" in text[end : end + 1000].partition("\n")[0]:
             header = "\n".join(lines[first : first + 2]) + "\n"
-            return Cut(head, end, header if len(header) * 2 <= end else "")
-    return Cut(head, end)
+            return TextSplit(head, end, header if len(header) * 2 <= end else "")
+    return TextSplit(head, end)
 
 
 def _is_open(fence: Token, lines: int) -> bool:

@@ -10,7 +10,7 @@ import structlog
 
 from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import ChatAdapter, Host, Refused
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 
 _RETRY_AFTER = 10.0
 _PATIENCE = 5.0
@@ -18,7 +18,7 @@ _PATIENCE = 5.0
 log = structlog.get_logger()
 
 
-class Rooms:
+class RoomBindings:
     def __init__(self, adapter: ChatAdapter, host: Host) -> None:
         self.on_bind: Callable[[], None] = lambda: None
         self._adapter = adapter
@@ -67,7 +67,7 @@ class Rooms:
     async def channels_of(self, user: UserId) -> list[str]:
         """Those whose rooms the person is in."""
         rooms = list(self._bound.items())
-        return [channel for room, channel in rooms if await persist(partial(self._adapter.is_member, room, user))]
+        return [channel for room, channel in rooms if await with_retries(partial(self._adapter.is_member, room, user))]
 
     def named(self, reference: str) -> RoomId | None:
         return self._latest(self._found[reference]) if reference in self._found else None
@@ -115,7 +115,7 @@ class Rooms:
         try:
             async with self._lookups:
                 with anyio.move_on_after(_PATIENCE):
-                    room = await persist(partial(self._adapter.resolve, reference))
+                    room = await with_retries(partial(self._adapter.resolve, reference))
         except Refused as error:
             room, reason = None, str(error)
         if room:

@@ -4,13 +4,13 @@ import json
 from collections.abc import Callable, Collection
 
 from sidekicks_bridge.config.resolved import Config
-from sidekicks_bridge.store.key_values import Facts
+from sidekicks_bridge.store.key_values import KeyValueStore
 
 
-class Channels:
+class ChannelAgents:
     """The file's list is the invitation at creation. `!invite` and `!kick` change it, and so do later edits of it."""
 
-    def __init__(self, facts: Facts, config: Config) -> None:
+    def __init__(self, facts: KeyValueStore, config: Config) -> None:
         self.on_kick: Callable[[], None] = lambda: None
         self._facts = facts
         self.configure(config)

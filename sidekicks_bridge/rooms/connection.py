@@ -6,17 +6,17 @@ from pkgutil import resolve_name
 
 from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import ChatAdapter
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_bridge.config.platforms import PlatformSettings
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.relay.relay import Relay
-from sidekicks_bridge.rooms.bindings import Rooms
+from sidekicks_bridge.rooms.bindings import RoomBindings
 from sidekicks_bridge.rooms.host import StoredHost
 from sidekicks_bridge.routing.access import Role, may_use, role_of
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class UserAccess:
     """What one person may do in one room."""
 
     role: Role
@@ -26,12 +26,12 @@ class Access:
     """Those that are invited, but not open to them."""
 
 
-class Chat(StoredHost):
+class PlatformConnection(StoredHost):
     def __init__(self, name: str, services: Services) -> None:
         super().__init__(name, services.config.state_dir, services.store, services.mask)
         self._services = services
         self.adapter: ChatAdapter = resolve_name(services.config.platforms[name][0].adapter)(self.settings, self)
-        self.rooms = Rooms(self.adapter, self)
+        self.rooms = RoomBindings(self.adapter, self)
         self.relay = Relay(name, self.adapter, self._store, services.mask, services.say, self.folder)
 
     @property
@@ -49,18 +49,18 @@ class Chat(StoredHost):
         defined = self._services.config.agents.get(agent)
         if defined is None or defined.settings.users is None:
             return True
-        groups = await persist(partial(self.adapter.groups, user))
+        groups = await with_retries(partial(self.adapter.groups, user))
         return may_use(user, groups, role_of(user, groups, self.settings), defined.settings)
 
-    async def access(self, user: UserId, room: RoomId | None = None, *, direct: bool = False) -> Access:
+    async def access(self, user: UserId, room: RoomId | None = None, *, direct: bool = False) -> UserAccess:
         """The one access check, for every way in.
 
         A bound room reaches its channel's agents; a direct message, those of the rooms that the sender is in.
         """
-        groups = await persist(partial(self.adapter.groups, user))
+        groups = await with_retries(partial(self.adapter.groups, user))
         role = role_of(user, groups, self.settings)
         if not role or room is None:
-            return Access(role)
+            return UserAccess(role)
         channel = await self.rooms.channel(room)
         channels = [channel] if channel else await self.rooms.channels_of(user) if direct else []
         invited: dict[str, str] = {}
@@ -68,4 +68,4 @@ class Chat(StoredHost):
             invited |= {agent: channel for agent in self._services.channels.agents(channel) if agent not in invited}
         defined = self._services.config.agents
         closed = tuple(agent for agent in invited if not may_use(user, groups, role, defined[agent].settings))
-        return Access(role, {agent: channel for agent, channel in invited.items() if agent not in closed}, closed)
+        return UserAccess(role, {agent: channel for agent, channel in invited.items() if agent not in closed}, closed)

@@ -8,7 +8,7 @@ import anyio
 from sidekicks_bridge.chat.events import Event, MessageId, RoomId, UserId
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.rooms.restore import set_work_aside
-from sidekicks_bridge.store.inbox import BATCH, Received
+from sidekicks_bridge.store.inbox import BATCH, InboxEvent
 from sidekicks_bridge.store.store import Store
 
 
@@ -41,7 +41,7 @@ class StoredHost:
         if events:
             self._arrived.set()
 
-    async def pending(self) -> list[Received]:
+    async def pending(self) -> list[InboxEvent]:
         """Wait for events that are not handled yet. Handle them all before asking again."""
         while True:
             if not self._arrived.is_set():

@@ -7,7 +7,7 @@ from typing import Literal
 from sidekicks_bridge.chat.events import UserId
 from sidekicks_bridge.config.bridge import AgentSettings
 from sidekicks_bridge.config.platforms import PlatformSettings
-from sidekicks_bridge.language import Say
+from sidekicks_bridge.language import Phrase
 
 Needs = Literal["anyone", "admin", "any admin"]
 """Among those who may answer: anyone, or an admin. Or any admin, even one who is not among `approvers`."""
@@ -35,19 +35,19 @@ def may_use(user: UserId, groups: Set[str], role: Role, agent: AgentSettings) ->
 
 def refusal_to_answer(
     user: UserId, role: Role, askers: Sequence[UserId], agent: AgentSettings, needs: Needs = "anyone"
-) -> Say | None:
+) -> Phrase | None:
     """Why this person may not answer an agent's request. By default the requester or an admin may.
 
     `askers` is the requester, then whoever wrote what they had run again.
     """
     if role is Role.STRANGER:
-        return Say.NOT_A_USER
+        return Phrase.NOT_A_USER
     if agent.four_eyes and user in askers:
-        return Say.FOUR_EYES
+        return Phrase.FOUR_EYES
     if needs != "anyone" and role is not Role.ADMIN:
-        return Say.ADMINS_ONLY
+        return Phrase.ADMINS_ONLY
     if agent.approvers is not None and needs != "any admin":
-        return None if user in agent.approvers else Say.NOT_APPROVER
+        return None if user in agent.approvers else Phrase.NOT_APPROVER
     if role is Role.ADMIN or user == askers[0]:
         return None
-    return Say.ADMINS_ONLY if agent.four_eyes else Say.NOT_YOURS
+    return Phrase.ADMINS_ONLY if agent.four_eyes else Phrase.NOT_YOURS

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Protocol
 
-from sidekicks_bridge.config.budget import EACH, Budget, Period, Scope
+from sidekicks_bridge.config.budget import EACH, BudgetSettings, Period, Scope
 
 
-class Used(Protocol):
+class UsageAmounts(Protocol):
     @property
     def turns(self) -> int: ...
 
@@ -16,14 +16,14 @@ class Used(Protocol):
     def costs(self) -> Mapping[str, float]: ...
 
 
-class Totals(Protocol):
+class UsageQuery(Protocol):
     def __call__(
         self, since_day: date, /, *, person: str | None = None, channel: str | None = None, agent: str | None = None
-    ) -> Used: ...
+    ) -> UsageAmounts: ...
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class BudgetStatus:
     scope: Scope
     name: str
     """The person, channel or agent; never `*`."""
@@ -45,28 +45,28 @@ def period_start(per: Period, now: float) -> date:
     return today if per == "day" else today.replace(day=1)
 
 
-def standing(
-    budgets: Iterable[Budget], person: str, channel: str, agent: str | None, now: float, total: Totals
-) -> list[Standing]:
+def budget_statuses(
+    budgets: Iterable[BudgetSettings], person: str, channel: str, agent: str | None, now: float, total: UsageQuery
+) -> list[BudgetStatus]:
     """One for each cap that applies: a budget for a name does not lift one for `*`.
 
     The bridge knows no exchange rates. Cost in another currency counts at face value, unless the same subject has a
     cap in that currency for the same period.
     """
     subjects: dict[Scope, str | None] = {"person": person, "channel": channel, "agent": agent}
-    groups: dict[tuple[Scope, str, Period], list[Budget]] = {}
+    groups: dict[tuple[Scope, str, Period], list[BudgetSettings]] = {}
     for budget in budgets:
         if (name := subjects[budget.scope]) is not None and budget.name in (EACH, name):
             groups.setdefault((budget.scope, name, budget.per), []).append(budget)
-    standings: list[Standing] = []
+    standings: list[BudgetStatus] = []
     for (scope, name, per), group in groups.items():
         start = period_start(per, now)
         used = total(start, **{str(scope): name})
-        standings += (Standing(scope, name, per, *cap, _end(per, start)) for cap in _caps(group, used))
+        standings += (BudgetStatus(scope, name, per, *cap, _end(per, start)) for cap in _caps(group, used))
     return standings
 
 
-def _caps(budgets: list[Budget], used: Used) -> Iterable[tuple[float, float, str]]:
+def _caps(budgets: list[BudgetSettings], used: UsageAmounts) -> Iterable[tuple[float, float, str]]:
     """What is used, the limit and its currency, for the budgets of one subject and period."""
     capped = {budget.currency for budget in budgets if budget.cost is not None}
     foreign = sum(cost for currency, cost in used.costs.items() if currency not in capped)

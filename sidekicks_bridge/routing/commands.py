@@ -29,7 +29,7 @@ class Verb(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class ChatCommand:
     verb: Verb
     argument: str = ""
     agents: tuple[str, ...] = ()
@@ -41,15 +41,15 @@ class Command:
         return f"{self.verb}:{self.token}:{self.argument}"
 
 
-def read_button(value: str) -> Command | None:
+def read_button(value: str) -> ChatCommand | None:
     match value.split(":"):
         case [Verb.APPROVE | Verb.DENY | Verb.ANSWER | Verb.STOP as verb, token, argument] if token:
-            return Command(Verb(verb), argument, token=token)
+            return ChatCommand(Verb(verb), argument, token=token)
     return None
 
 
-def read_command(text: str, agents: tuple[str, ...] = ()) -> Command | None:
+def read_command(text: str, agents: tuple[str, ...] = ()) -> ChatCommand | None:
     """An unknown `!word` is ordinary text."""
     found = _COMMAND.fullmatch(text)
     verb = Verb.__members__.get(found[1].upper()) if found else None
-    return Command(verb, (found[2] or "").strip(), agents) if found and verb else None
+    return ChatCommand(verb, (found[2] or "").strip(), agents) if found and verb else None

@@ -8,7 +8,7 @@ WAITING_IN_THREAD = 10
 WAITING_IN_ALL = 1000
 
 
-class Pace:
+class MessageRateCounter:
     """Counts each person's messages to agents by when they were sent, so that catching up is not taken for a flood."""
 
     def __init__(self) -> None:

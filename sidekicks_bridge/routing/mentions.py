@@ -33,7 +33,7 @@ _NAMED_NEXT = re.compile(rf"[\s,:]*({_NAME})(?=$|[\s,:])")
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class ParsedMentions:
     agents: tuple[str, ...]
     bot: bool
     """The bridge's own account is addressed."""
@@ -50,7 +50,7 @@ class _Mention:
     """`BOT`, or lower case."""
 
 
-def read_address(text: str, agents: Collection[str]) -> Address:
+def parse_mentions(text: str, agents: Collection[str]) -> ParsedMentions:
     """Mentions that open the message are its address, and only they are removed. With none, every mention counts."""
     everyone = list(_mentions(text, agents))
     ours = [mention for mention in everyone if mention.name == BOT or mention.name in agents]
@@ -60,8 +60,8 @@ def read_address(text: str, agents: Collection[str]) -> Address:
     if opening and (after := _AFTER_ADDRESS.match(text, opening[-1].end)):
         prompt = text[after.end() :]
     if (own := _OWN_COMMAND.match(prompt)) and own[1].lower() in agents:
-        return Address((own[1].lower(),), bot=False, other=False, prompt="/" + prompt[own.end() :].rstrip())
-    return Address(
+        return ParsedMentions((own[1].lower(),), bot=False, other=False, prompt="/" + prompt[own.end() :].rstrip())
+    return ParsedMentions(
         agents=tuple(dict.fromkeys(name for name in names if name != BOT)),
         bot=BOT in names,
         other=not opening and bool(_opening(text, everyone)),

@@ -5,15 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sidekicks_bridge.chat.events import Message, UserId
-from sidekicks_bridge.routing.commands import Command, read_command
-from sidekicks_bridge.routing.mentions import read_address
+from sidekicks_bridge.routing.commands import ChatCommand, read_command
+from sidekicks_bridge.routing.mentions import parse_mentions
 
 _WORD = re.compile(r"[0-9a-zß-ɏͰ-ԯ_]+|\S")
 """Any other character stands alone, since some scripts leave no spaces."""
 
 
 @dataclass(frozen=True, slots=True)
-class Situation:
+class RoutingContext:
     agents: Collection[str]
     """All that are configured."""
     invited: Sequence[str]
@@ -29,15 +29,15 @@ class Situation:
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
+class AgentRequest:
     agents: tuple[str, ...]
     prompt: str
     uninvited: tuple[str, ...] = ()
 
 
-def route(message: Message, here: Situation) -> Command | Ask | None:
+def route(message: Message, here: RoutingContext) -> ChatCommand | AgentRequest | None:
     """None is talk among people, which is only kept as context."""
-    address = read_address(message.text, here.agents)
+    address = parse_mentions(message.text, here.agents)
     if command := read_command(address.prompt, address.agents):
         return command
     named = address.agents
@@ -51,7 +51,7 @@ def route(message: Message, here: Situation) -> Command | Ask | None:
         weak = _by_phrase(address.prompt, here.weak_aliases, here.invited)
         order = (by_alias if address.bot else None, here.thread_agent, by_alias, weak, *here.invited)
         named = tuple(filter(None, order))[:1]
-    return Ask(
+    return AgentRequest(
         agents=tuple(agent for agent in named if agent in here.invited),
         prompt=address.prompt,
         uninvited=tuple(agent for agent in named if agent not in here.invited),

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 
-from sidekicks_bridge.config.location import ENGINES, LAUNCHERS, Place
+from sidekicks_bridge.config.location import ENGINES, LAUNCHERS, AgentLocation
 from sidekicks_bridge.runtimes.environment import BASE, OF_THE_MACHINE, matching
 from sidekicks_bridge.runtimes.runtime import CLOSING, OPENING
 
@@ -30,12 +30,12 @@ _OF_TOOLS = {
 }
 
 
-def tool_environment(place: Place, offered: Mapping[str, str]) -> dict[str, str]:
+def tool_environment(place: AgentLocation, offered: Mapping[str, str]) -> dict[str, str]:
     """For `docker`, `ssh` and the like. They hand none of it on."""
     return matching(offered, _OF_TOOLS[place.kind])
 
 
-def door(place: Place, path: str | None) -> list[str]:
+def exec_command(place: AgentLocation, path: str | None) -> list[str]:
     shell, user = ["sh", "-c", _READ_A_LINE], ["-u", place.user] if place.user else []
     match place.kind:
         case _ if place.as_written:

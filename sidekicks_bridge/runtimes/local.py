@@ -7,25 +7,25 @@ from tempfile import mkdtemp
 
 import anyio
 
-from sidekicks_bridge.config.location import Place
+from sidekicks_bridge.config.location import AgentLocation
 from sidekicks_bridge.runtimes.environment import BASE, matching
 from sidekicks_bridge.runtimes.local_folder import LocalFolder
-from sidekicks_bridge.runtimes.process_tree import LocalTree
-from sidekicks_bridge.runtimes.runtime import Command, T, Ts
+from sidekicks_bridge.runtimes.process_tree import LocalProcessTree
+from sidekicks_bridge.runtimes.runtime import ProcessSpec, T, Ts
 
 
-class Local:
-    place = Place()
+class LocalRuntime:
+    place = AgentLocation()
 
     def __init__(self, offered: Mapping[str, str], variables: Mapping[str, str]) -> None:
         self.variables = variables
         self._base = matching(offered, BASE)
 
-    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
-        return Command(argv, cwd, {**self._base, **variables})
+    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
+        return ProcessSpec(argv, cwd, {**self._base, **variables})
 
-    def tree(self, marker: str, pid: int | None = None) -> LocalTree:
-        return LocalTree(marker, pid)
+    def tree(self, marker: str, pid: int | None = None) -> LocalProcessTree:
+        return LocalProcessTree(marker, pid)
 
     async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
         return job(*args)

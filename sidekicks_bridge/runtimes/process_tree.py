@@ -20,7 +20,7 @@ _DROP_VARIABLES = {*LAUNCHERS, "ssh", "kubectl", "sudo", "doas"}
 log = structlog.get_logger()
 
 
-class Tree(ABC):
+class ProcessTree(ABC):
     """Its members have the marker, or the agent's process session, or a parent that is a member."""
 
     @abstractmethod
@@ -58,7 +58,7 @@ class Tree(ABC):
         log.error("processes outlived their agent", pids=list(pids))
 
 
-class LocalTree(Tree):
+class LocalProcessTree(ProcessTree):
     def __init__(self, marker: str | None, root: int | None = None, *, variable: str = MARKER) -> None:
         """`root` leads its own session. It is not known for a tree that an earlier bridge left behind."""
         self._marker = marker

@@ -13,7 +13,7 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 
 from sidekicks_bridge.runtimes.process_tree import MARKER
-from sidekicks_bridge.runtimes.runtime import OPENING, Runtime, Unreachable, closed
+from sidekicks_bridge.runtimes.runtime import OPENING, Runtime, RuntimeUnreachable, closed
 from sidekicks_bridge.runtimes.shell import refusal
 
 _STDERR_KEPT = 8_000
@@ -21,7 +21,7 @@ _ROOM_TO_CLOSE = 32
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class CommandOutput:
     data: bytes
     cut: bool
     status: int
@@ -30,7 +30,7 @@ class Output:
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class CommandLimits:
     size: int
     """The program is ended as soon as it has written more."""
     time: float
@@ -42,9 +42,9 @@ async def run(
     argv: Sequence[str],
     cwd: Path,
     variables: Mapping[str, str],
-    limits: Limits,
+    limits: CommandLimits,
     inherited: Sequence[int] = (),
-) -> Output:
+) -> CommandOutput:
     marker = uuid4().hex
     command = runtime.command(argv, cwd, {**variables, MARKER: marker})
     await anyio.lowlevel.checkpoint()
@@ -68,12 +68,12 @@ async def run(
     finally:
         with anyio.CancelScope(shield=True):
             if command.preamble and (output is None or output.cut):
-                with suppress(Unreachable):
+                with suppress(RuntimeUnreachable):
                     await runtime.tree(marker).end()
             await _end(process)
 
 
-async def _outcome(runtime: Runtime, process: Process, limit: int) -> Output:
+async def _outcome(runtime: Runtime, process: Process, limit: int) -> CommandOutput:
     assert process.stdout and process.stderr
     data, complaint, started = bytearray(), bytearray(), process.stdin is None
     async with anyio.create_task_group() as group:
@@ -94,7 +94,7 @@ async def _outcome(runtime: Runtime, process: Process, limit: int) -> Output:
     else:
         ending = seen
     cut = len(ending[0]) > limit
-    return Output(ending[0][:limit], cut, 0 if cut else ending[1], complaint.decode(errors="replace"))
+    return CommandOutput(ending[0][:limit], cut, 0 if cut else ending[1], complaint.decode(errors="replace"))
 
 
 async def _keep_tail(stream: ByteReceiveStream, tail: bytearray) -> None:

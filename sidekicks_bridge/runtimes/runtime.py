@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Protocol, TypeVar, TypeVarTuple
 
 from sidekicks_bridge.chat.markdown import code, code_block
-from sidekicks_bridge.config.location import Place
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.config.location import AgentLocation
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.runtimes.folder import Folder
-from sidekicks_bridge.runtimes.process_tree import Tree
+from sidekicks_bridge.runtimes.process_tree import ProcessTree
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -23,16 +23,16 @@ _CLOSED = re.compile(CLOSING.replace(b"%d", rb"(\d+)"))
 MARKS = re.compile(OPENING + b"|" + _CLOSED.pattern)
 
 
-class Unreachable(Explained):
+class RuntimeUnreachable(UserFacingError):
     """The tool, the container, the host or a folder in it is missing."""
 
-    def __init__(self, place: Place, reason: str) -> None:
-        super().__init__(Say.RUNTIME, place=code(f"{place.kind} {place.name}"), detail=code_block(reason.strip()))
+    def __init__(self, place: AgentLocation, reason: str) -> None:
+        super().__init__(Phrase.RUNTIME, place=code(f"{place.kind} {place.name}"), detail=code_block(reason.strip()))
         self.reason = reason.strip()
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class ProcessSpec:
     """A process to start on this machine."""
 
     argv: Sequence[str]
@@ -50,16 +50,16 @@ def closed(output: bytes) -> tuple[bytes, int] | None:
 
 
 class Runtime(Protocol):
-    """Paths are those that the agent sees. Whatever goes inside may raise `Unreachable`."""
+    """Paths are those that the agent sees. Whatever goes inside may raise `RuntimeUnreachable`."""
 
-    place: Place
+    place: AgentLocation
     variables: Mapping[str, str]
     """The agent's own."""
 
-    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
+    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
         """What runs a program there, with these variables beside the place's own."""
 
-    def tree(self, marker: str, pid: int | None = None) -> Tree:
+    def tree(self, marker: str, pid: int | None = None) -> ProcessTree:
         """All that a command with this marker started. `pid` is the command's, if this bridge started it."""
 
     async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:

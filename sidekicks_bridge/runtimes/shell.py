@@ -13,9 +13,9 @@ from typing import IO
 
 import anyio
 
-from sidekicks_bridge.config.location import Place
+from sidekicks_bridge.config.location import AgentLocation
 from sidekicks_bridge.runtimes.exec_commands import preamble, quote
-from sidekicks_bridge.runtimes.runtime import OPENING, T, Ts, Unreachable, closed
+from sidekicks_bridge.runtimes.runtime import OPENING, RuntimeUnreachable, T, Ts, closed
 
 ERRNO = 100
 """A script that exits with this plus an error's number fails with that error."""
@@ -25,14 +25,14 @@ _ENTRY_LIMIT = 30.0
 _LONG_LIMIT = 600.0
 
 
-class _Silent(Exception):
+class _ShellTimeout(Exception):
     pass
 
 
-class Shell:
+class PersistentShell:
     """Its methods block, and may be called from any thread. A script that fails raises `OSError`."""
 
-    def __init__(self, place: Place, door: Sequence[str], env: Mapping[str, str]) -> None:
+    def __init__(self, place: AgentLocation, door: Sequence[str], env: Mapping[str, str]) -> None:
         self.place = place
         self._door = door
         self._env = env
@@ -57,19 +57,21 @@ class Shell:
         asked = time.monotonic()
         with self._lock:
             if self._failure[0] > asked:  # Else each caller in line would wait out the time limit again.
-                raise Unreachable(self.place, self._failure[1])
+                raise RuntimeUnreachable(self.place, self._failure[1])
             try:
                 if self._open:
-                    with suppress(Unreachable):  # It may have been cut since it was last used.
+                    with suppress(RuntimeUnreachable):  # It may have been cut since it was last used.
                         return self._ask(script)
                 self._enter()
                 return self._ask(script)
-            except (Unreachable, _Silent) as failure:
-                hangs = isinstance(failure, _Silent)
-                reason = failure.reason if isinstance(failure, Unreachable) else f"{self._door[0]} gives no answer."
+            except (RuntimeUnreachable, _ShellTimeout) as failure:
+                hangs = isinstance(failure, _ShellTimeout)
+                reason = (
+                    failure.reason if isinstance(failure, RuntimeUnreachable) else f"{self._door[0]} gives no answer."
+                )
                 self._failure = (time.monotonic() + hangs * _LIMIT, reason)
                 self._close(0)
-                raise Unreachable(self.place, reason) from None
+                raise RuntimeUnreachable(self.place, reason) from None
 
     def ask_apart(self, script: str, data: bytes = b"") -> bytes:
         """For a script that takes long or reads `data`: in a shell of its own, which holds up no other."""
@@ -78,7 +80,7 @@ class Shell:
                 output, complaint = process.communicate(preamble(script, self.same_machine()) + data, _LONG_LIMIT)
             except subprocess.TimeoutExpired:
                 process.kill()
-                raise Unreachable(self.place, f"{self._door[0]} took more than {_LONG_LIMIT:g} s") from None
+                raise RuntimeUnreachable(self.place, f"{self._door[0]} took more than {_LONG_LIMIT:g} s") from None
         if not (ending := closed(output.partition(OPENING)[2])):
             raise refusal(self.place, complaint)
         return _result(ending[1], ending[0], complaint)
@@ -110,7 +112,7 @@ class Shell:
             )
         except OSError as error:
             reason = f"{self._door[0]} cannot be started on the bridge's machine: {error.strerror}. Install it."
-            raise Unreachable(self.place, reason) from error
+            raise RuntimeUnreachable(self.place, reason) from error
 
     def _exchange(self, request: bytes, end: bytes, limit: float = _LIMIT) -> bytes:
         assert self._open
@@ -123,7 +125,7 @@ class Shell:
             waiting.register(process.stdin, selectors.EVENT_WRITE)
             while not answer.endswith(end):
                 if not (ready := waiting.select(deadline - time.monotonic())):
-                    raise _Silent
+                    raise _ShellTimeout
                 if ready[0][0].fileobj is process.stdout:
                     answer += _read(process.stdout)
                 elif not (request := request[process.stdin.write(request) or 0 :]):
@@ -145,10 +147,10 @@ class Shell:
                     process.wait(1)
 
 
-def refusal(place: Place, complaint: bytes) -> Unreachable:
+def refusal(place: AgentLocation, complaint: bytes) -> RuntimeUnreachable:
     """In the tool's own last words."""
     lines = complaint.decode(errors="replace").strip().splitlines()[-5:]
-    return Unreachable(place, "\n".join(line[:300] for line in lines) or "The connection has closed.")
+    return RuntimeUnreachable(place, "\n".join(line[:300] for line in lines) or "The connection has closed.")
 
 
 def _read(pipe: IO[bytes]) -> bytes:

@@ -12,15 +12,15 @@ from typing import Self
 
 from sidekicks_bridge.runtimes.exec_commands import quote
 from sidekicks_bridge.runtimes.folder import Folder, not_a_folder
-from sidekicks_bridge.runtimes.shell import ERRNO, Shell
+from sidekicks_bridge.runtimes.shell import ERRNO, PersistentShell
 
 _SMALL = 256_000
 _STAT = "stat -c '%f %i %d %h %s %Y %Z %y %z'"
 _NO_SUCH = f"exit {ERRNO + errno.ENOENT}"
 
 
-class InnerFolder(Folder):
-    def __init__(self, shell: Shell, path: Path) -> None:
+class ShellFolder(Folder):
+    def __init__(self, shell: PersistentShell, path: Path) -> None:
         self._shell = shell
         self._path = path
 

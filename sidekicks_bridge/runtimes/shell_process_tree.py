@@ -7,9 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from sidekicks_bridge.runtimes.exec_commands import quote
-from sidekicks_bridge.runtimes.process_tree import MARKER, Tree
-from sidekicks_bridge.runtimes.runtime import Unreachable
-from sidekicks_bridge.runtimes.shell import Shell
+from sidekicks_bridge.runtimes.process_tree import MARKER, ProcessTree
+from sidekicks_bridge.runtimes.runtime import RuntimeUnreachable
+from sidekicks_bridge.runtimes.shell import PersistentShell
 
 _MARKED = re.compile(rb"^/proc/(\d+)/environ$", re.MULTILINE)
 _STAT = re.compile(rb"^(\d+) \((.*)\) ([A-Y](?: -?\d+){22,})$", re.MULTILINE)
@@ -17,7 +17,7 @@ _STAT = re.compile(rb"^(\d+) \((.*)\) ([A-Y](?: -?\d+){22,})$", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
-class _Process:
+class _ProcessStat:
     name: str
     parent: int
     session: int
@@ -25,10 +25,10 @@ class _Process:
     pages: int
 
 
-class InnerTree(Tree):
+class ShellProcessTree(ProcessTree):
     """Ending the `docker exec` or `ssh` that leads to them does not end them."""
 
-    def __init__(self, shell: Shell, marker: str, launcher: Tree, *, own_sessions: bool) -> None:
+    def __init__(self, shell: PersistentShell, marker: str, launcher: ProcessTree, *, own_sessions: bool) -> None:
         """With `own_sessions`, whatever has the marker is in a session that the bridge began, whoever leads it."""
         self._own_sessions = own_sessions
         self._programs: dict[int, tuple[str, bool]] = {}
@@ -36,7 +36,7 @@ class InnerTree(Tree):
         self._marker = marker
         self._launcher = launcher
         self._sessions: set[int] = set()
-        self._members: dict[int, _Process] = {}
+        self._members: dict[int, _ProcessStat] = {}
 
     async def look(self) -> Collection[int]:
         marked = f"grep -lsF {quote(f'{MARKER}={self._marker}')} /proc/[0-9]*/environ"
@@ -72,9 +72,9 @@ class InnerTree(Tree):
         try:
             return await self._shell.in_thread(self._shell.ask, script)
         except OSError as error:  # As when the place is out of memory or processes.
-            raise Unreachable(self._shell.place, f"Its processes cannot be listed: {error.strerror}") from error
+            raise RuntimeUnreachable(self._shell.place, f"Its processes cannot be listed: {error.strerror}") from error
 
-    def _note(self, marked: set[int], now: dict[int, _Process]) -> None:
+    def _note(self, marked: set[int], now: dict[int, _ProcessStat]) -> None:
         # A number may have gone to a new process, as when the container has restarted.
         known = {pid for pid, old in self._members.items() if pid in now and now[pid].began == old.began}
         found = known | (marked & now.keys())
@@ -85,7 +85,7 @@ class InnerTree(Tree):
         self._members = {pid: now[pid] for pid in _with_descendants(found, now)}
 
 
-def _with_descendants(pids: set[int], processes: dict[int, _Process]) -> list[int]:
+def _with_descendants(pids: set[int], processes: dict[int, _ProcessStat]) -> list[int]:
     children = defaultdict(list)
     for pid, process in processes.items():
         children[process.parent].append(pid)
@@ -95,6 +95,6 @@ def _with_descendants(pids: set[int], processes: dict[int, _Process]) -> list[in
     return family
 
 
-def _processes(said: bytes) -> dict[int, _Process]:
+def _processes(said: bytes) -> dict[int, _ProcessStat]:
     found = ((pid, name.decode(errors="replace"), rest.split()) for pid, name, rest in _STAT.findall(said))
-    return {int(pid): _Process(name, *(int(fields[at]) for at in (1, 3, 19, 21))) for pid, name, fields in found}
+    return {int(pid): _ProcessStat(name, *(int(fields[at]) for at in (1, 3, 19, 21))) for pid, name, fields in found}

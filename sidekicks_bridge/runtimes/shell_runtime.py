@@ -5,21 +5,21 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from sidekicks_bridge.config.location import Place
+from sidekicks_bridge.config.location import AgentLocation
 from sidekicks_bridge.runtimes import exec_commands
 from sidekicks_bridge.runtimes.environment import OF_THE_MACHINE, matching
 from sidekicks_bridge.runtimes.exec_commands import quote
-from sidekicks_bridge.runtimes.process_tree import LocalTree
-from sidekicks_bridge.runtimes.runtime import Command, T, Ts, Unreachable
-from sidekicks_bridge.runtimes.shell import ERRNO, Shell
-from sidekicks_bridge.runtimes.shell_folder import InnerFolder, there
-from sidekicks_bridge.runtimes.shell_process_tree import InnerTree
+from sidekicks_bridge.runtimes.process_tree import LocalProcessTree
+from sidekicks_bridge.runtimes.runtime import ProcessSpec, RuntimeUnreachable, T, Ts
+from sidekicks_bridge.runtimes.shell import ERRNO, PersistentShell
+from sidekicks_bridge.runtimes.shell_folder import ShellFolder, there
+from sidekicks_bridge.runtimes.shell_process_tree import ShellProcessTree
 
 FLAGS = "SIDEKICKS_EXEC_FLAGS"
 
 
-class Inner:
-    def __init__(self, place: Place, offered: Mapping[str, str], variables: Mapping[str, str]) -> None:
+class ShellRuntime:
+    def __init__(self, place: AgentLocation, offered: Mapping[str, str], variables: Mapping[str, str]) -> None:
         self.place = place
         self.variables = variables
         self._base = matching(offered, OF_THE_MACHINE) if place.shares_files else {}
@@ -27,24 +27,26 @@ class Inner:
         self._env = exec_commands.tool_environment(
             place, {**offered, **variables} if place.entered_by_command else offered
         )
-        self.door = exec_commands.door(place, self._env.get("PATH"))
-        self._shell = Shell(place, self.door, self._env)
+        self.door = exec_commands.exec_command(place, self._env.get("PATH"))
+        self._shell = PersistentShell(place, self.door, self._env)
 
-    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
+    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
         before = (
             f"{self._shell.same_machine()} && cd {quote(cwd)} && {exec_commands.exporting({**self._base, **variables})}"
         )
-        return Command(
+        return ProcessSpec(
             self.door, Path("/"), self._env, exec_commands.preamble(f"exec {' '.join(map(quote, argv))}", before)
         )
 
-    def launcher(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> Command:
+    def launcher(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
         """The operator's own way in, run on this machine. It is told only the names of the variables to hand on."""
         flags = exec_commands.forwarded(variables)
-        return Command(exec_commands.with_flags(argv, flags), cwd, {**self._env, **variables, FLAGS: " ".join(flags)})
+        return ProcessSpec(
+            exec_commands.with_flags(argv, flags), cwd, {**self._env, **variables, FLAGS: " ".join(flags)}
+        )
 
-    def tree(self, marker: str, pid: int | None = None) -> InnerTree:
-        return InnerTree(self._shell, marker, LocalTree(None, pid), own_sessions=self.place.shares_files)
+    def tree(self, marker: str, pid: int | None = None) -> ShellProcessTree:
+        return ShellProcessTree(self._shell, marker, LocalProcessTree(None, pid), own_sessions=self.place.shares_files)
 
     async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
         return await self._shell.in_thread(job, *args)
@@ -63,10 +65,10 @@ class Inner:
         }
         tests = (f"{test} >/dev/null || {{ echo {quote(problem)}; exit; }}" for test, problem in needs.items())
         if problem := self._shell.ask("; ".join(tests)):
-            raise Unreachable(self.place, problem.decode(errors="replace"))
+            raise RuntimeUnreachable(self.place, problem.decode(errors="replace"))
 
-    def open(self, path: Path) -> InnerFolder:
-        return InnerFolder(self._shell, path)
+    def open(self, path: Path) -> ShellFolder:
+        return ShellFolder(self._shell, path)
 
     def real(self, folder: Path) -> Path:
         missing = f"exit {ERRNO + errno.ENOENT}"

@@ -3,30 +3,30 @@
 import json
 from dataclasses import asdict, dataclass, field
 
-from sidekicks_bridge.agents.settings import Category, Setting
-from sidekicks_bridge.store.key_values import Facts
+from sidekicks_bridge.agents.settings import Category, SessionSetting
+from sidekicks_bridge.store.key_values import KeyValueStore
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class AgentCapabilities:
     commands: dict[str, str] = field(default_factory=dict)
-    settings: dict[Category, Setting] = field(default_factory=dict)
+    settings: dict[Category, SessionSetting] = field(default_factory=dict)
     """As a new session has them."""
 
 
-class Offers:
-    def __init__(self, facts: Facts) -> None:
+class CapabilityCache:
+    def __init__(self, facts: KeyValueStore) -> None:
         self._facts = facts
-        self._known: dict[str, Offer] = {}
+        self._known: dict[str, AgentCapabilities] = {}
 
-    def of(self, agent: str) -> Offer:
+    def of(self, agent: str) -> AgentCapabilities:
         if agent not in self._known:
             kept = json.loads(self._facts.get("", f"offer {agent}") or "{}")
-            settings = {category: Setting(**setting) for category, setting in kept.pop("settings", {}).items()}
-            self._known[agent] = Offer(settings=settings, **kept)
+            settings = {category: SessionSetting(**setting) for category, setting in kept.pop("settings", {}).items()}
+            self._known[agent] = AgentCapabilities(settings=settings, **kept)
         return self._known[agent]
 
-    def note(self, agent: str, offer: Offer) -> None:
+    def note(self, agent: str, offer: AgentCapabilities) -> None:
         if offer != self.of(agent):
             self._known[agent] = offer
             self._facts.set("", f"offer {agent}", json.dumps(asdict(offer)))

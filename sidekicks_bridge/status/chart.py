@@ -5,42 +5,42 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from sidekicks_bridge.status.snapshot import Day
+from sidekicks_bridge.status.snapshot import DailyUsage
 
 _SERIES = 6
 """As many as the page has colours. Past that, the least used agents share the last."""
 
 
 @dataclass(frozen=True, slots=True)
-class Series:
+class ChartSeries:
     agents: list[str]
     turns: int
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class BarSegment:
     series: int
     top: float
     height: float
 
 
 @dataclass(frozen=True, slots=True)
-class Bar:
-    day: Day
+class ChartBar:
+    day: DailyUsage
     left: float
     width: float
-    parts: list[Part]
+    parts: list[BarSegment]
 
 
 @dataclass(frozen=True, slots=True)
-class Chart:
-    series: list[Series]
-    bars: list[Bar]
+class UsageChart:
+    series: list[ChartSeries]
+    bars: list[ChartBar]
     ceiling: int
     """The top of the scale: round, and even, so that the middle line is a whole number too."""
 
 
-def totals(days: Iterable[Day]) -> tuple[Counter[str], dict[str, float]]:
+def totals(days: Iterable[DailyUsage]) -> tuple[Counter[str], dict[str, float]]:
     """Turns by agent, and cost by currency."""
     turns: Counter[str] = Counter()
     costs: defaultdict[str, float] = defaultdict(float)
@@ -51,21 +51,21 @@ def totals(days: Iterable[Day]) -> tuple[Counter[str], dict[str, float]]:
     return turns, costs
 
 
-def lay_out(days: Sequence[Day]) -> Chart:
+def lay_out(days: Sequence[DailyUsage]) -> UsageChart:
     turns, _ = totals(days)
     ranked = sorted(turns, key=lambda agent: (-turns[agent], agent))
     groups = [group for group in (*([agent] for agent in ranked[: _SERIES - 1]), ranked[_SERIES - 1 :]) if group]
-    series = [Series(group, sum(turns[agent] for agent in group)) for group in groups]
+    series = [ChartSeries(group, sum(turns[agent] for agent in group)) for group in groups]
     most = max(sum(day.turns.values()) for day in days)
     ceiling = next(top for power in count() for step in (2, 4, 6, 8, 10, 12, 16) if (top := step * 10**power) >= most)
     width = 100 / len(days)
-    bars = [Bar(day, index * width, width, list(_stack(day, series, ceiling))) for index, day in enumerate(days)]
-    return Chart(series, bars, ceiling)
+    bars = [ChartBar(day, index * width, width, list(_stack(day, series, ceiling))) for index, day in enumerate(days)]
+    return UsageChart(series, bars, ceiling)
 
 
-def _stack(day: Day, series: Sequence[Series], ceiling: int) -> Iterator[Part]:
+def _stack(day: DailyUsage, series: Sequence[ChartSeries], ceiling: int) -> Iterator[BarSegment]:
     below = 0
     for index, one in enumerate(series):
         if turns := sum(day.turns.get(agent, 0) for agent in one.agents):
             below += turns
-            yield Part(index, 100 - 100 * below / ceiling, 100 * turns / ceiling)
+            yield BarSegment(index, 100 - 100 * below / ceiling, 100 * turns / ceiling)

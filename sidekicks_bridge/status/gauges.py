@@ -10,14 +10,14 @@ from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, genera
 
 from sidekicks_bridge import metrics
 from sidekicks_bridge.approvals.pending import OUTCOMES
-from sidekicks_bridge.status.collector import Observer
-from sidekicks_bridge.status.snapshot import Agent
-from sidekicks_bridge.store.turns import OPEN, State
+from sidekicks_bridge.status.collector import StatusCollector
+from sidekicks_bridge.status.snapshot import AgentStatus
+from sidekicks_bridge.store.turns import OPEN, TurnState
 
 _PATIENCE = 0.5
 
 
-async def exposition(observer: Observer) -> bytes:
+async def exposition(observer: StatusCollector) -> bytes:
     agents, now = await observer.agents(_PATIENCE), CollectorRegistry()
     _start_at_zero(list(observer.platforms()), [agent.name for agent in agents])
     ProcessCollector("sidekicks", registry=now)
@@ -28,7 +28,9 @@ async def exposition(observer: Observer) -> bytes:
     return generate_latest(metrics.REGISTRY) + generate_latest(now)
 
 
-def _gauges(observer: Observer, agents: list[Agent]) -> Iterator[tuple[str, str, str, Mapping[str, float]]]:
+def _gauges(
+    observer: StatusCollector, agents: list[AgentStatus]
+) -> Iterator[tuple[str, str, str, Mapping[str, float]]]:
     queued = [turn for turn in observer.open_turns() if turn.row.state == "queued"]
     waiting = Counter(turn.row.agent for turn in queued)
     asking = Counter(approval.turn.agent for approval in observer.approvals())
@@ -49,7 +51,7 @@ def _gauges(observer: Observer, agents: list[Agent]) -> Iterator[tuple[str, str,
 
 def _start_at_zero(platforms: list[str], agents: list[str]) -> None:
     """A series that first appears at 1 shows no increase, so an alert would miss the first failure."""
-    endings = [state for state in get_args(State) if state not in OPEN]
+    endings = [state for state in get_args(TurnState) if state not in OPEN]
     for metric, labels in (
         (metrics.TURNS, (platforms, agents, endings)),
         (metrics.APPROVALS, (agents, list(OUTCOMES.values()))),

@@ -9,7 +9,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from sidekicks_bridge.language import Explained
+from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.supervisor.process import AgentProcess
 
 _FRESH = 4.0
@@ -20,21 +20,21 @@ log = structlog.get_logger()
 
 
 @dataclass(slots=True)
-class _Reading:
+class _MemorySample:
     size: int | None = None
     at: float = -inf
     again_at: float = -inf
     done: anyio.Event = field(default_factory=anyio.Event)
 
 
-class Memory:
+class MemorySampler:
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
-        self._readings: dict[AgentProcess, _Reading] = {}
+        self._readings: dict[AgentProcess, _MemorySample] = {}
 
     async def refresh(self, processes: Collection[AgentProcess], patience: float) -> None:
         """Begin to measure those that are due, and wait this long for them."""
-        self._readings = {process: self._readings.get(process) or _Reading() for process in processes}
+        self._readings = {process: self._readings.get(process) or _MemorySample() for process in processes}
         for process, reading in self._readings.items():
             if anyio.current_time() >= reading.again_at:
                 reading.again_at, reading.done = inf, anyio.Event()
@@ -47,11 +47,11 @@ class Memory:
         reading = self._readings.get(process)
         return reading.size if reading and anyio.current_time() < reading.at + _TOO_OLD else None
 
-    async def _measure(self, process: AgentProcess, reading: _Reading) -> None:
+    async def _measure(self, process: AgentProcess, reading: _MemorySample) -> None:
         """One that is slow to measure is measured less often."""
         began, size = anyio.current_time(), None
         try:
-            with anyio.move_on_after(_LIMIT), suppress(Explained, OSError):
+            with anyio.move_on_after(_LIMIT), suppress(UserFacingError, OSError):
                 size = await process.memory() or None
         except Exception:  # Looking at the bridge must never end it.
             log.exception("an agent's memory could not be measured")

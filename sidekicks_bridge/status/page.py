@@ -7,13 +7,13 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from sidekicks_bridge.config.sidekicks import Ui
+from sidekicks_bridge.config.sidekicks import UiSettings
 from sidekicks_bridge.status.chart import lay_out, totals
-from sidekicks_bridge.status.snapshot import Snapshot
-from sidekicks_bridge.status.translations import Words
+from sidekicks_bridge.status.snapshot import StatusSnapshot
+from sidekicks_bridge.status.translations import PageTranslator
 
 
-class Page:
+class StatusPage:
     def __init__(self) -> None:
         html, style, script = (
             files(__package__).joinpath(f"page.{end}").read_text("utf-8") for end in ("html", "css", "js")
@@ -25,11 +25,11 @@ class Page:
             "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
         )
 
-    def render(self, now: Snapshot, ui: Ui) -> str:
+    def render(self, now: StatusSnapshot, ui: UiSettings) -> str:
         return self._template.render(
             now=now,
             ui=ui,
-            say=Words(ui.language),
+            say=PageTranslator(ui.language),
             chart=lay_out(now.usage),
             costs=totals(now.usage)[1],
             clock=time.strftime("%H:%M:%S", time.gmtime(now.at)),

@@ -9,7 +9,7 @@ import anyio
 import structlog
 from anyio.abc import SocketListener, SocketStream, TaskStatus
 
-from sidekicks_bridge.status.collector import Observer
+from sidekicks_bridge.status.collector import StatusCollector
 from sidekicks_bridge.status.unix_socket import listening
 
 _PATIENCE, _LIMIT = 1.0, 10.0
@@ -17,7 +17,7 @@ _PATIENCE, _LIMIT = 1.0, 10.0
 log = structlog.get_logger()
 
 
-async def serve_status(observer: Observer, *, task_status: TaskStatus[None]) -> None:
+async def serve_status(observer: StatusCollector, *, task_status: TaskStatus[None]) -> None:
     config = observer.services.config
     async with AsyncExitStack() as stack:
         if config.bridge.status:
@@ -35,7 +35,7 @@ async def serve_status(observer: Observer, *, task_status: TaskStatus[None]) -> 
         await (listener.serve(partial(_answer, observer)) if listener else anyio.sleep_forever())
 
 
-async def _answer(observer: Observer, client: SocketStream) -> None:
+async def _answer(observer: StatusCollector, client: SocketStream) -> None:
     try:
         async with client:
             with anyio.move_on_after(_LIMIT), suppress(anyio.BrokenResourceError):

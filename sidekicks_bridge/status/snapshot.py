@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Phase = Literal["starting", "ready", "disconnected", "stopping"]
+BridgeState = Literal["starting", "ready", "disconnected", "stopping"]
 AgentState = Literal["stopped", "starting", "idle", "busy", "stopping"]
 
 
 @dataclass(frozen=True, slots=True)
-class Agent:
+class AgentStatus:
     name: str
     title: str
     icon: str
@@ -25,7 +25,7 @@ class Agent:
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class TurnStatus:
     id: int
     agent: str
     person: str
@@ -43,14 +43,14 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True)
-class Approval:
-    turn: Turn
+class ApprovalStatus:
+    turn: TurnStatus
     kind: Literal["permission", "question"]
     expires: float
 
 
 @dataclass(frozen=True, slots=True)
-class Day:
+class DailyUsage:
     day: str
     turns: dict[str, int]
     """By agent."""
@@ -59,28 +59,28 @@ class Day:
 
 
 @dataclass(frozen=True, slots=True)
-class Counts:
+class TurnCounts:
     running: int
     waiting: int
     approvals: int
 
 
 @dataclass(frozen=True, slots=True)
-class Snapshot:
+class StatusSnapshot:
     at: float
     started: float
     version: str
-    state: Phase
+    state: BridgeState
     platforms: dict[str, bool]
     """Whether each is connected."""
     slots: int
     """`maxRunningAgents`."""
-    counts: Counts
+    counts: TurnCounts
     """In full. The lists hold only the oldest."""
-    agents: list[Agent]
-    running: list[Turn]
-    waiting: list[Turn]
-    approvals: list[Approval]
-    recent: list[Turn]
-    usage: list[Day]
+    agents: list[AgentStatus]
+    running: list[TurnStatus]
+    waiting: list[TurnStatus]
+    approvals: list[ApprovalStatus]
+    recent: list[TurnStatus]
+    usage: list[DailyUsage]
     """The last days in UTC, ending with today."""

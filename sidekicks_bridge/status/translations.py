@@ -83,7 +83,7 @@ _FRENCH_DIGITS = str.maketrans({",": "\u202f", ".": ","})
 
 
 @dataclass(frozen=True, slots=True)
-class Words:
+class PageTranslator:
     language: str
 
     def __call__(self, key: str, **values: object) -> str:

@@ -13,9 +13,9 @@ from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from sidekicks_bridge.status.auth import refuse_strangers
-from sidekicks_bridge.status.collector import Observer
+from sidekicks_bridge.status.collector import StatusCollector
 from sidekicks_bridge.status.gauges import exposition
-from sidekicks_bridge.status.page import Page
+from sidekicks_bridge.status.page import StatusPage
 
 _MENDS = {
     errno.EADDRINUSE: "Stop the program that has this port, or choose another",
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 
 @asynccontextmanager
-async def serving(observer: Observer, host: str, port: int) -> AsyncIterator[None]:
+async def serving(observer: StatusCollector, host: str, port: int) -> AsyncIterator[None]:
     # A scanner's bad request is no fault of the bridge's, and would fill the log.
     logging.getLogger("aiohttp.server").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
@@ -54,8 +54,8 @@ def _bound(host: str, port: int) -> socket.socket:
         raise OSError(f"status.listen: cannot listen on {host}, port {port}: {reason}. {mend}.") from error
 
 
-def _application(observer: Observer) -> web.Application:
-    page = Page()
+def _application(observer: StatusCollector) -> web.Application:
+    page = StatusPage()
 
     def admit(request: web.Request) -> None:
         """With the token as last reloaded."""

@@ -14,7 +14,7 @@ _PAGE = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class AuditEntry:
     id: int
     at: float
     person: str
@@ -25,10 +25,10 @@ class Record:
 
 
 _ADD = insert(audit).inline()
-_LATEST = select(*(audit.c[name] for name in Record.__slots__)).order_by(audit.c.id.desc())
+_LATEST = select(*(audit.c[name] for name in AuditEntry.__slots__)).order_by(audit.c.id.desc())
 
 
-class Audit:
+class AuditLog:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -47,7 +47,7 @@ class Audit:
         agent: str | None = None,
         action: str | None = None,
         since: float | None = None,
-    ) -> Iterator[Record]:
+    ) -> Iterator[AuditEntry]:
         """Newest first. It reads a page at a time, so that a slow reader holds neither memory nor the journal."""
         wanted = {"person": person, "agent": agent, "action": action}
         query = _LATEST.where(*(audit.c[column] == value for column, value in wanted.items() if value is not None))
@@ -56,7 +56,7 @@ class Audit:
         page, given = query, 0
         while size := _PAGE if limit is None else min(_PAGE, limit - given):
             rows = self._db.rows(page.limit(size))
-            yield from (Record(*row) for row in rows)
+            yield from (AuditEntry(*row) for row in rows)
             if len(rows) < size:
                 return
             page, given = query.where(audit.c.id < rows[-1].id), given + size

@@ -12,7 +12,7 @@ from sidekicks_bridge.config.extras import how_to_install
 from sidekicks_bridge.store.errors import StateError
 
 
-class Backend(Protocol):
+class DatabaseBackend(Protocol):
     """One connection, which begins no transaction by itself and is never made again: its lock would be gone."""
 
     name: str
@@ -47,7 +47,7 @@ class Backend(Protocol):
         """Raises `StateError` when the lock is lost."""
 
 
-def connect(place: Path | str, *, write: bool) -> AbstractContextManager[Backend]:
+def connect(place: Path | str, *, write: bool) -> AbstractContextManager[DatabaseBackend]:
     """A writer holds the lock that keeps a second bridge out. A reader takes none, and cannot write."""
     if isinstance(place, Path):
         from sidekicks_bridge.store import sqlite

@@ -12,7 +12,7 @@ from sidekicks_bridge.store import sqlite
 from sidekicks_bridge.store.backend import explained
 from sidekicks_bridge.store.database import Database, open_database
 from sidekicks_bridge.store.files import flush, new_file
-from sidekicks_bridge.store.key_values import Facts
+from sidekicks_bridge.store.key_values import KeyValueStore
 from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.tables import audit, metadata, turns
 
@@ -35,7 +35,7 @@ def back_up(place: Path | str, folders: Iterable[Path], target: Path) -> None:
             # After the state, so that they open every message that it has.
             for file in (file for folder in folders if folder.exists() for file in folder.iterdir()):
                 if file.suffix == ".db":
-                    Facts(copy).set(file.parent.name, _FILE + file.name, _packed(file, draft.parent))
+                    KeyValueStore(copy).set(file.parent.name, _FILE + file.name, _packed(file, draft.parent))
         sqlite.mark_as_copy(draft)
 
 
@@ -45,7 +45,7 @@ def _packed(file: Path, scratch: Path) -> str:
         return base64.b64encode(copy.read_bytes()).decode()
 
 
-def unpack_files(facts: Facts, platform: str, folder: Path) -> None:
+def unpack_files(facts: KeyValueStore, platform: str, folder: Path) -> None:
     """Move the adapter's files out of a restored state, into `restored` in its folder."""
     files = facts.take(platform, _FILE)
     if files or any(folder.glob("*.db")):

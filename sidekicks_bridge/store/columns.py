@@ -24,7 +24,7 @@ def _bounded(key: str) -> str:
     return key if len(json.dumps(key)) <= _LONGEST_KEY else sha256(json.dumps(key).encode()).hexdigest()
 
 
-class Words(TypeDecorator[str]):
+class SafeText(TypeDecorator[str]):
     """Text, with U+FFFD for NUL and for half a surrogate pair."""
 
     impl = Text
@@ -34,7 +34,7 @@ class Words(TypeDecorator[str]):
         return value and well_formed(value)
 
 
-class Key(TypeDecorator[str]):
+class KeyText(TypeDecorator[str]):
     """Text in an index, or compared with such."""
 
     impl = Text
@@ -62,7 +62,7 @@ class ThreadKey(TypeDecorator[Thread]):
         return None if value is None else Thread(*json.loads(value))
 
 
-class Files(TypeDecorator[tuple[Attachment, ...]]):
+class AttachmentList(TypeDecorator[tuple[Attachment, ...]]):
     impl = Text
     cache_ok = True
 

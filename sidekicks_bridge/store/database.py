@@ -13,7 +13,7 @@ from typing import Any
 import anyio
 from sqlalchemy import CursorResult, Executable
 
-from sidekicks_bridge.store.backend import Backend, connect
+from sidekicks_bridge.store.backend import DatabaseBackend, connect
 from sidekicks_bridge.store.errors import StateError as StateError
 from sidekicks_bridge.store.migrations import migrate
 
@@ -29,7 +29,7 @@ class _Transaction:
 
 
 class Database:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: DatabaseBackend) -> None:
         self.backend = backend
         self.flushed = anyio.Event()
         """Set by each durable commit."""

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, select
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import turns, usage
-from sidekicks_bridge.store.turns import OPEN, State
+from sidekicks_bridge.store.turns import OPEN, TurnState
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class EndedTurn:
     requester_name: str
     direct: bool
     author: str | None
-    state: State
+    state: TurnState
     at: float
     changed: float
 
@@ -34,7 +34,7 @@ _DAY = (
 )
 
 
-class History:
+class TurnHistory:
     def __init__(self, db: Database) -> None:
         self._db = db
 

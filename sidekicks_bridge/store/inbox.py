@@ -26,13 +26,13 @@ _HANDLED = update(inbox).where(inbox.c.id == bindparam("number")).values(event=n
 
 
 @dataclass(frozen=True, slots=True)
-class Received:
+class InboxEvent:
     number: int
     at: float
     event: Event
 
 
-class Inbox:
+class EventInbox:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -43,10 +43,10 @@ class Inbox:
         revision = event.revision if isinstance(event, Edit | Click | Reaction) else ""
         self._db.run(_ADD, {**key, "revision": revision, "at": time.time(), "event": text})
 
-    def pending(self, platform: str) -> list[Received]:
+    def pending(self, platform: str) -> list[InboxEvent]:
         """The oldest events that are not handled yet."""
         rows = self._db.rows(_PENDING, {"platform": platform})
-        return [Received(row.id, row.at, _EVENT.validate_json(row.event)) for row in rows]
+        return [InboxEvent(row.id, row.at, _EVENT.validate_json(row.event)) for row in rows]
 
-    def handled(self, received: Received) -> None:
+    def handled(self, received: InboxEvent) -> None:
         self._db.run(_HANDLED, {"number": received.number})

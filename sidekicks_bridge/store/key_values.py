@@ -10,7 +10,7 @@ _GET = select(facts.c.value).where(facts.c.platform == bindparam("platform"), fa
 _SET = upsert(facts, "value")
 
 
-class Facts:
+class KeyValueStore:
     def __init__(self, db: Database) -> None:
         self._db = db
 

@@ -61,7 +61,7 @@ class _Driver(psycopg.Connection[Any]):
         return self.execute(query).fetchall()[0][0]
 
 
-class Postgres:
+class PostgresBackend:
     def __init__(self, url: str, write: bool, stack: ExitStack) -> None:
         self._pipeline: psycopg.Pipeline | None = None
         self._transaction = ExitStack()
@@ -199,9 +199,9 @@ class Postgres:
 
 
 @contextmanager
-def connect(url: str, *, write: bool) -> Iterator[Postgres]:
+def connect(url: str, *, write: bool) -> Iterator[PostgresBackend]:
     with ExitStack() as stack:
-        yield Postgres(url, write, stack)
+        yield PostgresBackend(url, write, stack)
 
 
 def _read(url: str) -> dict[str, Any]:

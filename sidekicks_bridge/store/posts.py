@@ -18,12 +18,12 @@ _ADD_SENT = insert_if_new(sent)
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class SentMessage:
     thread: Thread
     agent: str | None
 
 
-class Posts:
+class PostStore:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -56,7 +56,7 @@ class Posts:
         values = {"room": thread.room, "message": message, "thread": thread, "agent": agent, "at": time.time()}
         self._db.run(_ADD_SENT, values)
 
-    def origin(self, room: RoomId, message: MessageId) -> Origin | None:
+    def origin(self, room: RoomId, message: MessageId) -> SentMessage | None:
         """The thread and agent of one of the bridge's own messages."""
         rows = self._db.rows(select(sent.c.thread, sent.c.agent).where(sent.c.room == room, sent.c.message == message))
-        return Origin(*rows[0]) if rows else None
+        return SentMessage(*rows[0]) if rows else None

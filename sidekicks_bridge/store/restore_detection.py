@@ -13,16 +13,16 @@ import anyio
 
 from sidekicks_bridge.store.database import Database, StateError
 from sidekicks_bridge.store.files import new_file
-from sidekicks_bridge.store.key_values import Facts
+from sidekicks_bridge.store.key_values import KeyValueStore
 
 _KEY = "seals"
 _EVERY = 2.0
 
 
-class Seals:
+class RestoreDetector:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._facts = Facts(db)
+        self._facts = KeyValueStore(db)
         self._files: dict[str, Path] = {}
 
     def is_broken(self, platform: str, file: Path) -> bool:

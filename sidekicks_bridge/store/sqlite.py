@@ -14,7 +14,7 @@ from sidekicks_bridge.store.files import new_file
 from sidekicks_bridge.store.locks import locked
 
 
-class Sqlite:
+class SqliteBackend:
     def __init__(self, path: Path, write: bool, stack: ExitStack) -> None:
         self.name = str(path)
         self._path = path
@@ -79,7 +79,7 @@ class Sqlite:
 
 
 @contextmanager
-def connect(path: Path, *, write: bool) -> Iterator[Sqlite]:
+def connect(path: Path, *, write: bool) -> Iterator[SqliteBackend]:
     with ExitStack() as stack:
         if write:
             stack.enter_context(locked(Path(f"{path}.lock"), path))
@@ -87,7 +87,7 @@ def connect(path: Path, *, write: bool) -> Iterator[Sqlite]:
             path.chmod(0o600)  # SQLite gives its journal the same mode.
         else:
             _must_exist(path)
-        yield Sqlite(path, write, stack)
+        yield SqliteBackend(path, write, stack)
 
 
 def open_file(path: Path, *, write: bool) -> sqlite3.Connection:

@@ -1,28 +1,28 @@
 """The queries, by subject, on one database."""
 
-from sidekicks_bridge.store.audit import Audit
+from sidekicks_bridge.store.audit import AuditLog
 from sidekicks_bridge.store.database import Database
-from sidekicks_bridge.store.inbox import Inbox
-from sidekicks_bridge.store.key_values import Facts
-from sidekicks_bridge.store.posts import Posts
-from sidekicks_bridge.store.processes import Processes
-from sidekicks_bridge.store.restore_detection import Seals
-from sidekicks_bridge.store.threads import Threads
-from sidekicks_bridge.store.transcript import Transcript
-from sidekicks_bridge.store.turns import Turns
-from sidekicks_bridge.store.usage import Usage
+from sidekicks_bridge.store.inbox import EventInbox
+from sidekicks_bridge.store.key_values import KeyValueStore
+from sidekicks_bridge.store.posts import PostStore
+from sidekicks_bridge.store.processes import ProcessStore
+from sidekicks_bridge.store.restore_detection import RestoreDetector
+from sidekicks_bridge.store.threads import ThreadStore
+from sidekicks_bridge.store.transcript import TranscriptStore
+from sidekicks_bridge.store.turns import TurnStore
+from sidekicks_bridge.store.usage import UsageStore
 
 
 class Store:
     def __init__(self, db: Database) -> None:
         self.transaction = db.transaction
-        self.audit = Audit(db)
-        self.values = Facts(db)
-        self.inbox = Inbox(db)
-        self.posts = Posts(db)
-        self.processes = Processes(db)
-        self.seals = Seals(db)
-        self.threads = Threads(db)
-        self.transcript = Transcript(db)
-        self.turns = Turns(db)
-        self.usage = Usage(db)
+        self.audit = AuditLog(db)
+        self.values = KeyValueStore(db)
+        self.inbox = EventInbox(db)
+        self.posts = PostStore(db)
+        self.processes = ProcessStore(db)
+        self.seals = RestoreDetector(db)
+        self.threads = ThreadStore(db)
+        self.transcript = TranscriptStore(db)
+        self.turns = TurnStore(db)
+        self.usage = UsageStore(db)

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, text
 
-from sidekicks_bridge.store.columns import Files, Id, Key, ThreadKey, Words
+from sidekicks_bridge.store.columns import AttachmentList, Id, KeyText, SafeText, ThreadKey
 
 metadata = MetaData()
 
@@ -10,9 +10,9 @@ metadata = MetaData()
 facts = Table(
     "facts",
     metadata,
-    Column("platform", Key, primary_key=True),
-    Column("key", Key, primary_key=True),
-    Column("value", Words, nullable=False),
+    Column("platform", KeyText, primary_key=True),
+    Column("key", KeyText, primary_key=True),
+    Column("value", SafeText, nullable=False),
 )
 
 # Every event received. Once handled, only its key is kept, so that a second delivery does nothing.
@@ -20,13 +20,13 @@ inbox = Table(
     "inbox",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("platform", Key, nullable=False),
-    Column("room", Key, nullable=False),
-    Column("message", Key, nullable=False),
-    Column("kind", Key, nullable=False),
-    Column("revision", Key, nullable=False),
+    Column("platform", KeyText, nullable=False),
+    Column("room", KeyText, nullable=False),
+    Column("message", KeyText, nullable=False),
+    Column("kind", KeyText, nullable=False),
+    Column("revision", KeyText, nullable=False),
     Column("at", Double, nullable=False),
-    Column("event", Words),
+    Column("event", SafeText),
     Index("inbox_at", "at"),
     Index("inbox_key", "platform", "room", "message", "kind", "revision", unique=True),
     Index(
@@ -45,15 +45,15 @@ transcript = Table(
     metadata,
     Column("id", Id, primary_key=True),
     Column("thread", ThreadKey, nullable=False),
-    Column("room", Key, nullable=False),
-    Column("message", Key),
-    Column("sender", Words),
-    Column("name", Words, nullable=False),
-    Column("agent", Words),
+    Column("room", KeyText, nullable=False),
+    Column("message", KeyText),
+    Column("sender", SafeText),
+    Column("name", SafeText, nullable=False),
+    Column("agent", SafeText),
     Column("allowed", Boolean, nullable=False),
-    Column("text", Words, nullable=False),
-    Column("files", Files, nullable=False, default=()),
-    Column("reply_to", Words),
+    Column("text", SafeText, nullable=False),
+    Column("files", AttachmentList, nullable=False, default=()),
+    Column("reply_to", SafeText),
     Column("at", Double, nullable=False),
     Index("transcript_thread", "thread", "id"),
     Index("transcript_message", "message"),
@@ -66,8 +66,8 @@ threads = Table(
     "threads",
     metadata,
     Column("thread", ThreadKey, primary_key=True),
-    Column("agent", Words),
-    Column("partner", Words),
+    Column("agent", SafeText),
+    Column("partner", SafeText),
     Column("floor", Id, nullable=False, default=0),
 )
 
@@ -77,11 +77,11 @@ sessions = Table(
     "sessions",
     metadata,
     Column("thread", ThreadKey, primary_key=True),
-    Column("agent", Key, primary_key=True),
-    Column("session", Words),
-    Column("folder", Words, nullable=False),
+    Column("agent", KeyText, primary_key=True),
+    Column("session", SafeText),
+    Column("folder", SafeText, nullable=False),
     Column("seen", Id),
-    Column("briefing", Words, nullable=False),
+    Column("briefing", SafeText, nullable=False),
     Column("cost", Double, nullable=False),
     Index("sessions_session", "session", postgresql_using="hash"),  # The agent chooses its length.
 )
@@ -91,9 +91,9 @@ choices = Table(
     "choices",
     metadata,
     Column("thread", ThreadKey, primary_key=True),
-    Column("agent", Key, primary_key=True),
-    Column("setting", Key, primary_key=True),
-    Column("value", Words, nullable=False),
+    Column("agent", KeyText, primary_key=True),
+    Column("setting", KeyText, primary_key=True),
+    Column("value", SafeText, nullable=False),
 )
 
 # A turn that an agent handed over names it, and the person's turn that began the chain.
@@ -102,16 +102,16 @@ turns = Table(
     metadata,
     Column("id", Id, primary_key=True),
     Column("thread", ThreadKey, nullable=False),
-    Column("agent", Words, nullable=False),
-    Column("requester", Words, nullable=False),
-    Column("requester_name", Words, nullable=False),
+    Column("agent", SafeText, nullable=False),
+    Column("requester", SafeText, nullable=False),
+    Column("requester_name", SafeText, nullable=False),
     Column("entry", Id, nullable=False),
-    Column("prompt", Words),
-    Column("state", Words, nullable=False),
+    Column("prompt", SafeText),
+    Column("state", SafeText, nullable=False),
     Column("direct", Boolean, nullable=False),
-    Column("handed_by", Words),
+    Column("handed_by", SafeText),
     Column("chain", Id),
-    Column("author", Words),
+    Column("author", SafeText),
     Column("changed", Double, nullable=False),
     Column("at", Double, nullable=False),
     Index("turns_thread", "thread", "id"),
@@ -125,29 +125,29 @@ turns = Table(
 posts = Table(
     "posts",
     metadata,
-    Column("id", Key, primary_key=True),
-    Column("platform", Key, nullable=False),
+    Column("id", KeyText, primary_key=True),
+    Column("platform", KeyText, nullable=False),
     Column("at", Double, nullable=False),
-    Column("draft", Words, nullable=False),
+    Column("draft", SafeText, nullable=False),
 )
 
 # The middle of long posts, which their drafts name. As JSON, like those, so that NUL survives.
 pieces = Table(
     "pieces",
     metadata,
-    Column("id", Key, primary_key=True),
-    Column("platform", Key, nullable=False),
-    Column("text", Words, nullable=False),
+    Column("id", KeyText, primary_key=True),
+    Column("platform", KeyText, nullable=False),
+    Column("text", SafeText, nullable=False),
 )
 
 # The bridge's own messages, so that a plain reply to one finds its thread.
 sent = Table(
     "sent",
     metadata,
-    Column("room", Key, primary_key=True),
-    Column("message", Key, primary_key=True),
+    Column("room", KeyText, primary_key=True),
+    Column("message", KeyText, primary_key=True),
     Column("thread", ThreadKey, nullable=False),
-    Column("agent", Words),
+    Column("agent", SafeText),
     Column("at", Double, nullable=False),
     Index("sent_at", "at"),
 )
@@ -156,9 +156,9 @@ sent = Table(
 processes = Table(
     "processes",
     metadata,
-    Column("marker", Key, primary_key=True),
-    Column("agent", Words, nullable=False),
-    Column("place", Words, nullable=False),
+    Column("marker", KeyText, primary_key=True),
+    Column("agent", SafeText, nullable=False),
+    Column("place", SafeText, nullable=False),
     Column("at", Double, nullable=False),
 )
 
@@ -166,11 +166,11 @@ processes = Table(
 usage = Table(
     "usage",
     metadata,
-    Column("day", Key, primary_key=True),
-    Column("person", Key, primary_key=True),
-    Column("channel", Key, primary_key=True),
-    Column("agent", Key, primary_key=True),
-    Column("currency", Key, primary_key=True),
+    Column("day", KeyText, primary_key=True),
+    Column("person", KeyText, primary_key=True),
+    Column("channel", KeyText, primary_key=True),
+    Column("agent", KeyText, primary_key=True),
+    Column("currency", KeyText, primary_key=True),
     Column("turns", Integer, nullable=False),
     Column("cost", Double, nullable=False),
 )
@@ -181,11 +181,11 @@ audit = Table(
     metadata,
     Column("id", Id, primary_key=True),
     Column("at", Double, nullable=False),
-    Column("person", Key, nullable=False),
-    Column("action", Words, nullable=False),
-    Column("agent", Words, nullable=False),
+    Column("person", KeyText, nullable=False),
+    Column("action", SafeText, nullable=False),
+    Column("agent", SafeText, nullable=False),
     Column("thread", ThreadKey),
-    Column("detail", Words, nullable=False),
+    Column("detail", SafeText, nullable=False),
     Index("audit_at", "at"),
     Index("audit_person", "person", "id"),
     sqlite_autoincrement=True,

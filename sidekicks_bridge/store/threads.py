@@ -50,7 +50,7 @@ _LOSE_SESSION = (
 )
 
 
-class Threads:
+class ThreadStore:
     def __init__(self, db: Database) -> None:
         self._db = db
 

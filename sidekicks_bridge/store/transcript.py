@@ -11,7 +11,7 @@ from sidekicks_bridge.store.tables import transcript
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class TranscriptEntry:
     """A person's message, or an agent's reply."""
 
     id: int
@@ -26,14 +26,16 @@ class Entry:
     reply_to: MessageId | None = None
 
 
-_ENTRIES = select(*(transcript.c[name] for name in Entry.__slots__)).where(transcript.c.thread == bindparam("thread"))
+_ENTRIES = select(*(transcript.c[name] for name in TranscriptEntry.__slots__)).where(
+    transcript.c.thread == bindparam("thread")
+)
 _SINCE = _ENTRIES.where(transcript.c.id > bindparam("after")).order_by(transcript.c.id.desc()).limit(bindparam("limit"))
 _BY_MESSAGE = _ENTRIES.where(transcript.c.message == bindparam("message"))
 _BY_ID = _ENTRIES.where(transcript.c.id == bindparam("id"))
 _ADD = insert(transcript).returning(transcript.c.id)
 
 
-class Transcript:
+class TranscriptStore:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -60,19 +62,19 @@ class Transcript:
         with self._db.transaction():
             return self._db.run(statement.returning(transcript.c.id)).scalar()
 
-    def since(self, thread: Thread, after: int, limit: int) -> list[Entry]:
+    def since(self, thread: Thread, after: int, limit: int) -> list[TranscriptEntry]:
         """The last `limit` entries after the one given, oldest first."""
         rows = self._db.rows(_SINCE, {"thread": thread, "after": after, "limit": limit})
-        return [Entry(*row) for row in reversed(rows)]
+        return [TranscriptEntry(*row) for row in reversed(rows)]
 
-    def get(self, thread: Thread, entry: int) -> Entry | None:
+    def get(self, thread: Thread, entry: int) -> TranscriptEntry | None:
         rows = self._db.rows(_BY_ID, {"thread": thread, "id": entry})
-        return Entry(*rows[0]) if rows else None
+        return TranscriptEntry(*rows[0]) if rows else None
 
-    def first(self, thread: Thread) -> Entry | None:
+    def first(self, thread: Thread) -> TranscriptEntry | None:
         """The thread's first message, if the bridge was there to see it."""
         rows = self._db.rows(_BY_MESSAGE, {"thread": thread, "message": thread.root})
-        return Entry(*rows[0]) if rows else None
+        return TranscriptEntry(*rows[0]) if rows else None
 
     def end(self) -> int:
         return int(self._db.rows(select(func.max(transcript.c.id)))[0][0] or 0)

@@ -11,7 +11,7 @@ from sidekicks_bridge.chat.events import Thread, UserId
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import turns
 
-State = Literal["queued", "running", "done", "steered", "failed", "cancelled", "interrupted"]
+TurnState = Literal["queued", "running", "done", "steered", "failed", "cancelled", "interrupted"]
 OPEN = ("queued", "running")
 
 
@@ -31,7 +31,7 @@ class TurnRow:
     """The person's turn that began the handovers."""
     author: UserId | None = None
     """Who wrote it, when someone else had it run again."""
-    state: State = "queued"
+    state: TurnState = "queued"
     at: float = field(default_factory=time.time)
     """When it was asked for."""
     changed: float = 0
@@ -48,7 +48,7 @@ _QUEUED = select(func.count()).where(turns.c.state == "queued")
 _CHANGE = update(turns).where(turns.c.id == bindparam("turn"))
 
 
-class Turns:
+class TurnStore:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -57,7 +57,7 @@ class Turns:
         with self._db.transaction():
             turn.id = self._db.run(_ADD, {**values, "changed": time.time()}).scalar_one()
 
-    def set_state(self, turn: TurnRow, state: State) -> None:
+    def set_state(self, turn: TurnRow, state: TurnState) -> None:
         self._db.run(_CHANGE, {"turn": turn.id, "state": state, "changed": time.time()})
         turn.state = state
 

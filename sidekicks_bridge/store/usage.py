@@ -14,7 +14,7 @@ from sidekicks_bridge.store.upserts import upsert
 
 
 @dataclass(frozen=True, slots=True)
-class Total:
+class UsageTotal:
     turns: int
     costs: Mapping[str, float]
     """By currency."""
@@ -24,7 +24,7 @@ _ADD = upsert(usage, "turns", "cost", add=True)
 _SUMS = select(usage.c.currency, func.sum(usage.c.turns), func.sum(usage.c.cost))
 
 
-class Usage:
+class UsageStore:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -42,7 +42,7 @@ class Usage:
 
     def total(
         self, since_day: date, *, person: str | None = None, channel: str | None = None, agent: str | None = None
-    ) -> Total:
+    ) -> UsageTotal:
         """From the start of that day on."""
         query = _SUMS.where(*_matching(since_day, person, channel, agent)).group_by(usage.c.currency)
         return _total(self._db.rows(query))
@@ -56,7 +56,7 @@ class Usage:
         person: str | None = None,
         channel: str | None = None,
         agent: str | None = None,
-    ) -> dict[str, Total]:
+    ) -> dict[str, UsageTotal]:
         """For each person, channel or agent. Both days count."""
         query = _SUMS.add_columns(usage.c[by]).group_by(usage.c[by], usage.c.currency)
         query = query.where(*_matching(since_day, person, channel, agent), usage.c.day <= last_day.isoformat())
@@ -72,7 +72,7 @@ def _matching(since_day: date, person: str | None, channel: str | None, agent: s
     return [usage.c.day >= since_day.isoformat(), *equal]
 
 
-def _total(sums: list[tuple[str, int, float]]) -> Total:
+def _total(sums: list[tuple[str, int, float]]) -> UsageTotal:
     # Rounded, or ten costs of 0.1 would stay just under a cap of 1.
     costs = {currency: round(cost, 9) for currency, _, cost in sums if cost}
-    return Total(sum(turns for _, turns, _ in sums), costs)
+    return UsageTotal(sum(turns for _, turns, _ in sums), costs)

@@ -4,13 +4,13 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from sidekicks_bridge.config.paths import exists, real
-from sidekicks_bridge.config.resolved import Agent
-from sidekicks_bridge.runtimes.runtime import Runtime, Unreachable
+from sidekicks_bridge.config.resolved import AgentConfig
+from sidekicks_bridge.runtimes.runtime import Runtime, RuntimeUnreachable
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.layout import locate
 
 
-async def checkout_of(agent: Agent, runtime: Runtime, cwd: Path) -> Hashable | None:
+async def checkout_of(agent: AgentConfig, runtime: Runtime, cwd: Path) -> Hashable | None:
     """One that is mounted into a container has the same name as for an agent on the host."""
     try:
         if not (found := await runtime.do(locate, runtime, cwd)):
@@ -18,7 +18,7 @@ async def checkout_of(agent: Agent, runtime: Runtime, cwd: Path) -> Hashable | N
         top = found[0]
     except (OSError, WorkspaceError):
         return None
-    except Unreachable:
+    except RuntimeUnreachable:
         if not agent.place.entered_by_command:
             raise
         top = cwd  # The agent's command may be what starts the container.

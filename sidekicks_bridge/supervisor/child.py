@@ -7,8 +7,8 @@ from contextlib import suppress
 import anyio
 
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.runtimes.process_tree import Tree
-from sidekicks_bridge.runtimes.runtime import MARKS, Command, Runtime, Unreachable, closed
+from sidekicks_bridge.runtimes.process_tree import ProcessTree
+from sidekicks_bridge.runtimes.runtime import MARKS, ProcessSpec, Runtime, RuntimeUnreachable, closed
 
 _BUFFER = 256 * 1024
 _STDERR_KEPT = 32_000
@@ -40,8 +40,8 @@ class _Pipes(SubprocessStreamProtocol):
         self.exited.set()
 
 
-class Child:
-    def __init__(self, transport: asyncio.SubprocessTransport, pipes: _Pipes, tree: Tree) -> None:
+class ChildProcess:
+    def __init__(self, transport: asyncio.SubprocessTransport, pipes: _Pipes, tree: ProcessTree) -> None:
         assert pipes.stdin and pipes.stdout
         self.stdin = pipes.stdin
         self.stdout = pipes.stdout
@@ -54,7 +54,9 @@ class Child:
         self._pipes = pipes
 
     @classmethod
-    async def spawn(cls, runtime: Runtime, command: Command, marker: str, *, keep_stdout: bool = True) -> "Child":
+    async def spawn(
+        cls, runtime: Runtime, command: ProcessSpec, marker: str, *, keep_stdout: bool = True
+    ) -> "ChildProcess":
         """Without `keep_stdout`, stdout is treated as stderr is."""
         transport, pipes = await asyncio.get_running_loop().subprocess_exec(
             lambda: _Pipes(keep_stdout),
@@ -92,13 +94,13 @@ class Child:
 
     async def end(self, grace: float) -> None:
         """Close stdin, which lets an agent save its sessions; then end whatever is left of its tree."""
-        with suppress(Unreachable):
+        with suppress(RuntimeUnreachable):
             await self.tree.look()
         self.stdin.close()
         await self.wait(grace)
         try:
             await self.tree.end()
-        except Unreachable:
+        except RuntimeUnreachable:
             self.left_behind = True
         await self.wait(1)
         self.close()

@@ -6,32 +6,32 @@ from pathlib import Path
 import anyio
 import structlog
 
-from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.exec_commands import tool_environment
-from sidekicks_bridge.runtimes.local import Local
+from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.runtimes.process_tree import MARKER
 from sidekicks_bridge.runtimes.runtime import Runtime
-from sidekicks_bridge.supervisor.child import Child
+from sidekicks_bridge.supervisor.child import ChildProcess
 
 _SETUP_LIMIT = 900.0
 
 log = structlog.get_logger()
 
 
-async def set_up(launch: Launch, cwd: Path, marker: str, mask: Masker) -> str | None:
+async def set_up(launch: AgentLaunch, cwd: Path, marker: str, mask: Masker) -> str | None:
     """Gives why it failed."""
     return await _run(launch.runtime, launch.agent.setup, cwd, launch.marked_variables(marker), _SETUP_LIMIT, mask)
 
 
-async def after_stop(launch: Launch, marker: str, mask: Masker) -> None:
+async def after_stop(launch: AgentLaunch, marker: str, mask: Masker) -> None:
     """The Sidekicks format runs it on the host of a container or sandbox. Anywhere else it runs where the agent did."""
     agent = launch.agent
     if not agent.after_stop:
         return
     runtime, cwd, variables = launch.runtime, agent.inner_workspace, launch.marked_variables(marker)
     if agent.place.is_boxed:
-        runtime, cwd = Local(launch.offered, {}), agent.workspace
+        runtime, cwd = LocalRuntime(launch.offered, {}), agent.workspace
         variables = tool_environment(agent.place, launch.offered) | variables
     limit = agent.settings.after_stop_timeout
     if failure := await _run(runtime, agent.after_stop, cwd, variables, limit, mask):
@@ -48,7 +48,7 @@ async def _run(
     """
     try:
         command = runtime.command(argv, cwd, variables)
-        child = await Child.spawn(runtime, command, variables[MARKER], keep_stdout=False)
+        child = await ChildProcess.spawn(runtime, command, variables[MARKER], keep_stdout=False)
     except (OSError, ValueError) as error:
         return f"{argv[0]} could not be started: {error}"
     child.stdin.close()

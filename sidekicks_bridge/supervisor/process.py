@@ -7,12 +7,12 @@ import structlog
 
 from sidekicks_bridge.agents.catalog import by_name
 from sidekicks_bridge.agents.client import AgentClient
-from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.runtimes.runtime import Unreachable
-from sidekicks_bridge.supervisor.child import Child
+from sidekicks_bridge.runtimes.runtime import RuntimeUnreachable
+from sidekicks_bridge.supervisor.child import ChildProcess
 from sidekicks_bridge.supervisor.hooks import after_stop
 
 _EXIT_GRACE = 3.0
@@ -21,20 +21,20 @@ log = structlog.get_logger()
 
 
 class AgentProcess:
-    def __init__(self, launch: Launch, marker: str, mask: Masker, on_failure: Callable[[], None]) -> None:
+    def __init__(self, launch: AgentLaunch, marker: str, mask: Masker, on_failure: Callable[[], None]) -> None:
         self.launch = launch
         self.runtime = launch.runtime
         self.marker = marker
         self.client: AgentClient | None = None
         """Set once the agent has answered `initialize`."""
-        self.failure: Explained | None = None
+        self.failure: UserFacingError | None = None
         self._mask = mask
         self._on_failure = on_failure
         self._settled = anyio.Event()
         self._over = anyio.Event()
         self._stop = anyio.Event()
         self._start_again = False
-        self._child: Child | None = None
+        self._child: ChildProcess | None = None
 
     @property
     def left_behind(self) -> bool:
@@ -46,13 +46,13 @@ class AgentProcess:
             raise await self.why_gone()
         return self.client
 
-    async def why_gone(self) -> Explained:
+    async def why_gone(self) -> UserFacingError:
         """For a caller whose connection broke. That alone ends the process, if it has not ended already."""
         with anyio.move_on_after(2):
             await self._over.wait()
         if not self._over.is_set():
-            self._fail(Explained(Say.HUNG_UP, stderr=""))
-        return self.failure or Explained(Say.INTERRUPTED)
+            self._fail(UserFacingError(Phrase.HUNG_UP, stderr=""))
+        return self.failure or UserFacingError(Phrase.INTERRUPTED)
 
     async def memory(self) -> int:
         """The resident bytes of all its processes. Takes a look at every process of the machine."""
@@ -77,12 +77,12 @@ class AgentProcess:
         try:
             if not agent.place.entered_by_command:  # Else the command may be what starts the container.
                 await self.runtime.do(self.runtime.check, agent.inner_workspace, agent.command)
-            child = self._child = await Child.spawn(self.runtime, self.launch.command(self.marker), self.marker)
-        except Unreachable as failure:
+            child = self._child = await ChildProcess.spawn(self.runtime, self.launch.command(self.marker), self.marker)
+        except RuntimeUnreachable as failure:
             self._fail(failure)
             return
         except (OSError, ValueError) as error:
-            self._fail(Explained(Say.NO_START, command=code(agent.command), detail=plain(str(error))))
+            self._fail(UserFacingError(Phrase.NO_START, command=code(agent.command), detail=plain(str(error))))
             return
         log.info("agent started", agent=agent.name, pid=child.pid)
         client = AgentClient(child.stdout, child.stdin, self._mask)
@@ -95,7 +95,7 @@ class AgentProcess:
                 log.info("agent ended", agent=agent.name, status=child.status)
                 await after_stop(self.launch, self.marker, self._mask)
 
-    async def _serve(self, child: Child, client: AgentClient) -> None:
+    async def _serve(self, child: ChildProcess, client: AgentClient) -> None:
         try:
             await client.initialize()
             if self._recognise(client.name):
@@ -106,7 +106,7 @@ class AgentProcess:
                 await self._warn_if_unseen(child)
             self.client = client
             self._settled.set()
-        except Explained as failure:
+        except UserFacingError as failure:
             self._fail(failure)
         except ConnectionError:
             pass  # `_watch` finds out why.
@@ -119,18 +119,18 @@ class AgentProcess:
         self.launch.refuse_if_unsafe()
         return self.launch.variables() != before
 
-    async def _refuse_if_variables_are_lost(self, child: Child) -> None:
+    async def _refuse_if_variables_are_lost(self, child: ChildProcess) -> None:
         """An asking mode is confirmed by the agent. Variables are not, so they must be seen to have arrived."""
         known = self.launch.guarded
         if known and known.ask_env and not known.ask_mode and not await child.tree.got_variables():
-            raise Explained(Say.VARIABLES_LOST, product=plain(known.title), names=listed(known.ask_env))
+            raise UserFacingError(Phrase.VARIABLES_LOST, product=plain(known.title), names=listed(known.ask_env))
 
-    async def _warn_if_unseen(self, child: Child) -> None:
+    async def _warn_if_unseen(self, child: ChildProcess) -> None:
         if not await child.tree.look():
             mend = "Have its launcher pass $SIDEKICKS_EXEC_FLAGS, and set runAs to the user that it enters as."
             log.warning("an agent cannot be seen inside, so a stop only closes its stdin", mend=mend)
 
-    async def _watch(self, child: Child, client: AgentClient) -> None:
+    async def _watch(self, child: ChildProcess, client: AgentClient) -> None:
         await _first_of(child.exited.wait, client.connection.main_loop)
         # One of the two follows the other closely, unless a tool holds the pipe or the agent only closed it.
         with anyio.move_on_after(0.5):
@@ -139,15 +139,15 @@ class AgentProcess:
         words = child.last_words(self._mask)
         stderr = code_block(words) if words else ""
         if client.transport.overflowed:
-            self._fail(Explained(Say.LINE_TOO_LONG))
+            self._fail(UserFacingError(Phrase.LINE_TOO_LONG))
         elif child.status is None:
-            self._fail(Explained(Say.HUNG_UP, stderr=stderr))
+            self._fail(UserFacingError(Phrase.HUNG_UP, stderr=stderr))
         elif child.status < 0:
-            self._fail(Explained(Say.KILLED, signal=-child.status, stderr=stderr))
+            self._fail(UserFacingError(Phrase.KILLED, signal=-child.status, stderr=stderr))
         else:
-            self._fail(Explained(Say.EXITED, status=child.status, stderr=stderr))
+            self._fail(UserFacingError(Phrase.EXITED, status=child.status, stderr=stderr))
 
-    def _fail(self, failure: Explained) -> None:
+    def _fail(self, failure: UserFacingError) -> None:
         log.warning("agent failed", agent=self.launch.agent.name, reason=str(failure))
         self.failure = failure
         self._on_failure()

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from math import inf
 
 
-class Reason(Enum):
+class WaitReason(Enum):
     SLOT = auto()
     BUSY = auto()
     CHECKOUT = auto()
@@ -15,14 +15,14 @@ class Reason(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Wait:
-    reason: Reason
+class QueuePosition:
+    reason: WaitReason
     place: int
     """Among the turns that wait for the same thing, from 1."""
 
 
 @dataclass(eq=False, slots=True)
-class Ticket:
+class SlotRequest:
     """A turn's claim on an agent."""
 
     agent: str
@@ -32,11 +32,11 @@ class Ticket:
 
 
 @dataclass(slots=True)
-class Plan:
+class SlotPlan:
     start: list[str] = field(default_factory=list)
     stop: list[str] = field(default_factory=list)
-    granted: list[Ticket] = field(default_factory=list)
-    waiting: dict[Ticket, Wait] = field(default_factory=dict)
+    granted: list[SlotRequest] = field(default_factory=list)
+    waiting: dict[SlotRequest, QueuePosition] = field(default_factory=dict)
     again_at: float = inf
 
 
@@ -46,19 +46,19 @@ class _Slot:
 
     opened: float
     idle_since: float
-    tickets: set[Ticket] = field(default_factory=set)
+    tickets: set[SlotRequest] = field(default_factory=set)
     retiring: bool = False
     stopping: bool = False
 
 
-class Slots:
+class SlotScheduler:
     """First come, first served. An agent that must make way takes no newer turn, so none can starve the others."""
 
     def __init__(self, max_running: int, idle_after: float, max_turns: Mapping[str, int]) -> None:
         self.set_limits(max_running, idle_after, max_turns)
         self._slots: dict[str, _Slot] = {}
-        self._line: dict[Ticket, None] = {}
-        self._granted: set[Ticket] = set()
+        self._line: dict[SlotRequest, None] = {}
+        self._granted: set[SlotRequest] = set()
         self._not_before: dict[str, float] = {}
 
     def set_limits(self, max_running: int, idle_after: float, max_turns: Mapping[str, int]) -> None:
@@ -66,12 +66,12 @@ class Slots:
         self._idle_after = idle_after or inf
         self._max_turns = max_turns
 
-    def request(self, agent: str, checkout: Hashable | None) -> Ticket:
-        ticket = Ticket(agent, checkout)
+    def request(self, agent: str, checkout: Hashable | None) -> SlotRequest:
+        ticket = SlotRequest(agent, checkout)
         self._line[ticket] = None
         return ticket
 
-    def release(self, ticket: Ticket, now: float) -> None:
+    def release(self, ticket: SlotRequest, now: float) -> None:
         self._line.pop(ticket, None)
         self._granted.discard(ticket)
         if (slot := self._slots.get(ticket.agent)) and ticket in slot.tickets:
@@ -95,8 +95,8 @@ class Slots:
         slot = self._slots.get(agent)
         return None if slot is None or slot.stopping else bool(slot.tickets)
 
-    def plan(self, now: float) -> Plan:
-        plan = Plan()
+    def plan(self, now: float) -> SlotPlan:
+        plan = SlotPlan()
         while True:  # A grant can make an agent busy that was to make way, so choose again after any.
             before = len(plan.granted)
             making_way = self._walk_line(now, plan)
@@ -112,29 +112,31 @@ class Slots:
                 plan.again_at = min(plan.again_at, slot.idle_since + self._idle_after)
         return plan
 
-    def _walk_line(self, now: float, plan: Plan) -> set[str]:
+    def _walk_line(self, now: float, plan: SlotPlan) -> set[str]:
         taken = {ticket.checkout for ticket in self._granted}
         claims: dict[str, str | None] = {}
         places: Counter[Hashable] = Counter()
         plan.waiting.clear()
         for ticket in list(self._line):
             blocked = ticket.checkout is not None and ticket.checkout in taken
-            reason = Reason.CHECKOUT if blocked else self._admit(ticket, now, claims, plan)
-            if reason is not Reason.BACKOFF:
+            reason = WaitReason.CHECKOUT if blocked else self._admit(ticket, now, claims, plan)
+            if reason is not WaitReason.BACKOFF:
                 taken.add(ticket.checkout)  # Also while it waits, so that newer turns do not take it in turns for ever.
             if reason:
-                line = (reason, {Reason.SLOT: None, Reason.CHECKOUT: ticket.checkout}.get(reason, ticket.agent))
+                line = (reason, {WaitReason.SLOT: None, WaitReason.CHECKOUT: ticket.checkout}.get(reason, ticket.agent))
                 places[line] += 1
-                plan.waiting[ticket] = Wait(reason, places[line])
+                plan.waiting[ticket] = QueuePosition(reason, places[line])
         return {agent for agent in claims.values() if agent}
 
-    def _admit(self, ticket: Ticket, now: float, claims: dict[str, str | None], plan: Plan) -> Reason | None:
+    def _admit(
+        self, ticket: SlotRequest, now: float, claims: dict[str, str | None], plan: SlotPlan
+    ) -> WaitReason | None:
         """Grant the ticket, or say why not. `claims` gives each agent that needs a slot the one that makes way."""
         agent = ticket.agent
         if agent not in self._slots:
             if now < self._not_before.get(agent, -inf):
                 plan.again_at = min(plan.again_at, self._not_before[agent])
-                return Reason.BACKOFF
+                return WaitReason.BACKOFF
             if len(self._slots) < self._max_running:
                 self._slots[agent] = _Slot(opened=now, idle_since=now)
                 plan.start.append(agent)
@@ -142,12 +144,12 @@ class Slots:
         if slot is None or slot.stopping or slot.retiring:
             if agent not in claims:
                 claims[agent] = self._to_make_way(agent, set(claims.values()))
-            return Reason.SLOT
+            return WaitReason.SLOT
         # A process that starts takes as many of its waiting turns as it can run at once, which saves restarts.
         if agent in claims.values() and agent not in plan.start:
-            return Reason.SLOT
+            return WaitReason.SLOT
         if sum(not other.paused for other in slot.tickets) >= self._max_turns[agent]:
-            return Reason.BUSY
+            return WaitReason.BUSY
         del self._line[ticket]
         slot.tickets.add(ticket)
         self._granted.add(ticket)

@@ -12,19 +12,19 @@ import structlog
 from anyio.abc import TaskGroup
 
 from sidekicks_bridge.agents.client import AgentClient
-from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.chat.retry import backoff
 from sidekicks_bridge.config.resolved import Config
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.environment import offered
-from sidekicks_bridge.runtimes.runtime import Runtime, Unreachable
-from sidekicks_bridge.store.processes import Processes
+from sidekicks_bridge.runtimes.runtime import Runtime, RuntimeUnreachable
+from sidekicks_bridge.store.processes import ProcessStore
 from sidekicks_bridge.supervisor.checkout import checkout_of
-from sidekicks_bridge.supervisor.orphans import Ledger
+from sidekicks_bridge.supervisor.orphans import OrphanReaper
 from sidekicks_bridge.supervisor.process import AgentProcess
-from sidekicks_bridge.supervisor.slots import Slots, Ticket, Wait
+from sidekicks_bridge.supervisor.slots import QueuePosition, SlotRequest, SlotScheduler
 
 _MAX_BACKOFF = 60.0
 
@@ -32,32 +32,32 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
-class Lease:
+class AgentLease:
     """A turn's hold on a running agent."""
 
     client: AgentClient
     process: AgentProcess
-    ticket: Ticket
+    ticket: SlotRequest
 
 
 @dataclass(slots=True)
 class _Waiter:
-    tell: Callable[[Wait | None], None]
-    told: Wait | None = None
+    tell: Callable[[QueuePosition | None], None]
+    told: QueuePosition | None = None
     process: AgentProcess | None = None
     session: str | None = None
     granted: anyio.Event = field(default_factory=anyio.Event)
 
 
 class Supervisor:
-    def __init__(self, config: Config, records: Processes, mask: Masker, tasks: TaskGroup) -> None:
-        self._slots = Slots(1, 0, {})
-        self.launches: dict[str, Launch] = {}
-        self._ledger = Ledger(records, mask)
+    def __init__(self, config: Config, records: ProcessStore, mask: Masker, tasks: TaskGroup) -> None:
+        self._slots = SlotScheduler(1, 0, {})
+        self.launches: dict[str, AgentLaunch] = {}
+        self._ledger = OrphanReaper(records, mask)
         self._mask = mask
         self._tasks = tasks
         self._processes: dict[str, AgentProcess] = {}
-        self._waiters: dict[Ticket, _Waiter] = {}
+        self._waiters: dict[SlotRequest, _Waiter] = {}
         self._failures: Counter[str] = Counter()
         self._timer = anyio.CancelScope()
         self.configure(config)
@@ -66,7 +66,7 @@ class Supervisor:
         """An agent that would now be started differently, or not at all, finishes its turns and stops."""
         self._offered = offered(config)
         for name, agent in config.agents.items():
-            launch, old = Launch(agent, config), self.launches.get(name)
+            launch, old = AgentLaunch(agent, config), self.launches.get(name)
             for secret in launch.secrets():
                 self._mask.add(secret)
             if old and old.starts_like(launch):
@@ -94,7 +94,9 @@ class Supervisor:
                 await anyio.sleep_forever()
 
     @asynccontextmanager
-    async def lease(self, agent: str, cwd: Path, tell: Callable[[Wait | None], None]) -> AsyncIterator[Lease]:
+    async def lease(
+        self, agent: str, cwd: Path, tell: Callable[[QueuePosition | None], None]
+    ) -> AsyncIterator[AgentLease]:
         """Wait in line for the agent. `tell` hears each new place, and None when the wait is over."""
         launch = self.launches[agent]
         launch.refuse_if_unsafe()
@@ -105,7 +107,7 @@ class Supervisor:
             await waiter.granted.wait()
             assert waiter.process
             try:
-                yield Lease(await waiter.process.ready(), waiter.process, ticket)
+                yield AgentLease(await waiter.process.ready(), waiter.process, ticket)
             except ConnectionError as error:
                 raise await waiter.process.why_gone() from error
             self._failures[agent] = 0
@@ -117,7 +119,7 @@ class Supervisor:
                 self._after_turn(waiter.process, waiter.session)
 
     @contextmanager
-    def paused(self, lease: Lease) -> Iterator[None]:
+    def paused(self, lease: AgentLease) -> Iterator[None]:
         """Let another turn work while this one waits for a person. It goes on afterwards without queueing."""
         lease.ticket.paused += 1
         self._apply()
@@ -126,12 +128,12 @@ class Supervisor:
         finally:
             lease.ticket.paused -= 1
 
-    def retire(self, lease: Lease) -> None:
+    def retire(self, lease: AgentLease) -> None:
         """Give the agent no new turn, and stop it once those that it has are over."""
         if self._processes.get(lease.ticket.agent) is lease.process:
             self._slots.retire(lease.ticket.agent)
 
-    def hold(self, lease: Lease, session: str) -> None:
+    def hold(self, lease: AgentLease, session: str) -> None:
         """The turn works in this session, so it is not one to close."""
         self._waiters[lease.ticket].session = session
         self._trim(lease.process)
@@ -143,7 +145,7 @@ class Supervisor:
     async def set_up(self, agent: str, cwd: Path) -> None:
         """Run the agent's `setup` in a new worktree."""
         if failure := await self._ledger.set_up(self.launches[agent], cwd):
-            raise Explained(Say.WORKSPACE, detail=code_block(failure))
+            raise UserFacingError(Phrase.WORKSPACE, detail=code_block(failure))
 
     def runtime(self, agent: str) -> Runtime:
         return self.launches[agent].runtime
@@ -174,7 +176,7 @@ class Supervisor:
 
     async def _weigh(self, process: AgentProcess, limit: int) -> None:
         agent = process.launch.agent.name
-        with suppress(Unreachable):
+        with suppress(RuntimeUnreachable):
             if (size := await process.memory()) > limit and self._processes.get(agent) is process:
                 log.info("an agent has grown past maxMemory, and restarts", agent=agent, megabytes=size // 2**20)
                 self._slots.retire(agent)

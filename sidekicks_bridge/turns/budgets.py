@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from math import inf
 
 from sidekicks_bridge import metrics
-from sidekicks_bridge.agents.session import Session
-from sidekicks_bridge.agents.updates import Cost
+from sidekicks_bridge.agents.session import AgentSession
+from sidekicks_bridge.agents.updates import CostReport
 from sidekicks_bridge.chat.markdown import code, plain
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Explained, Language, Say
-from sidekicks_bridge.routing.budgets import Standing, standing
+from sidekicks_bridge.language import Phrase, Translator, UserFacingError
+from sidekicks_bridge.routing.budgets import BudgetStatus, budget_statuses
 from sidekicks_bridge.store.turns import TurnRow
 
-PERIODS = {"day": Say.TODAY, "month": Say.THIS_MONTH}
+PERIODS = {"day": Phrase.TODAY, "month": Phrase.THIS_MONTH}
 
 
 @dataclass(slots=True)
-class Meter:
+class CostMeter:
     """Charges one turn. ACP reports a session's total, so the turn's cost is what that grows by."""
 
     services: Services
     turn: TurnRow
     channel: str
-    session: Session
+    session: AgentSession
     total: float
     version: str
     """The agent's."""
@@ -34,7 +34,7 @@ class Meter:
     def is_spent(self) -> bool:
         return _spent(self.turn, self.channel, self.services) is not None
 
-    def report(self, cost: Cost) -> None:
+    def report(self, cost: CostReport) -> None:
         spent = cost.total if self._counts_from_zero(cost) else cost.total - self.total
         self.total, self.session.has_reported_cost = cost.total, True
         store, turn = self.services.store, self.turn
@@ -47,7 +47,7 @@ class Meter:
         if 0 < spent < inf:
             metrics.count_cost(turn.agent, spent, cost.currency)
 
-    def _counts_from_zero(self, cost: Cost) -> bool:
+    def _counts_from_zero(self, cost: CostReport) -> bool:
         """Some agents do in a reopened session. That shows only when the total falls, so it is remembered."""
         facts, key, fell = self.services.store.values, f"counts from 0 {self.turn.agent}", cost.total < self.total
         if self.session.has_reported_cost or not self.total:
@@ -57,9 +57,9 @@ class Meter:
         return facts.get("", key) == self.version
 
 
-def _spent(turn: TurnRow, channel: str, services: Services) -> Standing | None:
+def _spent(turn: TurnRow, channel: str, services: Services) -> BudgetStatus | None:
     """Of the budgets that are used up, the last to reset."""
-    caps = standing(
+    caps = budget_statuses(
         services.config.bridge.budgets, turn.requester, channel, turn.agent, time.time(), services.store.usage.total
     )
     return max((cap for cap in caps if cap.spent), key=lambda cap: cap.resets_at, default=None)
@@ -68,8 +68,8 @@ def _spent(turn: TurnRow, channel: str, services: Services) -> Standing | None:
 def refuse_if_spent(turn: TurnRow, channel: str, services: Services) -> None:
     say = services.say
     if cap := _spent(turn, channel, services):
-        raise Explained(
-            Say.OVER_BUDGET,
+        raise UserFacingError(
+            Phrase.OVER_BUDGET,
             who=holder(cap, turn.requester_name),
             period=say(PERIODS[cap.per]),
             limit=amount(cap.limit, cap.currency, say),
@@ -77,9 +77,9 @@ def refuse_if_spent(turn: TurnRow, channel: str, services: Services) -> None:
         )
 
 
-def holder(cap: Standing, person: str) -> str:
+def holder(cap: BudgetStatus, person: str) -> str:
     return {"person": plain(person), "channel": code(f"#{cap.name}"), "agent": code(f"@{cap.name}")}[cap.scope]
 
 
-def amount(value: float, currency: str, say: Language) -> str:
-    return f"{value:.2f} {currency}" if currency else say(Say.TURN_COUNT, count=int(value))
+def amount(value: float, currency: str, say: Translator) -> str:
+    return f"{value:.2f} {currency}" if currency else say(Phrase.TURN_COUNT, count=int(value))

@@ -11,10 +11,10 @@ import structlog
 
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.markdown import code_block
-from sidekicks_bridge.config.resolved import Agent
+from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Explained, Say
-from sidekicks_bridge.runtimes.runtime import Runtime, Unreachable
+from sidekicks_bridge.language import Phrase, UserFacingError
+from sidekicks_bridge.runtimes.runtime import Runtime, RuntimeUnreachable
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import delete_old_files
 from sidekicks_bridge.workspace.worktrees import ensure_worktree, remove_finished, worktree_of, worktrees_of
@@ -28,7 +28,7 @@ def key_of(thread: Thread, agent: str = "") -> str:
     return sha256(f"{thread.platform} {thread.room} {thread.root} {agent}".encode()).hexdigest()[:12]
 
 
-async def folder_of(thread: Thread, agent: Agent, channel: str, runtime: Runtime) -> Path:
+async def folder_of(thread: Thread, agent: AgentConfig, channel: str, runtime: Runtime) -> Path:
     """A worktree is the thread's, so that agents with one repository see each other's work."""
     workspace = agent.workspace_for(channel)
     isolated = agent.settings.isolation == "worktree"
@@ -36,7 +36,7 @@ async def folder_of(thread: Thread, agent: Agent, channel: str, runtime: Runtime
 
 
 async def make_folder(
-    thread: Thread, agent: Agent, channel: str, services: Services, on_setup: Callable[[], None]
+    thread: Thread, agent: AgentConfig, channel: str, services: Services, on_setup: Callable[[], None]
 ) -> Path:
     workspace = agent.workspace_for(channel)
     if agent.settings.isolation != "worktree":
@@ -55,8 +55,8 @@ async def make_folder(
         raise unusable(error, services) from error
 
 
-def unusable(error: WorkspaceError, services: Services) -> Explained:
-    return Explained(Say.WORKSPACE, detail=code_block(services.mask(str(error))[-1200:]))
+def unusable(error: WorkspaceError, services: Services) -> UserFacingError:
+    return UserFacingError(Phrase.WORKSPACE, detail=code_block(services.mask(str(error))[-1200:]))
 
 
 async def clear_up(services: Services, open_threads: Callable[[], Iterable[Thread]]) -> None:
@@ -80,7 +80,7 @@ async def clear_up(services: Services, open_threads: Callable[[], Iterable[Threa
                         folders += await runtime.do_long(worktrees_of, runtime, workspace)
                     for folder in folders:
                         await runtime.do_long(delete_old_files, runtime, folder, time.time() - retention)
-                except (WorkspaceError, Unreachable) as error:
+                except (WorkspaceError, RuntimeUnreachable) as error:
                     log.warning("a workspace could not be cleared up", workspace=str(workspace), reason=str(error))
             if services.supervisor.process_of(agent.name) is None:
                 await runtime.do(runtime.close)

@@ -7,20 +7,20 @@ import structlog
 
 from sidekicks_bridge.chat.events import Message
 from sidekicks_bridge.chat.port import ChatError
-from sidekicks_bridge.chat.retry import persist
-from sidekicks_bridge.rooms.connection import Chat
+from sidekicks_bridge.chat.retry import with_retries
+from sidekicks_bridge.rooms.connection import PlatformConnection
 from sidekicks_bridge.routing.commands import read_command
 from sidekicks_bridge.store.store import Store
-from sidekicks_bridge.store.transcript import Entry
+from sidekicks_bridge.store.transcript import TranscriptEntry
 from sidekicks_bridge.store.turns import TurnRow
-from sidekicks_bridge.turns.prompt import MAX_ENTRIES, Context
+from sidekicks_bridge.turns.prompt import MAX_ENTRIES, ThreadContext
 
 _PATIENCE = 30.0
 
 log = structlog.get_logger()
 
 
-async def gather(turn: TurnRow, seen: int | None, chat: Chat, store: Store) -> Context:
+async def gather(turn: TurnRow, seen: int | None, chat: PlatformConnection, store: Store) -> ThreadContext:
     """`seen` is None for a new session, which is given the thread's history, the agent's own replies included."""
     after = store.threads.state(turn.thread).floor if seen is None else seen
     stored = store.transcript.since(turn.thread, after, MAX_ENTRIES + 1)
@@ -31,7 +31,7 @@ async def gather(turn: TurnRow, seen: int | None, chat: Chat, store: Store) -> C
     if seen is None and turn.thread.root and not (first := store.transcript.first(turn.thread)):
         unread = True
         with suppress(ChatError), anyio.move_on_after(_PATIENCE):
-            first, earlier = await persist(lambda: _from_before_the_bridge(turn, stored, chat))
+            first, earlier = await with_retries(lambda: _from_before_the_bridge(turn, stored, chat))
             entries, unread = stored if after else [*earlier, *stored], False
         if unread:
             log.warning("a thread's history could not be read")
@@ -47,7 +47,7 @@ async def gather(turn: TurnRow, seen: int | None, chat: Chat, store: Store) -> C
         senders = {entry.sender for entry in wanted if entry.sender}
         barred = {sender for sender in senders if not await chat.is_heard_by(sender, turn.agent)}
         wanted = [entry for entry in wanted if entry.id not in prompts and entry.sender not in barred]
-    return Context(
+    return ThreadContext(
         first=None if first == own else first,
         entries=wanted,
         incomplete=unread or len(entries) > MAX_ENTRIES,
@@ -57,7 +57,9 @@ async def gather(turn: TurnRow, seen: int | None, chat: Chat, store: Store) -> C
     )
 
 
-async def _replied_to(own: Entry, turn: TurnRow, chat: Chat, store: Store) -> Entry | None:
+async def _replied_to(
+    own: TranscriptEntry, turn: TurnRow, chat: PlatformConnection, store: Store
+) -> TranscriptEntry | None:
     """Someone who replies to a message, whoever wrote it, means the agent to see it."""
     if not own.reply_to or own.reply_to == turn.thread.root or store.posts.origin(turn.thread.room, own.reply_to):
         return None
@@ -67,7 +69,9 @@ async def _replied_to(own: Entry, turn: TurnRow, chat: Chat, store: Store) -> En
     return None
 
 
-async def _from_before_the_bridge(turn: TurnRow, stored: list[Entry], chat: Chat) -> tuple[Entry | None, list[Entry]]:
+async def _from_before_the_bridge(
+    turn: TurnRow, stored: list[TranscriptEntry], chat: PlatformConnection
+) -> tuple[TranscriptEntry | None, list[TranscriptEntry]]:
     known = {entry.message for entry in stored}
     first, earlier = None, []
     for message in await chat.adapter.history(turn.thread, MAX_ENTRIES + 1):
@@ -81,5 +85,7 @@ async def _from_before_the_bridge(turn: TurnRow, stored: list[Entry], chat: Chat
     return first, earlier
 
 
-def _entry(message: Message, *, allowed: bool) -> Entry:
-    return Entry(0, message.id, message.sender, message.sender_name, None, allowed, message.text, message.files)
+def _entry(message: Message, *, allowed: bool) -> TranscriptEntry:
+    return TranscriptEntry(
+        0, message.id, message.sender, message.sender_name, None, allowed, message.text, message.files
+    )

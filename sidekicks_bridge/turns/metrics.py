@@ -7,12 +7,12 @@ import structlog
 
 from sidekicks_bridge import metrics
 from sidekicks_bridge.store.turns import TurnRow
-from sidekicks_bridge.turns.prompt_run import Ending
+from sidekicks_bridge.turns.prompt_run import TurnOutcome
 
 log = structlog.get_logger()
 
 
-class Record:
+class TurnMetrics:
     def __init__(self, row: TurnRow) -> None:
         self._row = row
         self._accepted = time.monotonic()
@@ -34,7 +34,7 @@ class Record:
             self._spoke = True
             metrics.FIRST_WORDS.labels(self._row.agent).observe(self.age)
 
-    def ended(self, ending: Ending) -> None:
+    def ended(self, ending: TurnOutcome) -> None:
         row = self._row
         facts: dict[str, object] = {"cause": ending.cause.name.lower(), "detail": ending.note} if ending.cause else {}
         metrics.TURNS.labels(row.thread.platform, row.agent, ending.state).inc()

@@ -6,35 +6,35 @@ from dataclasses import dataclass, field, replace
 
 import anyio
 
-from sidekicks_bridge.agents.session import Session
-from sidekicks_bridge.agents.updates import Cost, Json, Mode, PermissionRequest, Update
-from sidekicks_bridge.approvals.handler import Asker
+from sidekicks_bridge.agents.session import AgentSession
+from sidekicks_bridge.agents.updates import CostReport, Json, ModeChange, PermissionRequest, Update
+from sidekicks_bridge.approvals.handler import PermissionHandler
 from sidekicks_bridge.chat.markdown import code, shorten
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Explained, Say, duration
-from sidekicks_bridge.relay.reply import Reply
+from sidekicks_bridge.language import Phrase, UserFacingError, duration
+from sidekicks_bridge.relay.reply import ReplyBuilder
 from sidekicks_bridge.sessions.opening import keep_asking
-from sidekicks_bridge.store.turns import State
-from sidekicks_bridge.supervisor.supervisor import Lease
-from sidekicks_bridge.turns.access import Clearance
-from sidekicks_bridge.turns.budgets import Meter
+from sidekicks_bridge.store.turns import TurnState
+from sidekicks_bridge.supervisor.supervisor import AgentLease
+from sidekicks_bridge.turns.access import TurnAccess
+from sidekicks_bridge.turns.budgets import CostMeter
 
 _CANCEL_GRACE = 10.0
 _STOP_REASONS = {
-    "refusal": Say.REFUSAL,
-    "max_tokens": Say.MAX_TOKENS,
-    "max_turn_requests": Say.MAX_REQUESTS,
-    "cancelled": Say.CANCELLED,
+    "refusal": Phrase.REFUSAL,
+    "max_tokens": Phrase.MAX_TOKENS,
+    "max_turn_requests": Phrase.MAX_REQUESTS,
+    "cancelled": Phrase.CANCELLED,
 }
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
-    state: State
+class TurnOutcome:
+    state: TurnState
     note: str = ""
     quiet: bool = False
     """The people concerned already know, so nobody is notified."""
-    cause: Say | None = field(default=None, compare=False)
+    cause: Phrase | None = field(default=None, compare=False)
     """For the log, where the note cannot go: it may quote the agent."""
 
 
@@ -43,10 +43,10 @@ class Output:
     """Where a turn's updates go. It stays the session's listener afterwards, since text and cost can come late."""
 
     show: Callable[[Update | None], None]
-    meter: Meter
+    meter: CostMeter
 
     def update(self, update: Update | None) -> None:
-        self.meter.report(update) if isinstance(update, Cost) else self.show(update)
+        self.meter.report(update) if isinstance(update, CostReport) else self.show(update)
 
     async def permit(self, request: PermissionRequest) -> str | None:
         return None
@@ -55,20 +55,20 @@ class Output:
         return {"action": "cancel"}
 
 
-class Dialogue:
+class PromptRun:
     def __init__(
         self,
-        lease: Lease,
-        session: Session,
-        reply: Reply,
+        lease: AgentLease,
+        session: AgentSession,
+        reply: ReplyBuilder,
         output: Output,
-        asker: Asker,
-        clearance: Clearance,
+        asker: PermissionHandler,
+        clearance: TurnAccess,
         services: Services,
     ) -> None:
         self.lease = lease
         self.session = session
-        self.ending: Ending | None = None
+        self.ending: TurnOutcome | None = None
         """Why it is being stopped."""
         self._clearance = clearance
         self._reply = reply
@@ -80,7 +80,7 @@ class Dialogue:
         self._news = anyio.Event()
         self._patient = True
 
-    async def run(self, prompt: list[Json]) -> Ending:
+    async def run(self, prompt: list[Json]) -> TurnOutcome:
         self.session.listener = self
         failure, reason = None, ""
         try:
@@ -88,7 +88,7 @@ class Dialogue:
                 group.start_soon(self._watch, group.cancel_scope)
                 try:
                     reason = await self.session.prompt(prompt)
-                except (Explained, ConnectionError) as error:
+                except (UserFacingError, ConnectionError) as error:
                     failure = error  # Raised below, so that it does not come out wrapped in a group.
                 group.cancel_scope.cancel()
         finally:
@@ -111,7 +111,7 @@ class Dialogue:
             self._output.meter.count_turn()
         return taken
 
-    def stop(self, ending: Ending, *, patient: bool = True) -> None:
+    def stop(self, ending: TurnOutcome, *, patient: bool = True) -> None:
         self.ending, self._patient = self.ending or ending, patient
         self._news.set()
         self._asker.close()
@@ -119,10 +119,10 @@ class Dialogue:
     def update(self, update: Update | None) -> None:
         self._heard = anyio.current_time()
         self._output.update(update)
-        if isinstance(update, Mode):
+        if isinstance(update, ModeChange):
             self._news.set()
         if self._reply.overflowed and not self.ending:
-            self._fail(Say.TOO_LONG)
+            self._fail(Phrase.TOO_LONG)
 
     async def permit(self, request: PermissionRequest) -> str | None:
         request = replace(request, call=self._reply.tool_call(request.call))
@@ -133,8 +133,8 @@ class Dialogue:
         await self._clearance.settle()
         return await self._asker.elicit(request, self._asking)
 
-    def _fail(self, cause: Say, **values: object) -> None:
-        self.stop(Ending("failed", self._say(cause, **values), cause=cause))
+    def _fail(self, cause: Phrase, **values: object) -> None:
+        self.stop(TurnOutcome("failed", self._say(cause, **values), cause=cause))
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -143,7 +143,7 @@ class Dialogue:
             yield
         self._heard = anyio.current_time()
         if self._asker.timed_out:
-            self._fail(Say.UNANSWERED)
+            self._fail(Phrase.UNANSWERED)
 
     async def _watch(self, waiting: anyio.CancelScope) -> None:
         """Keeps the agent in a mode that asks, and stops it when told to or when it falls silent."""
@@ -155,29 +155,29 @@ class Dialogue:
             if self.lease.ticket.paused:
                 self._heard = anyio.current_time()
             elif anyio.current_time() >= self._heard + limit:
-                self._fail(Say.SILENT, time=duration(limit))
+                self._fail(Phrase.SILENT, time=duration(limit))
             try:
                 if not self.ending:
                     await keep_asking(self.session, self.lease.process.launch)
-            except (Explained, ConnectionError):
-                self._fail(Say.MODE_UNSAFE, mode=code(shorten(self.session.mode or "", 60)))
+            except (UserFacingError, ConnectionError):
+                self._fail(Phrase.MODE_UNSAFE, mode=code(shorten(self.session.mode or "", 60)))
         await self._cancel(self.ending)
         waiting.cancel()
 
-    async def _cancel(self, ending: Ending) -> None:
+    async def _cancel(self, ending: TurnOutcome) -> None:
         """Returns only if the agent ignores it. It then loses the session, and is restarted."""
         with anyio.move_on_after(_CANCEL_GRACE if self._patient else 0.5):
             await self.session.cancel()
             await anyio.sleep_forever()
         if self._patient:
-            self.ending = replace(ending, note=f"{ending.note}\n\n{self._say(Say.IGNORED_CANCEL)}")
+            self.ending = replace(ending, note=f"{ending.note}\n\n{self._say(Phrase.IGNORED_CANCEL)}")
             self._services.store.threads.lose_session(self.lease.ticket.agent, self.session.id)
             self.lease.client.sessions.pop(self.session.id, None)
         self._services.supervisor.retire(self.lease)
 
-    def _ending_for(self, reason: str) -> Ending:
+    def _ending_for(self, reason: str) -> TurnOutcome:
         if reason == "end_turn":
-            return Ending("done")
-        phrase = _STOP_REASONS.get(reason, Say.OTHER_REASON)
+            return TurnOutcome("done")
+        phrase = _STOP_REASONS.get(reason, Phrase.OTHER_REASON)
         note = self._say(phrase, reason=code(shorten(self._services.mask(reason), 60)))
-        return Ending("cancelled" if reason == "cancelled" else "done", note)
+        return TurnOutcome("cancelled" if reason == "cancelled" else "done", note)

@@ -8,16 +8,16 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from sidekicks_bridge.approvals.pending import OWNER, Desk
+from sidekicks_bridge.approvals.pending import OWNER, PendingApprovals
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Say
+from sidekicks_bridge.language import Phrase
 from sidekicks_bridge.relay.post import Post
-from sidekicks_bridge.rooms.connection import Access, Chat
+from sidekicks_bridge.rooms.connection import PlatformConnection, UserAccess
 from sidekicks_bridge.routing.mentions import handovers, is_agent_command
 from sidekicks_bridge.store.turns import TurnRow
-from sidekicks_bridge.turns.prompt_run import Ending
+from sidekicks_bridge.turns.prompt_run import TurnOutcome
 from sidekicks_bridge.turns.reply_writer import owner_of
 from sidekicks_bridge.turns.turn import Turn
 
@@ -32,8 +32,8 @@ class _Line:
 
 
 class TurnQueue:
-    def __init__(self, chat: Chat, services: Services, tasks: TaskGroup) -> None:
-        self.desk = Desk(chat, services)
+    def __init__(self, chat: PlatformConnection, services: Services, tasks: TaskGroup) -> None:
+        self.desk = PendingApprovals(chat, services)
         self._chat = chat
         self._services = services
         self._tasks = tasks
@@ -70,13 +70,13 @@ class TurnQueue:
             replies = {post.draft.owner: post for post in left_open if post.draft.owner != OWNER}
             for post in left_open:
                 if post.draft.owner == OWNER:
-                    post.close(say(Say.EXPIRED))
+                    post.close(say(Phrase.EXPIRED))
             for row in store.turns.unfinished():
                 if row.thread.platform != self._chat.name:
                     continue
                 turn = self._turn(row, replies.pop(owner_of(row), None))
                 if row.state == "running":
-                    turn.finish(Ending("interrupted", say(Say.INTERRUPTED)))
+                    turn.finish(TurnOutcome("interrupted", say(Phrase.INTERRUPTED)))
                 else:
                     self._enqueue(turn)
 
@@ -89,7 +89,7 @@ class TurnQueue:
         await self._until_none_runs(timeout)
         for turn in self:
             if turn.row.state == "running":
-                turn.stop(Ending("interrupted", self._services.say(Say.INTERRUPTED)), patient=False)
+                turn.stop(TurnOutcome("interrupted", self._services.say(Phrase.INTERRUPTED)), patient=False)
         await self._until_none_runs(2)
 
     async def _vet(self, turn: Turn) -> None:
@@ -146,14 +146,14 @@ class TurnQueue:
             if turn.row.state == "queued":
                 turn.tell_queued(place)
 
-    def _hand_over(self, row: TurnRow, entry: int, reply: str, access: Access) -> bool:
+    def _hand_over(self, row: TurnRow, entry: int, reply: str, access: UserAccess) -> bool:
         """With the requester's rights, and at most `maxHandoffs` times for one of their turns."""
         services, chain, went_on = self._services, row.chain or row.id, False
         limit = services.config.bridge.max_handoffs
         others = access.agents.keys() - {row.agent}
         for agent, request in handovers(reply, others).items() if limit and others else ():
             if services.store.turns.handovers(chain) >= limit:
-                told = services.say(Say.HANDOFF_LIMIT, agent=code(f"@{agent}"), limit=limit)
+                told = services.say(Phrase.HANDOFF_LIMIT, agent=code(f"@{agent}"), limit=limit)
                 self._chat.relay.say(row.thread, told, turn=row.id)
                 break
             services.audit(row.requester, "handed over", row.thread, agent, f"by {row.agent}")

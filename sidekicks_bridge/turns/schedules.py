@@ -7,11 +7,11 @@ import structlog
 
 from sidekicks_bridge.chat.events import Message, MessageId, Thread, UserId
 from sidekicks_bridge.chat.markdown import code, quoted, shorten
-from sidekicks_bridge.config.resolved import Scheduled
+from sidekicks_bridge.config.resolved import ResolvedSchedule
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Say
-from sidekicks_bridge.relay.post import Draft
-from sidekicks_bridge.rooms.connection import Chat
+from sidekicks_bridge.language import Phrase
+from sidekicks_bridge.relay.post import PostDraft
+from sidekicks_bridge.rooms.connection import PlatformConnection
 from sidekicks_bridge.routing.cron import next_run
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.turns.queue import TurnQueue
@@ -22,8 +22,8 @@ _LATE = 60.0
 log = structlog.get_logger()
 
 
-class Schedules:
-    def __init__(self, chat: Chat, services: Services, turns: TurnQueue) -> None:
+class Scheduler:
+    def __init__(self, chat: PlatformConnection, services: Services, turns: TurnQueue) -> None:
         self._chat = chat
         self._services = services
         self._turns = turns
@@ -41,11 +41,11 @@ class Schedules:
             with anyio.move_on_after(min(60, min(times) - time.time()) if times else None):
                 await self._changed.wait()
 
-    def _own(self) -> dict[str, Scheduled]:
+    def _own(self) -> dict[str, ResolvedSchedule]:
         schedules = self._services.config.schedules
         return {f"schedule {schedule.key}": schedule for schedule in schedules if schedule.platform == self._chat.name}
 
-    async def _run_if_due(self, schedule: Scheduled) -> float | None:
+    async def _run_if_due(self, schedule: ResolvedSchedule) -> float | None:
         """Gives its next time. The run is marked as made in the transaction that stores the thread's first message."""
         chat, key, now = self._chat, f"schedule {schedule.key}", time.time()
         if (last := chat.recall(key)) is None:
@@ -58,9 +58,9 @@ class Schedules:
         with self._services.store.transaction():
             chat.remember(key, repr(now))
             if room and allowed:
-                post = chat.relay.open(Draft(Thread(chat.name, room, None), owner=key))
+                post = chat.relay.open(PostDraft(Thread(chat.name, room, None), owner=key))
                 prompt = quoted(shorten(schedule.prompt, 500))
-                post.append(self._services.say(Say.SCHEDULED, agent=code(f"@{schedule.agent}"), prompt=prompt))
+                post.append(self._services.say(Phrase.SCHEDULED, agent=code(f"@{schedule.agent}"), prompt=prompt))
                 post.close()
             else:
                 log.error(
@@ -68,7 +68,7 @@ class Schedules:
                 )
         return next_run(schedule.cron, schedule.time_zone, now)
 
-    def _begin_turn(self, draft: Draft, root: MessageId) -> Thread | None:
+    def _begin_turn(self, draft: PostDraft, root: MessageId) -> Thread | None:
         if not (draft.owner.startswith("schedule ") and (schedule := self._own().get(draft.owner))):
             return None
         thread, owner, store = (

@@ -8,39 +8,39 @@ from dataclasses import replace
 import anyio
 import structlog
 
-from sidekicks_bridge.approvals.handler import Asker
-from sidekicks_bridge.approvals.pending import Desk
+from sidekicks_bridge.approvals.handler import PermissionHandler
+from sidekicks_bridge.approvals.pending import PendingApprovals
 from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.chat.port import ChatError, Unauthorized
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.relay.post import Post
-from sidekicks_bridge.rooms.connection import Access, Chat
+from sidekicks_bridge.rooms.connection import PlatformConnection, UserAccess
 from sidekicks_bridge.store.database import StateError
 from sidekicks_bridge.store.turns import OPEN, TurnRow
-from sidekicks_bridge.supervisor.slots import Reason, Wait
-from sidekicks_bridge.turns.access import Clearance
-from sidekicks_bridge.turns.budgets import Meter, refuse_if_spent
+from sidekicks_bridge.supervisor.slots import QueuePosition, WaitReason
+from sidekicks_bridge.turns.access import TurnAccess
+from sidekicks_bridge.turns.budgets import CostMeter, refuse_if_spent
 from sidekicks_bridge.turns.checkouts import make_folder
 from sidekicks_bridge.turns.files import pass_out
-from sidekicks_bridge.turns.metrics import Record
+from sidekicks_bridge.turns.metrics import TurnMetrics
 from sidekicks_bridge.turns.preparation import prepare
-from sidekicks_bridge.turns.prompt import Context, write_prompt
-from sidekicks_bridge.turns.prompt_run import Dialogue, Ending, Output
-from sidekicks_bridge.turns.reply_writer import Voice
+from sidekicks_bridge.turns.prompt import ThreadContext, write_prompt
+from sidekicks_bridge.turns.prompt_run import Output, PromptRun, TurnOutcome
+from sidekicks_bridge.turns.reply_writer import ReplyWriter
 
 _NOTIFY_AFTER = 30.0
 _LATE_TEXT = 10.0
 """For this long after its end, text still joins the reply's last message."""
 
 _WAITS = {
-    Reason.SLOT: Say.WAIT_SLOT,
-    Reason.BUSY: Say.WAIT_BUSY,
-    Reason.CHECKOUT: Say.WAIT_CHECKOUT,
-    Reason.BACKOFF: Say.WAIT_BACKOFF,
+    WaitReason.SLOT: Phrase.WAIT_SLOT,
+    WaitReason.BUSY: Phrase.WAIT_BUSY,
+    WaitReason.CHECKOUT: Phrase.WAIT_CHECKOUT,
+    WaitReason.BACKOFF: Phrase.WAIT_BACKOFF,
 }
 
-HandOver = Callable[[TurnRow, int, str, Access], bool]
+HandOver = Callable[[TurnRow, int, str, UserAccess], bool]
 """Given a turn that is done, its reply's entry and text, and the requester's access. True if another agent goes on."""
 
 log = structlog.get_logger()
@@ -48,28 +48,34 @@ log = structlog.get_logger()
 
 class Turn:
     def __init__(
-        self, row: TurnRow, chat: Chat, services: Services, desk: Desk, hand_over: HandOver, post: Post | None = None
+        self,
+        row: TurnRow,
+        chat: PlatformConnection,
+        services: Services,
+        desk: PendingApprovals,
+        hand_over: HandOver,
+        post: Post | None = None,
     ) -> None:
         """`post` is what an earlier run had begun to say for this turn."""
         self.row = row
-        self.dialogue: Dialogue | None = None
+        self.dialogue: PromptRun | None = None
         """While the agent works on it."""
         self.begun = False
         """No other turn of its thread is ahead of it."""
-        self.wait: Wait | None = None
+        self.wait: QueuePosition | None = None
         """Its place in the supervisor's line."""
-        self.record = Record(row)
-        self.clearance = Clearance(row, chat, services)
+        self.record = TurnMetrics(row)
+        self.clearance = TurnAccess(row, chat, services)
         self._chat = chat
         self._services = services
         self._say = services.say
         self._desk = desk
         self._hand_over = hand_over
-        self._voice = Voice(row, chat, services, post, self.record.spoke)
+        self._voice = ReplyWriter(row, chat, services, post, self.record.spoke)
         self._reply = self._voice.reply
         self._scope = anyio.CancelScope()
-        self._stopped: Ending | None = None
-        self._notes: list[Explained] = []
+        self._stopped: TurnOutcome | None = None
+        self._notes: list[UserFacingError] = []
 
     @property
     def open(self) -> bool:
@@ -88,36 +94,36 @@ class Turn:
             try:
                 with self._scope:
                     self.finish(await self._run())
-            except Explained as failure:
-                self.finish(Ending("failed", failure.translated(self._say), cause=failure.phrase))
+            except UserFacingError as failure:
+                self.finish(TurnOutcome("failed", failure.translated(self._say), cause=failure.phrase))
             except Unauthorized:
                 pass  # It has not reached the agent, and stays queued while the platform shuts down.
             except StateError:
                 raise
             except Exception:
                 log.exception("a turn failed inside the bridge")
-                self.finish(Ending("failed", self._say(Say.INTERNAL), cause=Say.INTERNAL))
+                self.finish(TurnOutcome("failed", self._say(Phrase.INTERNAL), cause=Phrase.INTERNAL))
             helpers.cancel_scope.cancel()
 
-    async def steer_into(self, dialogue: Dialogue) -> None:
+    async def steer_into(self, dialogue: PromptRun) -> None:
         """Pass this message to a turn under way. If the agent does not take it, it stays queued."""
         if self.row.state != "queued":
             return
         self._services.store.turns.set_state(self.row, "running")
         try:
-            taken = await dialogue.steer(self._services.mask(write_prompt(self.row, Context())))
-        except (Explained, ConnectionError):
-            self.finish(Ending("interrupted", self._say(Say.MAYBE_STEERED), quiet=True))
+            taken = await dialogue.steer(self._services.mask(write_prompt(self.row, ThreadContext())))
+        except (UserFacingError, ConnectionError):
+            self.finish(TurnOutcome("interrupted", self._say(Phrase.MAYBE_STEERED), quiet=True))
             return
         if taken or self._stopped:
-            self.finish(self._stopped or Ending("steered", self._say(Say.STEERED), quiet=True))
+            self.finish(self._stopped or TurnOutcome("steered", self._say(Phrase.STEERED), quiet=True))
         else:
             self._services.store.turns.set_state(self.row, "queued")
 
     def tell_queued(self, place: int) -> None:
-        self._reply.status(self._say(Say.WAIT_THREAD, place=place))
+        self._reply.status(self._say(Phrase.WAIT_THREAD, place=place))
 
-    def stop(self, ending: Ending, *, patient: bool = True) -> None:
+    def stop(self, ending: TurnOutcome, *, patient: bool = True) -> None:
         """End a turn that has not reached the agent; ask the agent to end one that has."""
         self._stopped = self._stopped or ending
         if self.dialogue:
@@ -130,7 +136,7 @@ class Turn:
         """Leave a turn that has not reached the agent for the bridge's next start."""
         self._scope.cancel()
 
-    def finish(self, ending: Ending) -> None:
+    def finish(self, ending: TurnOutcome) -> None:
         """The turn's state, all that its reply should say, and any turn that it hands over to are stored together."""
         if not self.open:
             return
@@ -141,10 +147,10 @@ class Turn:
             goes_on = False
             if text := self._reply.text:
                 entry = store.transcript.add_reply(row.thread, row.agent, text)
-                if ending == Ending("done") and (access := self.clearance.access) and not self._stopped:
+                if ending == TurnOutcome("done") and (access := self.clearance.access) and not self._stopped:
                     goes_on = self._hand_over(row, entry, text, access)
             if not (ending.quiet or goes_on) and self.record.age > _NOTIFY_AFTER:
-                finished = self._say(Say.FINISHED, agent=plain(self._voice.author.title))
+                finished = self._say(Phrase.FINISHED, agent=plain(self._voice.author.title))
                 self._chat.relay.notify(row.thread, finished, row.requester, row.id)  # Edits notify nobody.
         asyncio.get_running_loop().call_later(_LATE_TEXT, self._reply.forget)
         self.record.ended(ending)
@@ -154,21 +160,21 @@ class Turn:
         await self.clearance.settle()
         access = self.clearance.access
         if self.row.state == "queued" and access and self.row.agent not in access.agents:
-            self.stop(Ending("failed", self._say(Say.NO_LONGER_ALLOWED), cause=Say.NO_LONGER_ALLOWED))
+            self.stop(TurnOutcome("failed", self._say(Phrase.NO_LONGER_ALLOWED), cause=Phrase.NO_LONGER_ALLOWED))
 
-    async def _run(self) -> Ending:
+    async def _run(self) -> TurnOutcome:
         row, services = self.row, self._services
         channel = await self.clearance.admit()
         agent = services.config.agents[row.agent]
         cwd = await make_folder(
-            row.thread, agent, channel, services, lambda: self._reply.status(self._say(Say.PREPARING))
+            row.thread, agent, channel, services, lambda: self._reply.status(self._say(Phrase.PREPARING))
         )
         async with services.supervisor.lease(row.agent, cwd, self._tell_place) as lease:
             await self.clearance.admit()
             ready = await prepare(row, lease, cwd, channel, self._chat, services)
             await anyio.lowlevel.checkpoint_if_cancelled()
             refuse_if_spent(row, channel, services)  # With no wait before it is counted, so that two cannot slip by.
-            meter = Meter(services, row, channel, ready.session, ready.stored.cost, lease.client.version)
+            meter = CostMeter(services, row, channel, ready.session, ready.stored.cost, lease.client.version)
             with services.store.transaction():
                 services.store.turns.set_state(row, "running")
                 services.store.threads.set_session(row.thread, row.agent, ready.stored)
@@ -176,9 +182,9 @@ class Turn:
             self._notes += ready.notes
             self._reply.move_down(self._chat.relay.is_last)
             self._reply.status("")
-            asker = Asker(row, agent, cwd, self._desk, services)
+            asker = PermissionHandler(row, agent, cwd, self._desk, services)
             output = Output(self._voice.show, meter)
-            self.dialogue = Dialogue(lease, ready.session, self._reply, output, asker, self.clearance, services)
+            self.dialogue = PromptRun(lease, ready.session, self._reply, output, asker, self.clearance, services)
             self.clearance.guard(agent, asker)
             self.record.prompted()
             try:
@@ -190,7 +196,7 @@ class Turn:
             self._notes += await pass_out(ready.exchange, self._voice.upload)
             return ending
 
-    def _tell_place(self, wait: Wait | None) -> None:
+    def _tell_place(self, wait: QueuePosition | None) -> None:
         self.wait = wait
         self._reply.status(self._say(_WAITS[wait.reason], place=wait.place) if wait else "")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 
 from sidekicks_bridge.errors import both
-from sidekicks_bridge.runtimes.run import Output
+from sidekicks_bridge.runtimes.run import CommandOutput
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.branches import commit_of, default_branch
 from sidekicks_bridge.workspace.folders import HOME, delete, folder_at
@@ -31,13 +31,13 @@ _DIFF = (
 
 
 @dataclass(frozen=True, slots=True)
-class Changes:
+class CheckoutDiff:
     stat: str
     patch: str
     cut: bool
 
 
-async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> Changes:
+async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> CheckoutDiff:
     """A thread's worktree is shown whole. Of another checkout only `below` is, as the rest is not the agent's."""
     scope = "." if as_worktree(git.runtime, git.top) else f":(literal){below}"
     scratch = await git.runtime.do(git.runtime.new_temporary_folder)
@@ -50,7 +50,7 @@ async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> Ch
     finally:
         with anyio.CancelScope(shield=True):
             await git.runtime.do(delete, git.runtime, scratch)
-    return Changes(stat, _whole_lines(patch), patch.cut)
+    return CheckoutDiff(stat, _whole_lines(patch), patch.cut)
 
 
 async def _base(git: Git) -> str:
@@ -96,7 +96,7 @@ def _copy_index(runtime: Runtime, git_dir: Path, copy: Path) -> None:
         folder.copy("index", copy)
 
 
-def _whole_lines(output: Output) -> str:
+def _whole_lines(output: CommandOutput) -> str:
     """A cut falls between lines, so that it cannot leave half a secret, which masking would miss."""
     data = output.data[: output.data.rfind(b"\n") + 1] if output.cut else output.data
     return data.decode(errors="replace")

@@ -12,20 +12,20 @@ from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
 from sidekicks_bridge.workspace.names import safe_names, shown_name
-from sidekicks_bridge.workspace.walk import Entry, walk
+from sidekicks_bridge.workspace.walk import WalkEntry, walk
 
 MAX_FILES = 20
 FILES, INBOX, OUTBOX, REFUSED = "files", "inbox", "outbox", "refused"
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class OutboxFile:
     name: str
     data: bytes | None
     problem: Literal["", "too large", "not a plain file", "too many"] = ""
 
 
-class Exchange:
+class FileExchange:
     """Its methods block."""
 
     def __init__(self, runtime: Runtime, cwd: Path, key: str) -> None:
@@ -48,7 +48,7 @@ class Exchange:
                     return self._path / INBOX / candidate
         raise WorkspaceError("the inbox has no free name for the file")
 
-    def collect(self, limit: int) -> Iterator[Found]:
+    def collect(self, limit: int) -> Iterator[OutboxFile]:
         """The outbox's files, by name. Each leaves the outbox only when the next is asked for.
 
         A delivered file is deleted, and a refused one moves to `refused`, next to the outbox. One "too many",
@@ -62,7 +62,7 @@ class Exchange:
         ):
             for count, entry in enumerate(entry for entry in entries if not entry.walked):
                 if count == MAX_FILES:
-                    yield Found(shown_name(entry.parts), None, "too many")
+                    yield OutboxFile(shown_name(entry.parts), None, "too many")
                     self._refuse_all(outbox)
                     return
                 if found := _read(entry, limit):
@@ -77,7 +77,7 @@ class Exchange:
     def _made(self, name: str) -> AbstractContextManager[Folder]:
         return made_in_home(self.runtime, self._cwd, FILES, self._key, name)
 
-    def _clear(self, entry: Entry, found: Found) -> None:
+    def _clear(self, entry: WalkEntry, found: OutboxFile) -> None:
         if not entry.is_unchanged():
             return  # The agent wrote it anew meanwhile, and that version goes with the next turn.
         if found.problem:
@@ -99,7 +99,7 @@ class Exchange:
 def delete_old_files(runtime: Runtime, cwd: Path, before: float) -> None:
     """Delete what came to any thread's folders in `cwd` before that time, and old folders that this leaves empty."""
 
-    def is_old(entry: Entry) -> bool:
+    def is_old(entry: WalkEntry) -> bool:
         # A file that an agent moves to the outbox keeps its modification time, however old.
         moved_in = not entry.walked and entry.parts[1:2] != (INBOX,)
         return (entry.seen.st_ctime if moved_in else entry.seen.st_mtime) < before
@@ -112,7 +112,7 @@ def delete_old_files(runtime: Runtime, cwd: Path, before: float) -> None:
         _sweep(files, ".", is_old)
 
 
-def _sweep(parent: Folder, name: str, goes: Callable[[Entry], bool]) -> None:
+def _sweep(parent: Folder, name: str, goes: Callable[[WalkEntry], bool]) -> None:
     """Delete what `goes` picks, as far as possible. A folder goes only when it is empty."""
     with parent.enter(name) as folder, closing(walk(folder)) as entries:
         for entry in filter(goes, entries):
@@ -129,15 +129,15 @@ def _mark_as_used(outbox: Folder) -> None:
         outbox.touch()
 
 
-def _read(entry: Entry, limit: int) -> Found | None:
+def _read(entry: WalkEntry, limit: int) -> OutboxFile | None:
     """Nothing for a file that is changing: it waits for the next turn."""
     name, seen = shown_name(entry.parts), entry.seen
     if not stat.S_ISREG(seen.st_mode) or seen.st_nlink != 1:
-        return Found(name, None, "not a plain file")
+        return OutboxFile(name, None, "not a plain file")
     if seen.st_size > limit:
-        return Found(name, None, "too large")
+        return OutboxFile(name, None, "too large")
     try:
         opened, data = entry.folder.read(entry.name, seen.st_size)
     except OSError:
-        return Found(name, None, "not a plain file") if entry.is_unchanged() else None
-    return Found(name, data) if entry.is_same(opened) and entry.is_unchanged() else None
+        return OutboxFile(name, None, "not a plain file") if entry.is_unchanged() else None
+    return OutboxFile(name, data) if entry.is_same(opened) and entry.is_unchanged() else None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sidekicks_bridge.runtimes.run import Limits, Output, run
+from sidekicks_bridge.runtimes.run import CommandLimits, CommandOutput, run
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace import git_filters
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
@@ -67,13 +67,13 @@ class Git:
 
     async def run(
         self, *args: str, limit: int = _MAX_OUTPUT, accept: tuple[int, ...] = (0,), timeout: float = TIMEOUT
-    ) -> Output:
+    ) -> CommandOutput:
         """Git is ended as soon as it has written more than `limit` bytes."""
         options = (word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting))
         argv = ["git", "--no-pager", *options, *args]
         with explained("git cannot be started"):
             try:
-                limits = Limits(limit, timeout)
+                limits = CommandLimits(limit, timeout)
                 output = await run(self.runtime, argv, self.top, self._variables(), limits, self.inherited)
             except TimeoutError:
                 raise WorkspaceError(f"git {args[0]} took more than {timeout:g} s") from None

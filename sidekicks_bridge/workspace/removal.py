@@ -5,7 +5,7 @@ from pathlib import Path
 
 import structlog
 
-from sidekicks_bridge.runtimes.run import Limits, run
+from sidekicks_bridge.runtimes.run import CommandLimits, run
 from sidekicks_bridge.workspace.branches import commit_of, default_branch, is_merged
 from sidekicks_bridge.workspace.creation import clear_remains
 from sidekicks_bridge.workspace.errors import WorkspaceError
@@ -107,7 +107,7 @@ async def _ignored_work(worktree: Worktree) -> str | None:
     outgoing = [f"*/{HOME}/{FILES}/*/{name}/*" for name in (OUTBOX, REFUSED)]
     wanted = ["-path", "./*/.git", "-o", "!", "-type", "d", "(", "-path", outgoing[0], "-o", "-path", outgoing[1], ")"]
     argv = ["find", ".", "(", *wanted, ")", "-print"]
-    found = await run(worktree.runtime, argv, worktree.path, {}, Limits(0, LONG_TIMEOUT))
+    found = await run(worktree.runtime, argv, worktree.path, {}, CommandLimits(0, LONG_TIMEOUT))
     if found.status:
         raise WorkspaceError(f"the worktree cannot be searched: {found.complaint.strip()[-300:]}")
     return "another repository inside, or undelivered files" if found.cut else None

@@ -11,7 +11,7 @@ _MAX_DEPTH = 32
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class WalkEntry:
     folder: Folder
     """Holds the entry, and is open until the walk moves on."""
     parts: tuple[str, ...]
@@ -31,7 +31,7 @@ class Entry:
         return now is not None and self.is_same(now)
 
 
-def walk(folder: Folder, above: tuple[str, ...] = ()) -> Generator[Entry, None, None]:
+def walk(folder: Folder, above: tuple[str, ...] = ()) -> Generator[WalkEntry, None, None]:
     """Every entry by name, a folder after its content. One that is closed or too deep is given but not walked."""
     for name in folder.names():
         if (seen := folder.look(name)) is None:
@@ -41,7 +41,7 @@ def walk(folder: Folder, above: tuple[str, ...] = ()) -> Generator[Entry, None, 
         if inner:
             with inner:
                 yield from walk(inner, parts)
-        yield Entry(folder, parts, seen, walked=inner is not None)
+        yield WalkEntry(folder, parts, seen, walked=inner is not None)
 
 
 def _entered(folder: Folder, name: str) -> Folder | None:

@@ -8,7 +8,7 @@ import structlog
 
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.creation import make
-from sidekicks_bridge.workspace.diff import Changes, read_changes
+from sidekicks_bridge.workspace.diff import CheckoutDiff, read_changes
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import folder_at
 from sidekicks_bridge.workspace.git import Git
@@ -16,7 +16,7 @@ from sidekicks_bridge.workspace.layout import Worktree, all_worktrees, locate
 from sidekicks_bridge.workspace.locks import exclusive_git, lock_for
 from sidekicks_bridge.workspace.removal import reason_to_keep, remove
 
-__all__ = ["Changes", "changes", "ensure_worktree", "remove_finished", "worktree_of", "worktrees_of"]
+__all__ = ["CheckoutDiff", "changes", "ensure_worktree", "remove_finished", "worktree_of", "worktrees_of"]
 
 log = structlog.get_logger()
 
@@ -59,7 +59,7 @@ def worktrees_of(runtime: Runtime, workspace: Path) -> list[Path]:
         return [each.path / found[1] for each in all_worktrees(runtime, found[0]) if each.is_there()] if found else []
 
 
-async def changes(runtime: Runtime, cwd: Path, limit: int, stat_above: int = 0) -> Changes | None:
+async def changes(runtime: Runtime, cwd: Path, limit: int, stat_above: int = 0) -> CheckoutDiff | None:
     """In a thread's worktree, all since it left the default branch; elsewhere, what is uncommitted. New files count."""
     with explained("the changes cannot be read"):
         found = await runtime.do(locate, runtime, cwd)

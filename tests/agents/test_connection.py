@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from sidekicks_bridge.agents.client import AgentClient, Setup
-from sidekicks_bridge.agents.rpc import AgentError, Rpc
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.agents.client import AgentClient, SessionSetup
+from sidekicks_bridge.agents.rpc import AgentError, AgentRpc
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
 
-SETUP = Setup(Path("/workspace"), (), "")
+SETUP = SessionSetup(Path("/workspace"), (), "")
 
 
 class Agent:
@@ -43,10 +43,10 @@ async def linked():
 
 async def test_a_load_that_times_out_is_no_lost_session_and_is_tried_again_in_the_same_folder(linked, monkeypatch):
     agent, client = linked
-    with monkeypatch.context() as patch, pytest.raises(Explained) as raised:
-        patch.setattr(Rpc.call, "__defaults__", (0.01,))
+    with monkeypatch.context() as patch, pytest.raises(UserFacingError) as raised:
+        patch.setattr(AgentRpc.call, "__defaults__", (0.01,))
         await client.reopen("old", SETUP)
-    assert raised.value.phrase is Say.NO_ANSWER
+    assert raised.value.phrase is Phrase.NO_ANSWER
     agent.lines = ['{"jsonrpc":"2.0","id":ID,"result":null}']
     assert (await client.reopen("old", SETUP)).id == "old"
     loads = [message["params"] for message in agent.heard if message["method"] == "session/load"]

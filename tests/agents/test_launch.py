@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from sidekicks_bridge.agents.launch import Launch
-from sidekicks_bridge.language import Explained
+from sidekicks_bridge.agents.launch import AgentLaunch
+from sidekicks_bridge.language import UserFacingError
 
 # The line, its `env`, its settings, and what the refusal names.
 BYPASSES = [
@@ -56,7 +56,7 @@ def launches(configure):
         config = configure(
             **{f"a{at}": (shlex.split(case[0]), case[1], case[2] | more) for at, case in enumerate(cases)}
         )
-        return [Launch(agent, config) for agent in config.agents.values()]
+        return [AgentLaunch(agent, config) for agent in config.agents.values()]
 
     return make
 
@@ -64,7 +64,7 @@ def launches(configure):
 def refusal(launch):
     try:
         launch.refuse_if_unsafe()
-    except Explained as refused:
+    except UserFacingError as refused:
         return str(refused)
     return ""
 

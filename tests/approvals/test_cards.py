@@ -1,10 +1,10 @@
 import pytest
 
-from sidekicks_bridge.agents.updates import Diff, ToolCall
+from sidekicks_bridge.agents.updates import FileDiff, ToolCall
 from sidekicks_bridge.approvals.details import details_of
 from sidekicks_bridge.approvals.permissions import is_listed, kind_of
 from sidekicks_bridge.approvals.questions import question_card
-from sidekicks_bridge.language import Explained, Language
+from sidekicks_bridge.language import Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
 
 KEY = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEF\nAASCBKcwggSjAgEAAoIBAQC7VJTU\n-----END KEY-----"
@@ -24,13 +24,13 @@ def test_the_end_of_a_command_is_never_hidden(filler):
 
 
 def test_a_key_of_several_lines_is_masked_in_a_diff():
-    assert "MIIE" not in details_of(ToolCall("1", diffs=(Diff("key.pem", "", KEY),)), MASK)
+    assert "MIIE" not in details_of(ToolCall("1", diffs=(FileDiff("key.pem", "", KEY),)), MASK)
 
 
 def test_a_long_file_shows_only_what_lies_between_its_first_and_last_change():
     old = [f"line {number}" for number in range(50_000)]
     new = [*old[:7], "changed", *old[8:]]
-    details = details_of(ToolCall("1", diffs=(Diff("a", "\n".join(old), "\n".join(new)),)), MASK)
+    details = details_of(ToolCall("1", diffs=(FileDiff("a", "\n".join(old), "\n".join(new)),)), MASK)
     assert details == "`a`\n```diff\n@@ -8,1 +8,1 @@\n-line 7\n+changed\n```"
 
 
@@ -55,7 +55,7 @@ FORM = {
 
 
 def read(text, form=FORM):
-    return question_card({"message": "?", "requestedSchema": form}, "A", Language("en"), MASK).read(text).value
+    return question_card({"message": "?", "requestedSchema": form}, "A", Translator("en"), MASK).read(text).value
 
 
 @pytest.mark.parametrize(
@@ -79,22 +79,22 @@ def test_an_answer_is_read_as_the_form_wants(text, content):
     ("text", "fault"), [("moon", "where"), ("count=2", "required"), ("a count=0", "minimum"), ("a sure=eh", "sure")]
 )
 def test_an_answer_that_does_not_fit_names_the_fault(text, fault):
-    with pytest.raises(Explained, match=fault):
+    with pytest.raises(UserFacingError, match=fault):
         read(text)
 
 
 def test_a_forms_reference_is_never_fetched():
-    with pytest.raises(Explained, match="form is faulty"):
+    with pytest.raises(UserFacingError, match="form is faulty"):
         read("x", {"properties": {"a": {"$ref": "http://127.0.0.1:1/schema"}}})
 
 
 def test_a_pattern_that_would_take_for_ever_and_a_number_that_is_none_are_refused():
-    with pytest.raises(Explained):
+    with pytest.raises(UserFacingError):
         read("a" * 80 + "!", {"properties": {"x": {"type": "string", "pattern": "^(a|a)+$"}}})
-    with pytest.raises(Explained, match="number"):
+    with pytest.raises(UserFacingError, match="number"):
         read('{"x": NaN}', {"properties": {"x": {"type": "number"}}})
 
 
 def test_a_change_of_line_separator_shows_in_a_diff():
-    details = details_of(ToolCall("1", diffs=(Diff("a", "# off\u2028rm x\n", "# off\nrm x\n"),)), MASK)
+    details = details_of(ToolCall("1", diffs=(FileDiff("a", "# off\u2028rm x\n", "# off\nrm x\n"),)), MASK)
     assert "-# off\\u2028rm x\n+# off\n+rm x" in details

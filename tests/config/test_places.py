@@ -1,6 +1,6 @@
 import pytest
 
-from sidekicks_bridge.config.location import Place
+from sidekicks_bridge.config.location import AgentLocation
 
 BOXED = "    runtime: {type: container, container: box, workspacePath: /workspace}"
 
@@ -37,7 +37,7 @@ def test_a_relative_command_in_a_container_must_be_marked_as_a_launcher(files):
     files.write("sidekicks.yaml", f"version: 1\nagents:\n  - name: coder\n    command: ./enter.sh\n{BOXED}")
     assert "hostLauncher: true" in files.fault()
     files.write("bridge.yaml", files.bridge.read_text() + settings("hostLauncher: true"))
-    assert files.load().agents["coder"].place == Place("container", "box", entered_by_command=True)
+    assert files.load().agents["coder"].place == AgentLocation("container", "box", entered_by_command=True)
 
 
 def test_a_channels_workspace_moves_with_the_one_that_holds_it(files, tmp_path):

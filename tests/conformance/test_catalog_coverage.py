@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sidekicks_bridge.agents.bypass import find_bypass, read_given
+from sidekicks_bridge.agents.bypass import find_bypass, read_options
 from sidekicks_bridge.agents.catalog import by_command, recognise
 
 SHARED = os.environ.get("SIDEKICKS_SHARED")
@@ -24,7 +24,7 @@ def test_each_line_of_the_registry_is_an_agent_that_is_launched_in_that_way():
         assert known.launch, known.id
         shared = min(len(call.args), len(known.launch) - 1)
         assert list(call.args[:shared]) == known.launch[1 : shared + 1], known.id
-        assert not find_bypass(known, list(read_given(call.args, call.variables))), known.id
+        assert not find_bypass(known, list(read_options(call.args, call.variables))), known.id
 
 
 def test_each_agent_that_rmote_names_is_known_and_is_not_launched_with_its_bypass_flag():
@@ -34,7 +34,7 @@ def test_each_agent_that_rmote_names_is_known_and_is_not_launched_with_its_bypas
     for program, flags in listed:
         known = by_command(program, [])
         assert known, program
-        assert not (flags and known.launch) or find_bypass(known, list(read_given(flags.split(), {}))), program
+        assert not (flags and known.launch) or find_bypass(known, list(read_options(flags.split(), {}))), program
     binaries = {"antigravity": "agy", "qwen-code": "qwen", "cursor": "cursor-agent"}
     adopted = set(re.findall(r'\w +ID = "(.*?)"', text)) - {"shell"}
     assert len(adopted) == 10

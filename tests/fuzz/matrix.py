@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sidekicks_bridge.chat.events import BOT
 from sidekicks_bridge.chat.outgoing import Content
 from sidekicks_bridge.routing.commands import read_command
-from sidekicks_bridge.routing.mentions import is_agent_command, read_address
+from sidekicks_bridge.routing.mentions import is_agent_command, parse_mentions
 from sidekicks_matrix import outbound
 from sidekicks_matrix.inbound import Reader
 from tests.fuzz.slack import NAMES
@@ -68,7 +68,7 @@ def check_inbound(case):
     assert BOT not in text or "@bot:x.org" in body + html
     assert "@bot:x.org" in html or words(text) == words(body)
     pill = f'<a href="https://matrix.to/#/@eve:x.org">{escape(name)}</a>'
-    address = read_address(text := read({"body": name, "formatted_body": pill}).text, ["coder"])
+    address = parse_mentions(text := read({"body": name, "formatted_body": pill}).text, ["coder"])
     assert not (address.agents or address.bot or read_command(text) or is_agent_command(text.lstrip())), "a name"
 
 

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from sidekicks_bridge.chat.events import BOT
 from sidekicks_bridge.chat.markdown import code, code_block, quoted
-from sidekicks_bridge.routing.commands import Command, Verb, read_button, read_command
-from sidekicks_bridge.routing.mentions import handovers, read_address
+from sidekicks_bridge.routing.commands import ChatCommand, Verb, read_button, read_command
+from sidekicks_bridge.routing.mentions import handovers, parse_mentions
 from tests.fuzz.target import MARKDOWN, SPACES, Target, texts, words
 
 AGENTS = ("coder", "ops")
@@ -14,15 +14,15 @@ COMMANDS = [*SPACES, "!", "!approve", "!STOP", "!answer", "deny", ".", ":", "2",
 
 
 def check_mentions(text):
-    address = read_address(text, AGENTS)
+    address = parse_mentions(text, AGENTS)
     assert all(agent in text.lower() for agent in address.agents)
     assert len(set(address.agents)) == len(address.agents)
     assert words(address.prompt) == words(text), "only the address is removed"
-    assert read_address(f"@ops, WORD {text}", AGENTS).agents == ("ops",), "an opening mention is the whole address"
+    assert parse_mentions(f"@ops, WORD {text}", AGENTS).agents == ("ops",), "an opening mention is the whole address"
     passed = words(" ".join(handovers(text, AGENTS).values()))
     assert len(passed) == len(set(passed))
     for shown in (code_block(text), quoted(text), code(text.replace("`" * 8, ""))):
-        inert = read_address(shown, AGENTS)
+        inert = parse_mentions(shown, AGENTS)
         assert (inert.agents, inert.bot, handovers(shown, AGENTS)) == ((), False, {}), shown
     assert "ops" in handovers(f"{code_block(text)}\n@ops go", AGENTS), "a closed fence hides nothing after it"
 
@@ -34,11 +34,11 @@ def check_commands(case):
         assert words(command.argument) == words(text)
     assert read_command(f"a {text}") is None
     assert words(read_command(f"!{verb} {text}").argument) == words(text)
-    for value in (text, Command(verb, text, token="t").as_value()):
+    for value in (text, ChatCommand(verb, text, token="t").as_value()):
         assert (button := read_button(value)) is None or (button.token and button.as_value() == value)
 
 
 TARGETS = [
-    Target("mentions", texts(MENTIONS), check_mentions, MENTIONS, lambda text: read_address(text, AGENTS)),
+    Target("mentions", texts(MENTIONS), check_mentions, MENTIONS, lambda text: parse_mentions(text, AGENTS)),
     Target("commands", st.tuples(texts(COMMANDS, 8), st.sampled_from(Verb)), check_commands, COMMANDS, read_command),
 ]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sidekicks_bridge.chat.events import BOT
 from sidekicks_bridge.chat.outgoing import Button, Content
 from sidekicks_bridge.routing.commands import read_command
-from sidekicks_bridge.routing.mentions import is_agent_command, read_address
+from sidekicks_bridge.routing.mentions import is_agent_command, parse_mentions
 from sidekicks_slack import outbound
 from sidekicks_slack.markup import escape, people_in, readable
 from tests.fuzz.target import MARKDOWN, SPACES, Target, texts, words
@@ -38,7 +38,7 @@ def check_inbound(case):
     assert read(escape(typed)) == typed.replace(BOT, "").replace("\0", "").strip("\n") or "`" in typed
     assert words(read(escape(wire))) == words(wire)
     assert not people_in(escape(wire))
-    address = read_address(text := read("<@U1>", name), ["coder"])
+    address = parse_mentions(text := read("<@U1>", name), ["coder"])
     assert not (address.agents or address.bot or read_command(text) or is_agent_command(text.lstrip())), "a name"
 
 

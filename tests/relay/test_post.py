@@ -3,13 +3,13 @@ from hypothesis import strategies as st
 
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.relay.post import Draft, Post
+from sidekicks_bridge.relay.post import Post, PostDraft
 
 SECRET = "sk-ZZ0123456789"
 
 
 def new_post(draft=None):
-    return Post(draft or Draft(Thread("test", "room", "root")), Masker([SECRET]), lambda *_: None)
+    return Post(draft or PostDraft(Thread("test", "room", "root")), Masker([SECRET]), lambda *_: None)
 
 
 class Server:

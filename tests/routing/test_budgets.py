@@ -2,19 +2,19 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from sidekicks_bridge.config.budget import Budget
-from sidekicks_bridge.routing.budgets import standing
-from sidekicks_bridge.store.usage import Total
+from sidekicks_bridge.config.budget import BudgetSettings
+from sidekicks_bridge.routing.budgets import budget_statuses
+from sidekicks_bridge.store.usage import UsageTotal
 
 
 def standings(*budgets, agent="coder", now="2027-01-31T12:00Z", turns=0, costs=None, asked=None):
     def total(since, **subject):
         if asked is not None:
             asked.append((since, subject))
-        return Total(turns, costs or {})
+        return UsageTotal(turns, costs or {})
 
-    models = [Budget.model_validate({"per": "day", **budget}) for budget in budgets]
-    return standing(models, "ana", "dev", agent, datetime.fromisoformat(now).timestamp(), total)
+    models = [BudgetSettings.model_validate({"per": "day", **budget}) for budget in budgets]
+    return budget_statuses(models, "ana", "dev", agent, datetime.fromisoformat(now).timestamp(), total)
 
 
 def test_each_cap_that_applies_has_a_standing_and_is_spent_at_its_limit():

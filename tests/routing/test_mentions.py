@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidekicks_bridge.chat.events import BOT
-from sidekicks_bridge.routing.commands import Command, Verb, read_command
-from sidekicks_bridge.routing.mentions import handovers, is_agent_command, read_address
+from sidekicks_bridge.routing.commands import ChatCommand, Verb, read_command
+from sidekicks_bridge.routing.mentions import handovers, is_agent_command, parse_mentions
 
 AGENTS = {"coder", "ops", "coder-2"}
 
@@ -34,7 +34,7 @@ AGENTS = {"coder", "ops", "coder-2"}
     ],
 )
 def test_the_address_is_found_and_only_it_is_removed(text, agents, prompt):
-    address = read_address(text, AGENTS)
+    address = parse_mentions(text, AGENTS)
     assert (list(address.agents), address.prompt) == (agents, prompt)
 
 
@@ -47,13 +47,13 @@ def test_the_address_is_found_and_only_it_is_removed(text, agents, prompt):
     ],
 )
 def test_code_quotes_urls_packages_and_addresses_mention_nobody(text):
-    address = read_address(text, AGENTS)
+    address = parse_mentions(text, AGENTS)
     assert (address.agents, address.bot) == ((), False)
 
 
 @given(st.lists(st.sampled_from(["@coder", "@", "ops", BOT, "`", "```", "\n", " ", ">", ":", "://", "é"])).map("".join))
 def test_the_prompt_is_always_an_end_of_the_message(text):
-    address = read_address(text, AGENTS)
+    address = parse_mentions(text, AGENTS)
     assert text.rstrip().endswith(address.prompt)
     assert set(address.agents) <= AGENTS
 
@@ -61,10 +61,10 @@ def test_the_prompt_is_always_an_end_of_the_message(text):
 @pytest.mark.parametrize(
     ("text", "command"),
     [
-        ("!stop", Command(Verb.STOP)),
-        (" !Approve 2 ", Command(Verb.APPROVE, "2")),
-        ("!approve.", Command(Verb.APPROVE)),
-        ("!approve\u00a0!", Command(Verb.APPROVE)),
+        ("!stop", ChatCommand(Verb.STOP)),
+        (" !Approve 2 ", ChatCommand(Verb.APPROVE, "2")),
+        ("!approve.", ChatCommand(Verb.APPROVE)),
+        ("!approve\u00a0!", ChatCommand(Verb.APPROVE)),
         ("!important", None),
         ("!stopwatch", None),
         ("please !stop", None),
@@ -78,7 +78,7 @@ def test_a_command_opens_the_message_and_an_unknown_word_is_text(text, command):
     "text", ["/coder:compact now", "!Coder:compact now", "@coder /compact now", f"{BOT} /coder:compact now"]
 )
 def test_an_agents_own_command_can_be_typed_in_several_ways(text):
-    address = read_address(text, AGENTS)
+    address = parse_mentions(text, AGENTS)
     assert (address.agents, address.prompt, is_agent_command(address.prompt)) == (("coder",), "/compact now", True)
     assert not is_agent_command("/etc/hosts is wrong")
 

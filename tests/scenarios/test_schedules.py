@@ -2,7 +2,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from sidekicks_bridge.store.database import open_database
-from sidekicks_bridge.store.key_values import Facts
+from sidekicks_bridge.store.key_values import KeyValueStore
 
 
 async def test_days_of_downtime_leave_no_backlog_but_a_run_that_was_only_just_missed_takes_place(slack, new_bridge):
@@ -14,7 +14,7 @@ async def test_days_of_downtime_leave_no_backlog_but_a_run_that_was_only_just_mi
     await slack.settle()
     await bridge.stop()
     with open_database(bridge.settings.get("database") or bridge.folder / "state/state.db") as database:
-        facts = Facts(database)
+        facts = KeyValueStore(database)
         last_runs = facts.take("slack", "schedule ")
         for key in last_runs:
             facts.set("slack", f"schedule {key}", repr(time.time() - 3 * 86_400))

@@ -11,13 +11,13 @@ from pydantic import ValidationError
 
 from sidekicks_bridge import metrics
 from sidekicks_bridge.config.status import StatusSettings
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.status.auth import refuse_strangers
 from sidekicks_bridge.status.chart import lay_out
-from sidekicks_bridge.status.memory import Memory
-from sidekicks_bridge.status.snapshot import Day
-from sidekicks_bridge.status.translations import Words
-from sidekicks_bridge.supervisor.slots import Reason
+from sidekicks_bridge.status.memory import MemorySampler
+from sidekicks_bridge.status.snapshot import DailyUsage
+from sidekicks_bridge.status.translations import PageTranslator
+from sidekicks_bridge.supervisor.slots import WaitReason
 from tests.status.visitor import TOKEN
 
 
@@ -58,7 +58,7 @@ def test_on_loopback_only_a_loopback_host_is_served(listen):
 
 @given(st.lists(st.dictionaries(st.sampled_from("abcdefghi"), st.integers(1, 10**6)), min_size=1, max_size=5))
 def test_each_bar_is_as_high_as_its_days_turns_and_fits(days):
-    chart = lay_out([Day("2027-01-01", turns, {}) for turns in days])
+    chart = lay_out([DailyUsage("2027-01-01", turns, {}) for turns in days])
     assert len(chart.series) <= 6
     assert sum(series.turns for series in chart.series) == sum(sum(turns.values()) for turns in days)
     for bar, turns in zip(chart.bars, days, strict=True):
@@ -71,9 +71,9 @@ def test_figures_are_written_in_each_languages_way():
         spans = [say.span(seconds) for seconds in (0.2, 61, 3601, 90_000)]
         return [*spans, say.size(1_250_000_001), say.costs({"USD": 1234.5}), say.date("2027-08-02")]
 
-    assert written(Words("en")) == ["<1 s", "1 min 1 s", "1 h", "1 d 1 h", "1.3 GB", "1,234.50 USD", "Aug 2"]
-    assert written(Words("fr"))[3:] == ["1 j 1 h", "1,3 Go", "1\u202f234,50 USD", "2 août"]
-    assert all(Words("fr")(f"turn.{reason.name.lower()}") for reason in Reason)
+    assert written(PageTranslator("en")) == ["<1 s", "1 min 1 s", "1 h", "1 d 1 h", "1.3 GB", "1,234.50 USD", "Aug 2"]
+    assert written(PageTranslator("fr"))[3:] == ["1 j 1 h", "1,3 Go", "1\u202f234,50 USD", "2 août"]
+    assert all(PageTranslator("fr")(f"turn.{reason.name.lower()}") for reason in WaitReason)
 
 
 def test_an_agent_cannot_make_labels_of_its_own():
@@ -92,12 +92,12 @@ async def test_an_agent_that_cannot_be_measured_holds_up_nobody_and_is_asked_onc
         async def memory(self):
             self.asked += 1
             if self.size == "gone":
-                raise Explained(Say.INTERRUPTED)
+                raise UserFacingError(Phrase.INTERRUPTED)
             return self.size or await anyio.sleep_forever()
 
     processes = [Process(None), Process("gone"), Process(5)]
     async with anyio.create_task_group() as tasks:
-        memory = Memory(tasks)
+        memory = MemorySampler(tasks)
         for _ in range(2):
             await memory.refresh(processes, patience=0.01)
         assert [memory.of(process) for process in processes] == [None, None, 5]

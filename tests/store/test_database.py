@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import insert, text
 
 from sidekicks_bridge.chat.events import Deletion, Edit, Message, Thread
-from sidekicks_bridge.store.audit import Audit
+from sidekicks_bridge.store.audit import AuditLog
 from sidekicks_bridge.store.database import StateError, open_database
 from sidekicks_bridge.store.migrations import HEAD
 from sidekicks_bridge.store.read_only import read_database
@@ -149,12 +149,12 @@ def test_a_reader_sees_the_state_during_and_after_a_run_and_cannot_write(databas
     with pytest.raises(StateError, match="no state"), read_database(database):
         pass
     with open_database(database) as db, read_database(database) as reader:
-        Audit(db).add("ana", "asked")
-        assert len(list(Audit(reader).latest())) == 1
+        AuditLog(db).add("ana", "asked")
+        assert len(list(AuditLog(reader).latest())) == 1
     with read_database(database) as reader:
-        assert len(list(Audit(reader).latest())) == 1
+        assert len(list(AuditLog(reader).latest())) == 1
         with pytest.raises(StateError, match=r"read-?only"):
-            Audit(reader).add("ana", "asked")
+            AuditLog(reader).add("ana", "asked")
 
 
 def test_a_reader_explains_a_file_that_is_no_database(tmp_path):

@@ -10,8 +10,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select
 
-from sidekicks_bridge.relay.draft_store import Shelf
-from sidekicks_bridge.sessions.capabilities import Offers
+from sidekicks_bridge.relay.draft_store import DraftStore
+from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.migrations import HEAD
 from sidekicks_bridge.store.state_dir import hold_state
@@ -39,11 +39,11 @@ def test_the_state_of_each_version_opens_whole(version, database, tmp_path):
         assert store.threads.session(queued.thread, "coder").folder == "/srv/example/work"
         assert store.threads.choices(queued.thread, "coder") == {"model": "large"}
         assert [received.event.text for received in store.inbox.pending("slack")] == ["@coder not yet handled"]
-        drafts = Shelf("slack", store).load()
+        drafts = DraftStore("slack", store).load()
         assert drafts[-1].text == "long " * 7000
         assert [draft.text for draft in drafts if draft.owner == f"turn {running.id}"] == ["Half"]
         assert store.posts.origin(running.thread.room, drafts[0].message).thread == running.thread
         assert [(agent, place.kind) for agent, place in store.processes.all().values()] == [("coder", "local")]
-        assert list(Offers(store.values).of("coder").settings["model"].names) == ["small", "large"]
+        assert list(CapabilityCache(store.values).of("coder").settings["model"].names) == ["small", "large"]
         assert store.usage.total(date.min).turns == 5
         assert len(list(store.audit.latest(action="asked"))) == 6

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidekicks_bridge.supervisor.slots import Reason, Slots, Wait
+from sidekicks_bridge.supervisor.slots import QueuePosition, SlotScheduler, WaitReason
 
 AGENTS = "abcd"
 
@@ -12,7 +12,7 @@ class World:
     """Carries out plans as the supervisor does, and checks every limit after each."""
 
     def __init__(self, cap, turns=2, idle=0):
-        self.slots = Slots(cap, idle, dict.fromkeys(AGENTS, turns))
+        self.slots = SlotScheduler(cap, idle, dict.fromkeys(AGENTS, turns))
         self.cap, self.turns, self.now = cap, turns, 0
         self.alive, self.stopping, self.running, self.waiting, self.starts = set(), set(), [], {}, []
 
@@ -115,7 +115,7 @@ def test_the_longest_idle_agent_makes_way_and_no_other():
     for agent in "abca":
         world.finish(world.ask(agent))
     ticket = world.ask("d")
-    assert (world.stopping, world.waiting) == ({"b"}, {ticket: Wait(Reason.SLOT, 1)})
+    assert (world.stopping, world.waiting) == ({"b"}, {ticket: QueuePosition(WaitReason.SLOT, 1)})
 
 
 def test_turns_that_waited_together_share_one_start():

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from nio.crypto.attachments import decrypt_attachment, encrypt_attachment
 
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_matrix.demo.person import Person
 from tests.support.matrix_person import EncryptingPerson
 from tests.support.team import Said, Team
@@ -100,7 +100,7 @@ class MatrixTeam(Team):
     async def member(self, name, room=None):
         person, room = await self.person(name), room or self.room
         if (name, room) not in self._inside:
-            await persist(partial(person.client.call, "POST", "join", room, body={}))
+            await with_retries(partial(person.client.call, "POST", "join", room, body={}))
             self._inside.add((name, room))
             self.look_again()
         return person
@@ -162,7 +162,9 @@ class MatrixTeam(Team):
         )
 
     async def delete(self, message):
-        await persist(partial(self.ana.client.call, "PUT", "rooms", self.room, "redact", message, uuid4().hex, body={}))
+        await with_retries(
+            partial(self.ana.client.call, "PUT", "rooms", self.room, "redact", message, uuid4().hex, body={})
+        )
 
     async def membership(self, room, by="ana"):
         """The bot's."""

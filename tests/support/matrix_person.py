@@ -10,7 +10,7 @@ from nio.crypto import Olm
 from nio.store import SqliteMemoryStore
 from vodozemac import MegolmMessage
 
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_matrix.demo.person import Person
 
 
@@ -32,7 +32,7 @@ class EncryptingPerson(Person):
         self._sending = asyncio.Lock()
 
     async def call(self, method, *path, body=None):
-        return await persist(partial(self.client.call, method, *path, body=body))
+        return await with_retries(partial(self.client.call, method, *path, body=body))
 
     async def publish_keys(self):
         answer = await self.call("POST", "keys", "upload", body=self.olm.share_keys())
@@ -84,7 +84,7 @@ class EncryptingPerson(Person):
 
     async def _state(self, room):
         headers = {"Authorization": f"Bearer {self.client.access_token}"}
-        answer = await persist(
+        answer = await with_retries(
             partial(self.client.send, "GET", f"/_matrix/client/v3/rooms/{room}/state", None, headers)
         )
         return await answer.json()

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from sidekicks_bridge.chat.events import Attachment
-from sidekicks_bridge.runtimes.local import Local
+from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.turns.files import pass_in, pass_out
-from sidekicks_bridge.turns.prompt import Context
-from sidekicks_bridge.workspace.exchange import Exchange
+from sidekicks_bridge.turns.prompt import ThreadContext
+from sidekicks_bridge.workspace.exchange import FileExchange
 
 LARGEST = 3_932_160
 """5 MB once it is in base64."""
@@ -29,9 +29,9 @@ async def test_only_an_image_that_a_model_will_take_is_content(start, size, mime
     async def download(*_):
         return start.ljust(size)
 
-    context = Context(own=SimpleNamespace(files=(Attachment("a", "image/png", 0, ""),)))
+    context = ThreadContext(own=SimpleNamespace(files=(Attachment("a", "image/png", 0, ""),)))
     chat, client = SimpleNamespace(adapter=SimpleNamespace(download=download)), SimpleNamespace(accepts=bool)
-    passed = await pass_in(context, chat, client, Exchange(Local({}, {}), tmp_path, "ab12"))
+    passed = await pass_in(context, chat, client, FileExchange(LocalRuntime({}, {}), tmp_path, "ab12"))
     assert [block["mimeType"] for block in passed.blocks] == mimes
     assert passed.lines == [
         "a: included with this message" if mimes else f"a: saved as {tmp_path}/.sidekicks/files/ab12/inbox/a"
@@ -39,7 +39,7 @@ async def test_only_an_image_that_a_model_will_take_is_content(start, size, mime
 
 
 async def test_every_file_that_is_refused_is_reported(tmp_path):
-    exchange = Exchange(Local({}, {}), tmp_path, "ab12")
+    exchange = FileExchange(LocalRuntime({}, {}), tmp_path, "ab12")
     exchange.prepare()
     for number in range(8):
         (exchange.outbox / f"link{number}").symlink_to("nowhere")

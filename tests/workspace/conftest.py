@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from sidekicks_bridge.runtimes.local import Local
+from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.workspace.worktrees import ensure_worktree
 
 
@@ -16,7 +16,7 @@ def env(tmp_path):
 @pytest.fixture
 def runtime_with():
     """Given the agent's variables."""
-    return lambda variables: Local({}, variables)
+    return lambda variables: LocalRuntime({}, variables)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-from sidekicks_bridge.workspace.exchange import Exchange
+from sidekicks_bridge.workspace.exchange import FileExchange
 from sidekicks_bridge.workspace.worktrees import Changes, changes
 
 
@@ -11,7 +11,7 @@ async def test_a_worktree_shows_all_since_it_left_the_default_branch(repo, tree,
     commit(repo, "later-on-main")
     (tree / "app/a.txt").unlink()
     (tree / "néw").write_text("fresh\n")
-    Exchange(runtime, tree / "app", "ab12").put("attached", b"log")
+    FileExchange(runtime, tree / "app", "ab12").put("attached", b"log")
     found = await changes(runtime, tree / "app", 9999)
     assert files(found) == ["app/a.txt", "committed", "néw"]
     assert "+fresh\n" in found.patch and not found.cut

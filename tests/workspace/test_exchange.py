@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from sidekicks_bridge.workspace.errors import WorkspaceError
-from sidekicks_bridge.workspace.exchange import Exchange, Found, delete_old_files
+from sidekicks_bridge.workspace.exchange import FileExchange, OutboxFile, delete_old_files
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def cwd(tmp_path):
 
 @pytest.fixture
 def exchange(cwd, runtime):
-    exchange = Exchange(runtime, cwd, "ab12")
+    exchange = FileExchange(runtime, cwd, "ab12")
     exchange.prepare()
     return exchange
 
@@ -65,7 +65,7 @@ def test_an_attachment_is_not_written_through_a_link(exchange, secret):
 
 
 def test_nothing_shows_in_git_status(repo, git, runtime):
-    exchange = Exchange(runtime, repo / "app", "ab12")
+    exchange = FileExchange(runtime, repo / "app", "ab12")
     exchange.prepare()
     exchange.put(".gitignore", b"!*")
     (exchange.outbox / "a.txt").touch()
@@ -84,7 +84,7 @@ def test_files_are_collected_once_subfolders_too(exchange):
     (exchange.outbox / "charts").mkdir()
     (exchange.outbox / "charts/b\n.png").write_bytes(b"b")
     (exchange.outbox / "a.txt").write_bytes(b"abc")
-    assert list(exchange.collect(3)) == [Found("a.txt", b"abc", ""), Found("charts-b_.png", b"b", "")]
+    assert list(exchange.collect(3)) == [OutboxFile("a.txt", b"abc", ""), OutboxFile("charts-b_.png", b"b", "")]
     assert list(exchange.collect(3)) == []
 
 
@@ -107,7 +107,7 @@ def test_a_file_rewritten_during_its_upload_goes_with_the_next_turn(exchange):
 def test_a_large_file_is_refused_once_and_kept(exchange):
     for text in ("first", "second"):
         (exchange.outbox / "big.bin").write_text(text)
-        assert list(exchange.collect(3)) == [Found("big.bin", None, "too large")]
+        assert list(exchange.collect(3)) == [OutboxFile("big.bin", None, "too large")]
         assert list(exchange.collect(3)) == []
     assert {path.read_text() for path in exchange.outbox.with_name("refused").iterdir()} == {"first", "second"}
 
@@ -173,7 +173,7 @@ def test_a_worktree_swapped_for_a_link_leads_nowhere(cwd, secret, runtime):
     (cwd / ".sidekicks/worktrees").mkdir(parents=True)
     (cwd / ".sidekicks/worktrees/ab12").symlink_to(secret.parent)
     with pytest.raises(WorkspaceError, match="link"):
-        Exchange(runtime, cwd / ".sidekicks/worktrees/ab12", "ab12").put("a", b"")
+        FileExchange(runtime, cwd / ".sidekicks/worktrees/ab12", "ab12").put("a", b"")
 
 
 def test_tidying_removes_only_empty_folders(exchange):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sidekicks_bridge.workspace.exchange import Exchange
+from sidekicks_bridge.workspace.exchange import FileExchange
 from sidekicks_bridge.workspace.worktrees import ensure_worktree, remove_finished
 
 
@@ -17,7 +17,7 @@ async def test_a_merged_worktree_goes_with_its_branch_and_ignored_folders(repo, 
     commit(tree, ".gitignore", "build/\n")
     (tree / "build").mkdir()
     (tree / "build/a.o").touch()
-    Exchange(runtime, tree, "ab12").put("attached", b"")
+    FileExchange(runtime, tree, "ab12").put("attached", b"")
     git(repo, "merge", "sidekicks/ab12")
     git(repo, "switch", "--detach", "HEAD~")
     assert await clean_up() == ["ab12"]
@@ -76,7 +76,7 @@ async def test_a_rebase_under_way_stays(tree, git, clean_up):
 
 
 async def test_undelivered_and_refused_files_stay(tree, clean_up, runtime):
-    exchange = Exchange(runtime, tree / "app", "cd34")
+    exchange = FileExchange(runtime, tree / "app", "cd34")
     exchange.prepare()
     (exchange.outbox / "report").write_text("work")
     assert await clean_up() == []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from sidekicks_bridge.chat.demo import DemoChat, Line
+from sidekicks_bridge.chat.demo import DemoChat, DemoMessage
 from sidekicks_bridge.chat.events import MessageId, RoomId
 from sidekicks_matrix.demo.person import Person
 from sidekicks_matrix.demo.synapse import Synapse
@@ -21,9 +21,11 @@ class _Room:
     person: Person
     room: RoomId
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[DemoMessage]:
         here = (shown for shown in self.person.shown.values() if shown.room == self.room)
-        return [Line(shown.id, shown.root or shown.id, shown.sender == self.person.id, shown.text) for shown in here]
+        return [
+            DemoMessage(shown.id, shown.root or shown.id, shown.sender == self.person.id, shown.text) for shown in here
+        ]
 
     async def changed(self) -> None:
         await self.person.changed()

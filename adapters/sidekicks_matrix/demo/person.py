@@ -9,7 +9,7 @@ from uuid import uuid4
 import anyio
 
 from sidekicks_bridge.chat.events import MessageId, RoomId
-from sidekicks_bridge.chat.retry import persist
+from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_matrix.api import Client, Json
 
 _FILTER = json.dumps({"presence": {"not_types": ["*"]}, "room": {"timeline": {"limit": 100}}})
@@ -54,7 +54,7 @@ class Person:
 
     async def send(self, room: RoomId, content: Json, kind: str = "m.room.message") -> MessageId:
         put = partial(self.client.call, "PUT", "rooms", room, "send", kind, uuid4().hex, body=content)
-        return MessageId((await persist(put))["event_id"])
+        return MessageId((await with_retries(put))["event_id"])
 
     async def changed(self) -> None:
         await self._changed.wait()
@@ -63,7 +63,7 @@ class Person:
         since = None
         while True:
             query = {"since": since, "timeout": 30_000, "filter": _FILTER}
-            response = await persist(partial(self.client.call, "GET", "sync", query=query, wait=30))
+            response = await with_retries(partial(self.client.call, "GET", "sync", query=query, wait=30))
             await self.synced(response)
             for room, news in response.get("rooms", {}).get("join", {}).items():
                 timeline = news.get("timeline", {})
@@ -97,7 +97,7 @@ class Person:
         events: list[Json] = []
         while start:
             query = {"dir": "f", "from": start, "to": timeline["prev_batch"], "limit": 500}
-            page = await persist(partial(self.client.call, "GET", "rooms", room, "messages", query=query))
+            page = await with_retries(partial(self.client.call, "GET", "rooms", room, "messages", query=query))
             events += page["chunk"]
             start = page.get("end") if page["chunk"] else None
         return events

@@ -7,7 +7,7 @@ from math import inf
 from uuid import uuid4
 
 from sidekicks_bridge.chat.events import RoomId, UserId
-from sidekicks_bridge.chat.onboarding import Report, Visit
+from sidekicks_bridge.chat.onboarding import DoctorHost, DoctorReport
 from sidekicks_bridge.chat.port import Refused, Unauthorized
 from sidekicks_matrix.adapter import MatrixAdapter
 from sidekicks_matrix.api import Json, MatrixRefused
@@ -29,11 +29,11 @@ class MatrixCheckup(MatrixAdapter):
 
     _snapshot: Json
 
-    def __init__(self, settings: MatrixSettings, visit: Visit) -> None:
+    def __init__(self, settings: MatrixSettings, visit: DoctorHost) -> None:
         super().__init__(settings, visit)
         self._visit = visit
 
-    async def examine(self, report: Report, live: str | None) -> None:
+    async def examine(self, report: DoctorReport, live: str | None) -> None:
         async with self._client.client_session, AsyncExitStack() as login:
             if not await report.step("Signing in", partial(self._sign_in, report, login), _LOGIN_MEND):
                 report.note("Encryption and rooms are not tried without a login.")
@@ -50,7 +50,7 @@ class MatrixCheckup(MatrixAdapter):
             if live and (room := await report.step(f"Testing in {live}", partial(self._enter, live), mend)):
                 await LiveTest(self._client, room, self._rooms.encryption(room) is not None, report).run()
 
-    async def _sign_in(self, report: Report, login: AsyncExitStack) -> bool:
+    async def _sign_in(self, report: DoctorReport, login: AsyncExitStack) -> bool:
         client, token, password = self._client, self._settings.access_token, self._settings.password
         if token:
             try:
@@ -64,7 +64,7 @@ class MatrixCheckup(MatrixAdapter):
         report.ok(f"Signed in as {client.user_id}.")
         return True
 
-    async def _admins(self, report: Report) -> None:
+    async def _admins(self, report: DoctorReport) -> None:
         """Of the bot's own server. Only a warning, since some servers say the same of an empty profile."""
         own = self._client.user_id.partition(":")[2]
         for admin in (admin for admin in self._settings.admins if admin.partition(":")[2] == own):
@@ -74,7 +74,7 @@ class MatrixCheckup(MatrixAdapter):
                 if error.status == 404:
                     report.warn(f"The server knows no {admin}.", "Correct that id in matrix.admins.")
 
-    def _rate_limit(self, report: Report) -> None:
+    def _rate_limit(self, report: DoctorReport) -> None:
         """The server tells only its admins, and finding out would spend the budget of a running bridge."""
         rate, mend = self._visit.pace(self._budget), self._client.how_to_lift_the_limit()
         if rate == inf:
@@ -94,7 +94,7 @@ class MatrixCheckup(MatrixAdapter):
         self._rooms.learn(self._snapshot, self._client.user_id)
         return True
 
-    async def _examine_room(self, report: Report, reference: str) -> None:
+    async def _examine_room(self, report: DoctorReport, reference: str) -> None:
         room = await self._latest(reference)
         if room not in self._rooms:
             report.ok(f"The bot joins {reference} when the bridge starts: {await self._way_in(room, reference)}.")

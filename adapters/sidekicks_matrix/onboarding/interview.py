@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
-from sidekicks_bridge.chat.onboarding import Interview, Section
+from sidekicks_bridge.chat.onboarding import InitPrompter, PlatformSection
 from sidekicks_bridge.chat.port import ChatError, Refused
 from sidekicks_bridge.config.status import is_loopback
 from sidekicks_matrix.api import Client, parse
@@ -20,7 +20,7 @@ _TOKEN, _PASSWORD = "MATRIX_ACCESS_TOKEN", "MATRIX_PASSWORD"
 _LINK = "https://matrix.to/#/"
 
 
-def interview(person: Interview) -> Section:
+def interview(person: InitPrompter) -> PlatformSection:
     person.say("The bot needs an account of its own on your homeserver.")
     bot = person.ask("bot", "Its id, such as @sidekicks:example.org", partial(MatrixSettings.checked, "user"))
     domain = bot.partition(":")[2]
@@ -47,7 +47,7 @@ def interview(person: Interview) -> Section:
     else:
         key, variable, question, attempt = "accessToken", _TOKEN, "A token that no client has used", _try_token
     person.secret(variable, question, lambda secret: call(url, lambda client: attempt(client, secret)))
-    return Section(
+    return PlatformSection(
         {"homeserver": url, "user": bot, key: f"${{{variable}}}", "users": users, "admins": [admin]},
         {"users": f'Ids, or "*:{domain}" for everyone on that server. Admins are users too.'},
         room,

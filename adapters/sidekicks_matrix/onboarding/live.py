@@ -7,7 +7,7 @@ import anyio
 from nio.crypto import OutboundGroupSession
 
 from sidekicks_bridge.chat.events import MessageId, RoomId
-from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.outgoing import Content
 from sidekicks_bridge.chat.port import RateLimited
 from sidekicks_matrix import outbound
@@ -22,7 +22,7 @@ _POWER = "Give the bot a higher power level in the room."
 class LiveTest:
     """The device's keys are a running bridge's to use, so an encrypted room gets a key that nobody is given."""
 
-    def __init__(self, client: Client, room: RoomId, encrypted: bool, report: Report) -> None:
+    def __init__(self, client: Client, room: RoomId, encrypted: bool, report: DoctorReport) -> None:
         self._client = client
         self._room = room
         self._encrypted = encrypted

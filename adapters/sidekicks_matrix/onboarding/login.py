@@ -7,14 +7,14 @@ from contextlib import asynccontextmanager, suppress
 
 import anyio
 
-from sidekicks_bridge.chat.onboarding import Visit
+from sidekicks_bridge.chat.onboarding import DoctorHost
 from sidekicks_bridge.chat.port import ChatError, RateLimited
 from sidekicks_matrix.api import Client, TokenRejected
 from sidekicks_matrix.login import log_in, use_token
 
 
 @asynccontextmanager
-async def with_password(client: Client, password: str, visit: Visit | None = None) -> AsyncIterator[None]:
+async def with_password(client: Client, password: str, visit: DoctorHost | None = None) -> AsyncIterator[None]:
     """The login is the one that the bridge has, or is kept for it, or else ends with the context.
 
     Synapse allows five logins and then one in five minutes, so a new one each time could hold up the bridge's start.

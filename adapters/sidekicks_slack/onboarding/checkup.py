@@ -6,7 +6,7 @@ from itertools import chain
 import aiohttp
 
 from sidekicks_bridge.chat.events import RoomId
-from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.port import RateLimited, Refused
 from sidekicks_slack.adapter import SlackAdapter
 from sidekicks_slack.api import Api
@@ -26,7 +26,7 @@ _SCOPE_MEND = "Add scopes under OAuth & Permissions, then reinstall the app."
 class SlackCheckup(SlackAdapter):
     """The adapter without its socket, so that the live test makes the very calls that a reply makes."""
 
-    async def examine(self, report: Report, live: str | None) -> None:
+    async def examine(self, report: DoctorReport, live: str | None) -> None:
         settings = self._settings
         async with aiohttp.ClientSession() as session:
             self._api = Api(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
@@ -43,7 +43,7 @@ class SlackCheckup(SlackAdapter):
             if live and (room := await self._room(report, live, quiet=True)):
                 await try_live(self, self._api, room, report)
 
-    async def _identify(self, report: Report) -> Identity:
+    async def _identify(self, report: DoctorReport) -> Identity:
         """Lacking scopes is one failure. The rest is tried all the same."""
         me = await self._api.read("auth.test")
         if me.get("bot_id"):
@@ -52,7 +52,7 @@ class SlackCheckup(SlackAdapter):
             return Identity(me["user_id"], me["bot_id"], me["team_id"], me.get("enterprise_id"))
         return await identify(self._api)
 
-    async def _scopes(self, report: Report) -> None:
+    async def _scopes(self, report: DoctorReport) -> None:
         await identify(self._api)
         if self._api.scopes is None:
             report.note("Slack did not say which scopes the app has.")
@@ -61,14 +61,14 @@ class SlackCheckup(SlackAdapter):
         else:
             report.ok("The app has all its scopes.")
 
-    async def _app_token(self, report: Report, session: aiohttp.ClientSession, me: Identity | None) -> None:
+    async def _app_token(self, report: DoctorReport, session: aiohttp.ClientSession, me: Identity | None) -> None:
         token = self._settings.app_token.get_secret_value()
         await app.try_app_token(Api(self._settings.api_url, token, "appToken", session))
         if me:
             await app.refuse_another_app(self._api, me.bot, token)
         report.ok("The app-level token is accepted for Socket Mode.")
 
-    async def _people(self, report: Report) -> None:
+    async def _people(self, report: DoctorReport) -> None:
         async def find(user: str) -> bool:
             if (await self._api.read("users.info", user=user))["user"].get("deleted"):
                 raise Refused("That account is deactivated.")
@@ -81,12 +81,12 @@ class SlackCheckup(SlackAdapter):
         if MEMBERS in self._settings.users:
             report.note("Every full member of the workspace may use the agents.")
 
-    async def _rooms(self, report: Report) -> None:
+    async def _rooms(self, report: DoctorReport) -> None:
         references = chain.from_iterable(self._settings.rooms.values())
         if rooms := [room for reference in references if (room := await self._room(report, reference))]:
             await report.step("Reading history", partial(self._reading_limit, report, rooms[0]), _SCOPE_MEND)
 
-    async def _room(self, report: Report, reference: str, *, quiet: bool = False) -> RoomId | None:
+    async def _room(self, report: DoctorReport, reference: str, *, quiet: bool = False) -> RoomId | None:
         async def enter() -> RoomId:
             room = await self.resolve(reference)
             channel = (await self._api.read("conversations.info", channel=room))["channel"]
@@ -99,7 +99,7 @@ class SlackCheckup(SlackAdapter):
 
         return await report.step(reference, enter, "Type /invite in the channel and choose the app, or correct rooms.")
 
-    async def _reading_limit(self, report: Report, room: RoomId) -> None:
+    async def _reading_limit(self, report: DoctorReport, room: RoomId) -> None:
         """Slack lets an app that is distributed outside its Marketplace read history once a minute."""
         try:
             for _ in range(2):
@@ -110,7 +110,7 @@ class SlackCheckup(SlackAdapter):
         else:
             report.ok("The app can read history, twice in a row.")
 
-    def _configured_limits(self, report: Report) -> None:
+    def _configured_limits(self, report: DoctorReport) -> None:
         for name in ("posts_per_second", "edits_per_minute"):
             field = SlackSettings.model_fields[name]
             if getattr(self._settings, name) > field.default:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import aiohttp
 
-from sidekicks_bridge.chat.onboarding import Interview, Section
+from sidekicks_bridge.chat.onboarding import InitPrompter, PlatformSection
 from sidekicks_slack.api import Api
 from sidekicks_slack.directory import Identity, identify
 from sidekicks_slack.onboarding import app
@@ -17,7 +17,7 @@ T = TypeVar("T")
 _BOT_TOKEN, _APP_TOKEN = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"
 
 
-def interview(person: Interview) -> Section:
+def interview(person: InitPrompter) -> PlatformSection:
     if not (person.has_secret(_BOT_TOKEN) and person.has_secret(_APP_TOKEN)):
         person.say(f"Create the app with this link, and install it in your workspace:\n\n{app.creation_link()}\n")
     server = person.given("server") and person.ask("server", "The Web API", partial(SlackSettings.checked, "api_url"))
@@ -28,7 +28,7 @@ def interview(person: Interview) -> Section:
     users = person.ask("users", f"Who else may use the agents: member IDs, or {MEMBERS} for all but guests", _users, "")
     room = person.ask("room", "The Slack channel, such as #dev", _room)
     values = {"botToken": f"${{{_BOT_TOKEN}}}", "appToken": f"${{{_APP_TOKEN}}}"}
-    return Section(
+    return PlatformSection(
         {**values, **({"apiUrl": slack.url} if server else {}), "users": users, "admins": [admin]},
         {"users": f"Member IDs, or {MEMBERS} for all but guests and outsiders. Admins are users too."},
         room,
@@ -40,7 +40,7 @@ class _Slack:
     _bot_token: str
     _me: Identity
 
-    def __init__(self, person: Interview, url: str) -> None:
+    def __init__(self, person: InitPrompter, url: str) -> None:
         self.url = url
         self._person = person
 

@@ -8,7 +8,7 @@ from uuid import uuid4
 import anyio
 
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread
-from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.outgoing import Author, Button, Content
 from sidekicks_bridge.chat.port import ChatAdapter, Refused
 from sidekicks_slack.api import Api
@@ -22,7 +22,7 @@ _RULES = "Check who may post, edit and delete, in the channel's and the workspac
 _UNEXPECTED = "The bridge relies on this. Report it, with these lines."
 
 
-async def try_live(adapter: ChatAdapter, api: Api, room: RoomId, report: Report) -> None:
+async def try_live(adapter: ChatAdapter, api: Api, room: RoomId, report: DoctorReport) -> None:
     thread, key = Thread("slack", room, None), uuid4().hex
 
     async def find(message: MessageId) -> None:

@@ -8,14 +8,14 @@ from anyio.abc import TaskGroup
 from sidekicks_bridge.chat.events import MessageId, Thread, UserId
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Explained, Say
-from sidekicks_bridge.rooms.connection import Access, Chat
-from sidekicks_bridge.routing.commands import Command
+from sidekicks_bridge.language import Phrase, UserFacingError
+from sidekicks_bridge.rooms.connection import PlatformConnection, UserAccess
+from sidekicks_bridge.routing.commands import ChatCommand
 from sidekicks_bridge.turns.queue import TurnQueue
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class EventSource:
     """A message, click or reaction from one of `users`, and where it stands."""
 
     sender: UserId
@@ -23,7 +23,7 @@ class Heard:
     at: float
     """When it was sent, on the bridge's clock."""
     thread: Thread
-    access: Access
+    access: UserAccess
     channel: str | None = None
     direct: bool = False
     outside_threads: bool = False
@@ -32,10 +32,10 @@ class Heard:
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
-    command: Command
-    heard: Heard
-    chat: Chat
+class CommandContext:
+    command: ChatCommand
+    heard: EventSource
+    chat: PlatformConnection
     turns: TurnQueue
     services: Services
     tasks: TaskGroup
@@ -48,7 +48,7 @@ class Scene:
         place = (heard.sender, heard.thread.room)
         threads = {turn.row.thread for turn in self.turns if (turn.row.requester, turn.row.thread.room) == place}
         if len(threads) > 1:
-            raise Explained(Say.WHICH_THREAD)
+            raise UserFacingError(Phrase.WHICH_THREAD)
         return threads.pop() if threads else heard.thread
 
     def agent(self) -> str:
@@ -57,9 +57,11 @@ class Scene:
         named = (*self.command.agents, self.services.store.threads.state(self.target()).agent, *mine[: len(mine) == 1])
         agent = next(filter(None, named), None)
         if agent is None:
-            raise Explained(Say.WHICH_AGENT, example=code(f"@{next(iter(mine), 'agent')} !{self.command.verb}"))
+            raise UserFacingError(
+                Phrase.WHICH_AGENT, example=code(f"@{next(iter(mine), 'agent')} !{self.command.verb}")
+            )
         if agent not in mine:
-            raise Explained(Say.NOT_YOUR_AGENT, agents=code(f"@{agent}"))
+            raise UserFacingError(Phrase.NOT_YOUR_AGENT, agents=code(f"@{agent}"))
         return agent
 
     def audit(self, action: str, agent: str = "", detail: str = "") -> None:
@@ -71,7 +73,7 @@ class Scene:
         async def answer() -> None:
             try:
                 text = await work()
-            except Explained as refusal:
+            except UserFacingError as refusal:
                 text = refusal.translated(self.services.say)
             self.chat.relay.say(self.heard.thread, text)
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from sidekicks_bridge.inbound.commands import admin, control, reports
-from sidekicks_bridge.inbound.commands.context import Scene
-from sidekicks_bridge.language import Explained, Say
+from sidekicks_bridge.inbound.commands.context import CommandContext
+from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.commands import Verb
 
-Handler = Callable[[Scene], str | None]
+Handler = Callable[[CommandContext], str | None]
 
 _FOR_USERS: dict[Verb, Handler] = {
     Verb.HELP: reports.show_help,
@@ -34,8 +34,8 @@ _FOR_ADMINS: dict[Verb, Handler] = {
 }
 
 
-def carry_out(scene: Scene) -> str | None:
+def carry_out(scene: CommandContext) -> str | None:
     verb = scene.command.verb
     if verb in _FOR_ADMINS and scene.heard.access.role is not Role.ADMIN:
-        raise Explained(Say.FOR_ADMINS)
+        raise UserFacingError(Phrase.FOR_ADMINS)
     return (_FOR_USERS | _FOR_ADMINS)[verb](scene)

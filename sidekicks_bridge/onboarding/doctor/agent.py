@@ -9,12 +9,12 @@ from uuid import uuid4
 
 import anyio
 
-from sidekicks_bridge.agents.client import AgentClient, Setup
-from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.client import AgentClient, SessionSetup
+from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.agents.sdk import RequestError
-from sidekicks_bridge.agents.session import Session
+from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.settings import Category
-from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.sessions.opening import make_it_ask, set_up
 from sidekicks_bridge.supervisor.process import AgentProcess
@@ -30,7 +30,7 @@ _WATCH = "Before a team relies on it, have it run a command, and see that a requ
 
 
 class AgentTrial:
-    def __init__(self, launch: Launch, mask: Masker, report: Report) -> None:
+    def __init__(self, launch: AgentLaunch, mask: Masker, report: DoctorReport) -> None:
         self.signed_in = False
         """True only if the agent says so."""
         self._launch = launch
@@ -81,10 +81,12 @@ class AgentTrial:
                 mend = "Make it a git repository with a commit, or remove isolation."
                 await self._step(f"Worktrees in {folder}", partial(default_branch, Git(runtime, folder)), mend)
 
-    async def _open(self, client: AgentClient) -> Session:
+    async def _open(self, client: AgentClient) -> AgentSession:
         launch, settings = self._launch, self._launch.agent.settings
         instructions = "" if launch.starts_with_instructions else settings.instructions
-        session = await client.new_session(Setup(launch.agent.inner_workspace, settings.mcp_servers, instructions))
+        session = await client.new_session(
+            SessionSetup(launch.agent.inner_workspace, settings.mcp_servers, instructions)
+        )
         await set_up(session, launch)
         state = await _login_state(client)
         self.signed_in = state in ("authenticated", "not_required")
@@ -96,14 +98,14 @@ class AgentTrial:
             self._report.ok("It opens a session without asking for a login. Only a prompt shows that its key works.")
         return session
 
-    async def _choose(self, session: Session, category: Category, key: str, wanted: str) -> None:
+    async def _choose(self, session: AgentSession, category: Category, key: str, wanted: str) -> None:
         if key in self._launch.options:
             self._report.ok(f"It starts with the {key} {wanted}.")
         else:
             await session.choose(category, wanted)
             self._report.ok(f"It takes the {key} {wanted}.")
 
-    async def _make_it_ask(self, session: Session) -> None:
+    async def _make_it_ask(self, session: AgentSession) -> None:
         launch, report, mode = self._launch, self._report, self._launch.home_mode
         await make_it_ask(session, launch)
         if launch.agent.settings.bypass_permissions:

@@ -9,7 +9,7 @@ import anyio
 
 from sidekicks_bridge.chat.port import ChatError, RateLimited, Unavailable
 from sidekicks_bridge.errors import first_error
-from sidekicks_bridge.language import Explained
+from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.workspace.errors import WorkspaceError
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ class Findings:
             self.fail(f"{what}: {error}", f"Try again in {error.wait:.0f} s.")
         except Unavailable as error:
             self.fail(f"{what}: {error}", "Check the server's URL and the network, and try again.")
-        except (ChatError, Explained, WorkspaceError, OSError) as error:
+        except (ChatError, UserFacingError, WorkspaceError, OSError) as error:
             self.fail(f"{what}: {outside_chat(str(error))}", mend)
         except Exception as error:  # An answer of an unforeseen shape must not hide the other findings.
             self.fail(f"{what}: {first_error(error)!r}", mend)

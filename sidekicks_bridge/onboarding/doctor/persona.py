@@ -2,8 +2,8 @@
 
 from anyio import to_thread
 
-from sidekicks_bridge.agents.launch import Launch
-from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.agents.launch import AgentLaunch
+from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.onboarding import ollama
 from sidekicks_bridge.onboarding.personas import persona_of
@@ -11,7 +11,7 @@ from sidekicks_bridge.persona.endpoints import Endpoint, endpoints
 from sidekicks_bridge.persona.providers import OLLAMA
 
 
-async def examine_persona(launch: Launch, report: Report) -> list[str]:
+async def examine_persona(launch: AgentLaunch, report: DoctorReport) -> list[str]:
     """Gives the variables that it needs. An agent that is no persona has none."""
     try:
         if not (found := persona_of(launch.agent)):

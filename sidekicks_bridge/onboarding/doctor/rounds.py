@@ -8,11 +8,11 @@ from pkgutil import resolve_name
 import anyio
 import structlog
 
-from sidekicks_bridge.agents.launch import Launch
+from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.agents.warnings import agent_warnings
-from sidekicks_bridge.chat.onboarding import Checkup
-from sidekicks_bridge.config.resolved import Agent, Config
-from sidekicks_bridge.language import Explained
+from sidekicks_bridge.chat.onboarding import PlatformCheck
+from sidekicks_bridge.config.resolved import AgentConfig, Config
+from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.onboarding import advice
 from sidekicks_bridge.onboarding.doctor.agent import AgentTrial
@@ -74,12 +74,12 @@ class _Doctor:
         if not platform.checkup:
             report.note("Its adapter brings nothing to try.")
             return
-        checkup: Checkup = resolve_name(platform.checkup)(settings, StateVisit(name, self._config, self.mask))
+        checkup: PlatformCheck = resolve_name(platform.checkup)(settings, StateVisit(name, self._config, self.mask))
         await checkup.examine(report, self._live.get(name))
 
-    async def agent(self, agent: Agent, report: Findings) -> None:
+    async def agent(self, agent: AgentConfig, report: Findings) -> None:
         # The command may stop a container or unload a model that the bridge's own process of this agent is using.
-        launch = Launch(replace(agent, after_stop=()) if agent.name in self._running else agent, self._config)
+        launch = AgentLaunch(replace(agent, after_stop=()) if agent.name in self._running else agent, self._config)
         for secret in launch.secrets():
             self.mask.add(secret)
         warnings = [outside_chat(text) for name, text in self._warnings if name == agent.name]
@@ -95,10 +95,10 @@ class _Doctor:
         Variables(launch, self._config, report).examine(of_persona, signed_in=trial.signed_in)
 
 
-def _is_safe(launch: Launch) -> bool:
+def _is_safe(launch: AgentLaunch) -> bool:
     try:
         launch.refuse_if_unsafe()
-    except Explained:
+    except UserFacingError:
         return False
     return True
 

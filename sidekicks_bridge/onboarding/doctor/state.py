@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from sidekicks_bridge.chat.events import Event, MessageId, RoomId, UserId
-from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.outgoing import Budget
 from sidekicks_bridge.config.paths import exists
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.relay.pacers import Pacers
+from sidekicks_bridge.relay.pacers import PacerRegistry
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.errors import NoState, StateError
 from sidekicks_bridge.store.read_only import read_database
@@ -49,7 +49,7 @@ class StateVisit:
 
     def pace(self, budget: Budget) -> float:
         with suppress(StateError), read_database(self._config.database) as db:
-            return Pacers(self._name, Store(db).values).of([budget]).pacers[budget].rate
+            return PacerRegistry(self._name, Store(db).values).of([budget]).pacers[budget].rate
         return budget.per_second
 
     def hide(self, secret: str) -> None:
@@ -65,7 +65,7 @@ class StateVisit:
         return False
 
 
-def examine_state(config: Config, report: Report) -> None:
+def examine_state(config: Config, report: DoctorReport) -> None:
     folder = _nearest(config.state_dir)
     if not os.access(folder, os.W_OK | os.X_OK):
         report.fail(f"This account cannot write in {folder}.", "Use the bridge's account, or set another stateDir.")

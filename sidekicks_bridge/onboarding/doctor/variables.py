@@ -1,13 +1,13 @@
 """Names the variables that an agent probably needs, and is not given."""
 
 from sidekicks_bridge.agents.catalog import by_command, known_agents
-from sidekicks_bridge.agents.launch import Launch
-from sidekicks_bridge.chat.onboarding import Report
+from sidekicks_bridge.agents.launch import AgentLaunch
+from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.config.resolved import Config
 
 
 class Variables:
-    def __init__(self, launch: Launch, config: Config, report: Report) -> None:
+    def __init__(self, launch: AgentLaunch, config: Config, report: DoctorReport) -> None:
         self._launch = launch
         self._config = config
         self._report = report

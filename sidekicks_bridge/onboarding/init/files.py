@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from sidekicks_bridge.chat.onboarding import Section
+from sidekicks_bridge.chat.onboarding import PlatformSection
 from sidekicks_bridge.config.problems import Key
 from sidekicks_bridge.onboarding.init.places import Private
 from sidekicks_bridge.onboarding.init.team import Team
@@ -25,7 +25,9 @@ def sidekicks_text(team: Team, folder: Path, schema: Path) -> str:
     return _text({"version": 1, "agents": agents, "channels": [channel]}, comments, schema)
 
 
-def bridge_text(team: Team, sidekicks: str, private: Private, platform: str, section: Section, schema: Path) -> str:
+def bridge_text(
+    team: Team, sidekicks: str, private: Private, platform: str, section: PlatformSection, schema: Path
+) -> str:
     rooms = {"rooms": {team.channel: section.room}} if team.channel else {}
     values = {
         "version": 1,

@@ -5,7 +5,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from sidekicks_bridge.agents.detection import Installed, installed
+from sidekicks_bridge.agents.detection import InstalledAgent, installed
 from sidekicks_bridge.onboarding import personas
 from sidekicks_bridge.onboarding.init.assistant import Models, ask_for_assistant, find_models
 from sidekicks_bridge.onboarding.init.team import Member
@@ -41,7 +41,7 @@ def pick(person: Terminal) -> list[Member]:
     return [ask_for_assistant(models, person) if name == ASSISTANT else _member(found[name]) for name in names]
 
 
-def _obstacle(agent: Installed) -> str:
+def _obstacle(agent: InstalledAgent) -> str:
     known = agent.known
     if not known.launch:
         return f"{known.title} has no known ACP mode."
@@ -50,7 +50,7 @@ def _obstacle(agent: Installed) -> str:
     return f"{known.title} never asks before it acts, so it has to be added by hand." if known.never_asks else ""
 
 
-def _standing(agent: Installed) -> str:
+def _standing(agent: InstalledAgent) -> str:
     return f"{agent.known.title}, {'which asks' if agent.known.asks == 'yes' else 'not known to ask'} before it acts"
 
 
@@ -67,7 +67,7 @@ def _accept(obstacles: dict[str, str], answer: str) -> list[str]:
     return names
 
 
-def _member(agent: Installed) -> Member:
+def _member(agent: InstalledAgent) -> Member:
     """With the command's whole path, since a service has another PATH."""
     known, command = agent.known, Path(shutil.which(agent.command) or agent.command).absolute()
     definition = {"name": known.id, "title": known.title, "icon": known.icon, "command": str(command)}

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 
 import platformdirs
 
-from sidekicks_bridge.chat.onboarding import Section
+from sidekicks_bridge.chat.onboarding import PlatformSection
 from sidekicks_bridge.config.load import APP, load
 from sidekicks_bridge.config.paths import exists, locate, real
 from sidekicks_bridge.config.platforms import installed_platforms
@@ -66,7 +66,7 @@ def _new_team(folder: Path, person: Terminal) -> Team:
     return Team(members, person.given("channel") or "dev")
 
 
-def _interview(person: Terminal) -> tuple[str, Section]:
+def _interview(person: Terminal) -> tuple[str, PlatformSection]:
     interviews = {entry.name: target for entry in installed_platforms() if (target := entry.load().interview)}
     platform = person.ask("platform", f"The chat platform, {' or '.join(interviews)}", partial(one_of, interviews))
     return platform, resolve_name(interviews[platform])(person)
@@ -81,7 +81,7 @@ def _write_schemas(changes: Changes) -> Path:
     return folder
 
 
-def _next_steps(bridge: Path, team: Team, section: Section) -> str:
+def _next_steps(bridge: Path, team: Team, section: PlatformSection) -> str:
     option = "" if bridge == Path.cwd() / "bridge.yaml" else f" -c {shlex.quote(str(bridge))}"
     steps = [section.invitation, f"sidekicks-bridge doctor{option}", f"sidekicks-bridge run{option}"]
     if team.channel is None:

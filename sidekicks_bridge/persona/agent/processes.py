@@ -12,7 +12,7 @@ from uuid import uuid4
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
-from sidekicks_bridge.runtimes.process_tree import LocalTree
+from sidekicks_bridge.runtimes.process_tree import LocalProcessTree
 
 FAMILY = "SIDEKICKS_COMMAND"
 _KEPT = 500_000
@@ -56,7 +56,7 @@ async def run(
 async def end_family(marker: str, root: int | None = None) -> None:
     """All that was started with this value of `FAMILY`, also when the caller is cancelled."""
     with anyio.CancelScope(shield=True):
-        await LocalTree(marker, root, variable=FAMILY).end()
+        await LocalProcessTree(marker, root, variable=FAMILY).end()
 
 
 def interpreter(runtime: str, env: Mapping[str, str]) -> str:

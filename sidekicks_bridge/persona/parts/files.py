@@ -11,10 +11,10 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from sidekicks_bridge.config.document import Document
-from sidekicks_bridge.config.model import Model
+from sidekicks_bridge.config.document import ConfigDocument
+from sidekicks_bridge.config.model import ConfigModel
 from sidekicks_bridge.config.paths import real
-from sidekicks_bridge.config.problems import ConfigError, Fault, Key, spell
+from sidekicks_bridge.config.problems import ConfigError, ConfigProblem, Key, spell
 from sidekicks_bridge.config.syntax import syntax_fault
 from sidekicks_bridge.config.text import read_text
 from sidekicks_bridge.config.validate import validate
@@ -30,7 +30,7 @@ _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.M
 _BARE_DESCRIPTION = re.compile(r"^description: +(?=\w)(?=.*: )(.*)$(?!\n )", re.MULTILINE)
 
 
-class Shape(Model):
+class Shape(ConfigModel):
     """These formats grow, so an unknown key is kept, to be reported. A key that is null counts as absent."""
 
     model_config = ConfigDict(alias_generator=None, extra="allow", coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -48,14 +48,14 @@ S = TypeVar("S", bound=Shape)
 
 
 def shaped(shape: type[S], data: Table, path: Path) -> S:
-    value, faults = validate(shape, Document(path, data, {(): 0}))
+    value, faults = validate(shape, ConfigDocument(path, data, {(): 0}))
     if value is None:
         raise ConfigError(faults)
     return value
 
 
 def refuse(path: Path, key: Key, text: str) -> NoReturn:
-    raise ConfigError([Fault(path, None, key, text)])
+    raise ConfigError([ConfigProblem(path, None, key, text)])
 
 
 def read_lines(path: Path) -> str:

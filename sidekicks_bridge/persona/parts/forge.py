@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, Field
 
 from sidekicks_bridge.config.paths import exists, is_folder
-from sidekicks_bridge.config.problems import ConfigError, Fault
+from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 from sidekicks_bridge.config.text import MAX_BYTES
 from sidekicks_bridge.persona.parts.files import (
     Count,
@@ -73,7 +73,7 @@ class Forge:
     commands: dict[str, Command] = field(default_factory=dict)
     templates: dict[str, str] = field(default_factory=dict)
     """By file name, with and without its suffix."""
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[ConfigProblem] = field(default_factory=list)
     """Of command and template files, which leave the rest usable."""
 
     def expand(self, text: str) -> str:

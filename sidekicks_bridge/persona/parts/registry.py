@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
-from sidekicks_bridge.config.problems import ConfigError, Fault
+from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 from sidekicks_bridge.persona.parts.files import Shape, read_table, shaped, visible
 from sidekicks_bridge.persona.parts.integration import Integration, read_integration
 from sidekicks_bridge.persona.parts.plugin import Plugin, read_plugin
@@ -27,7 +27,7 @@ class Shelf(Generic[T]):
     paths: dict[str, Path]
     read: Callable[[Path], T]
     name_of: Callable[[T], str]
-    broken: dict[str, tuple[Fault, ...]] = field(default_factory=dict)
+    broken: dict[str, tuple[ConfigProblem, ...]] = field(default_factory=dict)
     _read: dict[str, T] = field(default_factory=dict)
 
     def get(self, name: str) -> T | None:
@@ -44,7 +44,7 @@ class Shelf(Generic[T]):
     def all(self) -> list[T]:
         return [part for name in self.paths if (part := self.get(name)) is not None]
 
-    def faults(self, names: Iterable[str]) -> list[Fault]:
+    def faults(self, names: Iterable[str]) -> list[ConfigProblem]:
         return [fault for name in names if self.get(name) is None for fault in self.broken.get(name, ())]
 
 
@@ -95,7 +95,7 @@ class Registry:
         """The agents that a hand's role can be based on."""
         return self._by_folder(*(f"{folder}/*/agent.toml" for folder in reversed(AGENT_FOLDERS)))
 
-    def faults(self) -> list[Fault]:
+    def faults(self) -> list[ConfigProblem]:
         shelves = (self.providers, self.integrations, self.skills, self.plugins, self._aliases)
         return [fault for shelf in shelves for fault in shelf.faults(shelf.paths)]
 

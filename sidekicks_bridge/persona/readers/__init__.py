@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sidekicks_bridge.config.paths import exists, is_folder, locate
-from sidekicks_bridge.config.problems import ConfigError, Fault
+from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 from sidekicks_bridge.persona.definition import Persona
 from sidekicks_bridge.persona.parts.files import read_table, refuse, visible
 from sidekicks_bridge.persona.parts.forge import NAMES, read_forge, workflow_in
@@ -24,7 +24,7 @@ _NOTHING = "holds no persona. Give agent.json, agent.toml, HAND.toml or forge.ya
 @dataclass(slots=True)
 class Found:
     personas: list[Persona] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[ConfigProblem] = field(default_factory=list)
     """A broken file does not hide the good ones beside it."""
     whole: Registry | None = None
     """Set when the path is a registry, and not one persona."""
@@ -33,7 +33,7 @@ class Found:
 def find(path: Path, registry: Path | None = None) -> Found:
     """`path` is a persona's file or folder, a registry, or `assistant`. Its registry is the one that it lies in."""
     if registry and not is_folder(registry):
-        return Found(faults=[Fault(registry, None, (), "is not a folder. Give the registry's top folder")])
+        return Found(faults=[ConfigProblem(registry, None, (), "is not a folder. Give the registry's top folder")])
     place, registry = locate(path, Path.cwd()), registry and locate(registry, Path.cwd())
     files, whole = _files(place)
     if path == Path(NAME) and not (files and is_folder(place)):
@@ -48,7 +48,7 @@ def find(path: Path, registry: Path | None = None) -> Found:
     if whole:
         found.faults += parts.faults()
     if not files and not (registry is None and parts.glob("providers", "integrations", "mcp", "skills", "plugins")):
-        found.faults.append(Fault(place, None, (), _NOTHING))
+        found.faults.append(ConfigProblem(place, None, (), _NOTHING))
     found.faults = list(dict.fromkeys(found.faults))
     return found
 

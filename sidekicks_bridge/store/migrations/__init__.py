@@ -4,13 +4,13 @@ from pathlib import Path
 
 from sqlalchemy import inspect
 
-from sidekicks_bridge.store.backend import Backend
+from sidekicks_bridge.store.backend import DatabaseBackend
 from sidekicks_bridge.store.errors import StateError
 
 HEAD = "0001"
 
 
-def version_of(backend: Backend) -> str:
+def version_of(backend: DatabaseBackend) -> str:
     """Empty if there is no state yet. State that is newer than this code is refused."""
     if not inspect(backend.connection).has_table("alembic_version"):
         return ""
@@ -20,7 +20,7 @@ def version_of(backend: Backend) -> str:
     return version
 
 
-def migrate(backend: Backend) -> None:
+def migrate(backend: DatabaseBackend) -> None:
     """Bring the state up to date, all or nothing: after a failure, closing the connection undoes what was begun."""
     if (version := version_of(backend)) == HEAD:
         return

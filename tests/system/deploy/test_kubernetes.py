@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from sidekicks_bridge.runtimes.exec_commands import door
+from sidekicks_bridge.runtimes.exec_commands import exec_command
 from tests.support.postgres import free_port
 from tests.system.deploy.test_files import configuration
 from tests.system.deploy.tools import attempt, find, run
@@ -85,7 +85,7 @@ def test_the_server_takes_the_manifests_and_lets_the_bridge_enter_only_its_agent
             name == "bridge-0"
         )
 
-    words = door(configuration(deploy, "kubernetes", monkeypatch).agents["coder"].place, None)[1:]
+    words = exec_command(configuration(deploy, "kubernetes", monkeypatch).agents["coder"].place, None)[1:]
     assert "does not have a host assigned" in attempt(cluster, "kubectl", "--as", BRIDGE, *words).stderr
     for asked in (
         "create pods/postgres-0 --subresource=exec",

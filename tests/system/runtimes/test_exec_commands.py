@@ -9,16 +9,16 @@ from uuid import uuid4
 import anyio
 import pytest
 
-from sidekicks_bridge.config.location import Place
+from sidekicks_bridge.config.location import AgentLocation
 from sidekicks_bridge.runtimes import shell
-from sidekicks_bridge.runtimes.run import Limits, run
-from sidekicks_bridge.runtimes.runtime import Unreachable
-from sidekicks_bridge.runtimes.shell_runtime import Inner
-from sidekicks_bridge.workspace.exchange import Exchange
+from sidekicks_bridge.runtimes.run import CommandLimits, run
+from sidekicks_bridge.runtimes.runtime import RuntimeUnreachable
+from sidekicks_bridge.runtimes.shell_runtime import ShellRuntime
+from sidekicks_bridge.workspace.exchange import FileExchange
 from tests.system.runtimes.places import need, write_program
 from tests.system.runtimes.test_runtimes import as_root, running
 
-LIMITS = Limits(10**7, 30)
+LIMITS = CommandLimits(10**7, 30)
 AS_DAEMON = """
 import os, sys, anyio
 from pathlib import Path
@@ -47,7 +47,9 @@ def through(tmp_path, cleanup):
 
     def make(script):
         write_program(tmp_path / "tool", f"{script}; exit 0")
-        runtime = Inner(Place("container", "box", as_written=(str(tmp_path / "tool"),)), {"PATH": os.defpath}, {})
+        runtime = ShellRuntime(
+            AgentLocation("container", "box", as_written=(str(tmp_path / "tool"),)), {"PATH": os.defpath}, {}
+        )
         cleanup.callback(runtime.close)
         return runtime
 
@@ -56,13 +58,13 @@ def through(tmp_path, cleanup):
 
 async def test_a_stream_that_is_cut_is_no_success(through, tmp_path):
     runtime = through('"$@" | dd bs=1 count=300000 2>/dev/null')
-    exchange = Exchange(runtime, tmp_path, "ab12")
+    exchange = FileExchange(runtime, tmp_path, "ab12")
     exchange.prepare()
     (exchange.outbox / "large").write_bytes(b"x" * 400_000)
-    with pytest.raises(Unreachable):
+    with pytest.raises(RuntimeUnreachable):
         list(exchange.collect(10**6))
     assert (exchange.outbox / "large").exists()
-    with pytest.raises(Unreachable):
+    with pytest.raises(RuntimeUnreachable):
         await run(runtime, ["cat", "large"], exchange.outbox, {}, LIMITS)
     assert (await run(runtime, ["sh", "-c", "printf a; exit 3"], tmp_path, {}, LIMITS)).status == 3
 
@@ -71,7 +73,7 @@ async def test_a_name_that_leads_to_several_machines_is_refused(through, tmp_pat
     write_program(tmp_path / "bin/uname", "echo pod-$POD")
     runtime = through(f'PATH={tmp_path}/bin:$PATH POD=$$ "$@"')
     runtime.check(tmp_path, "sh")
-    with pytest.raises(Unreachable, match="more than one machine"):
+    with pytest.raises(RuntimeUnreachable, match="more than one machine"):
         await run(runtime, ["true"], tmp_path, {}, LIMITS)
 
 
@@ -79,14 +81,14 @@ async def test_a_place_that_hangs_is_not_waited_for_twice(through, tmp_path, mon
     monkeypatch.setattr(shell, "_ENTRY_LIMIT", 0.2)
     runtime = through(f"echo >> {tmp_path}/entered; cat >/dev/null")
     for _ in range(3):
-        with pytest.raises(Unreachable, match="no answer"):
+        with pytest.raises(RuntimeUnreachable, match="no answer"):
             await runtime.tree("m").look()
     assert (tmp_path / "entered").read_text() == "\n"
 
 
 async def test_a_look_that_fails_inside_is_the_places_fault(through, tmp_path):
     write_program(tmp_path / "bin/grep", "kill -9 $PPID")
-    with pytest.raises(Unreachable, match="cannot be listed"):
+    with pytest.raises(RuntimeUnreachable, match="cannot be listed"):
         await through(f'PATH={tmp_path}/bin:$PATH "$@"').tree("m").look()
 
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from sidekicks_bridge.config.location import Place
-from sidekicks_bridge.runtimes.shell_runtime import Inner
+from sidekicks_bridge.config.location import AgentLocation
+from sidekicks_bridge.runtimes.shell_runtime import ShellRuntime
 from tests.system.runtimes.places import need
 from tests.workspace.conftest import *
 from tests.workspace.test_diff import *
@@ -32,8 +32,8 @@ def tools(request, tmp_path_factory):
 @pytest.fixture
 def runtime_with(tools, cleanup):
     def make(variables):
-        place = Place("container", "here", as_written=("/usr/bin/env", "-i", f"PATH={tools}"))
-        runtime = Inner(place, {}, variables)
+        place = AgentLocation("container", "here", as_written=("/usr/bin/env", "-i", f"PATH={tools}"))
+        runtime = ShellRuntime(place, {}, variables)
         cleanup.callback(runtime.close)
         return runtime
 
