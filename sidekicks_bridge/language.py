@@ -162,6 +162,13 @@ class Phrase(Enum):
         "⚠️ Non exécuté : {product} ne demande jamais avant d’agir. L’opérateur peut l’autoriser avec "
         "`bypassPermissions: true` pour cet agent dans `bridge.yaml`.",
     )
+    UNTRIED_VERSION = (
+        "⚠️ Not run: {product} {version} has not been tried with the bridge, so it may act without asking. The operator "
+        "can install version {tried}, or allow this one with `bypassPermissions: true` in `bridge.yaml`.",
+        "⚠️ Non exécuté : {product} {version} n’a pas été essayé avec la passerelle et pourrait agir sans demander. "
+        "L’opérateur peut installer la version {tried}, ou autoriser celle-ci avec `bypassPermissions: true` dans "
+        "`bridge.yaml`.",
+    )
     NO_ASKING_MODE = (
         "⚠️ Not run: the agent could not be put in mode {mode}, in which it asks before it acts.",
         "⚠️ Non exécuté : l’agent n’a pas pu passer en mode {mode}, où il demande avant d’agir.",

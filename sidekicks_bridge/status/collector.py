@@ -27,7 +27,7 @@ from sidekicks_bridge.status.snapshot import (
 from sidekicks_bridge.store.history import EndedTurn, TurnHistory
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.turns.queue import TurnQueue
-from sidekicks_bridge.turns.turn import TurnStatus as OpenTurn
+from sidekicks_bridge.turns.turn import Turn as OpenTurn
 
 _DAYS, _RECENT, _LISTED = 30, 15, 50
 

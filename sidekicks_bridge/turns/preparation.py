@@ -12,7 +12,8 @@ from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.rooms.connection import PlatformConnection
 from sidekicks_bridge.routing.mentions import is_agent_command
-from sidekicks_bridge.sessions.opening import apply_settings, open_session
+from sidekicks_bridge.sessions.modes import apply_settings
+from sidekicks_bridge.sessions.opening import open_session
 from sidekicks_bridge.store.threads import StoredSession
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.supervisor.supervisor import AgentLease
@@ -45,7 +46,7 @@ async def prepare(
     opened = await open_session(turn, lease, SessionSetup(cwd, settings.mcp_servers, instructions, scope), services)
     session, stored = opened.session, opened.stored
     services.supervisor.hold(lease, session.id)
-    await apply_settings(turn, session, launch, services)
+    await apply_settings(session, launch, services.store.threads.choices(turn.thread, turn.agent))
     notes = [UserFacingError(Phrase.SESSION_LOST)] if opened.replaces_lost else []
     exchange, outbox = FileExchange(runtime, cwd, key_of(turn.thread, turn.agent)), None
     with suppress(WorkspaceError):  # In a folder that cannot be written to, there is no outbox.

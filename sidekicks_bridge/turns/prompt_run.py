@@ -13,7 +13,7 @@ from sidekicks_bridge.chat.markdown import code, shorten
 from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Phrase, UserFacingError, duration
 from sidekicks_bridge.relay.reply import ReplyBuilder
-from sidekicks_bridge.sessions.opening import keep_asking
+from sidekicks_bridge.sessions.modes import keep_asking
 from sidekicks_bridge.store.turns import TurnState
 from sidekicks_bridge.supervisor.supervisor import AgentLease
 from sidekicks_bridge.turns.access import TurnAccess

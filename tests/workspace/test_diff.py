@@ -1,5 +1,6 @@
+from sidekicks_bridge.workspace.diff import CheckoutDiff
 from sidekicks_bridge.workspace.exchange import FileExchange
-from sidekicks_bridge.workspace.worktrees import Changes, changes
+from sidekicks_bridge.workspace.worktrees import changes
 
 
 def files(found):
@@ -18,7 +19,7 @@ async def test_a_worktree_shows_all_since_it_left_the_default_branch(repo, tree,
 
 
 async def test_a_checkout_shows_what_is_uncommitted_in_the_workspace(repo, tree, git, runtime, env):
-    assert await changes(runtime, repo, 9999) == Changes("", "", False)
+    assert await changes(runtime, repo, 9999) == CheckoutDiff("", "", False)
     for name in ("app/a.txt", "app/staged", "app/new", "secrets.env"):
         (repo / name).write_text("two\n")
     git(repo, "add", "app/staged")

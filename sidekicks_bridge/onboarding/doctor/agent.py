@@ -16,7 +16,7 @@ from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.settings import Category
 from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.sessions.opening import make_it_ask, set_up
+from sidekicks_bridge.sessions.modes import make_it_ask, set_up
 from sidekicks_bridge.supervisor.process import AgentProcess
 from sidekicks_bridge.workspace.branches import default_branch
 from sidekicks_bridge.workspace.git import Git
