@@ -68,6 +68,9 @@ class MatrixAdapter:
             await identity.replace(self._client, device, password.get_secret_value if password else ask_password)
         return f"{device.user_id} has a new signing identity, and its device {device.device_id} is signed by it."
 
+    def preview(self, event: Event) -> Event:
+        return event
+
     async def complete(self, event: Event) -> Event:
         return event
 
@@ -83,7 +86,13 @@ class MatrixAdapter:
         return f"https://matrix.to/#/{path}?via={quote(self._client.user_id.partition(':')[2], safe='')}"
 
     async def groups(self, user: UserId) -> frozenset[str]:
+        return self.possible_groups(user)
+
+    def possible_groups(self, user: UserId) -> frozenset[str]:
         return frozenset({"*:" + user.partition(":")[2]})
+
+    async def is_public(self, room: RoomId) -> bool:
+        return self._rooms.is_public(room)
 
     async def is_member(self, room: RoomId, user: UserId) -> bool:
         return self._rooms.has_joined(room, user)

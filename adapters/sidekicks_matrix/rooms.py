@@ -83,6 +83,9 @@ class Rooms:
         known = self._joined.get(room)
         return known is not None and user in known.users and user not in known.invited_users
 
+    def is_public(self, room: RoomId) -> bool:
+        return room in self._joined and self._joined[room].join_rule == "public"
+
     def size(self, room: RoomId) -> int:
         """With those who are invited."""
         return len(self._joined[room].users) if room in self._joined else 0
@@ -113,6 +116,8 @@ class Rooms:
                     known.add_member(user, name if isinstance(name, str) else None, None, membership == "invite")
             case "m.room.history_visibility", "", {"history_visibility": visibility}:
                 known.history_visibility = visibility
+            case "m.room.join_rules", "", dict(content):
+                known.join_rule = content.get("join_rule")
             case "m.room.encryption", "", dict(content):
                 before = self.encryption(room)
                 since = min(at, before.since) if before else at

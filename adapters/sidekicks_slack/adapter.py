@@ -31,7 +31,7 @@ from sidekicks_slack.catch_up import CatchUp
 from sidekicks_slack.directory import Directory, identify
 from sidekicks_slack.downloads import Downloads
 from sidekicks_slack.inbound import Reader
-from sidekicks_slack.markup import readable
+from sidekicks_slack.markup import readable, unnamed_in
 from sidekicks_slack.settings import MEMBERS, SlackSettings
 from sidekicks_slack.socket import Socket
 from sidekicks_slack.transfer import Transfer
@@ -48,6 +48,10 @@ def _tag(key: str) -> Json:
 def _tier(method: str, per_minute: float, burst: int) -> Budget:
     """Slack counts over a minute, so the burst comes out of the rate."""
     return Budget(method, (per_minute - burst - 0.1) / 60, burst, firm=True)
+
+
+def _lacks_name(event: Message | Click | Reaction) -> bool:
+    return event.sender_name in ("", event.sender)
 
 
 class SlackAdapter:
@@ -81,8 +85,9 @@ class SlackAdapter:
             self._socket = Socket(
                 Api(settings.api_url, settings.app_token.get_secret_value(), "appToken", session),
                 session,
-                Listener(self._api, self._reader, self._catch_up.receive),
+                Listener(self._api, self._reader, self._directory, self._catch_up.receive),
             )
+            await self._directory.load_groups()
             await self._catch_up.note_first_start()
             await self._socket.open()
             try:
@@ -93,21 +98,27 @@ class SlackAdapter:
     async def listen(self) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._socket.run, self._catch_up.run)
+            tasks.start_soon(self._directory.keep_groups_loaded)
             raise await self._api.revoked()
 
-    async def complete(self, event: Event) -> Event:
-        names = self._directory
+    def preview(self, event: Event) -> Event:
+        name_of = self._directory.cached_name
         if isinstance(event, Message | Edit):
-            bot = self._reader.me.user
-            text = await readable(
-                event.text, bot, user=names.name_of, channel=names.channel_name, group=names.handle_of
-            )
-            event = replace(event, text=text)
+            event = replace(event, text=readable(event.text, self._reader.me.user, name_of))
+        if isinstance(event, Message | Click | Reaction) and _lacks_name(event):
+            event = replace(event, sender_name=name_of(f"@{event.sender}") or event.sender)
+        return event
+
+    async def complete(self, event: Event) -> Event:
+        unnamed = []
+        if isinstance(event, Message | Click | Reaction) and _lacks_name(event):
+            unnamed.append(f"@{event.sender}")
+        if isinstance(event, Message | Edit):
+            unnamed += unnamed_in(event.text, self._reader.me.user)
+        await self._directory.load_names(unnamed)
         if isinstance(event, Message):
             event = replace(event, files=tuple([await self._downloads.describe(file) for file in event.files]))
-        if isinstance(event, Message | Click | Reaction) and not event.sender_name:
-            event = replace(event, sender_name=await names.name_of(event.sender))
-        return event
+        return self.preview(event)
 
     async def resolve(self, reference: str) -> RoomId:
         return await self._directory.resolve(reference)
@@ -122,9 +133,14 @@ class SlackAdapter:
         return f"{room}/p{thread.root.replace('.', '')}?thread_ts={thread.root}&cid={thread.room}"
 
     async def groups(self, user: UserId) -> frozenset[str]:
-        return frozenset(
-            {MEMBERS} if user.startswith(("U", "W")) and await self._directory.is_full_member(user) else ()
-        )
+        possible = self.possible_groups(user)
+        return possible if possible and await self._directory.is_full_member(user) else frozenset()
+
+    def possible_groups(self, user: UserId) -> frozenset[str]:
+        return frozenset({MEMBERS} if user.startswith(("U", "W")) else ())
+
+    async def is_public(self, room: RoomId) -> bool:
+        return await self._directory.is_public(room)
 
     async def is_member(self, room: RoomId, user: UserId) -> bool:
         return await self._directory.is_in(room, user)

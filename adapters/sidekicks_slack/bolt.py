@@ -9,15 +9,19 @@ from slack_bolt.authorization import AuthorizeResult
 
 from sidekicks_bridge.chat.events import Event
 from sidekicks_slack.api import Api, Json
+from sidekicks_slack.directory import Directory
 from sidekicks_slack.inbound import Reader
 
 log = structlog.get_logger()
 
 
 class Listener:
-    def __init__(self, api: Api, reader: Reader, receive: Callable[[Event], Awaitable[None]]) -> None:
+    def __init__(
+        self, api: Api, reader: Reader, directory: Directory, receive: Callable[[Event], Awaitable[None]]
+    ) -> None:
         self._api = api
         self._reader = reader
+        self._directory = directory
         self._receive = receive
         self._failure: Exception | None = None
 
@@ -43,6 +47,7 @@ class Listener:
             raise self._failure
 
     async def _on_event(self, event: Json) -> None:
+        self._directory.note_channel_type(event)
         await self._commit(self._reader.event(event, self._api.now()))
 
     async def _on_click(self, body: Json, ack: AsyncAck) -> None:

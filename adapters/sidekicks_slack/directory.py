@@ -1,24 +1,23 @@
-"""Who and what the ids of a workspace stand for. Answers are kept briefly, so that lost access soon ends."""
+"""Looks up who and what the ids of a workspace stand for."""
 
-import time
-from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-import structlog
-from cachetools import LRUCache
+import anyio
 
 from sidekicks_bridge.chat.events import RoomId, UserId
-from sidekicks_bridge.chat.port import Refused
+from sidekicks_bridge.chat.port import RateLimited, Refused, Unavailable
 from sidekicks_slack.api import Api, Json
+from sidekicks_slack.cache import FRESH_SECONDS, LookupCache
 
-_KEPT_FOR, _MOST_KEPT = 60.0, 5000
+_MAX_NAME_LOOKUPS = 10
+"""For one message. One that names a crowd must not use up the calls that access checks need."""
 _CHANNELS = "public_channel,private_channel"
 _SCOPES = (
     *("chat:write", "chat:write.customize", "users:read", "files:read", "files:write", "reactions:read"),
     *(f"{kind}:{right}" for kind in ("channels", "groups", "im") for right in ("history", "read")),
 )
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +43,8 @@ class Directory:
     def __init__(self, api: Api, me: Identity) -> None:
         self._api = api
         self._me = me
-        self._kept: LRUCache[str, tuple[float, Json]] = LRUCache(_MOST_KEPT)
+        self._cache = LookupCache()
+        self._seen_private: set[RoomId] = set()
 
     async def is_full_member(self, user: UserId) -> bool:
         """Only `users.info` tells: an outsider's events can carry this team's id. What it does not confirm is no."""
@@ -56,27 +56,62 @@ class Directory:
         marks = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "deleted")
         return ours and not any(info.get(mark) for mark in marks)
 
-    async def name_of(self, user: str) -> str:
-        info = await self._user(user)
-        profile = info.get("profile", {})
-        return str(profile.get("display_name") or profile.get("real_name") or info.get("name") or user)
+    def cached_name(self, target: str) -> str | None:
+        """Return the last known name of `@USER`, `#CHANNEL` or `!subteam^GROUP`, without a call."""
+        if target.startswith("@"):
+            user = self._cache.peek(target).get("user", {})
+            profile = user.get("profile", {})
+            return profile.get("display_name") or profile.get("real_name") or user.get("name") or None
+        if target.startswith("#"):
+            return self._cache.peek(target).get("channel", {}).get("name") or None
+        return self._cache.peek("groups").get(target.partition("^")[2])
 
-    async def handle_of(self, group: str) -> str | None:
+    async def load_names(self, targets: list[str]) -> None:
+        """Refresh what `cached_name` returns. A rate limit or an outage leaves the old names."""
+        for target in list(dict.fromkeys(targets))[:_MAX_NAME_LOOKUPS]:
+            with suppress(RateLimited, Unavailable):
+                if target.startswith("@"):
+                    await self._user(target[1:])
+                elif target.startswith("#"):
+                    await self._channel(target[1:])
+                else:
+                    await self.load_groups()
+
+    async def load_groups(self) -> None:
+        """Load the handles of user groups. One can be an agent's name, so routing needs them before any mention."""
+
         async def handles() -> Json:
             return {found["id"]: found["handle"] for found in (await self._api.read("usergroups.list"))["usergroups"]}
 
-        return (await self._ask("groups", handles)).get(group)
+        if self._api.scopes is None or "usergroups:read" in self._api.scopes:
+            with suppress(RateLimited, Unavailable):
+                await self._cache.get("groups", handles)
 
-    async def channel_name(self, channel: str) -> str:
-        info = await self._ask(channel, lambda: self._api.read("conversations.info", channel=channel))
-        return str(info.get("channel", {}).get("name", channel))
+    async def keep_groups_loaded(self) -> None:
+        while True:
+            await anyio.sleep(FRESH_SECONDS)
+            await self.load_groups()
+
+    def note_channel_type(self, event: Json) -> None:
+        """Take a channel's privacy from an event in it, which shows a change before the cached answer expires."""
+        match event:
+            case {"channel": str(room), "channel_type": "group"}:
+                self._seen_private.add(RoomId(room))
+            case {"channel": str(room), "channel_type": "channel"}:
+                self._seen_private.discard(RoomId(room))
+
+    async def is_public(self, room: RoomId) -> bool:
+        if room.startswith("D") or room in self._seen_private:
+            return False
+        info = await self._channel(room)
+        return info.get("is_private") is False and not (info.get("is_im") or info.get("is_mpim"))
 
     async def is_in(self, room: RoomId, user: UserId) -> bool:
         async def rooms() -> Json:
             found = await self._api.every("users.conversations", "channels", user=user, types=_CHANNELS)
             return {channel["id"]: True for channel in found}
 
-        return room in await self._ask(f"rooms of {user}", rooms)
+        return room in await self._cache.get(f"rooms of {user}", rooms)
 
     async def own_rooms(self) -> list[Json]:
         """The channels that the bot is in, and its direct messages."""
@@ -93,22 +128,14 @@ class Directory:
         async def names() -> Json:
             return {room["name"]: room["id"] for room in await self.own_rooms() if "name" in room}
 
-        if room := (await self._ask("names", names, kept_for=0.5)).get(reference[1:].lower()):
+        if room := (await self._cache.get("names", names, fresh_for=0.5)).get(reference[1:].lower()):
             return RoomId(room)
         raise Refused(f"The bot is not in {reference}. Invite it there, with /invite.")
 
     async def _user(self, user: str) -> Json:
-        info: Json = (await self._ask(user, lambda: self._api.read("users.info", user=user))).get("user", {})
-        return info
+        answer = await self._cache.get(f"@{user}", partial(self._api.read, "users.info", user=user))
+        return dict(answer.get("user", {}))
 
-    async def _ask(self, key: str, fetch: Callable[[], Awaitable[Json]], kept_for: float = _KEPT_FOR) -> Json:
-        """A refusal is an empty answer. An outage raises, and nothing is decided."""
-        until, answer = self._kept.get(key, (0.0, {}))
-        if time.monotonic() >= until:
-            try:
-                answer = await fetch()
-            except Refused as error:
-                log.warning("Slack would not say", about=key, reason=str(error))
-                answer = {}
-            self._kept[key] = (time.monotonic() + kept_for, answer)
-        return answer
+    async def _channel(self, channel: str) -> Json:
+        answer = await self._cache.get(f"#{channel}", partial(self._api.read, "conversations.info", channel=channel))
+        return dict(answer.get("channel", {}))

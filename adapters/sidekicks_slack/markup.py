@@ -1,21 +1,15 @@
 """Slack's wire text: `&`, `<` and `>` are escaped, and angle brackets hold people, channels and links."""
 
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
 
 from sidekicks_bridge.chat.events import BOT
 from sidekicks_bridge.chat.markdown import as_name
-from sidekicks_bridge.chat.port import RateLimited, Unavailable
 
 _TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _ENTITY = re.compile("&(amp|lt|gt);")
 _CHARACTERS = {"amp": "&", "lt": "<", "gt": ">"}
 _CODE = re.compile(r"\n?```\n?(.*?)\n?```\n?", re.DOTALL)
-
-_MAX_LOOKUPS = 10
-
-Lookup = Callable[[str], Awaitable[str | None]]
 
 
 def escape(text: str) -> str:
@@ -28,10 +22,21 @@ def people_in(wire: str) -> set[str]:
     return {target.removeprefix("@") for target in targets if re.match("@|!(here|channel|every|subteam)", target)}
 
 
-async def readable(wire: str, bot: str, *, user: Lookup, channel: Lookup, group: Lookup) -> str:
-    """Tokens first and entities last, in one pass, so that nothing a person typed can become a token."""
+def unnamed_in(wire: str, bot: str) -> list[str]:
+    """Return the targets whose names `readable` will ask for."""
+    return [
+        target
+        for target, label in _TOKEN.findall(wire)
+        if target != f"@{bot}" and (target.startswith(("@", "!subteam^")) or (target.startswith("#") and not label))
+    ]
+
+
+def readable(wire: str, bot: str, name_of: Callable[[str], str | None]) -> str:
+    """Convert wire text to Markdown. `name_of` gets `@USER`, `#CHANNEL` or `!subteam^GROUP`.
+
+    Tokens are read first and entities last, in one pass, so that nothing a person typed can become a token.
+    """
     parts, position = [], 0
-    user, channel = _best_effort(user), _best_effort(channel)
     wire = wire.replace(BOT, "").replace("\0", "")
     for found in _TOKEN.finditer(wire):
         target, label = _unescape(found[1]), _unescape(found[2] or "")
@@ -40,11 +45,11 @@ async def readable(wire: str, bot: str, *, user: Lookup, channel: Lookup, group:
         if target == f"@{bot}":
             parts.append(BOT)
         elif target.startswith("@"):
-            parts.append(as_name(await user(target[1:]) or target[1:]))
+            parts.append(as_name(name_of(target) or target[1:]))
         elif target.startswith("#"):
-            parts.append(f"#{label or await channel(target[1:]) or target[1:]}")
+            parts.append(f"#{label or name_of(target) or target[1:]}")
         elif target.startswith("!subteam^"):
-            handle = await group(target.partition("^")[2]) or label or target.partition("^")[2]
+            handle = name_of(target) or label or target.partition("^")[2]
             parts.append("@" + handle.removeprefix("@"))
         elif target.startswith("!"):
             parts.append(label or f"@{target[1:]}")
@@ -53,20 +58,6 @@ async def readable(wire: str, bot: str, *, user: Lookup, channel: Lookup, group:
     parts.append(_unescape(wire[position:]))
     # Slack puts a fence on the same line as the code.
     return _CODE.sub(lambda code: f"\n```\n{code[1]}\n```\n", "".join(parts)).strip("\n")
-
-
-def _best_effort(lookup: Lookup) -> Lookup:
-    """Names are a nicety. A message that names a crowd must not use up the calls that access checks need."""
-    names: dict[str, str | None] = {}
-
-    async def look_up(key: str) -> str | None:
-        if key not in names and len(names) < _MAX_LOOKUPS:
-            names[key] = None
-            with suppress(RateLimited, Unavailable):
-                names[key] = await lookup(key)
-        return names.get(key)
-
-    return look_up
 
 
 def _link(url: str, label: str) -> str:

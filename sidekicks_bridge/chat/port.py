@@ -85,8 +85,15 @@ class ChatAdapter(Protocol):
     async def listen(self) -> None:
         """Hand each event to the host, in order, until cancelled. Outlasts outages; raises `Unauthorized`."""
 
+    def preview(self, event: Event) -> Event:
+        """Return the event as far as it can be read without a call. The bridge routes on this."""
+        return event
+
     async def complete(self, event: Event) -> Event:
-        """Look up what there was no time for before the acknowledgement, such as names. Called once it is stored."""
+        """Return the event with what takes a call to look up, such as names. Called only for what an agent reads.
+
+        It gets the event as the adapter gave it, or a message rebuilt from its room, id, sender, name, text and files.
+        """
         return event
 
     async def resolve(self, reference: str) -> RoomId:
@@ -104,6 +111,14 @@ class ChatAdapter(Protocol):
     async def groups(self, user: UserId) -> frozenset[str]:
         """The entries of `users`, besides their id, that would cover this person."""
         return frozenset()
+
+    def possible_groups(self, user: UserId) -> frozenset[str] | None:
+        """Return all that `groups` could return for this person, or None if that is not known without a call."""
+        return None
+
+    async def is_public(self, room: RoomId) -> bool:
+        """Return whether the room is open to everyone on the server or in the workspace. Any doubt is False."""
+        return False
 
     async def is_member(self, room: RoomId, user: UserId) -> bool:
         """Decides which agents a direct message reaches."""

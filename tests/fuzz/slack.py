@@ -22,13 +22,7 @@ POSTED = [
 
 
 def read(wire, name="Bob"):
-    async def look_up(_):
-        return name
-
-    try:
-        readable(wire, "UBOT", user=look_up, channel=look_up, group=look_up).send(None)
-    except StopIteration as done:  # Nothing in it waits, so it needs no event loop.
-        return done.value
+    return readable(wire, "UBOT", lambda _: name)
 
 
 def check_inbound(case):

@@ -13,11 +13,8 @@ from tests.support.slack.effects import pings
     ("name", "shown"),
     [("!approve", "approve"), ("!@stop", "stop"), ("/yolo", "yolo"), ("a,!deny", "a,deny"), ("A / B!", "A / B!")],
 )
-async def test_someone_who_is_mentioned_cannot_give_a_command_by_their_name(name, shown):
-    async def look_up(_):
-        return name
-
-    assert await readable("<@U1>", "UBOT", user=look_up, channel=look_up, group=look_up) == shown
+def test_someone_who_is_mentioned_cannot_give_a_command_by_their_name(name, shown):
+    assert readable("<@U1>", "UBOT", lambda _: name) == shown
 
 
 def test_a_group_is_someone_else():

@@ -94,6 +94,15 @@ class MatrixTeam(Team):
         self._inside.add(("ana", room))
         return room
 
+    async def private_room(self, **options):
+        """With `ana` and the bot. `bob` and `boss` are invited, and enter it when they first speak there."""
+        room = await self.new_room(preset="private_chat", **options)
+        for name in ("bob", "boss"):
+            invitation = {"user_id": (await self.person(name)).id}
+            await with_retries(partial(self.ana.client.call, "POST", "rooms", room, "invite", body=invitation))
+        self.look_again()
+        return room
+
     async def direct_room(self):
         return await self.new_room(preset="trusted_private_chat", is_direct=True)
 

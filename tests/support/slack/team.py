@@ -61,6 +61,10 @@ class SlackTeam(Team):
             await self.add_bot(room)
         return room
 
+    async def private_room(self):
+        """With `ana` and the bot. Others enter it when they first speak there."""
+        return await self.new_room(private=True)
+
     async def direct_room(self, by="ana"):
         """A new one each time, unlike on Slack, so that tests which share a team stay apart."""
         return self.workspace.create(None, "im", [self.user(by), BOT_USER]).id
