@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import structlog
+from acp import RequestError
+from acp.connection import Connection
 
 from sidekicks_bridge.agents.rpc import AgentError, AgentRpc
-from sidekicks_bridge.agents.sdk import Connection, RequestError
 from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.transport import PipeTransport
 from sidekicks_bridge.agents.updates import Json, objects, read_permission_request

@@ -4,8 +4,9 @@ import json
 from contextlib import suppress
 
 import anyio
+from acp import RequestError
+from acp.connection import Connection
 
-from sidekicks_bridge.agents.sdk import Connection, RequestError
 from sidekicks_bridge.agents.updates import Json
 from sidekicks_bridge.chat.markdown import code, code_block, shorten
 from sidekicks_bridge.language import Phrase, UserFacingError, duration

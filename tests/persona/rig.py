@@ -9,7 +9,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sidekicks_bridge.agents.sdk import Connection
+from acp.connection import Connection
+
 from sidekicks_bridge.persona.options import Options
 from sidekicks_bridge.persona.readers import find
 from sidekicks_bridge.persona.setup import set_up

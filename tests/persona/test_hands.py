@@ -1,6 +1,6 @@
 import pytest
+from acp import RequestError
 
-from sidekicks_bridge.agents.sdk import RequestError
 from tests.persona.model import call
 from tests.persona.rig import AGENT, agent, use
 

@@ -2,8 +2,8 @@ import asyncio
 from dataclasses import replace
 
 import pytest
+from acp import RequestError
 
-from sidekicks_bridge.agents.sdk import RequestError
 from sidekicks_bridge.persona.endpoints import endpoints
 from sidekicks_bridge.persona.providers import DEFAULT_MODELS, KEY_VARIABLES
 from tests.persona.model import Held, Refusal, call, scripted_model

@@ -2,8 +2,8 @@ import asyncio
 import stat
 
 import pytest
+from acp import RequestError
 
-from sidekicks_bridge.agents.sdk import RequestError
 from tests.persona.model import Held, call
 from tests.persona.rig import AGENT, IMAGE, agent, use
 from tests.persona.test_skills import plugin

@@ -4,8 +4,8 @@ import json
 from hashlib import sha256
 
 import pytest
+from acp import RequestError
 
-from sidekicks_bridge.agents.sdk import RequestError
 from tests.persona.model import call
 from tests.persona.rig import AGENT, agent, use
 from tests.support.waiting import until

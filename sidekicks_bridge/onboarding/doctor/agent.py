@@ -8,10 +8,10 @@ from typing import TypeVar
 from uuid import uuid4
 
 import anyio
+from acp import RequestError
 
 from sidekicks_bridge.agents.client import AgentClient, SessionSetup
 from sidekicks_bridge.agents.launch import AgentLaunch
-from sidekicks_bridge.agents.sdk import RequestError
 from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.settings import Category
 from sidekicks_bridge.chat.onboarding import DoctorReport

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from sidekicks_bridge.agents.sdk import Connection, RequestError
+from acp import RequestError
+from acp.connection import Connection
 
 Json = dict[str, Any]
 AUTH_REQUIRED, NOT_FOUND, INVALID, INTERNAL = -32000, -32002, -32602, -32603

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from acp import RequestError
 from pydantic import BaseModel, Field
 
-from sidekicks_bridge.agents.sdk import RequestError
 from sidekicks_bridge.config.paths import is_folder, real
 from sidekicks_bridge.persona.agent.link import AUTH_REQUIRED, INVALID, Json, Link
 from sidekicks_bridge.persona.agent.rehearsal import rehearse

@@ -9,10 +9,11 @@ from uuid import uuid4
 from weakref import WeakValueDictionary
 
 import anyio
+from acp import RequestError
+from acp.connection import Connection
 from anyio.abc import TaskGroup
 from pydantic import BaseModel, ValidationError
 
-from sidekicks_bridge.agents.sdk import Connection, RequestError
 from sidekicks_bridge.persona.agent.choices import MODE, choose, config_options
 from sidekicks_bridge.persona.agent.commands import advertised
 from sidekicks_bridge.persona.agent.link import INTERNAL, INVALID, NOT_FOUND, Json, Link
