@@ -1,14 +1,17 @@
 """Puts an event into a room: encrypted if the room is, and in plain text only if it is known not to be."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 
 from sidekicks_bridge.chat.events import MessageId, RoomId
 from sidekicks_bridge.chat.outgoing import Upload
-from sidekicks_bridge.chat.port import Refused, Unavailable
+from sidekicks_bridge.chat.port import Forbidden, Unavailable
 from sidekicks_matrix import outbound
 from sidekicks_matrix.account import Account
 from sidekicks_matrix.api import Client, Json, MatrixRefused
 from sidekicks_matrix.media import Media
+from sidekicks_matrix.power_levels import has_level_to_send
 from sidekicks_matrix.rooms import Rooms
 
 
@@ -21,11 +24,16 @@ class Sender:
 
     async def upload(self, room: RoomId, file: Upload) -> Json:
         """Gives the body to `put`."""
-        await self._make_sure_of(room)
+        async with self._detecting_lost_rights(room):
+            await self._make_sure_of(room)
         return await self._media.message(file, room, encrypted=self._rooms.encryption(room) is not None)
 
     async def put(self, room: RoomId, body: Json, key: str) -> MessageId:
         """The key is the transaction id, so a repeat gives the first event, though its ciphertext differs."""
+        async with self._detecting_lost_rights(room):
+            return await self._put(room, body, key)
+
+    async def _put(self, room: RoomId, body: Json, key: str) -> MessageId:
         await self._make_sure_of(room)
         kind = "m.room.message"
         if encrypted := self._rooms.encryption(room):
@@ -35,11 +43,33 @@ class Sender:
             body = await self._account.encryption.seal(room, outbound.fit_to_encrypt(body), readers, encrypted.settings)
         return MessageId(await self._client.call_for("event_id", "PUT", "rooms", room, "send", kind, key, body=body))
 
+    @asynccontextmanager
+    async def _detecting_lost_rights(self, room: RoomId) -> AsyncIterator[None]:
+        """Turn a 403 into `Forbidden` if the bot may not post. A spam filter gives the same answer for one message."""
+        try:
+            yield
+        except MatrixRefused as error:
+            suspended = error.body.get("errcode") == "M_USER_SUSPENDED"
+            if suspended or (error.status == 403 and not await self._may_post(room)):
+                raise Forbidden(f"The bot may not post in the room. {error}") from error
+            raise
+
+    async def _may_post(self, room: RoomId) -> bool:
+        """Ask the server, since the sync that brings the change may be yet to come."""
+        bot = self._client.user_id
+        try:
+            member = await self._client.call("GET", "rooms", room, "state", "m.room.member", bot)
+            levels = await self._client.call("GET", "rooms", room, "state", "m.room.power_levels", "")
+        except MatrixRefused as error:
+            return error.status != 403
+        kind = "m.room.encrypted" if self._rooms.encryption(room) else "m.room.message"
+        return member.get("membership") == "join" and has_level_to_send(levels, bot, kind)
+
     async def _make_sure_of(self, room: RoomId) -> None:
         """Costs a request only for a room that no sync has brought yet, or while syncs fail."""
         if room not in self._rooms:
             if room not in (await self._client.call("GET", "joined_rooms")).get("joined_rooms", [room]):
-                raise Refused("The bot is not in the room.")
+                raise Forbidden("The bot is not in the room.")
             raise Unavailable("The room's state is not known yet.")
         if not self._rooms.current and not self._rooms.encryption(room) and await is_encrypted_now(self._client, room):
             raise Unavailable("The room has become encrypted, and its members are not known yet.")

@@ -14,7 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from sidekicks_bridge import metrics
-from sidekicks_bridge.chat.port import ChatError, RateLimited, Refused, Unauthorized, Unavailable
+from sidekicks_bridge.chat.port import ChatError, Forbidden, RateLimited, Refused, Unauthorized, Unavailable
 from sidekicks_bridge.chat.retry import with_retries
 
 Json = dict[str, Any]
@@ -29,6 +29,11 @@ _BAD_TOKEN = {
 }
 # Slack says of these that part of the call may have succeeded.
 _PASSING = {"fatal_error", "internal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
+# Not the errors of one locked thread: the rest of its channel is still open.
+_NO_RIGHT_TO_POST = {
+    *("not_in_channel", "channel_not_found", "is_archived", "posting_to_channel_denied", "messages_tab_disabled"),
+    *("restricted_action", "restricted_action_read_only_channel", "ekm_access_denied", "team_access_not_granted"),
+}
 
 
 class SlackRefused(Refused):
@@ -36,6 +41,10 @@ class SlackRefused(Refused):
         self.code: str = answer["error"]
         needed = f": the app needs the scope {answer.get('needed')}" if self.code == "missing_scope" else ""
         super().__init__(f"Slack answered {method} with {self.code}{needed}")
+
+
+class SlackForbidden(SlackRefused, Forbidden):
+    """Slack keeps the bot out of a channel."""
 
 
 class Api:
@@ -128,4 +137,6 @@ class Api:
             return Unauthorized(self._refusal)
         if code is None or code in _PASSING or response.status_code >= 500:
             return Unavailable(f"Slack answered {method} with {code or response.status_code}")
+        if code in _NO_RIGHT_TO_POST:
+            return SlackForbidden(method, answer)
         return SlackRefused(method, answer)

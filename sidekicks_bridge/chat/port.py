@@ -30,6 +30,12 @@ class Refused(ChatError):
     """The call had no effect, and the same call would be refused again."""
 
 
+class Forbidden(Refused):
+    """The bot may not post in this room for now, whatever the content: it lacks the right, is not in it, or the room
+    is archived. Raised by `send` and `edit`.
+    """
+
+
 class TooLarge(Refused):
     """A file is past the limit."""
 

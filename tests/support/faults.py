@@ -2,10 +2,10 @@
 
 from tests.support.matrix_proxy import MatrixFaults
 
+SLACK_METHODS = {"send": "chat.postMessage", "edit": "chat.update", "read": "conversations.replies", "upload": "upload"}
+
 
 class SlackFaults:
-    METHODS = (("send", "chat.postMessage"), ("edit", "chat.update"), ("read", "conversations.replies"))
-
     def __init__(self, team):
         self.team = team
         self.fake = team.fake
@@ -22,9 +22,8 @@ class SlackFaults:
         return len(self.fake.calls)
 
     def fail(self, operation, how, times=1):
-        self.fake.fail(
-            dict(self.METHODS)[operation], {"error": 502, "limited": ("ratelimited", 1)}.get(how, how), times
-        )
+        """`operation` is `send`, `edit`, `read`, or `upload`, for which `how` is `error` (a 500) or `hang`."""
+        self.fake.fail(SLACK_METHODS[operation], {"error": 502, "limited": ("ratelimited", 1)}.get(how, how), times)
 
     def clear(self):
         self.fake.faults.clear()

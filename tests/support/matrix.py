@@ -175,6 +175,28 @@ class MatrixTeam(Team):
             partial(self.ana.client.call, "PUT", "rooms", self.room, "redact", message, uuid4().hex, body={})
         )
 
+    async def forbid_posting(self, room=None):
+        await self._set_bots_level(room or self.room, -1)
+
+    async def allow_posting(self, room=None):
+        await self._set_bots_level(room or self.room, 0)
+
+    async def _set_bots_level(self, room, level):
+        path = ("rooms", room, "state", "m.room.power_levels", "")
+        levels = await self.ana.client.call("GET", *path)
+        levels["users"] = levels.get("users", {}) | {self.bot_id: level}
+        await with_retries(partial(self.ana.client.call, "PUT", *path, body=levels))
+
+    async def remove_bot(self, room=None):
+        await self._move_bot("kick", room or self.room)
+
+    async def add_bot(self, room=None):
+        """A running bridge accepts the invitation."""
+        await self._move_bot("invite", room or self.room)
+
+    async def _move_bot(self, how, room):
+        await with_retries(partial(self.ana.client.call, "POST", "rooms", room, how, body={"user_id": self.bot_id}))
+
     async def membership(self, room, by="ana"):
         """The bot's."""
         path = ("rooms", room, "state", "m.room.member", self.bot_id)

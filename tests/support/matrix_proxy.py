@@ -11,7 +11,7 @@ from yarl import URL
 
 
 class MatrixFaults:
-    """How a request is spoiled: `error` answers 502, `limited` 429, and `hang` not at all.
+    """How a request is spoiled: `error` answers 502 (500 to an upload), `limited` 429, and `hang` not at all.
 
     `mute` passes it on and never answers; `apply_then_drop` passes it on and drops the connection.
     """
@@ -42,7 +42,7 @@ class MatrixFaults:
         await self._session.close()
 
     def fail(self, operation, how, times=1):
-        """`operation` is `send`, `edit` or `read`."""
+        """`operation` is `send`, `edit`, `read` or `upload`."""
         self._faults[operation].extend([how] * times)
 
     def clear(self):
@@ -85,6 +85,8 @@ class MatrixFaults:
         how = self.rules.get(words) or self._next_fault(request, body)
         answer = None if how in ("error", "limited", "hang") else await self._forward(request, body)
         self.spoiled.append(words) if how else self.passed.append(request.path)
+        if how == "error" and _is_upload(request):
+            return web.json_response({"errcode": "M_UNKNOWN", "error": "Internal server error"}, status=500)
         if how == "error":
             return web.Response(status=502, text="<html>403 upstream says no</html>")
         if how == "limited":
@@ -95,6 +97,8 @@ class MatrixFaults:
 
     def _next_fault(self, request, body):
         operation = "read" if request.method == "GET" else None
+        if _is_upload(request):
+            operation = "upload"
         if "/send/" in request.path:
             operation = "edit" if json.loads(body).get("m.relates_to", {}).get("rel_type") == "m.replace" else "send"
         if self._faults[operation]:
@@ -109,6 +113,10 @@ class MatrixFaults:
                 return web.Response(status=answer.status, body=await answer.read(), content_type="application/json")
         except aiohttp.ClientError:
             return None
+
+
+def _is_upload(request):
+    return request.path.endswith("/media/v3/upload")
 
 
 @asynccontextmanager

@@ -16,7 +16,7 @@ from sidekicks_matrix.login import use_token
 from sidekicks_matrix.onboarding.keys import examine_keys
 from sidekicks_matrix.onboarding.live import LiveTest
 from sidekicks_matrix.onboarding.login import with_password
-from sidekicks_matrix.onboarding.power import may_send
+from sidekicks_matrix.power_levels import may_send
 from sidekicks_matrix.settings import MatrixSettings
 from sidekicks_matrix.sync import sync_filter
 

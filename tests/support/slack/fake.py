@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from tests.support.slack.api import METHODS, Api, hang_up
 from tests.support.slack.events import Events
-from tests.support.slack.files import Files
+from tests.support.slack.files import UPLOAD, Files
 from tests.support.slack.limits import Limits
 from tests.support.slack.sockets import Sockets
 from tests.support.slack.workspace import APP, Workspace
@@ -93,7 +93,7 @@ class FakeSlack:
 
     def fail(self, method, how, times=1):
         """`how` is an HTTP status, an error, `("ratelimited", seconds)`, `"hang"` or `"apply_then_drop"`."""
-        assert method in METHODS, method
+        assert method in (*METHODS, UPLOAD), method
         self.faults[method].extend([how] * times)
 
     def drop_sockets(self):

@@ -12,6 +12,8 @@ from tests.support.slack.calls import Refusal
 from tests.support.slack.workspace import BOT_USER, TEAM, new_id
 from tests.support.slack.writing import author_of, thread_of
 
+UPLOAD = "upload"
+"""Among the faults, the request that carries a file's bytes."""
 LOGIN_PAGE = "<!DOCTYPE html><html><head><title>Slack</title></head><body>Sign in to Home</body></html>"
 
 
@@ -85,6 +87,11 @@ class Files:
     async def upload(self, request):
         """Assumed: the bytes must be as many as were announced. The fake takes them raw, not as a form."""
         file, data = self.by_id.get(request.match_info["id"]), await request.content.read()
+        if faults := self._fake.faults[UPLOAD]:
+            how = faults.popleft()
+            while how == "hang" and request.transport and not self._fake.down:
+                await asyncio.sleep(0.05)
+            return web.Response(status=500)
         if not file or file.complete or len(data) != file.size:
             raise web.HTTPBadRequest
         file.data = data
@@ -137,7 +144,7 @@ def _destination(fake, call):
         raise Refusal("channel_not_found")
     if BOT_USER not in channel.members:
         raise Refusal("not_in_channel")
-    if channel.archived:
+    if channel.archived or channel.read_only:
         raise Refusal("posting_to_channel_denied")
     return channel
 

@@ -75,6 +75,12 @@ class SlackTeam(Team):
     async def remove_bot(self, room=None):
         self.workspace.leave(self.channel(room), BOT_USER)
 
+    async def forbid_posting(self, room=None):
+        self.channel(room).read_only = True
+
+    async def allow_posting(self, room=None):
+        self.channel(room).read_only = False
+
     async def until_membership(self, room, wanted, by="ana"):
         await until(lambda: (BOT_USER in self.channel(room).members) == (wanted == "join"))
 

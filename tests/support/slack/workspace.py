@@ -65,6 +65,8 @@ class Channel:
     """As in an event's `channel_type`: channel, group, im or mpim."""
     members: list
     archived: bool = False
+    read_only: bool = False
+    """Its managers let only certain people post, and not the bot."""
     shared: bool = False
     messages: dict = field(default_factory=dict)
     threads: dict = field(default_factory=dict)

@@ -65,6 +65,8 @@ def _writable(fake, call):
     channel = joined_channel(fake, call)
     if channel.archived:
         raise Refusal("is_archived")
+    if channel.read_only:  # Assumed: edits are refused too.
+        raise Refusal("restricted_action")
     return channel
 
 

@@ -11,5 +11,10 @@ def may_send(room: Json, user: str, kind: str) -> bool:
     creators = (creation.get("sender"), *creation.get("content", {}).get("additional_creators", []))
     if user in creators and user not in levels.get("users", {}):  # Since room version 12 they are above all levels.
         return True
+    return has_level_to_send(levels, user, kind)
+
+
+def has_level_to_send(levels: Json, user: str, kind: str) -> bool:
+    """`levels` is the content of `m.room.power_levels`."""
     needed = levels.get("events", {}).get(kind, levels.get("events_default", 0))
     return int(levels.get("users", {}).get(user, levels.get("users_default", 0))) >= int(needed)

@@ -1,0 +1,54 @@
+"""Runs an adapter on its own, without the bridge."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from sidekicks_matrix.adapter import MatrixAdapter
+from sidekicks_matrix.settings import MatrixSettings
+from sidekicks_slack.adapter import SlackAdapter
+from sidekicks_slack.settings import SlackSettings
+from tests.support.waiting import until
+
+ADAPTERS = {"matrix": (MatrixAdapter, MatrixSettings), "slack": (SlackAdapter, SlackSettings)}
+
+
+class AdapterHost:
+    def __init__(self, team, folder):
+        self.team = team
+        self.folder = folder
+        self.events = []
+        self.facts = {"first start T0HOME0001": repr(team.fake.now())} if team.platform == "slack" else {}
+
+    def receive(self, events, state=None):
+        self.events += events
+        self.facts |= state or {}
+
+    def recall(self, key):
+        return self.facts.get(key)
+
+    def remember(self, key, value):
+        self.facts[key] = value
+
+    def threads(self, room):
+        return []
+
+    def hide(self, secret):
+        pass
+
+    async def admits(self, user):
+        return True
+
+    async def heard(self, message):
+        return await until(lambda: next((event for event in self.events if event.id == message), None))
+
+    @asynccontextmanager
+    async def running(self):
+        kind, settings = ADAPTERS[self.team.platform]
+        adapter = kind(settings.model_validate(self.team.settings()), self)
+        async with adapter.connect():
+            listening = asyncio.create_task(adapter.listen())
+            try:
+                yield adapter
+            finally:
+                listening.cancel()
+                await asyncio.wait([listening])
