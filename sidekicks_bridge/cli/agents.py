@@ -36,7 +36,7 @@ def agents(*, config: ConfigOption = None, as_json: JsonOption = False) -> None:
         loaded = load(config)
         configured = [_configured(AgentLaunch(agent, loaded)) for agent in loaded.agents.values()]
     except ConfigError as error:
-        fault = error if config or any(item.file.exists() for item in error.faults) else None
+        fault = error if config or any(item.file.exists() for item in error.problems) else None
     found = [_installed(agent) for agent in installed(None)]
     here = {row["id"] for row in found}
     others = [_facts("installable", known) for known in known_agents() if known.launch and known.id not in here]

@@ -18,7 +18,7 @@ class ConfigDocument:
     data: Mapping[str, object]
     lines: Mapping[Key, int]
 
-    def fault(self, key: Key, text: str) -> ConfigProblem:
+    def problem(self, key: Key, text: str) -> ConfigProblem:
         """A key that is not in the file gets the line of what should hold it."""
         holder = key
         while holder not in self.lines:

@@ -11,12 +11,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WithJson
 _NAME = r"^[a-z][a-z0-9_-]{0,31}$"
 
 
-def matching(pattern: str, fault: str) -> AfterValidator:
-    """The whole text must match. `fault` says in words what the pattern wants."""
+def matching(pattern: str, problem: str) -> AfterValidator:
+    """The whole text must match. `problem` says in words what the pattern wants."""
 
     def validate(text: str) -> str:
         if not re.fullmatch(pattern, text):
-            raise ValueError(fault)
+            raise ValueError(problem)
         return text
 
     return AfterValidator(validate)

@@ -12,15 +12,15 @@ from sidekicks_bridge.config.agents import resolve_agent
 from sidekicks_bridge.config.bridge import SQLITE, AgentSettings, BridgeFile, with_sections
 from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.env_file import read_env_file
-from sidekicks_bridge.config.location_checks import misplaced
+from sidekicks_bridge.config.location_checks import location_problems
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.paths import exists, is_folder, locate, real
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
 from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 from sidekicks_bridge.config.resolved import Config, ResolvedSchedule
-from sidekicks_bridge.config.secret_checks import exposures, secret_settings
+from sidekicks_bridge.config.secret_checks import secret_exposures, secret_settings
 from sidekicks_bridge.config.sidekicks import SidekicksFile
-from sidekicks_bridge.config.user_checks import strangers
+from sidekicks_bridge.config.user_checks import unknown_users
 from sidekicks_bridge.config.validate import validate
 from sidekicks_bridge.config.variables import expand
 
@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 
 class _ProblemList(list[ConfigProblem]):
-    """Gathers faults, so that one step's do not hide the next step's."""
+    """Gathers problems, so that one step's do not hide the next step's."""
 
     def take(self, outcome: tuple[T, list[ConfigProblem]]) -> T:
         self.extend(outcome[1])
@@ -44,50 +44,50 @@ class _ProblemList(list[ConfigProblem]):
         try:
             return read(path)
         except ConfigError as error:
-            self.extend(error.faults)
+            self.extend(error.problems)
             return None
 
 
 def load(path: Path | None) -> Config:
     """Reads `bridge.yaml` and the files that it names. Without a path: the current folder, then the user's."""
     path = locate(path, Path.cwd()) if path else _default_path()
-    faults = _ProblemList()
-    written = faults.parse(path)
+    problems = _ProblemList()
+    written = problems.parse(path)
     if written is None:
         if exists(beside := path.parent / "sidekicks.yaml") and exists(path) and beside != path:
-            _read_sidekicks(beside, faults)
-        raise ConfigError(faults)
+            _read_sidekicks(beside, problems)
+        raise ConfigError(problems)
     if isinstance(written.data.get("agents"), list) and written.data.keys() <= SidekicksFile.model_fields.keys():
         problem = "is a Sidekicks file. Name the bridge.yaml that goes with it, which `sidekicks-bridge init` writes"
         raise ConfigError([ConfigProblem(path, None, (), problem)])
 
-    env_file = _named_file(expand(written, os.environ)[0], "envFile", faults)
-    env_file_values = faults.attempt(read_env_file, env_file) if env_file else {}
+    env_file = _named_file(expand(written, os.environ)[0], "envFile", problems)
+    env_file_values = problems.attempt(read_env_file, env_file) if env_file else {}
     if env_file_values is None:  # Each of its variables would be reported as not set.
-        raise ConfigError(faults)
-    document = faults.take(expand(written, env_file_values | os.environ))
+        raise ConfigError(problems)
+    document = problems.take(expand(written, env_file_values | os.environ))
     platforms = {entry.name: entry.load() for entry in installed_platforms() if entry.name in document.data}
-    bridge = faults.take(validate(with_sections(platforms), document))
-    faults.extend(references.within_bridge(document, platforms))
-    faults.extend(strangers(document, platforms))
-    schedules = faults.take(schedule_rooms.place(bridge.schedules, document, platforms)) if bridge else ()
+    bridge = problems.take(validate(with_sections(platforms), document))
+    problems.extend(references.within_bridge(document, platforms))
+    problems.extend(unknown_users(document, platforms))
+    schedules = problems.take(schedule_rooms.resolve_schedules(bridge.schedules, document, platforms)) if bridge else ()
 
-    sidekicks_path = _named_file(document, "sidekicks", faults, default="sidekicks.yaml")
-    definitions, sidekicks = _read_sidekicks(sidekicks_path, faults) if sidekicks_path else (None, None)
+    sidekicks_path = _named_file(document, "sidekicks", problems, default="sidekicks.yaml")
+    definitions, sidekicks = _read_sidekicks(sidekicks_path, problems) if sidekicks_path else (None, None)
     if definitions:
-        faults.extend(references.across(document, definitions, platforms))
-        faults.extend(references.workspaces(document, definitions))
+        problems.extend(references.between_files(document, definitions, platforms))
+        problems.extend(references.missing_workspaces(document, definitions))
     if not (bridge and definitions and sidekicks):
-        raise ConfigError(faults)
+        raise ConfigError(problems)
 
     config = _resolve(bridge, document, sidekicks, definitions, platforms, schedules, env_file_values)
     if exists(config.state_dir) and not is_folder(config.state_dir):
-        faults.append(document.fault(("stateDir",), f"{config.state_dir} is not a folder. Correct the path"))
+        problems.append(document.problem(("stateDir",), f"{config.state_dir} is not a folder. Correct the path"))
     for index, agent in enumerate(config.agents.values()):
-        faults.extend(misplaced(agent, index, definitions, document))
-    faults.extend(exposures(config, written, definitions))
-    if faults:
-        raise ConfigError(faults)
+        problems.extend(location_problems(agent, index, definitions, document))
+    problems.extend(secret_exposures(config, written, definitions))
+    if problems:
+        raise ConfigError(problems)
     return config
 
 
@@ -96,18 +96,18 @@ def _default_path() -> Path:
     for path in (here, personal):
         if exists(path):
             return path
-    other = _alike(here)
-    mend = f"Name {other.name} with -c" if other else "Run `sidekicks-bridge init`, or name it with -c"
-    raise ConfigError([ConfigProblem(here, None, (), f"does not exist, nor does {personal}. {mend}")])
+    other = _with_other_extension(here)
+    fix = f"Name {other.name} with -c" if other else "Run `sidekicks-bridge init`, or name it with -c"
+    raise ConfigError([ConfigProblem(here, None, (), f"does not exist, nor does {personal}. {fix}")])
 
 
-def _alike(path: Path) -> Path | None:
+def _with_other_extension(path: Path) -> Path | None:
     """The file under another ending, such as the .txt that Notepad adds."""
     names = (*(f"{path.stem}.{ending}" for ending in ("yaml", "yml", "json")), f"{path.name}.txt")
     return next(filter(exists, (path.parent / name for name in names)), None)
 
 
-def _named_file(bridge: ConfigDocument, key: str, faults: _ProblemList, default: str | None = None) -> Path | None:
+def _named_file(bridge: ConfigDocument, key: str, problems: _ProblemList, default: str | None = None) -> Path | None:
     """A file that is not there is a fault of the key that names it."""
     name = bridge.data.get(key, default)
     if not name or not isinstance(name, str):
@@ -115,17 +115,21 @@ def _named_file(bridge: ConfigDocument, key: str, faults: _ProblemList, default:
     path = bridge.locate(name)
     if exists(path):
         return path
-    mend = f"Set {key} to {other.name}, or rename it" if (other := _alike(path)) else "Create it, or correct the path"
-    faults.append(bridge.fault((key,), f"{path} cannot be found. {mend}"))
+    fix = (
+        f"Set {key} to {other.name}, or rename it"
+        if (other := _with_other_extension(path))
+        else "Create it, or correct the path"
+    )
+    problems.append(bridge.problem((key,), f"{path} cannot be found. {fix}"))
     return None
 
 
-def _read_sidekicks(path: Path, faults: _ProblemList) -> tuple[ConfigDocument | None, SidekicksFile | None]:
-    document = faults.parse(path)
+def _read_sidekicks(path: Path, problems: _ProblemList) -> tuple[ConfigDocument | None, SidekicksFile | None]:
+    document = problems.parse(path)
     if document is None:
         return None, None
-    sidekicks = faults.take(validate(SidekicksFile, document))
-    faults.extend(references.within_sidekicks(document))
+    sidekicks = problems.take(validate(SidekicksFile, document))
+    problems.extend(references.within_sidekicks(document))
     return document, sidekicks
 
 

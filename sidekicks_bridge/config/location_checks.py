@@ -11,7 +11,7 @@ from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.config.variables import VARIABLE_NAME
 
 
-def misplaced(
+def location_problems(
     agent: AgentConfig, index: int, sidekicks: ConfigDocument, bridge: ConfigDocument
 ) -> Iterator[ConfigProblem]:
     own, settings, kind = ("agents", agent.name), agent.settings, agent.place.kind
@@ -23,39 +23,39 @@ def misplaced(
         "engine": settings.engine and kind != "container",
     }
     for key in filter(unfit.get, unfit):
-        yield bridge.fault((*own, key), f"does not go with how this agent is started ({kind}). Remove one of the two")
+        yield bridge.problem((*own, key), f"does not go with how this agent is started ({kind}). Remove one of the two")
     if boxed and agent.place.name.startswith("-"):
-        yield sidekicks.fault(("agents", index, "runtime"), "names something that begins with -. Correct the name")
+        yield sidekicks.problem(("agents", index, "runtime"), "names something that begins with -. Correct the name")
     for name in agent.env if kind != "local" else ():
         if not re.fullmatch(VARIABLE_NAME, name):
             problem = "cannot be set through a shell. Use letters, digits and _"
-            yield sidekicks.fault(("agents", index, "env", name), problem)
+            yield sidekicks.problem(("agents", index, "env", name), problem)
     if not agent.place.shares_files:
-        yield from _ambiguous(agent, ("agents", index), sidekicks, bridge)
+        yield from _relative_programs(agent, ("agents", index), sidekicks, bridge)
     if settings.isolation == "worktree" and agent.place.kind == "local":
         folders: dict[Key, Path] = {("isolation",): agent.workspace}
         folders |= {("workspaces", channel): folder for channel, folder in agent.workspaces.items()}
         for place, folder in folders.items():
             if is_folder(folder) and not in_checkout(folder):
                 problem = f"the workspace {folder} is not in a git checkout, which `isolation: worktree` needs"
-                yield bridge.fault((*own, *place), f"{problem}. Set another, or remove isolation")
+                yield bridge.problem((*own, *place), f"{problem}. Set another, or remove isolation")
 
 
-def _ambiguous(
+def _relative_programs(
     agent: AgentConfig, defined: Key, sidekicks: ConfigDocument, bridge: ConfigDocument
 ) -> Iterator[ConfigProblem]:
     """A relative path could start from this file or from the workspace inside."""
-    mend = "Write the absolute path that it has inside, or a name on its PATH"
+    fix = "Write the absolute path that it has inside, or a name on its PATH"
     programs = [
-        (bridge, ("agents", agent.name, "setup", 0), mend),
-        (bridge, ("agents", agent.name, "mcpServers", ..., "command"), mend),
+        (bridge, ("agents", agent.name, "setup", 0), fix),
+        (bridge, ("agents", agent.name, "mcpServers", ..., "command"), fix),
     ]
     if agent.place.is_remote:
-        programs += [(sidekicks, (*defined, "command"), mend), (sidekicks, (*defined, "afterStop", 0), mend)]
+        programs += [(sidekicks, (*defined, "command"), fix), (sidekicks, (*defined, "afterStop", 0), fix)]
     elif not agent.place.entered_by_command:
         launcher = f"If it is a script that enters by itself, set `hostLauncher: true` for it in {bridge.path.name}"
-        programs.append((sidekicks, (*defined, "command"), f"{mend}. {launcher}"))
+        programs.append((sidekicks, (*defined, "command"), f"{fix}. {launcher}"))
     for document, pattern, advice in programs:
         for key, program in document.texts(*pattern).items():
             if "/" in program and not program.startswith("/"):
-                yield document.fault(key, f"{program} could be a path here or in {agent.place.name}. {advice}")
+                yield document.problem(key, f"{program} could be a path here or in {agent.place.name}. {advice}")

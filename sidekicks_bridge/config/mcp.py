@@ -11,7 +11,7 @@ from sidekicks_bridge.config.model import ConfigModel
 Url = Annotated[str, matching(r"https?://[^\s/?#]\S*", "is not an http(s) URL. Write it like https://example.org/mcp")]
 
 # The key that says where a server is, and the keys that go only with the other one.
-_BARRED = {"command": ("type", "headers"), "url": ("args", "env")}
+_FORBIDDEN_KEYS = {"command": ("type", "headers"), "url": ("args", "env")}
 
 
 class McpServer(ConfigModel):
@@ -37,7 +37,7 @@ class McpServer(ConfigModel):
         if bool(self.command) == bool(self.url):
             raise ValueError("needs either command or url. Give exactly one")
         kind = "command" if self.command else "url"
-        if extra := [key for key in _BARRED[kind] if key in self.model_fields_set]:
+        if extra := [key for key in _FORBIDDEN_KEYS[kind] if key in self.model_fields_set]:
             raise ValueError(f"a server with a {kind} takes no {' or '.join(extra)}. Remove that")
         return self
 

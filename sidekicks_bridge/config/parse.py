@@ -8,7 +8,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from sidekicks_bridge.config.document import UNREADABLE, ConfigDocument
 from sidekicks_bridge.config.problems import ConfigError, ConfigProblem, Key
-from sidekicks_bridge.config.syntax import syntax_fault
+from sidekicks_bridge.config.syntax import syntax_problem
 from sidekicks_bridge.config.text import MAX_BYTES, read_text
 
 _TAG = "tag:yaml.org,2002:"
@@ -18,38 +18,38 @@ _OTHER_TAGS = {_TAG + name for name in ("int", "float", "bool")}
 _MAX_DEPTH = 32
 # What aliases may expand to, in characters, with a flat charge for each value.
 _MAX_EXPANDED = 2 * MAX_BYTES
-_VALUE_CHARGE = 40
+_SIZE_PER_VALUE = 40
 
 
-class _TooMuchError(Exception):
+class _TooLargeError(Exception):
     pass
 
 
 def parse(path: Path) -> tuple[ConfigDocument, list[ConfigProblem]]:
-    """The document and the faults that leave the rest of it readable. Any other fault is a `ConfigError`."""
+    """The document and the problems that leave the rest of it readable. Any other fault is a `ConfigError`."""
     text = read_text(path)
-    reader = _Reader(path, text)
+    reader = _NodeReader(path, text)
     try:
         data = reader.read()
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         # The scanner lets the last three through, for an escape beyond Unicode or an unknown %YAML version.
-        fault = syntax_fault(path, text, error)
-    except (_TooMuchError, RecursionError):
+        fault = syntax_problem(path, text, error)
+    except (_TooLargeError, RecursionError):
         fault = ConfigProblem(path, 1, (), "holds too many values or nests too deeply. Use fewer aliases and levels")
     else:
         if isinstance(data, dict):
-            return ConfigDocument(path, data, reader.lines), reader.faults
+            return ConfigDocument(path, data, reader.lines), reader.problems
         problem = "is empty" if data is None else "is not made of `key: value` lines"
         fault = ConfigProblem(path, 1, (), f"{problem}. Start with `version: 1`")
     raise ConfigError([fault])
 
 
-class _Reader:
+class _NodeReader:
     """Walks the nodes itself: the library's loader keeps no lines, has no bounds and quotes values in errors."""
 
     def __init__(self, path: Path, text: str) -> None:
         self.lines: dict[Key, int] = {}
-        self.faults: list[ConfigProblem] = []
+        self.problems: list[ConfigProblem] = []
         self._path = path
         self._text = text
         self._yaml = YAML(typ="safe", pure=True)
@@ -64,9 +64,9 @@ class _Reader:
         return self._value(root, ())
 
     def _value(self, node: Node, key: Key) -> object:
-        self._charge(node)
+        self._count_size(node)
         if len(key) > _MAX_DEPTH:
-            raise _TooMuchError
+            raise _TooLargeError
         if isinstance(node, MappingNode):
             return self._mapping(node, key)
         if isinstance(node, SequenceNode):
@@ -82,7 +82,7 @@ class _Reader:
                 values = self._merged(item, key) | values
         own: dict[str, int] = {}
         for name, item in node.value:
-            self._charge(name)
+            self._count_size(name)
             if name.tag == _TAG + "merge":
                 continue
             if not self._is_key(name, node):
@@ -99,7 +99,7 @@ class _Reader:
     def _merged(self, node: Node, key: Key) -> dict[str, object]:
         values: dict[str, object] = {}
         for source in reversed(node.value if isinstance(node, SequenceNode) else [node]):
-            self._charge(source)
+            self._count_size(source)
             if isinstance(source, MappingNode):
                 values |= self._mapping(source, key)
             else:
@@ -135,13 +135,13 @@ class _Reader:
         self._report(self.lines[key], key, problem)
         return UNREADABLE
 
-    def _charge(self, node: Node) -> None:
-        self._expanded += _VALUE_CHARGE + len(node.value)
+    def _count_size(self, node: Node) -> None:
+        self._expanded += _SIZE_PER_VALUE + len(node.value)
         if self._expanded > _MAX_EXPANDED:
-            raise _TooMuchError
+            raise _TooLargeError
 
     def _report(self, line: int, key: Key, text: str) -> None:
-        self.faults.append(ConfigProblem(self._path, line, key, text))
+        self.problems.append(ConfigProblem(self._path, line, key, text))
 
 
 def _line(node: Node) -> int:

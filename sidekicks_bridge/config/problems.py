@@ -8,7 +8,7 @@ from pathlib import Path
 Key = tuple[str | int, ...]
 """The way from the top of a file to one value."""
 
-CURLY = "is in curly quotes, which would be part of the value. Type plain ones"
+CURLY_QUOTES = "is in curly quotes, which would be part of the value. Type plain ones"
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +17,7 @@ class ConfigProblem:
     line: int | None
     key: Key
     text: str
-    """The problem, a full stop, then the mend. Never a secret's value."""
+    """The problem, a full stop, then the fix. Never a secret's value."""
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else str(self.file)
@@ -25,14 +25,14 @@ class ConfigProblem:
 
 
 class ConfigError(Exception):
-    """Faults by file and line. A value gets only its first fault, since later ones follow from that."""
+    """Problems by file and line. A value gets only its first problem, since later ones follow from that."""
 
-    def __init__(self, faults: Iterable[ConfigProblem]) -> None:
+    def __init__(self, problems: Iterable[ConfigProblem]) -> None:
         first: dict[tuple[Path, int, Key], ConfigProblem] = {}
-        for fault in faults:
-            first.setdefault((fault.file, fault.line or 0, fault.key), fault)
-        self.faults = tuple(first[place] for place in sorted(first, key=lambda place: place[:2]))
-        super().__init__("\n".join(map(str, self.faults)))
+        for problem in problems:
+            first.setdefault((problem.file, problem.line or 0, problem.key), problem)
+        self.problems = tuple(first[place] for place in sorted(first, key=lambda place: place[:2]))
+        super().__init__("\n".join(map(str, self.problems)))
 
 
 def spell(key: Key) -> str:

@@ -24,18 +24,20 @@ def within_bridge(bridge: ConfigDocument, platforms: Collection[str]) -> Iterato
     """There is a platform, each of its rooms has one channel, and MCP servers differ by name."""
     if not platforms:
         installed = " or ".join(sorted(installed_platforms().names))
-        yield bridge.fault((), f"no chat platform is configured. Add a section for {installed}")
+        yield bridge.problem((), f"no chat platform is configured. Add a section for {installed}")
     for platform in platforms:
         channels: dict[str, str | int] = {}
         rooms = bridge.texts(platform, "rooms", ...) | bridge.texts(platform, "rooms", ..., ...)
         for key in sorted(rooms, key=bridge.lines.__getitem__):
             if (channel := channels.setdefault(rooms[key], key[2])) != key[2]:
-                yield bridge.fault(key, f"this room is already bound to the channel {channel}. Keep one binding")
+                yield bridge.problem(key, f"this room is already bound to the channel {channel}. Keep one binding")
     for agent in bridge.select("agents", ...):
         yield from _repeated(bridge, bridge.texts(*agent, "mcpServers", ..., "name"))
 
 
-def across(bridge: ConfigDocument, sidekicks: ConfigDocument, platforms: Collection[str]) -> Iterator[ConfigProblem]:
+def between_files(
+    bridge: ConfigDocument, sidekicks: ConfigDocument, platforms: Collection[str]
+) -> Iterator[ConfigProblem]:
     """`bridge.yaml` names only the agents and channels of `sidekicks.yaml`."""
     yield from _unknown(bridge, _keys(bridge, "agents"), "agents", sidekicks)
     for platform in platforms:
@@ -47,7 +49,7 @@ def across(bridge: ConfigDocument, sidekicks: ConfigDocument, platforms: Collect
         yield from _unknown(bridge, names, f"{scope}s", sidekicks)
 
 
-def workspaces(bridge: ConfigDocument, sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
+def missing_workspaces(bridge: ConfigDocument, sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
     """They must exist, unless they are on another machine or another account's, where the bridge cannot look."""
     remote = {key[1] for way in ("remote", "runAs") for key in bridge.select("agents", ..., way)}
     names = {key[1]: name for key, name in sidekicks.texts("agents", ..., "name").items()}
@@ -61,13 +63,13 @@ def _repeated(document: ConfigDocument, names: Mapping[Key, str]) -> Iterator[Co
     first: dict[str, Key] = {}
     for key, name in names.items():
         if first.setdefault(name, key) != key:
-            yield document.fault(key, f"{name} is already used on line {document.lines[first[name]]}. Rename one")
+            yield document.problem(key, f"{name} is already used on line {document.lines[first[name]]}. Rename one")
 
 
 def _not_folders(document: ConfigDocument, paths: Mapping[Key, str]) -> Iterator[ConfigProblem]:
     for key, path in paths.items():
         if not is_folder(folder := document.locate(path)):
-            yield document.fault(key, f"{folder} is not a folder. Create it, or correct the path")
+            yield document.problem(key, f"{folder} is not a folder. Create it, or correct the path")
 
 
 def _keys(document: ConfigDocument, *holder: str | EllipsisType) -> dict[Key, str]:
@@ -81,5 +83,5 @@ def _unknown(
     for key, name in names.items():
         if name not in known:
             meant = nearest(name, known)
-            mend = f"Did you mean {meant}?" if meant else "Add it there, or remove it here"
-            yield document.fault(key, f"{name} is not among the {section} of {sidekicks.path.name}. {mend}")
+            fix = f"Did you mean {meant}?" if meant else "Add it there, or remove it here"
+            yield document.problem(key, f"{name} is not among the {section} of {sidekicks.path.name}. {fix}")

@@ -37,8 +37,8 @@ class ScheduleSettings(ConfigModel):
         try:
             next(CronSim(cron, datetime.now(UTC)))
         except CronSimError as error:
-            mend = 'Write minute, hour, day, month and weekday, such as "0 9 * * MON-FRI"'
-            raise ValueError(f"is not a cron expression ({str(error).lower()}). {mend}") from None
+            fix = 'Write minute, hour, day, month and weekday, such as "0 9 * * MON-FRI"'
+            raise ValueError(f"is not a cron expression ({str(error).lower()}). {fix}") from None
         except StopIteration:
             raise ValueError("names a day that never comes. Correct the day, the month or the weekday") from None
         return " ".join(cron.split())

@@ -9,36 +9,36 @@ from sidekicks_bridge.config.platforms import Platform
 from sidekicks_bridge.config.problems import ConfigProblem, nearest
 from sidekicks_bridge.config.resolved import ResolvedSchedule
 from sidekicks_bridge.config.schedule import ScheduleSettings
-from sidekicks_bridge.config.user_checks import fits
+from sidekicks_bridge.config.user_checks import is_valid_user
 
-_Place = tuple[str, str]
+_PlatformRoom = tuple[str, str]
 """A platform, and a room as it is listed there."""
 
 
-def place(
+def resolve_schedules(
     schedules: list[ScheduleSettings], bridge: ConfigDocument, platforms: Mapping[str, Platform]
 ) -> tuple[tuple[ResolvedSchedule, ...], list[ConfigProblem]]:
     """A schedule leads to one room, has an owner on that room's platform, and differs from the others."""
-    channels = _channels(bridge, platforms)
+    channels = _channels_by_room(bridge, platforms)
     placed: list[ResolvedSchedule] = []
-    faults: list[ConfigProblem] = []
+    problems: list[ConfigProblem] = []
     first: dict[str, int] = {}
     for index, schedule in enumerate(schedules):
         key = ("schedules", index)
-        found = _named(schedule.room, channels)
+        found = _rooms_named(schedule.room, channels)
         if len(found) != 1:
-            faults.append(bridge.fault((*key, "room"), _not_one_room(schedule.room, found, channels)))
+            problems.append(bridge.problem((*key, "room"), _room_problem(schedule.room, found, channels)))
             continue
-        placed.append(scheduled := _scheduled(schedule, *found[0]))
-        if not fits(schedule.owner, platforms[scheduled.platform]):
+        placed.append(scheduled := _resolved(schedule, *found[0]))
+        if not is_valid_user(schedule.owner, platforms[scheduled.platform]):
             text = f"is not a user's id on {scheduled.platform}, where the room is. Write it as in admins there"
-            faults.append(bridge.fault((*key, "owner"), text))
+            problems.append(bridge.problem((*key, "owner"), text))
         if (twin := first.setdefault(scheduled.key, index)) != index:
-            faults.append(bridge.fault(key, f"repeats schedules[{twin}]. Keep one"))
-    return tuple(placed), faults
+            problems.append(bridge.problem(key, f"repeats schedules[{twin}]. Keep one"))
+    return tuple(placed), problems
 
 
-def _channels(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> dict[_Place, str]:
+def _channels_by_room(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> dict[_PlatformRoom, str]:
     return {
         (platform, room): str(key[2])
         for platform in platforms
@@ -46,21 +46,21 @@ def _channels(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> dict
     }
 
 
-def _named(name: str, channels: Mapping[_Place, str]) -> list[_Place]:
+def _rooms_named(name: str, channels: Mapping[_PlatformRoom, str]) -> list[_PlatformRoom]:
     """A room of that name wins over a channel."""
     rooms = [(platform, room) for platform, room in channels if room == name]
     return rooms or [where for where, channel in channels.items() if channel == name]
 
 
-def _not_one_room(name: str, found: list[_Place], channels: Mapping[_Place, str]) -> str:
+def _room_problem(name: str, found: list[_PlatformRoom], channels: Mapping[_PlatformRoom, str]) -> str:
     if found:
         return f"{name} has {len(found)} rooms. Name one: {', '.join(room for _, room in found)}"
     meant = nearest(name, {*channels.values(), *(room for _, room in channels)})
-    mend = f"Did you mean {meant}?" if meant else "List it under rooms first"
-    return f"{name} is neither a listed room nor a channel that has one. {mend}"
+    fix = f"Did you mean {meant}?" if meant else "List it under rooms first"
+    return f"{name} is neither a listed room nor a channel that has one. {fix}"
 
 
-def _scheduled(schedule: ScheduleSettings, platform: str, room: str) -> ResolvedSchedule:
+def _resolved(schedule: ScheduleSettings, platform: str, room: str) -> ResolvedSchedule:
     identity = json.dumps([schedule.cron, schedule.time_zone, room, schedule.agent, schedule.prompt])
     return ResolvedSchedule(
         key=hashlib.sha256(identity.encode()).hexdigest()[:16],

@@ -14,7 +14,7 @@ from sidekicks_bridge.config.platforms import installed_platforms
 from sidekicks_bridge.config.sidekicks import SidekicksFile
 
 
-class _AsWritten(GenerateJsonSchema):
+class _FileSchemaGenerator(GenerateJsonSchema):
     """Describes what may stand in a file: never null, nor the empty default that stands for an absent key."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
@@ -35,7 +35,10 @@ def schemas() -> dict[str, dict[str, Any]]:
     bridge = with_sections({entry.name: entry.load() for entry in installed_platforms()})
     models: dict[str, type[ConfigModel]] = {"sidekicks.schema.json": SidekicksFile, "bridge.schema.json": bridge}
     return {
-        name: {"$schema": _AsWritten.schema_dialect, **model.model_json_schema(schema_generator=_AsWritten)}
+        name: {
+            "$schema": _FileSchemaGenerator.schema_dialect,
+            **model.model_json_schema(schema_generator=_FileSchemaGenerator),
+        }
         for name, model in models.items()
     }
 

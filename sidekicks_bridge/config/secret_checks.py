@@ -28,7 +28,7 @@ def secret_settings(value: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
             yield from secret_settings(item, (*key, part))
 
 
-def exposures(config: Config, bridge: ConfigDocument, sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
+def secret_exposures(config: Config, bridge: ConfigDocument, sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
     """`bridge` is the file as written, with its variables not filled in."""
     secrets = dict(secret_settings(config.bridge))
     written = bridge.texts("database").get(("database",), "")
@@ -53,14 +53,14 @@ def _through_variables(
         for index, name in enumerate(settings.pass_env):
             if name in sources or holds_secret(config.environment.get(name, "")):
                 key = ("agents", agent, "passEnv", index)
-                yield bridge.fault(key, f"{name} would give the agent one of the bridge's secrets. Remove it")
+                yield bridge.problem(key, f"{name} would give the agent one of the bridge's secrets. Remove it")
     for place, written in _given_to_agents(bridge).items():
         filled = REFERENCE.sub(lambda reference: config.environment[reference[1]], written)
         if holds_secret(filled) or not sources.isdisjoint(REFERENCE.findall(written)):
-            yield bridge.fault(place, "would give the agent one of the bridge's secrets. Remove it")
+            yield bridge.problem(place, "would give the agent one of the bridge's secrets. Remove it")
     for place, value in sidekicks.texts("agents", ..., "env", ...).items():
         if holds_secret(value):
-            yield sidekicks.fault(place, "would give the agent one of the bridge's secrets. Remove it")
+            yield sidekicks.problem(place, "would give the agent one of the bridge's secrets. Remove it")
 
 
 def _given_to_agents(bridge: ConfigDocument) -> dict[Key, str]:
@@ -74,7 +74,7 @@ def _given_to_agents(bridge: ConfigDocument) -> dict[Key, str]:
     )
 
 
-def _reads(agent: AgentConfig, path: Path) -> bool:
+def _workspace_holds(agent: AgentConfig, path: Path) -> bool:
     if agent.settings.remote and agent.settings.remote.workspace_path:
         return False
     return any(lies_inside(path, folder) for folder in (agent.workspace, *agent.workspaces.values()))
@@ -93,7 +93,7 @@ def _through_workspaces(config: Config, secrets: Mapping[Key, str], bridge: Conf
         for key in secrets
         if any(REFERENCE.sub("", text) for text in bridge.texts(*key).values())
     ]
-    for key, path, what, mend in [*guarded, *in_clear]:
-        if readers := [agent.name for agent in config.agents.values() if _reads(agent, path)]:
+    for key, path, what, fix in [*guarded, *in_clear]:
+        if readers := [agent.name for agent in config.agents.values() if _workspace_holds(agent, path)]:
             problem = f"{what} {path} lies inside the workspace of {', '.join(readers)}, where agents read freely"
-            yield bridge.fault(key, f"{problem}. {mend}, or set another workspace")
+            yield bridge.problem(key, f"{problem}. {fix}, or set another workspace")

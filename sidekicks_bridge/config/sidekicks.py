@@ -24,9 +24,9 @@ def _add_runtime_keys(schema: dict[str, Any]) -> None:
     schema["allOf"] = [
         {
             "if": {"properties": {"type": {"const": kind}}},
-            "then": {"required": needed, "properties": dict.fromkeys(barred, False)},
+            "then": {"required": needed, "properties": dict.fromkeys(forbidden, False)},
         }
-        for kind, (needed, barred) in _RUNTIME_KEYS.items()
+        for kind, (needed, forbidden) in _RUNTIME_KEYS.items()
     ]
 
 
@@ -47,10 +47,10 @@ class RuntimeDefinition(ConfigModel):
     @model_validator(mode="after")
     def _keys_suit_the_type(self) -> Self:
         given = self.model_dump(by_alias=True, exclude_unset=True)
-        needed, barred = _RUNTIME_KEYS[self.type]
+        needed, forbidden = _RUNTIME_KEYS[self.type]
         if missing := [key for key in needed if key not in given]:
             raise ValueError(f"type {self.type} needs the key {', '.join(missing)}. Add it")
-        if extra := [key for key in barred if key in given]:
+        if extra := [key for key in forbidden if key in given]:
             raise ValueError(f"type {self.type} takes no {' or '.join(extra)}. Remove that, or change the type")
         return self
 

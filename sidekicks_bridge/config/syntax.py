@@ -13,8 +13,8 @@ _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
 _UNSPACED = re.compile(r"[ -]*\w+:[^ ]")
 _COMMENT = re.compile(r"(?:^|[,{\[]|_ )\s*/[/*]")
 _VALUE_START = r"(?:^ *- +|: +|[\[,] *)"
-# Usual slips, as they show on a line whose quoted parts are blanked out.
-_SLIPS = {
+# Usual mistakes, as they show on a line whose quoted parts are blanked out.
+_COMMON_MISTAKES = {
     r"^ *```": "a Markdown fence was copied with the text. Remove its two lines",
     rf"{_VALUE_START}[@*!%`]": "a bare value cannot start with @, *, !, % or `. If it is text, quote it",
     rf"{_VALUE_START}#\S": "a bare # starts a comment. If it is text, quote it",
@@ -30,29 +30,29 @@ _CAUSES = {
     "single document": "a second document starts here. Remove the --- line",
 }
 _NO_COLON = "this is not `key: value`. Put a colon and a space after the key"
-_OTHERWISE = "is not valid YAML or JSON. Check the indentation, commas and brackets; if a value is text, quote it"
+_GENERAL_ADVICE = "is not valid YAML or JSON. Check the indentation, commas and brackets; if a value is text, quote it"
 
 
-def syntax_fault(path: Path, text: str, error: Exception) -> ConfigProblem:
+def syntax_problem(path: Path, text: str, error: Exception) -> ConfigProblem:
     """Blames the line where reading stopped, or the line that opened what could not be finished."""
     if isinstance(error, ReaderError):
         return ConfigProblem(path, text.count("\n", 0, error.position) + 1, (), "holds a control character. Remove it")
     if not isinstance(error, MarkedYAMLError):
-        return ConfigProblem(path, None, (), _OTHERWISE)
+        return ConfigProblem(path, None, (), _GENERAL_ADVICE)
     lines = re.split(r"\r\n?|\n", text)
     marks = [mark for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
     if not marks:
-        return ConfigProblem(path, None, (), _OTHERWISE)
+        return ConfigProblem(path, None, (), _GENERAL_ADVICE)
 
-    def fault(index: int, column: int, problem: str) -> ConfigProblem:
+    def problem_at(index: int, column: int, problem: str) -> ConfigProblem:
         return ConfigProblem(path, index + 1, tuple(_KEY.findall(_unquoted(lines[index])[: column + 1])[-1:]), problem)
 
     for phrase, problem in _CAUSES.items():
         if phrase in f"{error.context} {error.problem}":
-            return fault(marks[0].line, marks[0].column, problem)
+            return problem_at(marks[0].line, marks[0].column, problem)
     for index in range(max(marks[0].line - 1, 0), marks[0].line + 1):  # It reads as text that runs on into the next.
         if _COMMENT.search(_unquoted(lines[index])):
-            return fault(index, 0, "neither JSON nor YAML has // or /* comments. Remove it, or start it with #")
+            return problem_at(index, 0, "neither JSON nor YAML has // or /* comments. Remove it, or start it with #")
     suspects = [mark.line for mark in marks]
     if lacks_colon := "could not find expected ':'" in str(error.problem):
         suspects = suspects[-1:]
@@ -60,10 +60,10 @@ def syntax_fault(path: Path, text: str, error: Exception) -> ConfigProblem:
         # The first key of a mapping, with no space after its colon, reads as text that runs on into the next line.
         suspects, lacks_colon = [suspects[0] - 1], True
     for index in suspects:
-        for pattern, problem in _SLIPS.items():
-            if slip := re.search(pattern, _unquoted(lines[index])):
-                return fault(index, slip.start() + 1, problem)
-    return fault(suspects[0], 0, _NO_COLON if lacks_colon else _OTHERWISE)
+        for pattern, problem in _COMMON_MISTAKES.items():
+            if mistake := re.search(pattern, _unquoted(lines[index])):
+                return problem_at(index, mistake.start() + 1, problem)
+    return problem_at(suspects[0], 0, _NO_COLON if lacks_colon else _GENERAL_ADVICE)
 
 
 def _unquoted(line: str) -> str:

@@ -11,21 +11,21 @@ from sidekicks_bridge.config.platforms import Platform
 from sidekicks_bridge.config.problems import ConfigProblem
 
 
-def fits(name: str, platform: Platform, *, like: str = "admins") -> bool:
+def is_valid_user(name: str, platform: Platform, *, like: str = "admins") -> bool:
     """Whether it could stand in one of the platform's own lists: `admins` takes ids, and `users` also groups."""
     try:
-        _list_of(platform, like).validate_python([name])
+        _list_validator(platform, like).validate_python([name])
     except ValidationError:
         return False
     return True
 
 
 @cache
-def _list_of(platform: Platform, field: str) -> TypeAdapter[object]:
+def _list_validator(platform: Platform, field: str) -> TypeAdapter[object]:
     return TypeAdapter(platform.settings.model_fields[field].rebuild_annotation())
 
 
-def strangers(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> Iterator[ConfigProblem]:
+def unknown_users(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> Iterator[ConfigProblem]:
     if not platforms:
         return
     budgeted = {key: name for key, name in bridge.texts("budgets", ..., "person").items() if name != EACH}
@@ -34,5 +34,5 @@ def strangers(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> Iter
         (bridge.texts("agents", ..., "approvers", ...) | budgeted, "admins", "one user's id"),
     ):
         for key, name in names.items():
-            if not any(fits(name, platform, like=like) for platform in platforms.values()):
-                yield bridge.fault(key, f"is not {what} on {' or '.join(platforms)}. Write it as in {like} there")
+            if not any(is_valid_user(name, platform, like=like) for platform in platforms.values()):
+                yield bridge.problem(key, f"is not {what} on {' or '.join(platforms)}. Write it as in {like} there")

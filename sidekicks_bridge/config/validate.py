@@ -7,7 +7,7 @@ from pydantic_core import ErrorDetails
 
 from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.model import ConfigModel
-from sidekicks_bridge.config.problems import CURLY, ConfigProblem, Key, in_curly_quotes, nearest
+from sidekicks_bridge.config.problems import CURLY_QUOTES, ConfigProblem, Key, in_curly_quotes, nearest
 
 M = TypeVar("M", bound=ConfigModel)
 
@@ -40,10 +40,12 @@ def validate(model: type[M], document: ConfigDocument) -> tuple[M | None, list[C
         errors = failure.errors()
     # A misspelt key is one fault, though it also leaves the right key missing.
     meant = {
-        (*error["loc"][:-1], _meant(model, error["loc"])) for error in errors if error["type"] == "extra_forbidden"
+        (*error["loc"][:-1], _intended_key(model, error["loc"]))
+        for error in errors
+        if error["type"] == "extra_forbidden"
     }
     return None, [
-        document.fault(_as_written(error["loc"], document), _explain(model, error))
+        document.problem(_as_written(error["loc"], document), _explain(model, error))
         for error in errors
         if not (error["type"] == "missing" and error["loc"] in meant)
     ]
@@ -51,11 +53,11 @@ def validate(model: type[M], document: ConfigDocument) -> tuple[M | None, list[C
 
 def _explain(model: type[ConfigModel], error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
-        if meant := _meant(model, error["loc"]):
+        if meant := _intended_key(model, error["loc"]):
             return f"is not a known key. Did you mean {meant}?"
         return f"is not a known key. Remove it, or use one of: {', '.join(_fields(model, error['loc'][:-1]))}"
     if in_curly_quotes(error["input"]):
-        return CURLY
+        return CURLY_QUOTES
     if error["type"] in _TEXTS:
         return _TEXTS[error["type"]].format_map(error.get("ctx", {}))
     return f"is not valid. {error['msg']}"
@@ -66,7 +68,7 @@ def _as_written(key: Key, document: ConfigDocument) -> Key:
     return key[:-1] if key and isinstance(key[-1], int) and key not in document.lines else key
 
 
-def _meant(model: type[ConfigModel], key: Key) -> str | None:
+def _intended_key(model: type[ConfigModel], key: Key) -> str | None:
     return nearest(str(key[-1]), _fields(model, key[:-1]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from sidekicks_bridge.config.document import UNREADABLE, ConfigDocument
-from sidekicks_bridge.config.problems import CURLY, ConfigProblem, Key, in_curly_quotes
+from sidekicks_bridge.config.problems import CURLY_QUOTES, ConfigProblem, Key, in_curly_quotes
 
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 REFERENCE = re.compile(rf"\$\{{({VARIABLE_NAME})\}}")
@@ -15,7 +15,7 @@ _LIKE_A_VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
 
 def expand(document: ConfigDocument, environment: Mapping[str, str]) -> tuple[ConfigDocument, list[ConfigProblem]]:
     """Fills in every text value, once: what a variable holds is never read as YAML or expanded again."""
-    faults: list[ConfigProblem] = []
+    problems: list[ConfigProblem] = []
 
     def fill(value: object, key: Key) -> object:
         if isinstance(value, dict):
@@ -24,24 +24,24 @@ def expand(document: ConfigDocument, environment: Mapping[str, str]) -> tuple[Co
             return [fill(item, (*key, index)) for index, item in enumerate(value)]
         if not isinstance(value, str):
             return value
-        if problem := _problem(value, environment) or _slip(value, key, environment):
-            faults.append(document.fault(key, problem))
+        if problem := _unusable_reference(value, environment) or _mistyped_reference(value, key, environment):
+            problems.append(document.problem(key, problem))
             return UNREADABLE
         return REFERENCE.sub(lambda reference: environment[reference[1]], value)
 
-    return replace(document, data={name: fill(value, (name,)) for name, value in document.data.items()}), faults
+    return replace(document, data={name: fill(value, (name,)) for name, value in document.data.items()}), problems
 
 
-def _slip(text: str, key: Key, environment: Mapping[str, str]) -> str | None:
+def _mistyped_reference(text: str, key: Key, environment: Mapping[str, str]) -> str | None:
     """A variable that was meant to stand alone. An item of a list is let through: it may be a script for a shell."""
     if not isinstance(key[-1], str):
         return None
     if (bare := _UNBRACED.fullmatch(text)) and (bare[1] in environment or _LIKE_A_VARIABLE.fullmatch(bare[1])):
         return "starts like a variable, but has no braces. Write ${NAME}; if it is text, put it in a variable"
-    return CURLY if in_curly_quotes(text) and REFERENCE.fullmatch(text[1:-1]) else None
+    return CURLY_QUOTES if in_curly_quotes(text) and REFERENCE.fullmatch(text[1:-1]) else None
 
 
-def _problem(text: str, environment: Mapping[str, str]) -> str | None:
+def _unusable_reference(text: str, environment: Mapping[str, str]) -> str | None:
     if "${" in REFERENCE.sub("", text):
         return "has a ${ that is not a plain ${NAME}. Correct it, or put the whole value in a variable"
     if lacking := [name for name in REFERENCE.findall(text) if not environment.get(name)]:

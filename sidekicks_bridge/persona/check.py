@@ -21,7 +21,7 @@ def check(found: Found, options: Options, environ: Mapping[str, str]) -> tuple[l
         try:
             setup = set_up(persona, replace(options, set=()) if found.whole else options, environ)
         except ConfigError as error:
-            faults += error.faults
+            faults += error.problems
         else:
             lines += describe(setup)
             faults += faults_of(setup)

@@ -47,13 +47,13 @@ class Files:
     def load(self) -> Config:
         return load(self.bridge)
 
-    def faults(self) -> list[str]:
+    def problems(self) -> list[str]:
         with pytest.raises(ConfigError) as raised:
             self.load()
         return str(raised.value).replace(f"{self.folder}/", "").splitlines()
 
-    def fault(self) -> str:
-        [only] = self.faults()
+    def problem(self) -> str:
+        [only] = self.problems()
         return only
 
 

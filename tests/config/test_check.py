@@ -21,7 +21,7 @@ def test_a_valid_configuration_is_summarised(files):
     assert "  dev: @coder\n    matrix: #dev:example.org\n" in result.stdout
 
 
-def test_faults_exit_with_2(files):
+def test_problems_exit_with_2(files):
     files.add(bridge="catchUp: soon", sidekicks="    title: 7")
     result = check(files)
     assert (result.returncode, result.stdout) == (2, "")

@@ -15,8 +15,8 @@ import pytest
 def test_secrets_and_state_are_refused_inside_a_workspace_and_accepted_beside_it(files, line, key):
     files.write("secrets.env", "")
     files.add(bridge=line)
-    assert files.fault().startswith(f"bridge.yaml:6: {key}: ")
-    assert "lies inside the workspace of coder" in files.fault()
+    assert files.problem().startswith(f"bridge.yaml:6: {key}: ")
+    assert "lies inside the workspace of coder" in files.problem()
 
     (files.folder / "work").mkdir()
     files.add(bridge=line, sidekicks="    workspace: work")
@@ -26,7 +26,7 @@ def test_secrets_and_state_are_refused_inside_a_workspace_and_accepted_beside_it
 def test_the_default_state_folder_is_refused_when_home_is_a_workspace(files):
     files.write("../home/notes", "")
     files.add(sidekicks='    workspace: "~"')
-    assert "Set stateDir to a folder outside it" in files.fault()
+    assert "Set stateDir to a folder outside it" in files.problem()
 
 
 def test_a_sqlite_url_does_not_make_the_bridge_file_a_secret(files, tmp_path):
@@ -40,7 +40,7 @@ def test_a_sqlite_url_does_not_make_the_bridge_file_a_secret(files, tmp_path):
 def test_a_link_into_or_out_of_a_workspace_counts(files, tmp_path, link, target, state):
     (tmp_path / link).symlink_to(tmp_path / target)
     files.add(bridge=f"stateDir: {state}")
-    assert "lies inside the workspace of coder" in files.fault()
+    assert "lies inside the workspace of coder" in files.problem()
 
 
 def test_no_variable_may_hand_an_agent_a_chat_secret(files, monkeypatch):
@@ -50,7 +50,7 @@ def test_no_variable_may_hand_an_agent_a_chat_secret(files, monkeypatch):
         bridge="agents: {coder: {passEnv: [CHAT_TOKEN, FORGE_TOKEN, COPY]}}",
         sidekicks=f"    env: {{HEADER: Bearer {files.token}, MODE: fast}}",
     )
-    assert files.faults() == [
+    assert files.problems() == [
         "bridge.yaml:6: agents.coder.passEnv[0]: CHAT_TOKEN would give the agent "
         "one of the bridge's secrets. Remove it",
         "bridge.yaml:6: agents.coder.passEnv[2]: COPY would give the agent one of the bridge's secrets. Remove it",

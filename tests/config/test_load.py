@@ -86,6 +86,6 @@ def test_a_variable_comes_from_the_environment_then_from_the_env_file(files):
 
 def test_an_unset_or_empty_variable_is_named(files, monkeypatch):
     monkeypatch.setenv("CHAT_TOKEN", "")
-    assert files.fault().startswith("bridge.yaml:5: matrix.accessToken: the variable CHAT_TOKEN is empty.")
+    assert files.problem().startswith("bridge.yaml:5: matrix.accessToken: the variable CHAT_TOKEN is empty.")
     monkeypatch.delenv("CHAT_TOKEN")
-    assert files.fault().startswith("bridge.yaml:5: matrix.accessToken: the variable CHAT_TOKEN is not set.")
+    assert files.problem().startswith("bridge.yaml:5: matrix.accessToken: the variable CHAT_TOKEN is not set.")

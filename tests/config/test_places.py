@@ -30,12 +30,12 @@ def settings(text):
 )
 def test_what_does_not_fit_a_place_is_refused(files, own, sidekicks, words):
     files.add(bridge=settings(own), sidekicks=sidekicks)
-    assert words in files.fault()
+    assert words in files.problem()
 
 
 def test_a_relative_command_in_a_container_must_be_marked_as_a_launcher(files):
     files.write("sidekicks.yaml", f"version: 1\nagents:\n  - name: coder\n    command: ./enter.sh\n{BOXED}")
-    assert "hostLauncher: true" in files.fault()
+    assert "hostLauncher: true" in files.problem()
     files.write("bridge.yaml", files.bridge.read_text() + settings("hostLauncher: true"))
     assert files.load().agents["coder"].place == AgentLocation("container", "box", entered_by_command=True)
 
@@ -70,7 +70,7 @@ def test_memory_is_read_as_docker_and_kubernetes_write_it(files, written, size):
 )
 def test_a_database_password_may_not_be_written_inside_a_workspace(files, url, exposed):
     files.add(bridge=f"database: {url}")
-    assert "this secret is written out" in files.fault() if exposed else files.load().database
+    assert "this secret is written out" in files.problem() if exposed else files.load().database
 
 
 @pytest.mark.parametrize(

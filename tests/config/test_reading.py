@@ -68,16 +68,16 @@ def bomb(shape: str) -> str:
 )
 def test_a_file_that_cannot_be_read_says_why(files, content, start):
     files.write("sidekicks.yaml", content)
-    assert files.fault().startswith(f"sidekicks.yaml{start}")
+    assert files.problem().startswith(f"sidekicks.yaml{start}")
 
 
 def test_a_folder_or_nothing_in_place_of_a_file_says_so(files):
     files.sidekicks.unlink()
-    assert files.fault().startswith("bridge.yaml:1: sidekicks: sidekicks.yaml cannot be found.")
+    assert files.problem().startswith("bridge.yaml:1: sidekicks: sidekicks.yaml cannot be found.")
     files.sidekicks.mkdir()
-    assert files.fault() == "sidekicks.yaml: is a folder. Give the path of a file"
+    assert files.problem() == "sidekicks.yaml: is a folder. Give the path of a file"
     files.bridge.unlink()
-    assert files.fault().startswith("bridge.yaml: does not exist.")
+    assert files.problem().startswith("bridge.yaml: does not exist.")
 
 
 def test_a_file_under_another_name_is_pointed_to(files, monkeypatch):
@@ -85,7 +85,7 @@ def test_a_file_under_another_name_is_pointed_to(files, monkeypatch):
     with pytest.raises(ConfigError, match=r"sidekicks\.yaml: is a Sidekicks file\. Name the bridge\.yaml"):
         load(files.sidekicks)
     files.sidekicks.rename("sidekicks.yml")
-    assert files.fault().endswith("Set sidekicks to sidekicks.yml, or rename it")
+    assert files.problem().endswith("Set sidekicks to sidekicks.yml, or rename it")
     files.bridge.rename("bridge.yaml.txt")
     with pytest.raises(ConfigError, match=r"Name bridge\.yaml\.txt with -c"):
         load(None)
@@ -107,7 +107,7 @@ def test_a_file_under_another_name_is_pointed_to(files, monkeypatch):
 def test_a_line_of_the_env_file_is_never_dropped_in_silence(files, line, problem):
     path = files.write("../secrets.env", f"# Ours\r\nexport PASSWORD = a$b\r\n\r\n{line}\r\nLAST=1\r\n")
     files.add(bridge="  password: ${PASSWORD}\nenvFile: ../secrets.env")
-    assert f"secrets.env:4: {problem}" in files.fault() and "sk-secret" not in files.fault()
+    assert f"secrets.env:4: {problem}" in files.problem() and "sk-secret" not in files.problem()
     path.write_text(path.read_text().replace(line, ""))
     assert files.load().env_file_values == {"PASSWORD": "a$b", "LAST": "1"}
 
@@ -121,4 +121,4 @@ def test_a_token_loses_its_line_end_and_a_dollar_that_is_text_stays(files, monke
     files.write("../work/file", "")
     assert files.load().secrets == {files.token, "$ecret1"}
     monkeypatch.setenv("CHAT_TOKEN", f"Bearer {files.token}")
-    assert "matrix.accessToken: holds a space" in files.fault()
+    assert "matrix.accessToken: holds a space" in files.problem()

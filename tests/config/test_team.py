@@ -17,7 +17,7 @@ def schedules(*changes):
 
 
 @pytest.mark.parametrize(
-    ("settings", "key", "mend"),
+    ("settings", "key", "fix"),
     [
         ("users: [ana]", ".users[0]", "a user's id or a group on matrix"),
         ("users: [members]", ".users[0]", "as in users"),
@@ -43,16 +43,16 @@ def schedules(*changes):
         ("instructions: 'Use ${CHAT_TOKEN}'", ".instructions", "secrets"),
     ],
 )
-def test_a_fault_in_an_agents_settings_gives_line_key_and_mend(files, settings, key, mend):
+def test_a_problem_in_an_agents_settings_gives_line_key_and_fix(files, settings, key, fix):
     files.add(bridge=f"agents: {{coder: {{{settings}}}}}", sidekicks=CHANNELS)
-    fault = files.fault()
-    assert fault.startswith(f"bridge.yaml:6: agents.coder{key}: ")
-    assert mend in fault
-    assert files.token not in fault
+    problem = files.problem()
+    assert problem.startswith(f"bridge.yaml:6: agents.coder{key}: ")
+    assert fix in problem
+    assert files.token not in problem
 
 
 @pytest.mark.parametrize(
-    ("budget", "key", "mend"),
+    ("budget", "key", "fix"),
     [
         ("turns: 1", "", "exactly one of person"),
         ("agent: coder, channel: dev, turns: 1", "", "exactly one of person"),
@@ -68,14 +68,14 @@ def test_a_fault_in_an_agents_settings_gives_line_key_and_mend(files, settings, 
         ("agent: coder, cost: 1, currency: usd", ".currency", "three capitals"),
     ],
 )
-def test_a_fault_in_a_budget_gives_line_key_and_mend(files, budget, key, mend):
+def test_a_problem_in_a_budget_gives_line_key_and_fix(files, budget, key, fix):
     files.add(bridge=f"budgets: [{{per: day, {budget}}}]", sidekicks=CHANNELS)
-    assert files.fault().startswith(f"bridge.yaml:6: budgets[0]{key}: ")
-    assert mend in files.fault()
+    assert files.problem().startswith(f"bridge.yaml:6: budgets[0]{key}: ")
+    assert fix in files.problem()
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "mend"),
+    ("key", "value", "fix"),
     [
         ("cron", "daily", "wrong number of fields"),
         ("cron", "0 25 * * *", "bad hour"),
@@ -91,10 +91,10 @@ def test_a_fault_in_a_budget_gives_line_key_and_mend(files, budget, key, mend):
         ("owner", "U012", "not a user's id on matrix"),
     ],
 )
-def test_a_fault_in_a_schedule_gives_line_key_and_mend(files, key, value, mend):
+def test_a_problem_in_a_schedule_gives_line_key_and_fix(files, key, value, fix):
     files.add(bridge=ROOMS + schedules({key: value}), sidekicks=CHANNELS)
-    assert files.fault().startswith(f"bridge.yaml:7: schedules[0].{key}: ")
-    assert mend in files.fault()
+    assert files.problem().startswith(f"bridge.yaml:7: schedules[0].{key}: ")
+    assert fix in files.problem()
 
 
 def test_a_schedule_finds_its_platform_by_room_or_by_channel(files):
@@ -111,9 +111,9 @@ def test_a_schedule_keeps_its_key_when_it_is_moved_or_changes_owner(files):
     assert [schedule.key == before.key for schedule in files.load().schedules] == [False, True]
 
 
-def test_the_same_schedule_in_other_words_is_a_fault(files):
+def test_the_same_schedule_in_other_words_is_a_problem(files):
     files.add(bridge=ROOMS + schedules({}, {"room": "#dev:example.org", "cron": "0  9 * * *"}), sidekicks=CHANNELS)
-    assert files.fault() == "bridge.yaml:7: schedules[1]: repeats schedules[0]. Keep one"
+    assert files.problem() == "bridge.yaml:7: schedules[1]: repeats schedules[0]. Keep one"
 
 
 def test_people_may_be_of_any_configured_platform(files):
@@ -127,7 +127,7 @@ def test_a_channel_has_its_own_workspace_and_each_must_be_in_a_checkout(files):
     other = files.write("../other/src/file", "").parent
     settings = "{workspaces: {ops: ../other/src}, isolation: worktree, setup: [./prepare, ./all]}"
     files.add(bridge=f"agents: {{coder: {settings}}}", sidekicks=CHANNELS)
-    assert files.fault().startswith("bridge.yaml:6: agents.coder.workspaces.ops: the workspace ")
+    assert files.problem().startswith("bridge.yaml:6: agents.coder.workspaces.ops: the workspace ")
     files.write("../other/.git", "gitdir: elsewhere")
     coder = files.load().agents["coder"]
     assert (coder.workspace_for("dev"), coder.workspace_for("ops")) == (files.folder, other.resolve())
@@ -137,7 +137,7 @@ def test_a_channel_has_its_own_workspace_and_each_must_be_in_a_checkout(files):
 def test_the_state_is_refused_inside_a_channels_workspace(files):
     files.write("../other/file", "")
     files.add(bridge="stateDir: ../other/state\nagents: {coder: {workspaces: {ops: ../other}}}", sidekicks=CHANNELS)
-    assert "lies inside the workspace of coder" in files.fault()
+    assert "lies inside the workspace of coder" in files.problem()
 
 
 def test_mcp_servers_take_the_shape_of_acp(files):

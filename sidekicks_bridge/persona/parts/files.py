@@ -15,7 +15,7 @@ from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.model import ConfigModel
 from sidekicks_bridge.config.paths import real
 from sidekicks_bridge.config.problems import ConfigError, ConfigProblem, Key, spell
-from sidekicks_bridge.config.syntax import syntax_fault
+from sidekicks_bridge.config.syntax import syntax_problem
 from sidekicks_bridge.config.text import read_text
 from sidekicks_bridge.config.validate import validate
 
@@ -107,7 +107,7 @@ def _yaml(text: str, path: Path) -> object:
     try:
         data = YAML(typ="safe", pure=True).load(text)
     except (YAMLError, ValueError, TypeError, OverflowError, AssertionError, RecursionError) as error:
-        raise ConfigError([syntax_fault(path, text, error)]) from None
+        raise ConfigError([syntax_problem(path, text, error)]) from None
     return {} if data is None else data
 
 

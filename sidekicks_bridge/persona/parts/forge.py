@@ -110,12 +110,12 @@ def read_forge(path: Path) -> Forge:
             command = shaped(Command, {"name": file.stem} | head | {"prompt": body}, file)
             forge.commands[_word(command.name)] = command
         except ConfigError as error:
-            forge.faults.extend(error.faults)
+            forge.faults.extend(error.problems)
     for file in _templates(path, workflow.templates):
         try:
             forge.templates[file.name] = forge.templates[file.stem] = read_lines(file).strip()
         except ConfigError as error:
-            forge.faults.extend(error.faults)
+            forge.faults.extend(error.problems)
     return forge
 
 

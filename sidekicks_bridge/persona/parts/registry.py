@@ -38,7 +38,7 @@ class Shelf(Generic[T]):
             try:
                 self._read[name] = self.read(self.paths[name])
             except ConfigError as error:
-                self.broken[name] = error.faults
+                self.broken[name] = error.problems
         return self._read.get(name)
 
     def all(self) -> list[T]:

@@ -44,7 +44,7 @@ def find(path: Path, registry: Path | None = None) -> Found:
         try:
             found.personas.append(_read(file, parts))
         except ConfigError as error:
-            found.faults += error.faults
+            found.faults += error.problems
     if whole:
         found.faults += parts.faults()
     if not files and not (registry is None and parts.glob("providers", "integrations", "mcp", "skills", "plugins")):

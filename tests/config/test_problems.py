@@ -2,7 +2,7 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    ("lines", "start", "mend"),
+    ("lines", "start", "fix"),
     [
         ("folowUp: auto", "6: folowUp:", "Did you mean followUp?"),
         ("state_dir: /srv", "6: state_dir:", "Did you mean stateDir?"),
@@ -47,15 +47,15 @@ import pytest
         ("  password: 123456", "6: matrix.password:", "quote it"),
     ],
 )
-def test_a_fault_in_the_bridge_file_gives_line_key_and_mend(files, lines, start, mend):
+def test_a_problem_in_the_bridge_file_gives_line_key_and_fix(files, lines, start, fix):
     files.add(bridge=lines, sidekicks="channels: [{name: dev}, {name: ops}]")
-    fault = files.fault()
-    assert fault.startswith(f"bridge.yaml:{start}")
-    assert mend in fault
+    problem = files.problem()
+    assert problem.startswith(f"bridge.yaml:{start}")
+    assert fix in problem
 
 
 @pytest.mark.parametrize(
-    ("lines", "start", "mend"),
+    ("lines", "start", "fix"),
     [
         ("  - {name: other, comand: goose}", "5: agents[1].comand:", "Did you mean command?"),
         ("  - name: other", "5: agents[1].command:", "is missing"),
@@ -75,19 +75,19 @@ def test_a_fault_in_the_bridge_file_gives_line_key_and_mend(files, lines, start,
         ("    runtime: {type: local, sandbox: a}", "5: agents[0].runtime:", "takes no sandbox"),
     ],
 )
-def test_a_fault_in_the_sidekicks_file_gives_line_key_and_mend(files, lines, start, mend):
+def test_a_problem_in_the_sidekicks_file_gives_line_key_and_fix(files, lines, start, fix):
     files.add(sidekicks=lines)
-    fault = files.fault()
-    assert fault.startswith(f"sidekicks.yaml:{start}")
-    assert mend in fault
+    problem = files.problem()
+    assert problem.startswith(f"sidekicks.yaml:{start}")
+    assert fix in problem
 
 
-def test_every_fault_of_both_files_is_told_at_once(files):
+def test_every_problem_of_both_files_is_told_at_once(files):
     files.add(
         bridge="  rooms: {ops: '!a'}\ncatchUp: soon",
         sidekicks="    title: 7\n    workspace: nowhere\nchannels: [{name: dev, agents: [ghost]}]",
     )
-    assert [fault.split(": ")[:2] for fault in files.faults()] == [
+    assert [problem.split(": ")[:2] for problem in files.problems()] == [
         ["bridge.yaml:6", "matrix.rooms.ops"],
         ["bridge.yaml:7", "catchUp"],
         ["sidekicks.yaml:5", "agents[0].title"],
@@ -98,14 +98,14 @@ def test_every_fault_of_both_files_is_told_at_once(files):
 
 def test_a_syntax_error_in_one_file_does_not_hide_the_other(files):
     files.add(bridge="  users: [@ana:example.org]", sidekicks="    title: 7")
-    assert [fault.split(": ")[0] for fault in files.faults()] == ["bridge.yaml:6", "sidekicks.yaml:5"]
+    assert [problem.split(": ")[0] for problem in files.problems()] == ["bridge.yaml:6", "sidekicks.yaml:5"]
 
 
 def test_a_platform_and_a_way_to_log_in_are_needed(files):
     files.write("bridge.yaml", files.bridge.read_text().replace("accessToken", "# accessToken"))
-    assert files.fault() == "bridge.yaml:2: matrix: has no way to log in. Add accessToken or password"
+    assert files.problem() == "bridge.yaml:2: matrix: has no way to log in. Add accessToken or password"
     files.write("bridge.yaml", "version: 1")
-    assert files.fault().startswith("bridge.yaml:1: no chat platform is configured. Add a section for matrix")
+    assert files.problem().startswith("bridge.yaml:1: no chat platform is configured. Add a section for matrix")
 
 
 @pytest.mark.parametrize(
@@ -125,8 +125,8 @@ def test_a_platform_and_a_way_to_log_in_are_needed(files):
         "database: postgresql://bridge:hunter2@db/chat",
     ],
 )
-def test_a_fault_never_shows_a_secret(files, line):
+def test_a_problem_never_shows_a_secret(files, line):
     files.add(bridge=line)
-    faults = "\n".join(files.faults())
-    assert faults.startswith(("bridge.yaml:6: ", "bridge.yaml:7: "))
-    assert "hunter2" not in faults
+    problems = "\n".join(files.problems())
+    assert problems.startswith(("bridge.yaml:6: ", "bridge.yaml:7: "))
+    assert "hunter2" not in problems
