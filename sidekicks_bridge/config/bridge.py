@@ -32,9 +32,9 @@ class AgentSettings(ConfigModel):
     max_sessions: Count = 50
     """How many sessions its process keeps open. Past that the longest-idle are closed, to be reopened when needed."""
     max_memory: Size | None = None
-    """How large its processes may grow together before it is restarted, between turns."""
+    """How much memory its processes may use together. Past that it is restarted, between turns."""
     remote: RemoteSettings | None = None
-    """The machine that it runs on."""
+    """The other machine on which it runs, reached with ssh or kubectl."""
     run_as: Word = ""
     """The account that it runs under: a local one, or one in its container or sandbox."""
     host_launcher: StrictBool = False
@@ -44,7 +44,7 @@ class AgentSettings(ConfigModel):
     pass_env: list[VariableName] = Field(default=[])
     """Variables that it gets from the bridge's environment or from envFile."""
     bypass_permissions: StrictBool = False
-    """Whether it may act without being put in its asking mode."""
+    """Whether it may run without being put in the mode in which it asks for permission."""
     after_stop_timeout: PositiveDuration = Field(default="30s", validate_default=True)
     """How long its afterStop command may take."""
     users: list[str] | None = None
@@ -52,7 +52,7 @@ class AgentSettings(ConfigModel):
     approvers: Annotated[list[str], Field(min_length=1)] | None = None
     """The ids of those who answer its requests, in place of the requester."""
     four_eyes: StrictBool = False
-    """Whether the requester is barred from approving."""
+    """Whether someone other than the requester must approve."""
     auto_approve: list[ShortText] = Field(default=[])
     """ACP tool kinds, or exact commands, that are approved without asking."""
     model: Text = ""
@@ -115,7 +115,7 @@ class BridgeFile(ConfigModel):
     max_handoffs: CountOrZero = 4
     """How often agents may hand over to each other after one person's message. With 0 they never do."""
     budgets: list[BudgetSettings] = Field(default=[])
-    """Caps on turns and cost. Every one that applies must have room."""
+    """Limits on turns and cost. A turn runs only if none of those that apply to it is used up."""
     schedules: list[ScheduleSettings] = Field(default=[])
     """Prompts that are sent at set times."""
     status: StatusSettings | None = None
@@ -133,7 +133,10 @@ class BridgeFile(ConfigModel):
 
 
 def with_sections(platforms: Mapping[str, Platform]) -> type[BridgeFile]:
-    """`BridgeFile` with a key for each installed adapter, so that a typo finds it. Only `platforms` are described."""
+    """Return `BridgeFile` with a key for each installed adapter.
+
+    Every adapter has a key, so that it can be suggested for a typo. Only the sections of `platforms` are validated.
+    """
     sections: dict[str, Any] = {
         name: (platforms[name].settings if name in platforms else object, Field(default=None, alias=name))
         for name in sorted(installed_platforms().names)

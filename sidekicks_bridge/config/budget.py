@@ -1,4 +1,4 @@
-"""A cap on turns or on reported cost."""
+"""The `budgets` of `bridge.yaml`: limits on turns or on reported cost."""
 
 from typing import Annotated, Literal, Self
 
@@ -25,9 +25,9 @@ class BudgetSettings(ConfigModel):
     agent: Text = ""
     """An agent's name, or "*"."""
     turns: Count | None = None
-    """The most turns."""
+    """The maximum number of turns."""
     cost: Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None = None
-    """The most cost, as agents report it."""
+    """The maximum cost, as agents report it."""
     currency: Annotated[str, matching("[A-Z]{3}", "is not a currency's code. Write three capitals: USD")] = "USD"
     """The currency of cost."""
     per: Period

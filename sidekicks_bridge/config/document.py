@@ -9,24 +9,29 @@ from sidekicks_bridge.config.paths import locate, real
 from sidekicks_bridge.config.problems import ConfigProblem, Key
 
 UNREADABLE = object()
-"""Stands for a value whose fault is already known. No model accepts it."""
+"""Replaces a value whose problem is already reported. No model accepts it."""
 
 
 @dataclass(frozen=True, slots=True)
 class ConfigDocument:
+    """The plain values of one configuration file, and the line on which each is written."""
+
     path: Path
     data: Mapping[str, object]
     lines: Mapping[Key, int]
 
     def problem(self, key: Key, text: str) -> ConfigProblem:
-        """A key that is not in the file gets the line of what should hold it."""
-        holder = key
-        while holder not in self.lines:
-            holder = holder[:-1]
-        return ConfigProblem(self.path, self.lines[holder], key, text)
+        """Return a problem at a key. A key that is not in the file gets the line of its nearest parent."""
+        parent = key
+        while parent not in self.lines:
+            parent = parent[:-1]
+        return ConfigProblem(self.path, self.lines[parent], key, text)
 
     def select(self, *pattern: str | int | EllipsisType) -> dict[Key, object]:
-        """The values at a key in which `...` stands for every item. What has another shape is passed over."""
+        """Return the values whose keys match a pattern, in which `...` stands for every item.
+
+        Parts of the file that have another shape than the pattern are skipped.
+        """
         found: dict[Key, object] = {(): self.data}
         for wanted in pattern:
             found = {
@@ -38,14 +43,15 @@ class ConfigDocument:
         return found
 
     def texts(self, *pattern: str | int | EllipsisType) -> dict[Key, str]:
+        """Like `select`, but return only the values that are strings."""
         return {key: value for key, value in self.select(*pattern).items() if isinstance(value, str)}
 
     def locate(self, path: str) -> Path:
-        """Where a path written in this file leads."""
+        """Return the absolute form of a path that is written in this file."""
         return locate(path, real(self.path.parent))
 
     def program(self, name: str) -> str:
-        """A name with a slash is a path from this file. Any other is left to be found on PATH."""
+        """Resolve a program's name. With a slash it is a path from this file; without, it is left for PATH."""
         return str(self.locate(name)) if "/" in name else name
 
     def command_line(self, words: Sequence[str]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ _WHOLE = rf"^(?:0|(?:{_PART})+)$"
 
 
 def _seconds(value: object) -> float:
-    """Parts add up, as in `1h30m`. Only zero needs no unit, and may be a number."""
+    """Parse a duration. Its parts add up, as in `1h30m`. Only zero needs no unit, and may be a number."""
     if value == 0 and value is not False:
         return 0.0
     if not isinstance(value, str) or not re.fullmatch(_WHOLE, value):

@@ -10,23 +10,29 @@ from sidekicks_bridge.config.text import read_text
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """Values are literal: a `$` in a password stays a `$`. A line that cannot be read is a `ConfigError`."""
+    """Return the file's variables, or raise `ConfigError` for the lines that cannot be read.
+
+    Values are literal: a `$` in a password stays a `$`.
+    """
     entries = list(parse_stream(StringIO(read_text(path), newline=None)))
-    if problems := [
-        ConfigProblem(path, _line(entry), (), problem) for entry in entries if (problem := _problem(entry))
-    ]:
+    problems = []
+    for entry in entries:
+        if problem := _problem(entry):
+            problems.append(ConfigProblem(path, _line(entry), (), problem))
+    if problems:
         raise ConfigError(problems)
     return {entry.key: entry.value for entry in entries if entry.key and entry.value is not None}
 
 
 def _problem(entry: Binding) -> str | None:
-    """It names nothing on the line, which may be a secret that was pasted alone."""
+    """Return what is wrong with an entry, without quoting the line: it may be a secret that was pasted alone."""
     if entry.error or (entry.key and entry.value is None):
         return "is not NAME=value. Write it so, close any quote that it opens, or start it with #"
-    return CURLY_QUOTES if in_curly_quotes(entry.original.string.partition("=")[2].strip()) else None
+    written_value = entry.original.string.partition("=")[2].strip()
+    return CURLY_QUOTES if in_curly_quotes(written_value) else None
 
 
 def _line(entry: Binding) -> int:
-    """An entry begins with the blank lines above it."""
+    """Return an entry's line number. The parser counts the blank lines above an entry as part of it."""
     text = entry.original.string
     return entry.original.line + text.count("\n", 0, len(text) - len(text.lstrip()))

@@ -5,5 +5,9 @@ import sys
 
 
 def how_to_install(extra: str) -> str:
-    """By the bridge's own Python, in which pip finds it installed, from wherever, and adds only what is missing."""
+    """Return the command that installs an extra.
+
+    It names the bridge's own Python. There pip finds the bridge installed, whatever it came from, and adds only what is
+    missing.
+    """
     return shlex.join([sys.executable, "-m", "pip", "install", f"sidekicks-bridge[{extra}]"])

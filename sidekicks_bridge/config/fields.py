@@ -1,6 +1,6 @@
 """Kinds of value that several settings share.
 
-A validator raises `ValueError("problem. Mend")`. People read that as it is, so it never holds the value.
+A validator raises `ValueError("problem. Fix")`. That text is shown as it is, so it must never include the value.
 """
 
 import re
@@ -12,7 +12,7 @@ _NAME = r"^[a-z][a-z0-9_-]{0,31}$"
 
 
 def matching(pattern: str, problem: str) -> AfterValidator:
-    """The whole text must match. `problem` says in words what the pattern wants."""
+    """Return a validator that the whole text must match. `problem` says in words what the pattern wants."""
 
     def validate(text: str) -> str:
         if not re.fullmatch(pattern, text):
@@ -23,7 +23,7 @@ def matching(pattern: str, problem: str) -> AfterValidator:
 
 
 def _whole_number(value: object) -> int:
-    """As in JSON Schema, 1.0 is a whole number, while `true` and "1" are not."""
+    """Accept what JSON Schema calls a whole number: 1.0 is one, while `true` and "1" are not."""
     if type(value) is int:
         return value
     if isinstance(value, float) and value.is_integer():
@@ -32,7 +32,7 @@ def _whole_number(value: object) -> int:
 
 
 def _token(token: SecretStr) -> SecretStr:
-    """One that was read from a file often ends in a newline."""
+    """Strip a token, since one read from a file often ends in a newline, and check that it fits in a header."""
     value = token.get_secret_value().strip()
     if not re.fullmatch(r"[!-~]+", value):
         raise ValueError("holds a space, or a character that cannot go in a header. Give the token alone")

@@ -1,4 +1,4 @@
-"""From the files on disk to a `Config`, or to every fault in them."""
+"""Loads the configuration files into a `Config`, or reports every problem in them."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -30,9 +30,10 @@ T = TypeVar("T")
 
 
 class _ProblemList(list[ConfigProblem]):
-    """Gathers problems, so that one step's do not hide the next step's."""
+    """Collects problems, so that those of one step do not hide those of the next."""
 
     def take(self, outcome: tuple[T, list[ConfigProblem]]) -> T:
+        """Record a step's problems, and return its result."""
         self.extend(outcome[1])
         return outcome[0]
 
@@ -41,6 +42,7 @@ class _ProblemList(list[ConfigProblem]):
         return self.take(outcome) if outcome else None
 
     def attempt(self, read: Callable[[Path], T], path: Path) -> T | None:
+        """Return what `read` returns. If it raises `ConfigError`, record the problems and return None."""
         try:
             return read(path)
         except ConfigError as error:
@@ -49,12 +51,16 @@ class _ProblemList(list[ConfigProblem]):
 
 
 def load(path: Path | None) -> Config:
-    """Reads `bridge.yaml` and the files that it names. Without a path: the current folder, then the user's."""
+    """Read `bridge.yaml` and the files that it names, or raise `ConfigError` with every problem in them.
+
+    Without a path, look in the current folder and then in the user's configuration folder.
+    """
     path = locate(path, Path.cwd()) if path else _default_path()
     problems = _ProblemList()
     written = problems.parse(path)
     if written is None:
-        if exists(beside := path.parent / "sidekicks.yaml") and exists(path) and beside != path:
+        beside = path.parent / "sidekicks.yaml"
+        if exists(beside) and exists(path) and beside != path:
             _read_sidekicks(beside, problems)
         raise ConfigError(problems)
     if isinstance(written.data.get("agents"), list) and written.data.keys() <= SidekicksFile.model_fields.keys():
@@ -102,24 +108,21 @@ def _default_path() -> Path:
 
 
 def _with_other_extension(path: Path) -> Path | None:
-    """The file under another ending, such as the .txt that Notepad adds."""
+    """Return a file of the same name with another extension, such as the .txt that Notepad adds."""
     names = (*(f"{path.stem}.{ending}" for ending in ("yaml", "yml", "json")), f"{path.name}.txt")
     return next(filter(exists, (path.parent / name for name in names)), None)
 
 
 def _named_file(bridge: ConfigDocument, key: str, problems: _ProblemList, default: str | None = None) -> Path | None:
-    """A file that is not there is a fault of the key that names it."""
+    """Return the file that a key names. If it does not exist, record a problem at that key and return None."""
     name = bridge.data.get(key, default)
     if not name or not isinstance(name, str):
         return None
     path = bridge.locate(name)
     if exists(path):
         return path
-    fix = (
-        f"Set {key} to {other.name}, or rename it"
-        if (other := _with_other_extension(path))
-        else "Create it, or correct the path"
-    )
+    other = _with_other_extension(path)
+    fix = f"Set {key} to {other.name}, or rename it" if other else "Create it, or correct the path"
     problems.append(bridge.problem((key,), f"{path} cannot be found. {fix}"))
     return None
 

@@ -22,7 +22,7 @@ InnerPath = Annotated[
 
 
 class KubernetesSettings(ConfigModel):
-    """What `kubectl exec` enters."""
+    """The pod that `kubectl exec` enters."""
 
     namespace: Word = ""
     """Default: that of kubectl's context."""
@@ -50,28 +50,31 @@ class RemoteSettings(ConfigModel):
 
 @dataclass(frozen=True, slots=True)
 class AgentLocation:
+    """Where an agent runs, and what the bridge needs to run commands there."""
+
     kind: Kind = "local"
     name: str = ""
-    """Of the container, the sandbox, the host, the pod or the account."""
+    """The name of the container, the sandbox, the host, the pod or the account."""
     engine: str = ""
     """`docker` or `podman`. Empty for the first that is installed."""
     namespace: str = ""
     container: str = ""
-    """Within the pod."""
+    """The container within the pod."""
     user: str = ""
-    """Within the container or the sandbox."""
+    """The user within the container or the sandbox."""
     entered_by_command: bool = False
-    """The agent's command runs on this machine, and goes into the container or sandbox by itself."""
+    """Whether the agent's command runs on this machine, and goes into the container or sandbox by itself."""
     as_written: tuple[str, ...] = ()
     """That command up to the container's name, so that the bridge goes in as the same user of the same engine."""
 
     @property
     def shares_files(self) -> bool:
-        """Whether a path means there what it means here."""
+        """Whether a path names the same file for the agent as for the bridge."""
         return self.kind in ("local", "account")
 
     @property
     def is_boxed(self) -> bool:
+        """Whether the agent runs in a container or a Docker sandbox."""
         return self.kind in ("container", "sbx")
 
     @property

@@ -1,4 +1,4 @@
-"""What does not fit the place where an agent runs."""
+"""Checks that an agent's settings suit the place where it runs."""
 
 import re
 from collections.abc import Iterator
@@ -14,20 +14,26 @@ from sidekicks_bridge.config.variables import VARIABLE_NAME
 def location_problems(
     agent: AgentConfig, index: int, sidekicks: ConfigDocument, bridge: ConfigDocument
 ) -> Iterator[ConfigProblem]:
-    own, settings, kind = ("agents", agent.name), agent.settings, agent.place.kind
+    """Yield a problem for each setting that cannot work where the agent runs.
+
+    `index` is the agent's position in `sidekicks.yaml`.
+    """
+    own = ("agents", agent.name)
+    settings = agent.settings
+    kind = agent.place.kind
     boxed = agent.place.is_boxed
-    unfit = {
+    conflicts = {
         "remote": settings.remote and boxed,
         "runAs": settings.run_as and (agent.place.is_remote or agent.place.as_written),
         "hostLauncher": settings.host_launcher and not boxed,
         "engine": settings.engine and kind != "container",
     }
-    for key in filter(unfit.get, unfit):
+    for key in filter(conflicts.get, conflicts):
         yield bridge.problem((*own, key), f"does not go with how this agent is started ({kind}). Remove one of the two")
     if boxed and agent.place.name.startswith("-"):
         yield sidekicks.problem(("agents", index, "runtime"), "names something that begins with -. Correct the name")
-    for name in agent.env if kind != "local" else ():
-        if not re.fullmatch(VARIABLE_NAME, name):
+    for name in agent.env:
+        if kind != "local" and not re.fullmatch(VARIABLE_NAME, name):
             problem = "cannot be set through a shell. Use letters, digits and _"
             yield sidekicks.problem(("agents", index, "env", name), problem)
     if not agent.place.shares_files:
@@ -44,7 +50,7 @@ def location_problems(
 def _relative_programs(
     agent: AgentConfig, defined: Key, sidekicks: ConfigDocument, bridge: ConfigDocument
 ) -> Iterator[ConfigProblem]:
-    """A relative path could start from this file or from the workspace inside."""
+    """Refuse programs with a relative path, which could start from this file or from the agent's side."""
     fix = "Write the absolute path that it has inside, or a name on its PATH"
     programs = [
         (bridge, ("agents", agent.name, "setup", 0), fix),

@@ -28,7 +28,7 @@ class McpServer(ConfigModel):
     url: Url = Field(default="", repr=False)
     """Where the server listens."""
     type: Literal["http", "sse"] = "http"
-    """How the URL is spoken to."""
+    """The transport that the URL uses."""
     headers: dict[str, str] = Field(default={}, repr=False)
     """Sent with each request to the URL."""
 
@@ -47,11 +47,11 @@ class McpServer(ConfigModel):
 
     @property
     def variables(self) -> Mapping[str, str]:
-        """The named values that may be secrets."""
+        """The environment variables or the headers, which may hold secrets."""
         return self.env if self.command else self.headers
 
     def as_acp(self) -> dict[str, Any]:
-        """As an item of `mcpServers` on the wire, where a stdio server has no `type`."""
+        """Return the server as an item of ACP's `mcpServers`, in which a stdio server has no `type`."""
         pairs = [{"name": name, "value": value} for name, value in self.variables.items()]
         if self.command:
             return {"name": self.name, "command": self.command, "args": list(self.args), "env": pairs}

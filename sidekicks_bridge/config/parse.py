@@ -1,4 +1,4 @@
-"""YAML 1.2, and so JSON, into plain values that remember their lines."""
+"""Parses YAML 1.2, and so JSON, into plain values with their line numbers."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {_TAG + name for name in ("str", "timestamp", "value", "merge")}
 _OTHER_TAGS = {_TAG + name for name in ("int", "float", "bool")}
 _MAX_DEPTH = 32
-# What aliases may expand to, in characters, with a flat charge for each value.
+# What aliases may expand to, in characters, counting a fixed size for each value on top of its text.
 _MAX_EXPANDED = 2 * MAX_BYTES
 _SIZE_PER_VALUE = 40
 
@@ -26,26 +26,26 @@ class _TooLargeError(Exception):
 
 
 def parse(path: Path) -> tuple[ConfigDocument, list[ConfigProblem]]:
-    """The document and the problems that leave the rest of it readable. Any other fault is a `ConfigError`."""
+    """Return the document, and the problems that leave the rest of it readable. Raise `ConfigError` for others."""
     text = read_text(path)
     reader = _NodeReader(path, text)
     try:
         data = reader.read()
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         # The scanner lets the last three through, for an escape beyond Unicode or an unknown %YAML version.
-        fault = syntax_problem(path, text, error)
+        fatal = syntax_problem(path, text, error)
     except (_TooLargeError, RecursionError):
-        fault = ConfigProblem(path, 1, (), "holds too many values or nests too deeply. Use fewer aliases and levels")
+        fatal = ConfigProblem(path, 1, (), "holds too many values or nests too deeply. Use fewer aliases and levels")
     else:
         if isinstance(data, dict):
             return ConfigDocument(path, data, reader.lines), reader.problems
         problem = "is empty" if data is None else "is not made of `key: value` lines"
-        fault = ConfigProblem(path, 1, (), f"{problem}. Start with `version: 1`")
-    raise ConfigError([fault])
+        fatal = ConfigProblem(path, 1, (), f"{problem}. Start with `version: 1`")
+    raise ConfigError([fatal])
 
 
 class _NodeReader:
-    """Walks the nodes itself: the library's loader keeps no lines, has no bounds and quotes values in errors."""
+    """Turns YAML nodes into values. The library's loader keeps no lines, has no bounds and quotes values in errors."""
 
     def __init__(self, path: Path, text: str) -> None:
         self.lines: dict[Key, int] = {}
@@ -75,7 +75,7 @@ class _NodeReader:
         return self._scalar(node, key)
 
     def _mapping(self, node: MappingNode, key: Key) -> dict[str, object]:
-        """Keys that are written out win over those merged in with `<<`."""
+        """Read a mapping. Keys that are written out win over those merged in with `<<`."""
         values: dict[str, object] = {}
         for name, item in node.value:
             if name.tag == _TAG + "merge":
@@ -86,7 +86,7 @@ class _NodeReader:
             if name.tag == _TAG + "merge":
                 continue
             if not self._is_key(name, node):
-                # Not named: it may be the second half of a password.
+                # The entry is not quoted in the message: it may be the second half of a password.
                 text = "has an entry that is not `key: value`. Put a space after the colon; if it is text, quote it"
                 self._report(_line(name), key, text)
             elif name.value in own:
@@ -107,7 +107,7 @@ class _NodeReader:
         return values
 
     def _is_key(self, name: Node, mapping: MappingNode) -> bool:
-        """Between braces YAML takes any stray word as a key, though no colon follows it."""
+        """Return whether a node is really a key. Between braces YAML takes any stray word for one, even with no colon."""
         if not isinstance(name, ScalarNode):
             return False
         after = self._text[name.end_mark.index : name.end_mark.index + 200]

@@ -8,11 +8,12 @@ from pathlib import Path
 
 
 def locate(path: str | Path, folder: Path) -> Path:
-    """Absolute, with `~` expanded. Links are kept: a virtual environment's Python works only through its link."""
+    """Return an absolute path, with `~` expanded. Links are kept: a virtual environment's Python needs its link."""
     return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111
 
 
 def real(path: Path) -> Path:
+    """Return the path with every link followed."""
     return Path(os.path.realpath(path))
 
 
@@ -25,11 +26,14 @@ def is_folder(path: Path) -> bool:
 
 
 def in_checkout(folder: Path) -> bool:
-    """`.git` is a file in a linked worktree or a submodule."""
+    """Return whether a folder is in a git checkout. `.git` is a file in a linked worktree or a submodule."""
     folder = real(folder)
     return any(exists(step / ".git") for step in (folder, *folder.parents))
 
 
 def lies_inside(path: Path, folder: Path) -> bool:
-    """True also when the way to `path` merely passes through a link in `folder`, as a reader there can follow it."""
+    """Return whether `path` is `folder` or lies inside it.
+
+    That includes a path that only passes through a link in `folder`, since a reader there can follow the link.
+    """
     return any(real(step).is_relative_to(real(folder)) for step in (path, *path.parents))

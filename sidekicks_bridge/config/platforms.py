@@ -19,7 +19,7 @@ class PlatformSettings(ConfigModel):
 
     @classmethod
     def checked(cls, field: str, value: object) -> Any:
-        """One value, as that field takes it. Raises `ValueError` with the problem and its fix."""
+        """Validate one value for one field, and return it. Raise `ValueError` with the problem and its fix."""
         try:
             return TypeAdapter(cls.model_fields[field].rebuild_annotation()).validate_python(value)
         except ValidationError as failure:

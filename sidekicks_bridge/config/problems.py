@@ -1,4 +1,4 @@
-"""What is wrong with a configuration, told so that it can be mended."""
+"""Problems in a configuration, each with its place and its fix."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -6,13 +6,15 @@ from difflib import get_close_matches
 from pathlib import Path
 
 Key = tuple[str | int, ...]
-"""The way from the top of a file to one value."""
+"""The keys and list indexes that lead from the top of a file to one value."""
 
 CURLY_QUOTES = "is in curly quotes, which would be part of the value. Type plain ones"
 
 
 @dataclass(frozen=True, slots=True)
 class ConfigProblem:
+    """One thing that is wrong in a configuration file."""
+
     file: Path
     line: int | None
     key: Key
@@ -25,7 +27,7 @@ class ConfigProblem:
 
 
 class ConfigError(Exception):
-    """Problems by file and line. A value gets only its first problem, since later ones follow from that."""
+    """A configuration's problems, by file and line. A value gets only its first, since later ones follow from it."""
 
     def __init__(self, problems: Iterable[ConfigProblem]) -> None:
         first: dict[tuple[Path, int, Key], ConfigProblem] = {}
@@ -36,16 +38,17 @@ class ConfigError(Exception):
 
 
 def spell(key: Key) -> str:
+    """Return a key as people write it: `agents[0].name`."""
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).removeprefix(".")
 
 
 def in_curly_quotes(value: object) -> bool:
-    """As a word processor or a chat client leaves them."""
+    """Return whether a value is in the curly quotes that a word processor or a chat client adds."""
     return isinstance(value, str) and value.startswith(tuple("“”„‘’")) and value.endswith(tuple("“”‘’"))
 
 
 def nearest(word: str, known: Collection[str]) -> str | None:
-    """The known word that was probably meant, whatever the letter case."""
+    """Return the known word that was probably meant, whatever the letter case."""
     by_lowercase = {name.lower(): name for name in known}
     matches = get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.7)
     return by_lowercase[matches[0]] if matches else None

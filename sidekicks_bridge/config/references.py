@@ -1,6 +1,6 @@
-"""What the files name must exist, and be named once.
+"""Checks that what the files refer to exists, and that no name is used twice.
 
-Most of these rules read documents rather than models, so that a fault elsewhere in a file does not hide theirs.
+Most of these rules read documents rather than models, so that a problem elsewhere in a file hides none of theirs.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -14,14 +14,14 @@ from sidekicks_bridge.config.problems import ConfigProblem, Key, nearest
 
 
 def within_sidekicks(sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
-    """The three rules that the format's schema cannot express."""
+    """Check what the format's schema cannot: agents and channels have unique names, and channels list known agents."""
     for section in ("agents", "channels"):
         yield from _repeated(sidekicks, sidekicks.texts(section, ..., "name"))
     yield from _unknown(sidekicks, sidekicks.texts("channels", ..., "agents", ...), "agents", sidekicks)
 
 
 def within_bridge(bridge: ConfigDocument, platforms: Collection[str]) -> Iterator[ConfigProblem]:
-    """There is a platform, each of its rooms has one channel, and MCP servers differ by name."""
+    """Check that there is a platform, that each room has one channel, and that MCP servers differ by name."""
     if not platforms:
         installed = " or ".join(sorted(installed_platforms().names))
         yield bridge.problem((), f"no chat platform is configured. Add a section for {installed}")
@@ -29,7 +29,9 @@ def within_bridge(bridge: ConfigDocument, platforms: Collection[str]) -> Iterato
         channels: dict[str, str | int] = {}
         rooms = bridge.texts(platform, "rooms", ...) | bridge.texts(platform, "rooms", ..., ...)
         for key in sorted(rooms, key=bridge.lines.__getitem__):
-            if (channel := channels.setdefault(rooms[key], key[2])) != key[2]:
+            listed_under = key[2]
+            channel = channels.setdefault(rooms[key], listed_under)
+            if channel != listed_under:
                 yield bridge.problem(key, f"this room is already bound to the channel {channel}. Keep one binding")
     for agent in bridge.select("agents", ...):
         yield from _repeated(bridge, bridge.texts(*agent, "mcpServers", ..., "name"))
@@ -38,7 +40,7 @@ def within_bridge(bridge: ConfigDocument, platforms: Collection[str]) -> Iterato
 def between_files(
     bridge: ConfigDocument, sidekicks: ConfigDocument, platforms: Collection[str]
 ) -> Iterator[ConfigProblem]:
-    """`bridge.yaml` names only the agents and channels of `sidekicks.yaml`."""
+    """Check that `bridge.yaml` names only the agents and channels of `sidekicks.yaml`."""
     yield from _unknown(bridge, _keys(bridge, "agents"), "agents", sidekicks)
     for platform in platforms:
         yield from _unknown(bridge, _keys(bridge, platform, "rooms"), "channels", sidekicks)
@@ -50,7 +52,7 @@ def between_files(
 
 
 def missing_workspaces(bridge: ConfigDocument, sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
-    """They must exist, unless they are on another machine or another account's, where the bridge cannot look."""
+    """Check that workspaces exist, except on another machine or account, where the bridge cannot look."""
     remote = {key[1] for way in ("remote", "runAs") for key in bridge.select("agents", ..., way)}
     names = {key[1]: name for key, name in sidekicks.texts("agents", ..., "name").items()}
     own = sidekicks.texts("agents", ..., "workspace")

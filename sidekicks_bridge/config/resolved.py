@@ -12,6 +12,8 @@ from sidekicks_bridge.config.sidekicks import ChannelDefinition, SidekicksFile
 
 @dataclass(frozen=True, slots=True)
 class AgentConfig:
+    """One agent: its definition in `sidekicks.yaml`, joined with its settings in `bridge.yaml`."""
+
     name: str
     title: str
     icon: str
@@ -23,32 +25,35 @@ class AgentConfig:
     """A program, given like `command`, and its arguments. Empty when there is none."""
     env: Mapping[str, str]
     workspace: Path
-    """On this machine, as are `workspaces`."""
+    """The workspace's path on this machine, as in `workspaces`."""
     inner_workspace: Path
+    """The workspace's path as the agent sees it."""
     place: AgentLocation
     settings: AgentSettings
     """As written, except that the commands of its MCP servers are given like `command`."""
     workspaces: Mapping[str, Path]
-    """By channel, where it differs from `workspace`."""
+    """The workspace for each channel that has one of its own."""
     setup: tuple[str, ...]
-    """Like `after_stop`. It prepares a new worktree."""
+    """The command line that prepares a new worktree, given like `after_stop`."""
 
     def workspace_for(self, channel: str) -> Path:
-        """As the agent sees it."""
+        """Return the folder in which the agent works for a channel, as the agent sees it."""
         return self.inside(self.workspaces.get(channel, self.workspace))
 
     def inside(self, path: Path) -> Path:
-        """What lies in the workspace moves with it. Any other path is taken to be the same on both sides."""
+        """Translate a path on this machine to the agent's. Paths outside the workspace are the same on both sides."""
         return self.inner_workspace / path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path
 
 
 @dataclass(frozen=True, slots=True)
 class ResolvedSchedule:
+    """A schedule, with the platform and the room in which it runs."""
+
     key: str
     """A digest of the times, the room, the agent and the prompt, so the order of schedules does not matter."""
     platform: str
     room: str
-    """As it is listed in the platform's `rooms`."""
+    """The room as it is listed in the platform's `rooms`."""
     agent: str
     prompt: str
     owner: str
@@ -58,6 +63,8 @@ class ResolvedSchedule:
 
 @dataclass(frozen=True, slots=True)
 class Config:
+    """The whole configuration: both files, and the environment that they were read with."""
+
     path: Path
     """`bridge.yaml` as it was named, which is where a reload looks."""
     bridge: BridgeFile

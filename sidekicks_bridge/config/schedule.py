@@ -11,7 +11,7 @@ from sidekicks_bridge.config.model import ConfigModel
 
 
 def zone(name: str) -> tzinfo:
-    """UTC works also on a system without a time zone database."""
+    """Return a time zone by name. UTC works also on a system without a time zone database."""
     return UTC if name == "UTC" else ZoneInfo(name)
 
 
@@ -25,15 +25,15 @@ class ScheduleSettings(ConfigModel):
     room: Text
     """A room exactly as it is listed in a platform's rooms, or a channel that has one room."""
     agent: Text
-    """Who is asked."""
+    """The agent that gets the prompt."""
     prompt: ShortText
-    """What it is asked."""
+    """The text that the agent gets."""
     owner: Text
     """The id, on the room's platform, of the person in whose name it runs."""
 
     @field_validator("cron")
     @classmethod
-    def _comes_round(cls, cron: str) -> str:
+    def _has_a_next_time(cls, cron: str) -> str:
         try:
             next(CronSim(cron, datetime.now(UTC)))
         except CronSimError as error:

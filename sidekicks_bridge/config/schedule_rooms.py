@@ -18,9 +18,12 @@ _PlatformRoom = tuple[str, str]
 def resolve_schedules(
     schedules: list[ScheduleSettings], bridge: ConfigDocument, platforms: Mapping[str, Platform]
 ) -> tuple[tuple[ResolvedSchedule, ...], list[ConfigProblem]]:
-    """A schedule leads to one room, has an owner on that room's platform, and differs from the others."""
+    """Return the schedules with their rooms, and the problems found.
+
+    A schedule must lead to one room, have an owner on that room's platform, and differ from the others.
+    """
     channels = _channels_by_room(bridge, platforms)
-    placed: list[ResolvedSchedule] = []
+    resolved: list[ResolvedSchedule] = []
     problems: list[ConfigProblem] = []
     first: dict[str, int] = {}
     for index, schedule in enumerate(schedules):
@@ -29,13 +32,15 @@ def resolve_schedules(
         if len(found) != 1:
             problems.append(bridge.problem((*key, "room"), _room_problem(schedule.room, found, channels)))
             continue
-        placed.append(scheduled := _resolved(schedule, *found[0]))
+        scheduled = _resolved(schedule, *found[0])
+        resolved.append(scheduled)
         if not is_valid_user(schedule.owner, platforms[scheduled.platform]):
             text = f"is not a user's id on {scheduled.platform}, where the room is. Write it as in admins there"
             problems.append(bridge.problem((*key, "owner"), text))
-        if (twin := first.setdefault(scheduled.key, index)) != index:
-            problems.append(bridge.problem(key, f"repeats schedules[{twin}]. Keep one"))
-    return tuple(placed), problems
+        first_index = first.setdefault(scheduled.key, index)
+        if first_index != index:
+            problems.append(bridge.problem(key, f"repeats schedules[{first_index}]. Keep one"))
+    return tuple(resolved), problems
 
 
 def _channels_by_room(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> dict[_PlatformRoom, str]:
@@ -47,7 +52,7 @@ def _channels_by_room(bridge: ConfigDocument, platforms: Mapping[str, Platform])
 
 
 def _rooms_named(name: str, channels: Mapping[_PlatformRoom, str]) -> list[_PlatformRoom]:
-    """A room of that name wins over a channel."""
+    """Return the rooms of that name or, if there is none, the rooms of the channel of that name."""
     rooms = [(platform, room) for platform, room in channels if room == name]
     return rooms or [where for where, channel in channels.items() if channel == name]
 

@@ -31,7 +31,7 @@ class _FileSchemaGenerator(GenerateJsonSchema):
 
 
 def schemas() -> dict[str, dict[str, Any]]:
-    """By file name. The schema of `bridge.yaml` has a section for every installed adapter."""
+    """Return the schemas by file name. That of `bridge.yaml` has a section for every installed adapter."""
     bridge = with_sections({entry.name: entry.load() for entry in installed_platforms()})
     models: dict[str, type[ConfigModel]] = {"sidekicks.schema.json": SidekicksFile, "bridge.schema.json": bridge}
     return {

@@ -1,4 +1,4 @@
-"""Nothing in the configuration may give an agent the bridge's secrets or its state."""
+"""Checks that nothing in the configuration gives an agent the bridge's secrets or its state."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -18,18 +18,23 @@ _PASSWORD = re.compile(r"://[^/:@]*:[^@]+@|[?&]password=[^&]")
 
 
 def secret_settings(value: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
+    """Yield the key and the value of every secret in a settings model, at any depth."""
     if isinstance(value, SecretStr):
         yield key, value.get_secret_value()
     elif isinstance(value, BaseModel):
         for name, field in type(value).model_fields.items():
             yield from secret_settings(getattr(value, name), (*key, field.alias or name))
     elif isinstance(value, dict | list):
-        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for part, item in items:
             yield from secret_settings(item, (*key, part))
 
 
 def secret_exposures(config: Config, bridge: ConfigDocument, sidekicks: ConfigDocument) -> Iterator[ConfigProblem]:
-    """`bridge` is the file as written, with its variables not filled in."""
+    """Yield a problem for each setting that would expose a secret or the state to an agent.
+
+    `bridge` is the file as written, with its variables not filled in.
+    """
     secrets = dict(secret_settings(config.bridge))
     written = bridge.texts("database").get(("database",), "")
     if isinstance(config.database, Path) or not _PASSWORD.search(config.database):
@@ -64,7 +69,7 @@ def _through_variables(
 
 
 def _given_to_agents(bridge: ConfigDocument) -> dict[Key, str]:
-    """The texts that reach an agent, or a program that runs beside it."""
+    """Return the texts that reach an agent, or a program that runs beside it."""
     return (
         bridge.texts("agents", ..., "instructions")
         | bridge.texts("agents", ..., "setup", ...)

@@ -107,7 +107,7 @@ class UiSettings(ConfigModel):
 
 
 class AgentLimits(ConfigModel):
-    """Bounds on agent processes."""
+    """Limits on agent processes."""
 
     max_running_agents: Count = 2
     """The most agent processes alive at once."""

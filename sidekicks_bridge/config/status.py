@@ -15,25 +15,29 @@ _NEW_TOKEN = "`openssl rand -hex 16` makes one"
 
 
 def is_loopback(host: str) -> bool:
-    """No name but localhost counts: any other could be made to stand for something else."""
+    """Return whether a host is loopback. Of names only localhost counts: any other could resolve to anything."""
     with suppress(ValueError):
         return ip_address(host).is_loopback
     return host.lower() == "localhost"
 
 
-def _split(listen: object) -> tuple[str, int]:
-    if (found := _ADDRESS.fullmatch(str(listen))) and int(found["port"]) < 2**16:
+def _host_and_port(listen: object) -> tuple[str, int]:
+    found = _ADDRESS.fullmatch(str(listen))
+    if found and int(found["port"]) < 2**16:
         host = found["v6"] or found["name"]
         with suppress(ValueError):
-            if found["v6"] or host.replace(".", "").isdigit():
-                (IPv6Address if found["v6"] else IPv4Address)(host)
+            # Each of these calls raises ValueError for a host that is not valid.
+            if found["v6"]:
+                IPv6Address(host)
+            elif host.replace(".", "").isdigit():
+                IPv4Address(host)
             host.encode("idna")
             return host, int(found["port"])
     raise ValueError('is not HOST:PORT. Write it like "127.0.0.1:8710", or "0.0.0.0:8710" for every interface')
 
 
 def _address(listen: object) -> object:
-    _split(listen)
+    _host_and_port(listen)
     return listen
 
 
@@ -47,13 +51,13 @@ class StatusSettings(ConfigModel):
     """Health, metrics and the status page."""
 
     listen: Annotated[Text, BeforeValidator(_address)]
-    """HOST:PORT."""
+    """The address to listen on, as HOST:PORT."""
     token: Annotated[Token, AfterValidator(_long_enough)] | None = None
     """What a visitor must give. Needed on any address but loopback."""
 
     @property
     def address(self) -> tuple[str, int]:
-        return _split(self.listen)
+        return _host_and_port(self.listen)
 
     @model_validator(mode="after")
     def _is_not_open_to_all(self) -> Self:

@@ -1,4 +1,4 @@
-"""A YAML syntax error in our own words: the library's messages quote the file, and so its secrets."""
+"""Explains a YAML syntax error without the library's message, which quotes the file and so its secrets."""
 
 import re
 from pathlib import Path
@@ -34,7 +34,7 @@ _GENERAL_ADVICE = "is not valid YAML or JSON. Check the indentation, commas and 
 
 
 def syntax_problem(path: Path, text: str, error: Exception) -> ConfigProblem:
-    """Blames the line where reading stopped, or the line that opened what could not be finished."""
+    """Return the problem, at the line where reading stopped or the line that opened what was never closed."""
     if isinstance(error, ReaderError):
         return ConfigProblem(path, text.count("\n", 0, error.position) + 1, (), "holds a control character. Remove it")
     if not isinstance(error, MarkedYAMLError):
@@ -45,20 +45,24 @@ def syntax_problem(path: Path, text: str, error: Exception) -> ConfigProblem:
         return ConfigProblem(path, None, (), _GENERAL_ADVICE)
 
     def problem_at(index: int, column: int, problem: str) -> ConfigProblem:
-        return ConfigProblem(path, index + 1, tuple(_KEY.findall(_unquoted(lines[index])[: column + 1])[-1:]), problem)
+        keys_before = _KEY.findall(_unquoted(lines[index])[: column + 1])
+        return ConfigProblem(path, index + 1, tuple(keys_before[-1:]), problem)
 
     for phrase, problem in _CAUSES.items():
         if phrase in f"{error.context} {error.problem}":
             return problem_at(marks[0].line, marks[0].column, problem)
-    for index in range(max(marks[0].line - 1, 0), marks[0].line + 1):  # It reads as text that runs on into the next.
+    # YAML reads a // comment as text that runs on into the next line, so the line before is searched too.
+    for index in range(max(marks[0].line - 1, 0), marks[0].line + 1):
         if _COMMENT.search(_unquoted(lines[index])):
             return problem_at(index, 0, "neither JSON nor YAML has // or /* comments. Remove it, or start it with #")
     suspects = [mark.line for mark in marks]
-    if lacks_colon := "could not find expected ':'" in str(error.problem):
+    lacks_colon = "could not find expected ':'" in str(error.problem)
+    if lacks_colon:
         suspects = suspects[-1:]
     elif suspects[0] and "mapping values" in str(error.problem) and _UNSPACED.match(lines[suspects[0] - 1]):
         # The first key of a mapping, with no space after its colon, reads as text that runs on into the next line.
-        suspects, lacks_colon = [suspects[0] - 1], True
+        suspects = [suspects[0] - 1]
+        lacks_colon = True
     for index in suspects:
         for pattern, problem in _COMMON_MISTAKES.items():
             if mistake := re.search(pattern, _unquoted(lines[index])):
@@ -67,5 +71,5 @@ def syntax_problem(path: Path, text: str, error: Exception) -> ConfigProblem:
 
 
 def _unquoted(line: str) -> str:
-    """The start of a line, with what is in quotes blanked out."""
+    """Return the start of a line, with what is in quotes blanked out."""
     return _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), line[:500])

@@ -8,7 +8,7 @@ MAX_BYTES = 1024 * 1024
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, with or without a BOM, up to 1 MB. Anything else is a `ConfigError`."""
+    """Return a file of up to 1 MB of UTF-8, with or without a BOM. Raise `ConfigError` for anything else."""
     line = None
     try:
         with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""People who are named outside a platform's section must be of a platform that is configured."""
+"""Checks that people who are named outside a platform's section are users of a configured platform."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -12,7 +12,7 @@ from sidekicks_bridge.config.problems import ConfigProblem
 
 
 def is_valid_user(name: str, platform: Platform, *, like: str = "admins") -> bool:
-    """Whether it could stand in one of the platform's own lists: `admins` takes ids, and `users` also groups."""
+    """Return whether a name is valid in the platform's list `like`: `admins` takes ids, `users` also groups."""
     try:
         _list_validator(platform, like).validate_python([name])
     except ValidationError:
@@ -26,6 +26,7 @@ def _list_validator(platform: Platform, field: str) -> TypeAdapter[object]:
 
 
 def unknown_users(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> Iterator[ConfigProblem]:
+    """Yield a problem for each user, approver or budgeted person whose id fits no configured platform."""
     if not platforms:
         return
     budgeted = {key: name for key, name in bridge.texts("budgets", ..., "person").items() if name != EACH}

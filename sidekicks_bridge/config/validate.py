@@ -1,4 +1,4 @@
-"""A document against its model, with pydantic's errors put in the words of someone who edits the file."""
+"""Validates a document against its model, and puts pydantic's errors in the words of someone who edits the file."""
 
 from typing import Any, TypeVar, get_args
 
@@ -34,11 +34,12 @@ _TEXTS = {
 
 
 def validate(model: type[M], document: ConfigDocument) -> tuple[M | None, list[ConfigProblem]]:
+    """Return the model and no problems, or None and the problems."""
     try:
         return model.model_validate(document.data), []
     except ValidationError as failure:
         errors = failure.errors()
-    # A misspelt key is one fault, though it also leaves the right key missing.
+    # A misspelt key is one problem, though it also leaves the right key missing.
     meant = {
         (*error["loc"][:-1], _intended_key(model, error["loc"]))
         for error in errors
@@ -64,8 +65,9 @@ def _explain(model: type[ConfigModel], error: ErrorDetails) -> str:
 
 
 def _as_written(key: Key, document: ConfigDocument) -> Key:
-    """A single value that stands for a list has no index in the file."""
-    return key[:-1] if key and isinstance(key[-1], int) and key not in document.lines else key
+    """Return an error's key as the file has it: a single value that stands for a list has no index there."""
+    has_added_index = bool(key) and isinstance(key[-1], int) and key not in document.lines
+    return key[:-1] if has_added_index else key
 
 
 def _intended_key(model: type[ConfigModel], key: Key) -> str | None:
@@ -73,7 +75,7 @@ def _intended_key(model: type[ConfigModel], key: Key) -> str | None:
 
 
 def _fields(kind: Any, key: Key) -> dict[str, Any]:
-    """The keys, with their types, of the model that `key` leads to through models, lists and mappings."""
+    """Return the keys and types of the model that `key` leads to, through models, lists and mappings."""
     if type(None) in get_args(kind):
         return _fields(get_args(kind)[0], key)
     if get_args(kind):

@@ -1,4 +1,4 @@
-"""`${NAME}` in `bridge.yaml`."""
+"""Fills in the `${NAME}` references of `bridge.yaml`."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ _LIKE_A_VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
 
 
 def expand(document: ConfigDocument, environment: Mapping[str, str]) -> tuple[ConfigDocument, list[ConfigProblem]]:
-    """Fills in every text value, once: what a variable holds is never read as YAML or expanded again."""
+    """Fill in every text value, once: what a variable holds is never read as YAML or expanded again."""
     problems: list[ConfigProblem] = []
 
     def fill(value: object, key: Key) -> object:
@@ -24,7 +24,8 @@ def expand(document: ConfigDocument, environment: Mapping[str, str]) -> tuple[Co
             return [fill(item, (*key, index)) for index, item in enumerate(value)]
         if not isinstance(value, str):
             return value
-        if problem := _unusable_reference(value, environment) or _mistyped_reference(value, key, environment):
+        problem = _unusable_reference(value, environment) or _mistyped_reference(value, key, environment)
+        if problem:
             problems.append(document.problem(key, problem))
             return UNREADABLE
         return REFERENCE.sub(lambda reference: environment[reference[1]], value)
@@ -33,10 +34,14 @@ def expand(document: ConfigDocument, environment: Mapping[str, str]) -> tuple[Co
 
 
 def _mistyped_reference(text: str, key: Key, environment: Mapping[str, str]) -> str | None:
-    """A variable that was meant to stand alone. An item of a list is let through: it may be a script for a shell."""
+    """Return the problem if a value is one reference, but lacks its braces or is in curly quotes.
+
+    Items of lists are not checked, since one may be a script for a shell.
+    """
     if not isinstance(key[-1], str):
         return None
-    if (bare := _UNBRACED.fullmatch(text)) and (bare[1] in environment or _LIKE_A_VARIABLE.fullmatch(bare[1])):
+    bare = _UNBRACED.fullmatch(text)
+    if bare and (bare[1] in environment or _LIKE_A_VARIABLE.fullmatch(bare[1])):
         return "starts like a variable, but has no braces. Write ${NAME}; if it is text, put it in a variable"
     return CURLY_QUOTES if in_curly_quotes(text) and REFERENCE.fullmatch(text[1:-1]) else None
 
