@@ -4,6 +4,7 @@ from itertools import pairwise
 from pathlib import Path, PurePath
 
 from sidekicks_bridge.config.bridge import AgentSettings
+from sidekicks_bridge.config.confine import ConfineSettings
 from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.location import ENGINES, LAUNCHERS, AgentLocation
 from sidekicks_bridge.config.resolved import AgentConfig
@@ -21,6 +22,9 @@ def resolve_agent(
     ]
     workspace = sidekicks.locate(written.workspace)
     inner = settings.remote.workspace_path if settings.remote else written.runtime.workspace_path
+    place = _place(written, settings, sidekicks.program(written.command))
+    confine = settings.confine or ConfineSettings()
+    confine_path = bridge.locate if place.kind == "local" else Path
     return AgentConfig(
         name=written.name,
         title=written.title or written.name,
@@ -32,10 +36,13 @@ def resolve_agent(
         env=written.env,
         workspace=workspace,
         inner_workspace=Path(inner or workspace),
-        place=_place(written, settings, sidekicks.program(written.command)),
+        place=place,
         settings=settings.model_copy(update={"mcp_servers": servers}),
         workspaces={channel: bridge.locate(path) for channel, path in settings.workspaces.items()},
         setup=bridge.command_line(settings.setup),
+        confined=settings.confine is not None,
+        confine_read=tuple(map(confine_path, confine.read)),
+        confine_write=tuple(map(confine_path, confine.write)),
     )
 
 

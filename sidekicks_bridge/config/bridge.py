@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SecretStr, StrictBool, create_model, field_validator, model_validator
 
 from sidekicks_bridge.config.budget import BudgetSettings
+from sidekicks_bridge.config.confine import Confine
 from sidekicks_bridge.config.duration import Duration, PositiveDuration
 from sidekicks_bridge.config.fields import Count, CountOrZero, ShortText, Text, Version, matching
 from sidekicks_bridge.config.location import RemoteSettings, Word
@@ -27,6 +28,10 @@ VariableName = Annotated[str, matching(VARIABLE_NAME, "is not a variable's name.
 class AgentSettings(ConfigModel):
     """How the bridge treats one agent."""
 
+    confine: Confine = Field(default=True, validate_default=True)
+    """Whether it sees only its room's work. In place of true, give the paths that it may also read or write."""
+    max_processes: Count = 4
+    """How many processes it may have at once. It has one for each active room."""
     max_concurrent_turns: Count = 8
     """How many turns its process works on at once."""
     max_sessions: Count = 50

@@ -28,14 +28,20 @@ def location_problems(
         "hostLauncher": settings.host_launcher and not boxed,
         "engine": settings.engine and kind != "container",
     }
-    for key in filter(conflicts.get, conflicts):
-        yield bridge.problem((*own, key), f"does not go with how this agent is started ({kind}). Remove one of the two")
+    for setting in filter(conflicts.get, conflicts):
+        yield bridge.problem(
+            (*own, setting), f"does not go with how this agent is started ({kind}). Remove one of the two"
+        )
     if boxed and agent.place.name.startswith("-"):
         yield sidekicks.problem(("agents", index, "runtime"), "names something that begins with -. Correct the name")
     for name in agent.env:
         if kind != "local" and not re.fullmatch(VARIABLE_NAME, name):
             problem = "cannot be set through a shell. Use letters, digits and _"
             yield sidekicks.problem(("agents", index, "env", name), problem)
+    for key, path in bridge.texts(*own, "confine", ..., ...).items():
+        if kind != "local" and not path.startswith("/"):
+            problem = f"{path} is not an absolute path, and the agent runs elsewhere ({kind})"
+            yield bridge.problem(key, f"{problem}. Write the whole path that it has there")
     if not agent.place.shares_files:
         yield from _relative_programs(agent, ("agents", index), sidekicks, bridge)
     if settings.isolation == "worktree" and agent.place.kind == "local":

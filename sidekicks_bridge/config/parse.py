@@ -107,7 +107,7 @@ class _NodeReader:
         return values
 
     def _is_key(self, name: Node, mapping: MappingNode) -> bool:
-        """Return whether a node is really a key. Between braces YAML takes any stray word for one, even with no colon."""
+        """Return whether a node is a key. Between braces YAML takes any stray word for one, even with no colon."""
         if not isinstance(name, ScalarNode):
             return False
         after = self._text[name.end_mark.index : name.end_mark.index + 200]

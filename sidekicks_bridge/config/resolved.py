@@ -35,6 +35,11 @@ class AgentConfig:
     """The workspace for each channel that has one of its own."""
     setup: tuple[str, ...]
     """The command line that prepares a new worktree, given like `after_stop`."""
+    confined: bool
+    confine_read: tuple[Path, ...]
+    """What a confined agent may also read: absolute paths, as the agent sees them."""
+    confine_write: tuple[Path, ...]
+    """What a confined agent may also change, given like `confine_read`."""
 
     def workspace_for(self, channel: str) -> Path:
         """Return the folder in which the agent works for a channel, as the agent sees it."""

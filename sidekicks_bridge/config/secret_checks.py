@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, SecretStr
@@ -15,6 +16,20 @@ from sidekicks_bridge.config.variables import REFERENCE
 # A shorter secret may be an ordinary word, which turns up inside other values by chance.
 _DISTINCTIVE_LENGTH = 12
 _PASSWORD = re.compile(r"://[^/:@]*:[^@]+@|[?&]password=[^&]")
+
+
+@dataclass(frozen=True, slots=True)
+class _PrivatePath:
+    """A file or folder that no agent may reach."""
+
+    key: Key
+    """The setting that makes it private."""
+    path: Path
+    description: str
+    fix: str
+    """What to do if it lies in a workspace."""
+    is_written_out: bool = False
+    """Whether it is `bridge.yaml`, with the secret at `key` written in it."""
 
 
 def secret_settings(value: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
@@ -42,7 +57,10 @@ def secret_exposures(config: Config, bridge: ConfigDocument, sidekicks: ConfigDo
     yield from _through_variables(config, secrets, bridge, sidekicks)
     if not _PASSWORD.search(REFERENCE.sub("", written)):
         secrets.pop(("database",), None)
-    yield from _through_workspaces(config, secrets, bridge)
+    for private in _private_paths(config, secrets, bridge):
+        yield from _through_workspaces(config, private, bridge)
+        for agent in config.agents.values():
+            yield from _through_confine(agent, private, bridge)
 
 
 def _through_variables(
@@ -85,20 +103,41 @@ def _workspace_holds(agent: AgentConfig, path: Path) -> bool:
     return any(lies_inside(path, folder) for folder in (agent.workspace, *agent.workspaces.values()))
 
 
-def _through_workspaces(config: Config, secrets: Mapping[Key, str], bridge: ConfigDocument) -> Iterator[ConfigProblem]:
-    """Agents read their workspace without asking."""
-    guarded = [(("stateDir",), config.state_dir, "the state folder", "Set stateDir to a folder outside it")]
+def _private_paths(config: Config, secrets: Mapping[Key, str], bridge: ConfigDocument) -> Iterator[_PrivatePath]:
+    """Yield the state, and the files that hold secrets."""
+    yield _PrivatePath(("stateDir",), config.state_dir, "the state folder", "Set stateDir to a folder outside it")
     if config.bridge.database and isinstance(config.database, Path):
-        guarded.append((("database",), config.database, "the database", "Move it outside"))
+        yield _PrivatePath(("database",), config.database, "the database", "Move it outside")
     if config.bridge.env_file:
-        guarded.append((("envFile",), bridge.locate(config.bridge.env_file), "the secrets file", "Move it outside"))
-    itself = bridge.locate(f"./{bridge.path.name}")
-    in_clear = [
-        (key, itself, "this secret is written out, and", "Write ${NAME} here and set that variable")
-        for key in secrets
-        if any(REFERENCE.sub("", text) for text in bridge.texts(*key).values())
-    ]
-    for key, path, what, fix in [*guarded, *in_clear]:
-        if readers := [agent.name for agent in config.agents.values() if _workspace_holds(agent, path)]:
-            problem = f"{what} {path} lies inside the workspace of {', '.join(readers)}, where agents read freely"
-            yield bridge.problem(key, f"{problem}. {fix}, or set another workspace")
+        yield _PrivatePath(("envFile",), bridge.locate(config.bridge.env_file), "the secrets file", "Move it outside")
+    bridge_file = bridge.locate(f"./{bridge.path.name}")
+    for key in secrets:
+        if any(REFERENCE.sub("", text) for text in bridge.texts(*key).values()):
+            fix = "Write ${NAME} here and set that variable"
+            yield _PrivatePath(key, bridge_file, "the secrets file", fix, is_written_out=True)
+
+
+def _through_workspaces(config: Config, private: _PrivatePath, bridge: ConfigDocument) -> Iterator[ConfigProblem]:
+    """Refuse a private path inside a workspace, since agents read there without asking."""
+    readers = [agent.name for agent in config.agents.values() if _workspace_holds(agent, private.path)]
+    if readers:
+        what = "this secret is written out, and" if private.is_written_out else private.description
+        problem = f"{what} {private.path} lies inside the workspace of {', '.join(readers)}, where agents read freely"
+        yield bridge.problem(private.key, f"{problem}. {private.fix}, or set another workspace")
+
+
+def _through_confine(agent: AgentConfig, private: _PrivatePath, bridge: ConfigDocument) -> Iterator[ConfigProblem]:
+    """Refuse a `confine` path that is in a private path, and a `write` path that contains one.
+
+    A `read` path may contain one, since confinement hides it there. Where it can write, an agent could replace it.
+    """
+    if not agent.place.shares_files:
+        return
+    what = f"{private.description} {private.path}"
+    for access, paths in (("read", agent.confine_read), ("write", agent.confine_write)):
+        for index, path in enumerate(paths):
+            key = ("agents", agent.name, "confine", access, index)
+            if lies_inside(path, private.path):
+                yield bridge.problem(key, f"would open {what} to the agent. Remove it")
+            elif access == "write" and lies_inside(private.path, path):
+                yield bridge.problem(key, f"contains {what}, which the agent could replace. Name a narrower path")

@@ -4,6 +4,7 @@ from pathlib import Path
 import platformdirs
 import pytest
 
+from sidekicks_bridge.config.confine import ConfineSettings
 from sidekicks_bridge.config.load import load
 from sidekicks_bridge.config.problems import ConfigError
 
@@ -16,6 +17,8 @@ def test_the_smallest_files_get_the_defaults(files):
     assert config.sidekicks.limits.model_dump() == {"max_running_agents": 2, "stop_idle_agents_after": 600}
     assert (coder.title, coder.command, coder.workspace, coder.place.kind) == ("coder", "goose", files.folder, "local")
     assert {key: value for key, value in coder.settings if value} == {
+        "confine": ConfineSettings(),
+        "max_processes": 4,
         "max_concurrent_turns": 8,
         "max_sessions": 50,
         "after_stop_timeout": 30,
