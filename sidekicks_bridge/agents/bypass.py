@@ -19,40 +19,50 @@ _OFF = ("false", "0", "no", "off")
 
 @dataclass(frozen=True, slots=True)
 class LaunchOption:
-    """An option or a variable."""
+    """A command-line option or an environment variable that an agent is started with."""
 
     name: str
     value: str
 
+    @property
+    def is_variable(self) -> bool:
+        return not self.name.startswith("-")
+
     def is_named(self, pattern: str) -> bool:
-        """Parsers take `--a-b`, `--a_b` and `--aB` for the same option."""
-        return self.name.startswith("-") == pattern.startswith("-") and fnmatchcase(_bare(self.name), _bare(pattern))
+        """Compare its name with a pattern, taking `--a-b`, `--a_b` and `--aB` for the same, as parsers do."""
+        is_same_kind = self.name.startswith("-") == pattern.startswith("-")
+        return is_same_kind and fnmatchcase(_bare(self.name), _bare(pattern))
 
     def matches(self, rule: str) -> bool:
+        """Compare it with a rule of the catalog's `bypass`."""
         name, _, pattern = rule.partition(" ")
         if not self.is_named(name):
             return False
         if pattern:
             return fnmatchcase(self.value.lower(), pattern)
-        return self.value.lower() not in _OFF and bool(self.value or name.startswith("-"))
+        is_unset = self.is_variable and not self.value
+        return not is_unset and self.value.lower() not in _OFF
 
     def __str__(self) -> str:
-        """A long value is left out: it may be a whole configuration, with keys in it."""
+        """Show it without a long value, which may be a whole configuration, with keys in it."""
         return f"{self.name}={self.value}" if re.fullmatch(r'[\w="*-]{1,40}', self.value) else self.name
 
 
 def read_options(words: Sequence[str], variables: Mapping[str, str]) -> Iterator[LaunchOption]:
-    """Nothing says which options take a value, so each is given the word after it."""
+    """Yield the variables and options. Nothing says which options take a value, so each gets the word after it."""
     yield from (LaunchOption(name, value.strip()) for name, value in variables.items())
     for word, following in zip(words, (*words[1:], ""), strict=False):
         name, joined, value = word.partition("=")
-        if joined or word.startswith("-"):
-            yield LaunchOption(name, value if joined or following.startswith("-") else following)
+        if joined:
+            yield LaunchOption(name, value)
+        elif word.startswith("-"):
+            yield LaunchOption(name, "" if following.startswith("-") else following)
         if re.fullmatch(r"-[A-Za-z]{2,3}", word):
             yield from (LaunchOption(f"-{letter}", "") for letter in word[1:])
 
 
 def find_bypass(known: KnownAgent | None, given: Sequence[LaunchOption]) -> str | None:
+    """Return the first option or variable that would stop the agent from asking, as it is shown to the operator."""
     for item in given:
         for rule in (*_RULES, *(known.bypass if known else ())):
             if item.matches(rule):
@@ -65,11 +75,12 @@ def find_bypass(known: KnownAgent | None, given: Sequence[LaunchOption]) -> str 
 
 
 def modes_in(known: KnownAgent, given: Sequence[LaunchOption]) -> list[LaunchOption]:
+    """Return the options and variables that name a mode."""
     return [item for item in given if item.value and any(map(item.is_named, known.mode_options))]
 
 
 def acts_freely(mode: str) -> bool:
-    """Whether a mode's name says so."""
+    """Say whether a mode's name suggests that the agent acts in it without asking."""
     return bool(_FREE_MODE.search(_bare(mode.rpartition("#")[2])))
 
 

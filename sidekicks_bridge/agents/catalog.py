@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from pathlib import PurePath
+from pkgutil import resolve_name
 from typing import Literal
 
 from sidekicks_bridge.agents.invocation import Invocation, invocations
+from sidekicks_bridge.agents.quirks.base import AgentQuirks
 
 _PACKAGE_VERSION = re.compile(r"(?<=.)[@=<>~!\[].*")
 _RELEASE = re.compile(r"([-_](v?\d|linux|darwin|macos|x86_64|aarch64)[\w.-]*|\.exe)$")
@@ -19,7 +21,7 @@ _INSTALLED_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/]+)")
 
 @dataclass(frozen=True, slots=True)
 class KnownAgent:
-    """The keys are explained in `catalog.toml`."""
+    """An entry of `catalog.toml`, which explains the keys."""
 
     id: str
     title: str
@@ -48,6 +50,7 @@ class KnownAgent:
     passes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     ignores_cwd: bool = False
     one_session: bool = False
+    quirks: str = ""
 
     @property
     def never_asks(self) -> bool:
@@ -59,14 +62,22 @@ class KnownAgent:
 
 @cache
 def known_agents() -> list[KnownAgent]:
-    """Best first: by priority, then as listed."""
+    """Return the catalog, best first: by priority, then as listed."""
     tables = tomllib.loads(files(__package__).joinpath("catalog.toml").read_text("utf-8"))
     agents = [KnownAgent(name, **table) for name, table in tables.items()]
     return sorted(agents, key=lambda known: (not known.priority, known.priority))
 
 
+def quirks_class(known: KnownAgent | None) -> type[AgentQuirks]:
+    """Return the class that an entry names in `quirks`, or else the one that does nothing special."""
+    if not known or not known.quirks:
+        return AgentQuirks
+    named: type[AgentQuirks] = resolve_name(f"{__package__}.quirks.{known.quirks}")
+    return named
+
+
 def by_id(agent_id: str) -> KnownAgent:
-    """Raises LookupError, with a message for people, rather than guess."""
+    """Return the entry with this id, or raise LookupError with a message for people."""
     for known in known_agents():
         if known.id == agent_id:
             return known
@@ -74,7 +85,7 @@ def by_id(agent_id: str) -> KnownAgent:
 
 
 def by_name(name: str) -> KnownAgent | None:
-    """The agent that calls itself this at `initialize`."""
+    """Return the agent that calls itself this at `initialize`."""
     return next((known for known in known_agents() if name.lower() in map(str.lower, known.names)), None)
 
 
@@ -83,17 +94,23 @@ def by_command(command: str, args: Sequence[str]) -> KnownAgent | None:
 
 
 def recognise(command: str, args: Sequence[str]) -> tuple[KnownAgent | None, Invocation]:
-    """A script's last command counts, or else an earlier one that looks like an agent's launch line."""
+    """Return the agent that a command line starts, if it is known, and the call that starts it.
+
+    In a script the last command counts, or else an earlier one that looks like an agent's launch line.
+    """
     found = invocations([command, *args]) or [Invocation(command, args)]
     for call in reversed(found):
         known = _started_by(call)
-        if known and (call is found[-1] or (known.launch and set(known.launch[1:2]) <= set(call.args))):
+        if not known:
+            continue
+        looks_like_launch = known.launch and set(known.launch[1:2]) <= set(call.args)
+        if call is found[-1] or looks_like_launch:
             return known, call
     return None, found[-1]
 
 
 def _started_by(call: Invocation) -> KnownAgent | None:
-    """The name of a program says more than the package that it lies in, which may hold several."""
+    """Return the agent that a call starts. A program's name outranks its package, which may hold several."""
     written = _PACKAGE_VERSION.sub("", call.program.removeprefix("npm:"))
     name = "" if written.startswith("@") else _PACKAGE_VERSION.sub("", PurePath(call.program).name)
     inside = _INSTALLED_PACKAGE.match(call.program)

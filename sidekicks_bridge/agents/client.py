@@ -13,7 +13,8 @@ import structlog
 from acp import RequestError
 from acp.connection import Connection
 
-from sidekicks_bridge.agents.rpc import AgentError, AgentRpc
+from sidekicks_bridge.agents.errors import AgentError
+from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.transport import PipeTransport
 from sidekicks_bridge.agents.updates import Json, objects, read_permission_request
@@ -45,22 +46,26 @@ class SessionSetup:
     instructions: str
     scope: str = ""
     """Names the channel or the direct message, for an agent that keeps memories apart by it."""
+    extra_folders: Sequence[Path] = ()
+    """Folders outside `cwd` that the agent is to treat like it, such as the room's inbox and outbox."""
 
 
 class AgentClient:
+    """Speaks ACP with one agent process, and holds its open sessions."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, mask: Masker) -> None:
         self.transport = PipeTransport(reader, writer, self._on_update)
         self.connection = Connection(self._on_request, self.transport)
         self.sessions: dict[str, AgentSession] = {}
-        """The longest-idle first."""
+        """The open sessions by id, the longest-idle first."""
         self.name = ""
         self.ways_to_reopen: list[str] = []
         self.commands: dict[str, str] = {}
-        """Those that it has advertised, with their descriptions."""
+        """The commands that the agent has advertised, with their descriptions."""
         self._rpc = AgentRpc(self.connection, mask)
         self._hello: Json = {}
         self._ids_seen: deque[str] = deque(maxlen=1000)
-        """The latest. The store knows those of threads that go on."""
+        """The latest session ids, to notice one that is given twice. The store knows those of threads that go on."""
         self._closing: dict[str, asyncio.Event] = {}
 
     async def initialize(self) -> None:
@@ -78,12 +83,12 @@ class AgentClient:
         ]
 
     def accepts(self, content: str) -> bool:
-        """`image` or `audio`."""
+        """Say whether a prompt may hold this kind of content: `image` or `audio`."""
         return bool(_dig(self._hello, "agentCapabilities", "promptCapabilities", content))
 
     @property
     def can_free_sessions(self) -> bool:
-        """Closing one gives its memory back, and loses nothing."""
+        """Whether a session can be closed, to give its memory back, and be reopened later."""
         return bool(self.ways_to_reopen) and _has_session_capability(self._hello, "close")
 
     @property
@@ -108,24 +113,27 @@ class AgentClient:
         return self._add(session_id, setup)
 
     async def reopen(self, session_id: str, wanted: SessionSetup) -> AgentSession | None:
-        """Resume, else load. None if the agent cannot; a time-out raises instead, since the session may be fine."""
+        """Resume a session, or else load it. Return None if the agent can do neither.
+
+        A time-out raises instead, since the session may be fine.
+        """
         if session := self.sessions.get(session_id):
             return session
         if closing := self._closing.get(session_id):
             await closing.wait()
         for method in self.ways_to_reopen:
             with suppress(AgentError):
-                return self._add(
-                    session_id, await self._rpc.call(method, {**self._params(wanted), "sessionId": session_id})
-                )
+                answer = await self._rpc.call(method, {**self._params(wanted), "sessionId": session_id})
+                return self._add(session_id, answer)
         return None
 
     def used(self, session_id: str) -> None:
+        """Mark a session as the most recently used."""
         if session := self.sessions.pop(session_id, None):
             self.sessions[session_id] = session
 
     def let_go(self, session_id: str) -> bool:
-        """True if `close_session` is to follow. The session is not reopened until that is over."""
+        """Forget a session. Return True if `close_session` must follow: until then it is not reopened."""
         if self.sessions.pop(session_id, None) and _has_session_capability(self._hello, "close"):
             self._closing[session_id] = asyncio.Event()
         return session_id in self._closing
@@ -138,11 +146,12 @@ class AgentClient:
 
     def _params(self, setup: SessionSetup) -> Json:
         for server in setup.mcp_servers:
-            if server.transport != "stdio" and not _dig(
-                self._hello, "agentCapabilities", "mcpCapabilities", server.transport
-            ):
+            is_offered = _dig(self._hello, "agentCapabilities", "mcpCapabilities", server.transport)
+            if server.transport != "stdio" and not is_offered:
                 raise UserFacingError(Phrase.NO_MCP, name=code(server.name), transport=server.transport.upper())
         params: Json = {"cwd": str(setup.cwd), "mcpServers": [server.as_acp() for server in setup.mcp_servers]}
+        if setup.extra_folders and _has_session_capability(self._hello, "additionalDirectories"):
+            params["additionalDirectories"] = [str(folder) for folder in setup.extra_folders]
         if setup.scope:
             params["_meta"] = {"sidekicks": {"scope": setup.scope}}
         if setup.instructions and self.takes_system_prompt:
@@ -159,7 +168,7 @@ class AgentClient:
             self.commands = {str(item.get("name")): str(item.get("description") or "") for item in objects(commands)}
         if session := self.sessions.get(str(params.get("sessionId"))):
             try:
-                session.hear(params.get("update"))
+                session.receive_update(params.get("update"))
             except Exception:  # It would end the connection, and with it every thread's turn.
                 log.exception("an agent's update is passed over")
 
@@ -177,7 +186,7 @@ class AgentClient:
 
 
 def _has_session_capability(hello: Json, name: str) -> bool:
-    """One is offered as an object, which may be empty."""
+    """Say whether a session capability is offered. Its value is an object, which may be empty."""
     return _dig(hello, "agentCapabilities", "sessionCapabilities", name) not in (None, False)
 
 

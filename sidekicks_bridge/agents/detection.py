@@ -8,6 +8,8 @@ from sidekicks_bridge.agents.catalog import KnownAgent, known_agents
 
 @dataclass(frozen=True, slots=True)
 class InstalledAgent:
+    """A known agent that was found on PATH."""
+
     known: KnownAgent
     command: str
     """A name on PATH. With `args`, as `sidekicks.yaml` takes it."""
@@ -24,14 +26,14 @@ class InstalledAgent:
 
 
 def installed(path: str | None) -> list[InstalledAgent]:
-    """Best first: the usable ones, by priority. Without a `path`, this process's PATH is searched."""
+    """Return the agents on `path`, or else on this process's PATH: the usable ones first, by priority."""
     found = (_look_for(known, path) for known in known_agents() if not known.adapter)
     return sorted(filter(None, found), key=lambda agent: not agent.usable)
 
 
 def _look_for(known: KnownAgent, path: str | None) -> InstalledAgent | None:
-    fronts = [name for other in known_agents() if other.adapter == known.id for name in other.programs]
-    for program in (*(known.launch[:1] or known.programs), *fronts):
+    terminal_programs = [name for other in known_agents() if other.adapter == known.id for name in other.programs]
+    for program in (*(known.launch[:1] or known.programs), *terminal_programs):
         if found := shutil.which(program, path=path):
             command, *args = known.launch or [program]
             missing = tuple(name for name in (command, *known.requires) if not shutil.which(name, path=path))

@@ -7,6 +7,7 @@ import anyio
 from acp import RequestError
 from acp.connection import Connection
 
+from sidekicks_bridge.agents.errors import AgentError
 from sidekicks_bridge.agents.updates import Json
 from sidekicks_bridge.chat.markdown import code, code_block, shorten
 from sidekicks_bridge.language import Phrase, UserFacingError, duration
@@ -17,12 +18,8 @@ _AUTH_REQUIRED = -32000
 _TIMEOUT = 120.0
 
 
-class AgentError(UserFacingError):
-    """The agent answered a call with an error."""
-
-
 class AgentRpc:
-    """Raises `ConnectionError` once the agent is gone."""
+    """Sends requests and notifications to an agent. A call raises `ConnectionError` once the agent is gone."""
 
     def __init__(self, connection: Connection, mask: Masker) -> None:
         self._connection = connection

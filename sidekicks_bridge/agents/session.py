@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 import anyio
 
-from sidekicks_bridge.agents.rpc import AgentError, AgentRpc
+from sidekicks_bridge.agents.errors import AgentError
+from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.agents.settings import Category, SessionSetting, read_settings
 from sidekicks_bridge.agents.updates import Json, ModeChange, PermissionRequest, Update, read_update
 from sidekicks_bridge.chat.markdown import code, listed
@@ -15,17 +16,21 @@ from sidekicks_bridge.language import Phrase, UserFacingError
 
 
 class SessionListener(Protocol):
+    """Receives what an agent sends about one session."""
+
     def update(self, update: Update | None) -> None:
-        """None is an update that the bridge has no use for: still a sign of life."""
+        """Take an update. None stands for one that the bridge has no use for, which is still a sign of life."""
 
     async def permit(self, request: PermissionRequest) -> str | None:
-        """The id of the chosen option, or None to cancel the request."""
+        """Return the id of the chosen option, or None to cancel the request."""
 
     async def elicit(self, request: Json) -> Json:
-        """The answer to `elicitation/create`."""
+        """Return the answer to `elicitation/create`."""
 
 
 class AgentSession:
+    """An open session: its settings, and the calls that can be made in it."""
+
     def __init__(self, rpc: AgentRpc, session_id: str, setup: Json) -> None:
         self.id = session_id
         self.listener: SessionListener | None = None
@@ -33,11 +38,11 @@ class AgentSession:
         self.settings = read_settings(setup)
         self.first_mode = self.mode
         self.mode_is_sure = False
-        """Only once the bridge has set it: agents have reported one mode after a resume and been in another."""
+        """Whether the bridge has set the mode. Agents have reported one mode after a resume and been in another."""
         self.ran_command = False
-        """One of the agent's own, which may have changed the mode without saying so."""
+        """Whether one of the agent's own commands has run, which may have changed the mode without saying so."""
         self.has_reported_cost = False
-        """Since it was begun or reopened."""
+        """Whether the agent has reported a cost since the session was begun or reopened."""
         self.is_set_up = False
         """Whether it has been given what an agent needs once after each new, load or resume."""
         self.meta: Json = setup["_meta"] if isinstance(setup.get("_meta"), dict) else {}
@@ -47,34 +52,30 @@ class AgentSession:
     def mode(self) -> str | None:
         return self.settings["mode"].current if "mode" in self.settings else None
 
-    def hear(self, raw: Any) -> None:
+    def receive_update(self, raw: Any) -> None:
+        """Note any change of settings in a `session/update`, and pass it to the listener."""
         update = read_update(raw)
         if isinstance(update, ModeChange):
             self._note("mode", update.id)
         elif isinstance(raw, dict) and "configOptions" in raw:
-            self.settings |= (changed := read_settings(raw))
+            changed = read_settings(raw)
+            self.settings |= changed
             update = ModeChange(changed["mode"].current) if "mode" in changed else None
         if self.listener:
             self.listener.update(update)
 
     async def set_mode(self, mode: str) -> None:
-        """The config option comes first, because only its answer says which mode is now in force."""
-        offered = self.settings.get("mode")
-        now = None
-        with suppress(AgentError):
-            try:
-                now = await self._set("mode", (offered and offered.id) or "mode", mode)
-            except AgentError:
-                if offered and offered.id:
-                    raise
-                await self.call("session/set_mode", {"modeId": mode})
-                self._note("mode", now := mode)
-        self.mode_is_sure, self.ran_command = now == mode, False
+        """Put the session in a mode, or raise `UserFacingError` if the agent does not confirm it."""
+        try:
+            self.mode_is_sure = await self._request_mode(mode) == mode
+        except AgentError:
+            self.mode_is_sure = False
+        self.ran_command = False
         if not self.mode_is_sure:
             raise UserFacingError(Phrase.NO_ASKING_MODE, mode=code(mode))
 
     async def choose(self, category: Category, wanted: str) -> None:
-        """An agent that lists no such value may still know it, as with a model's full name, so it has the last word."""
+        """Set the model or the effort. A value that is not listed is tried too: it may be a model's full name."""
         offered = self.settings.get(category)
         if offered and offered.id:
             value = offered.value_for(wanted) or wanted
@@ -93,7 +94,7 @@ class AgentSession:
         )
 
     async def prompt(self, blocks: Sequence[Json]) -> str:
-        """Run a turn, and give its stop reason."""
+        """Run a turn, and return its stop reason."""
         answer = await self._rpc.call("session/prompt", {"sessionId": self.id, "prompt": blocks}, timeout=None)
         return str(answer.get("stopReason"))
 
@@ -112,6 +113,17 @@ class AgentSession:
     async def cancel(self) -> None:
         with anyio.move_on_after(5):
             await self._rpc.notify("session/cancel", {"sessionId": self.id})
+
+    async def _request_mode(self, mode: str) -> str:
+        """Return the mode that is now in force. The config option is tried first, because only its answer says so."""
+        offered = self.settings.get("mode")
+        if offered and offered.id:
+            return await self._set("mode", offered.id, mode)
+        with suppress(AgentError):
+            return await self._set("mode", "mode", mode)
+        await self.call("session/set_mode", {"modeId": mode})
+        self._note("mode", mode)
+        return mode
 
     async def _set(self, category: Category, option: str, value: str) -> str:
         confirmed = read_settings(await self.call("session/set_config_option", {"configId": option, "value": value}))

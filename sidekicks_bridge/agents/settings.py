@@ -10,14 +10,16 @@ Category = Literal["mode", "model", "thought_level"]
 
 @dataclass(frozen=True, slots=True)
 class SessionSetting:
+    """A session's mode, model or effort: its current value, and those on offer."""
+
     id: str | None
     """None for a mode or a model that is offered only in the older way, outside the config options."""
     current: str
     names: dict[str, str]
-    """By value."""
+    """The name of each value on offer."""
 
     def value_for(self, wanted: str) -> str | None:
-        """People write a value or its name, in any case."""
+        """Return the value that a person means, who may write it or its name, in any case."""
         if wanted in self.names:
             return wanted
         return next(
@@ -26,7 +28,7 @@ class SessionSetting:
 
 
 def read_settings(holder: Any) -> dict[Category, SessionSetting]:
-    """From the answer to a session's set-up or to a change, or from an update."""
+    """Read the settings from the answer to a session's set-up or to a change, or from an update."""
     settings: dict[Category, SessionSetting] = {}
     match holder:
         case {"modes": {"currentModeId": str(current), "availableModes": modes}}:
@@ -43,9 +45,8 @@ def read_settings(holder: Any) -> dict[Category, SessionSetting]:
     for category in ("mode", "model", "thought_level"):
         # An agent may put several options in one category; the one that is named after it is the main one.
         names = (category, "thinking") if category == "thought_level" else (category,)  # The second is vibe's.
-        if option := next(
-            (option for key in ("id", "category") for option in options if option.get(key) in names), None
-        ):
+        candidates = (option for key in ("id", "category") for option in options if option.get(key) in names)
+        if option := next(candidates, None):
             settings[category] = SessionSetting(str(option.get("id")), str(option.get("currentValue")), _names(option))
     return settings
 

@@ -11,7 +11,7 @@ from sidekicks_bridge.chat.markdown import well_formed
 
 MAX_LINE = 64 * 1024 * 1024
 _AT_A_TIME = 16
-"""Lines read before other tasks get a go. Another thread's turn needs dozens of such goes, and waits at each."""
+"""Lines read before yielding to other tasks. Another thread's turn yields dozens of times, and waits at each."""
 _JSON = json.JSONDecoder(strict=False)
 _OPENING = re.compile(r'\{ ?"(?:jsonrpc|id|method|params|result|error)"')
 _MAX_STARTS = 8
@@ -55,7 +55,7 @@ class PipeTransport:
         self._writer.close()
 
     async def _line(self) -> bytes:
-        """It may be longer than the reader's buffer, which is kept small so that a flood waits in the agent."""
+        """Read a line of any length. The reader's buffer is kept small, so that a flood waits in the agent."""
         parts, size = [], 0
         while size <= MAX_LINE:
             try:
@@ -72,7 +72,7 @@ class PipeTransport:
 
 
 def _decode(line: bytes) -> Json | None:
-    """The message that ends the line. Agents log to stdout too, sometimes with no newline before the next message."""
+    """Return the message that ends a line. Agents log to stdout too, sometimes with no newline before a message."""
     text = line.decode(errors="replace")
     for start in _starts(text):
         try:
@@ -94,7 +94,7 @@ def _is_reply_text(message: Json) -> bool:
 
 
 def _starts(text: str) -> Iterator[int]:
-    """A few places where a message may begin: bounded, so that a long line of noise is not parsed over and over."""
+    """Yield places where a message may begin: only a few, so that a long line of noise is not parsed over and over."""
     if (first := text.find("{")) >= 0:
         yield first
         yield from (found.start() for found in islice(_OPENING.finditer(text, first + 1), _MAX_STARTS))

@@ -9,6 +9,8 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class TextChunk:
+    """A piece of the reply's text."""
+
     text: str
     message: object = None
     """Changes when the agent begins another message."""
@@ -25,6 +27,8 @@ class MediaChunk:
 
 @dataclass(frozen=True, slots=True)
 class FileDiff:
+    """A file's text before and after a tool call."""
+
     path: str
     old: str
     new: str
@@ -32,7 +36,7 @@ class FileDiff:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    """What one update says of a tool call. None is "as before"."""
+    """What one update says of a tool call. A field that is None has not changed."""
 
     id: str
     title: str | None = None
@@ -50,6 +54,8 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class PlanProgress:
+    """How many steps of the agent's plan are done, and the one in progress."""
+
     done: int
     total: int
     current: str
@@ -57,13 +63,16 @@ class PlanProgress:
 
 @dataclass(frozen=True, slots=True)
 class ModeChange:
+    """The session is now in another mode."""
+
     id: str
 
 
 @dataclass(frozen=True, slots=True)
 class CostReport:
+    """What the whole session has cost so far."""
+
     total: float
-    """For the whole session."""
     currency: str
 
 
@@ -72,6 +81,8 @@ Update = TextChunk | MediaChunk | ToolCall | PlanProgress | ModeChange | CostRep
 
 @dataclass(frozen=True, slots=True)
 class PermissionOption:
+    """One of the answers that a permission request offers."""
+
     id: str
     name: str
     kind: str
@@ -79,6 +90,8 @@ class PermissionOption:
 
 @dataclass(frozen=True, slots=True)
 class PermissionRequest:
+    """An agent's request to make a tool call."""
+
     call: ToolCall
     options: tuple[PermissionOption, ...]
 
@@ -97,7 +110,8 @@ def read_update(update: Any) -> Update | None:
         case {"sessionUpdate": "current_mode_update", "currentModeId": str(mode)}:
             return ModeChange(mode)
         case {"sessionUpdate": "usage_update", "cost": {"amount": int(total) | float(total), "currency": str(unit)}}:
-            return CostReport(total, unit.upper()) if 0 <= total < 1e12 and unit.isalpha() and len(unit) < 10 else None
+            is_plausible = 0 <= total < 1e12 and unit.isalpha() and len(unit) < 10
+            return CostReport(total, unit.upper()) if is_plausible else None
     return None
 
 
@@ -112,6 +126,7 @@ def read_permission_request(params: Json) -> PermissionRequest:
 
 
 def objects(items: object) -> Iterator[Json]:
+    """Yield the objects in what should be a list of them, and skip all else."""
     return (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
 
 

@@ -9,14 +9,14 @@ from sidekicks_bridge.language import UserFacingError
 
 
 def agent_warnings(config: Config) -> Iterator[tuple[str, str]]:
-    """Each with the agent's name. What lies inside a container or on another machine is not looked for."""
+    """Yield an agent's name and a warning. Programs inside a container or on another machine are not looked for."""
     for agent in config.agents.values():
         launch = AgentLaunch(agent, config)
         try:
             launch.refuse_if_unsafe()
         except UserFacingError as refusal:
             yield agent.name, str(refusal).removeprefix("⚠️ ")
-        command = launch.command("")
+        command = launch.command("", launch.runtime, agent.inner_workspace)
         programs = [command.argv[0]]
         if agent.place.kind == "local" or agent.place.is_boxed:
             programs += agent.after_stop[:1]

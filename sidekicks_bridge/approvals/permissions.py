@@ -18,23 +18,31 @@ _KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch
 
 @dataclass(frozen=True, slots=True)
 class PermissionGrant:
+    """An approval: the option to answer with, and whether it covers that kind of call for the rest of the turn."""
+
     option: str
     for_turn: bool = False
 
 
 def kind_of(call: ToolCall) -> str:
-    """What `!approve turn` allows. Some agents call every tool "other", and begin the title with its name."""
-    return call.kind if call.kind in _KINDS[:-1] and call.kind else f"other {''.join((call.title or '').split()[:1])}"
+    """Return the kind of call that `!approve turn` allows."""
+    if call.kind and call.kind in _KINDS and call.kind != "other":
+        return call.kind
+    # Some agents call every tool "other", and begin the title with its name.
+    first_word = "".join((call.title or "").split()[:1])
+    return f"other {first_word}"
 
 
 def is_listed(call: ToolCall, auto_approve: Collection[str]) -> bool:
+    """Say whether `autoApprove` names the call's kind or its exact command."""
+    if call.kind in _KINDS and call.kind in auto_approve:
+        return True
     command = command_of(call)
-    return (call.kind in _KINDS and call.kind in auto_approve) or (
-        command not in ("", *_KINDS) and command in auto_approve
-    )
+    return command not in ("", *_KINDS) and command in auto_approve
 
 
 def rejection(request: PermissionRequest) -> str | None:
+    """Return the id of the option that rejects a request, if there is one."""
     options = request.of_kind("reject_once") or request.of_kind("reject_always")
     return options[0].id if options else None
 
@@ -42,7 +50,9 @@ def rejection(request: PermissionRequest) -> str | None:
 def permission_card(
     request: PermissionRequest, agent: str, cwd: Path, say: Translator, mask: Masker, *, admins_only: bool
 ) -> RequestCard:
-    once, always = request.of_kind("allow_once"), request.of_kind("allow_always")
+    """Build the card that shows a request, with the words that approve it."""
+    once = request.of_kind("allow_once")
+    always = request.of_kind("allow_always")
 
     def named(option: PermissionOption, *, advertised: bool = True, for_admins: bool = False) -> CardChoice:
         name = shorten(mask(option.name or option.id), 60)
@@ -77,4 +87,5 @@ def permission_card(
 
 
 def record_of(call: ToolCall) -> str:
+    """Return what the audit log says of a call."""
     return command_of(call) or " ".join([call.title or call.kind or "", *(call.paths or ())])

@@ -48,7 +48,7 @@ def _agent(launch: AgentLaunch) -> Iterator[str]:
     yield f"  @{agent.name}: {shlex.join(launch.argv())}  (in {agent.inner_workspace})"
     if agent.place.kind != "local":
         way = "run as" if agent.place.entered_by_command else "given on stdin to"
-        yield f"    {way}: {shlex.join(launch.command('').argv)}"
+        yield f"    {way}: {shlex.join(launch.command('', launch.runtime, agent.inner_workspace).argv)}"
     yield from (f"    for {channel}: in {agent.workspace_for(channel)}" for channel in agent.workspaces)
 
 

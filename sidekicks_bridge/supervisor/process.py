@@ -1,17 +1,17 @@
 """One life of an agent: spawn, handshake, serve, end, `afterStop`."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 import anyio
 import structlog
 
-from sidekicks_bridge.agents.catalog import by_name
 from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.runtimes.runtime import RuntimeUnreachable
+from sidekicks_bridge.runtimes.runtime import Runtime, RuntimeUnreachable
 from sidekicks_bridge.supervisor.child import ChildProcess
 from sidekicks_bridge.supervisor.hooks import after_stop
 
@@ -21,13 +21,24 @@ log = structlog.get_logger()
 
 
 class AgentProcess:
-    def __init__(self, launch: AgentLaunch, marker: str, mask: Masker, on_failure: Callable[[], None]) -> None:
+    """One process of an agent, started in `runtime` and in the folder `cwd`. `live` runs it until it ends."""
+
+    def __init__(
+        self,
+        launch: AgentLaunch,
+        runtime: Runtime,
+        marker: str,
+        mask: Masker,
+        on_failure: Callable[[], None],
+        cwd: Path,
+    ) -> None:
         self.launch = launch
-        self.runtime = launch.runtime
+        self.runtime = runtime
         self.marker = marker
         self.client: AgentClient | None = None
         """Set once the agent has answered `initialize`."""
         self.failure: UserFacingError | None = None
+        self._cwd = cwd
         self._mask = mask
         self._on_failure = on_failure
         self._settled = anyio.Event()
@@ -47,7 +58,7 @@ class AgentProcess:
         return self.client
 
     async def why_gone(self) -> UserFacingError:
-        """For a caller whose connection broke. That alone ends the process, if it has not ended already."""
+        """Return the reason why the connection broke, and end the process if it has not ended already."""
         with anyio.move_on_after(2):
             await self._over.wait()
         if not self._over.is_set():
@@ -55,7 +66,7 @@ class AgentProcess:
         return self.failure or UserFacingError(Phrase.INTERRUPTED)
 
     async def memory(self) -> int:
-        """The resident bytes of all its processes. Takes a look at every process of the machine."""
+        """Return the resident bytes of all its processes. This looks at every process of the machine."""
         return await self._child.tree.memory() if self._child and not self._over.is_set() else 0
 
     def stop(self) -> None:
@@ -76,8 +87,9 @@ class AgentProcess:
         agent = self.launch.agent
         try:
             if not agent.place.entered_by_command:  # Else the command may be what starts the container.
-                await self.runtime.do(self.runtime.check, agent.inner_workspace, agent.command)
-            child = self._child = await ChildProcess.spawn(self.runtime, self.launch.command(self.marker), self.marker)
+                await self.runtime.do(self.runtime.check, self._cwd, agent.command)
+            command = self.launch.command(self.marker, self.runtime, self._cwd)
+            child = self._child = await ChildProcess.spawn(self.runtime, command, self.marker)
         except RuntimeUnreachable as failure:
             self._fail(failure)
             return
@@ -115,20 +127,20 @@ class AgentProcess:
     def _recognise(self, name: str) -> bool:
         """Recognise an agent behind a wrapper. True if it asks only when started with other variables."""
         before = self.launch.variables()
-        self.launch.known = self.launch.known or by_name(name)
+        self.launch.recognise_by_name(name)
         self.launch.refuse_if_unsafe()
         return self.launch.variables() != before
 
     async def _refuse_if_variables_are_lost(self, child: ChildProcess) -> None:
-        """An asking mode is confirmed by the agent. Variables are not, so they must be seen to have arrived."""
+        """Refuse an agent that only variables make ask, unless they have arrived. Unlike a mode, none is confirmed."""
         known = self.launch.guarded
         if known and known.ask_env and not known.ask_mode and not await child.tree.got_variables():
             raise UserFacingError(Phrase.VARIABLES_LOST, product=plain(known.title), names=listed(known.ask_env))
 
     async def _warn_if_unseen(self, child: ChildProcess) -> None:
         if not await child.tree.look():
-            mend = "Have its launcher pass $SIDEKICKS_EXEC_FLAGS, and set runAs to the user that it enters as."
-            log.warning("an agent cannot be seen inside, so a stop only closes its stdin", mend=mend)
+            fix = "Have its launcher pass $SIDEKICKS_EXEC_FLAGS, and set runAs to the user that it enters as."
+            log.warning("an agent cannot be seen inside, so a stop only closes its stdin", mend=fix)
 
     async def _watch(self, child: ChildProcess, client: AgentClient) -> None:
         await _first_of(child.exited.wait, client.connection.main_loop)

@@ -205,7 +205,10 @@ class Supervisor:
             if self._processes.get(agent) is process:
                 self._slots.stopping(agent)
 
-        process = self._processes[agent] = AgentProcess(self.launches[agent], uuid4().hex, self._mask, on_failure)
+        launch = self.launches[agent]
+        process = self._processes[agent] = AgentProcess(
+            launch, launch.runtime, uuid4().hex, self._mask, on_failure, launch.agent.inner_workspace
+        )
         self._tasks.start_soon(self._live, agent, process)
 
     async def _live(self, agent: str, process: AgentProcess) -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from sidekicks_bridge.agents.client import AgentClient, SessionSetup
-from sidekicks_bridge.agents.rpc import AgentError, AgentRpc
+from sidekicks_bridge.agents.errors import AgentError
+from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
 

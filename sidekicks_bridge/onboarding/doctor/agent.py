@@ -35,7 +35,9 @@ class AgentTrial:
         """True only if the agent says so."""
         self._launch = launch
         self._report = report
-        self._process = AgentProcess(launch, uuid4().hex, mask, lambda: None)
+        self._process = AgentProcess(
+            launch, launch.runtime, uuid4().hex, mask, lambda: None, launch.agent.inner_workspace
+        )
 
     async def run(self) -> None:
         async with anyio.create_task_group() as life:

@@ -87,7 +87,7 @@ class _Doctor:
             problem, _, mend = warning.partition(". ")
             report.fail(f"{problem.removesuffix('.')}.", f"{mend.removesuffix('.') or 'Use another agent'}.")
         trial = AgentTrial(launch, self.mask, report)
-        program = launch.command("").argv[0]
+        program = launch.command("", launch.runtime, launch.agent.inner_workspace).argv[0]
         if _is_safe(launch) and not any(text.startswith(f"{program} ") for text in warnings):
             async with self._slots:
                 await trial.run()

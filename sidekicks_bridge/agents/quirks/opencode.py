@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
+from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.updates import Json
 
 RULES, CONFIG = "OPENCODE_PERMISSION", "OPENCODE_CONFIG_CONTENT"
@@ -18,7 +19,17 @@ _GUARD = {"bash": "ask", "edit": "ask", "webfetch": "ask", "task": "deny"}
 _AGENTS = {"build": _GUARD, "plan": _GUARD | {"edit": "deny"}}
 
 
-def asking_variables(given: Mapping[str, str], mcp_servers: Iterable[str]) -> dict[str, str]:
+class OpenCodeQuirks(AgentQuirks):
+    """Makes OpenCode ask by permission rules in its variables."""
+
+    def asking_variables(self) -> dict[str, str]:
+        return _asking_variables(self.variables, (server.name for server in self.settings.mcp_servers))
+
+    def find_bypass(self, variables: Mapping[str, str]) -> str | None:
+        return _find_bypass(variables)
+
+
+def _asking_variables(given: Mapping[str, str], mcp_servers: Iterable[str]) -> dict[str, str]:
     """Rules in the agent's own variables can be read, and are kept. Those in its files cannot, and are outranked."""
     config = _object(given.get(CONFIG))
     of_servers = {f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)}_": "ask" for name in mcp_servers}  # How their tools begin.
@@ -31,7 +42,7 @@ def asking_variables(given: Mapping[str, str], mcp_servers: Iterable[str]) -> di
     return {RULES: json.dumps(general), CONFIG: json.dumps(config | {"mode": modes})}
 
 
-def find_bypass(given: Mapping[str, str]) -> str | None:
+def _find_bypass(given: Mapping[str, str]) -> str | None:
     """A variable that allows all use of a tool, or that is not plain JSON, so that no rules can be added to it."""
     for name in filter(given.get, (RULES, CONFIG)):
         try:
