@@ -34,12 +34,12 @@ def agents(*, config: ConfigOption = None, as_json: JsonOption = False) -> None:
     configured, fault = [], None
     try:
         loaded = load(config)
-        configured = [_configured(AgentLaunch(agent, loaded)) for agent in loaded.agents.values()]
+        configured = [_configured_row(AgentLaunch(agent, loaded)) for agent in loaded.agents.values()]
     except ConfigError as error:
         fault = error if config or any(item.file.exists() for item in error.problems) else None
-    found = [_installed(agent) for agent in installed(None)]
+    found = [_installed_row(agent) for agent in installed(None)]
     here = {row["id"] for row in found}
-    others = [_facts("installable", known) for known in known_agents() if known.launch and known.id not in here]
+    others = [_catalog_row("installable", known) for known in known_agents() if known.launch and known.id not in here]
     if as_json:
         print_json([*configured, *found, *others])
     else:
@@ -48,7 +48,7 @@ def agents(*, config: ConfigOption = None, as_json: JsonOption = False) -> None:
         fail(fault, 2)
 
 
-def _facts(state: str, known: KnownAgent | None) -> Row:
+def _catalog_row(state: str, known: KnownAgent | None) -> Row:
     keys = ("id", "title", "badge", "colour", "tried", "priority", "capabilities", "launch", "requires", "install")
     return {
         "state": state,
@@ -57,10 +57,14 @@ def _facts(state: str, known: KnownAgent | None) -> Row:
     }
 
 
-def _configured(launch: AgentLaunch) -> Row:
+def _configured_row(launch: AgentLaunch) -> Row:
     """Without its arguments, which may hold a key."""
     agent = launch.agent
-    row = _facts("configured", launch.known) | {"name": agent.name, "command": agent.command, "place": agent.place.kind}
+    row = _catalog_row("configured", launch.known) | {
+        "name": agent.name,
+        "command": agent.command,
+        "place": agent.place.kind,
+    }
     if agent.settings.bypass_permissions:
         row["asks"] = "bypassed"
     try:
@@ -71,15 +75,15 @@ def _configured(launch: AgentLaunch) -> Row:
     return row | {"problem": None}
 
 
-def _installed(agent: InstalledAgent) -> Row:
+def _installed_row(agent: InstalledAgent) -> Row:
     problem = None
     if not agent.known.launch:
         problem = _REFUSALS[Phrase.NO_ACP]
     elif agent.missing:
         problem = f"needs {' and '.join(agent.missing)}: {agent.known.install}"
-    elif agent.known.id == personas.PROGRAM and not personas.can_run():
-        problem = personas.NO_EXTRA
-    return _facts("installed", agent.known) | {"path": agent.found, "missing": agent.missing, "problem": problem}
+    elif agent.known.id == personas.PROGRAM and not personas.extra_is_installed():
+        problem = personas.EXTRA_MISSING
+    return _catalog_row("installed", agent.known) | {"path": agent.found, "missing": agent.missing, "problem": problem}
 
 
 def _print_tables(configured: Sequence[Row], found: Sequence[Row], others: Sequence[Row], *, has_faults: bool) -> None:
@@ -87,7 +91,13 @@ def _print_tables(configured: Sequence[Row], found: Sequence[Row], others: Seque
         print_table(
             ["Configured", "Is", "Runs", "Asks first", "Command"],
             (
-                [f"@{row['name']}", row["title"] or "not recognised", row["place"], _ASKS[row["asks"]], _last(row)]
+                [
+                    f"@{row['name']}",
+                    row["title"] or "not recognised",
+                    row["place"],
+                    _ASKS[row["asks"]],
+                    _command_cell(row),
+                ]
                 for row in configured
             ),
         )
@@ -95,18 +105,18 @@ def _print_tables(configured: Sequence[Row], found: Sequence[Row], others: Seque
         print("No agent is configured. `sidekicks-bridge init` writes a configuration.")
     print()
     if found:
-        rows = ([*_described(row), row["problem"] or shlex.join(row["launch"])] for row in found)
+        rows = ([*_common_cells(row), row["problem"] or shlex.join(row["launch"])] for row in found)
         print_table(["Installed", "Name", "Tried", "Asks first", "Command"], rows)
     else:
         print("No known agent is on PATH.")
     print()
-    rows = ([*_described(row), row["install"]] for row in others)
+    rows = ([*_common_cells(row), row["install"]] for row in others)
     print_table(["Installable", "Name", "Tried", "Asks first", "How"], rows)
 
 
-def _last(row: Row) -> str:
+def _command_cell(row: Row) -> str:
     return f"{row['command']}  ({row['problem']})" if row["problem"] else str(row["command"])
 
 
-def _described(row: Row) -> list[str]:
+def _common_cells(row: Row) -> list[str]:
     return [row["id"], row["title"], "yes" if row["tried"] else "no", _ASKS[row["asks"]]]

@@ -27,7 +27,7 @@ def _summary(config: Config) -> Iterator[str]:
     yield f"{config.files[0]} is valid."
     yield "Agents:" if config.agents else "Agents: none"
     for agent in config.agents.values():
-        yield from _agent(AgentLaunch(agent, config))
+        yield from _agent_lines(AgentLaunch(agent, config))
     yield "Channels:" if config.channels else "Channels: none"
     for channel in config.channels.values():
         yield f"  {channel.name}: {', '.join(f'@{name}' for name in channel.agents) or 'no agents'}"
@@ -36,14 +36,14 @@ def _summary(config: Config) -> Iterator[str]:
                 yield f"    {platform}: {', '.join(rooms)}"
     if config.bridge.budgets:
         yield "Budgets:"
-        yield from map(_budget, config.bridge.budgets)
+        yield from map(_budget_line, config.bridge.budgets)
     if config.schedules:
         yield "Schedules:"
-        yield from map(_schedule, config.schedules)
+        yield from map(_schedule_line, config.schedules)
     yield f"State: {config.state_dir}"
 
 
-def _agent(launch: AgentLaunch) -> Iterator[str]:
+def _agent_lines(launch: AgentLaunch) -> Iterator[str]:
     agent = launch.agent
     yield f"  @{agent.name}: {shlex.join(launch.argv())}  (in {agent.inner_workspace})"
     if agent.place.kind != "local":
@@ -52,14 +52,14 @@ def _agent(launch: AgentLaunch) -> Iterator[str]:
     yield from (f"    for {channel}: in {agent.workspace_for(channel)}" for channel in agent.workspaces)
 
 
-def _budget(budget: BudgetSettings) -> str:
+def _budget_line(budget: BudgetSettings) -> str:
     subject = f"each {budget.scope}" if budget.name == EACH else f"{budget.scope} {budget.name}"
     caps = [f"{budget.turns} turn{'s' * (budget.turns > 1)}"] if budget.turns else []
     caps += [f"{budget.cost:.12g} {budget.currency}"] if budget.cost else []
     return f"  {subject}: {' and '.join(caps)} a {budget.per}"
 
 
-def _schedule(schedule: ResolvedSchedule) -> str:
+def _schedule_line(schedule: ResolvedSchedule) -> str:
     due = next_run(schedule.cron, schedule.time_zone, time.time())
     when = f"{datetime.fromtimestamp(due, zone(schedule.time_zone)):%a %Y-%m-%d %H:%M:%S}" if due else "never"
     return f"  {schedule.cron}: @{schedule.agent} in {schedule.room}, next {when} ({schedule.time_zone})"

@@ -4,15 +4,15 @@ import anyio
 
 from sidekicks_bridge.chat.demo import DemoError
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
-from sidekicks_bridge.demo.session import run_demo
+from sidekicks_bridge.demo.run import run_demo
 from sidekicks_bridge.errors import ungrouped
 
 
 def demo(*, config: ConfigOption = None) -> None:
     """Try the bridge on a private chat server. With -c it uses your agents, else the known ones that are installed."""
-    own = load_or_exit(config) if config else None
+    user_config = load_or_exit(config) if config else None
     try:
         with ungrouped(DemoError):
-            anyio.run(run_demo, own)
+            anyio.run(run_demo, user_config)
     except DemoError as error:
         fail(error)

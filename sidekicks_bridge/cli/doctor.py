@@ -25,12 +25,12 @@ def doctor(
     # Here, so that --help need not wait for them.
     import anyio
 
-    from sidekicks_bridge.cli.terminal import conversing, show
-    from sidekicks_bridge.onboarding.doctor.rounds import examine
+    from sidekicks_bridge.cli.terminal import exit_on_error, show
+    from sidekicks_bridge.onboarding.doctor.checks import run_checks
 
     loaded = load_or_exit(config)
-    with conversing("Stopped."):
-        failures = anyio.run(examine, loaded, live, timeout, show)
+    with exit_on_error("Stopped."):
+        failures = anyio.run(run_checks, loaded, live, timeout, show)
     if failures:
         fail(f"{failures} failed.")
     show("Nothing failed.")

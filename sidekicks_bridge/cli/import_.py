@@ -43,11 +43,13 @@ def import_(
         Write without asking.
     """
     # Here, so that --help need not wait for them.
-    from sidekicks_bridge.cli.terminal import conversing, show
+    from sidekicks_bridge.cli.terminal import exit_on_error, show
     from sidekicks_bridge.onboarding.importing.steps import import_personas
-    from sidekicks_bridge.onboarding.terminal import Terminal
+    from sidekicks_bridge.onboarding.prompter import TerminalPrompter
 
     loaded = load_or_exit(config)
     flags = {"only": only, "channel": channel, "workspace": workspace, "model": model, "base-url": base_url}
-    with conversing("Nothing was changed."):
-        import_personas(path, registry, loaded, Terminal(flags | {"yes": "yes" if yes else None}, show, silent=yes))
+    with exit_on_error("Nothing was changed."):
+        import_personas(
+            path, registry, loaded, TerminalPrompter(flags | {"yes": "yes" if yes else None}, show, silent=yes)
+        )

@@ -55,11 +55,11 @@ def init(
         A Matrix room's alias or id, or a Slack channel's name or id.
     """
     # Here, so that --help need not wait for them.
-    from sidekicks_bridge.cli.terminal import conversing, show
-    from sidekicks_bridge.onboarding.init.steps import set_up
-    from sidekicks_bridge.onboarding.terminal import Terminal
+    from sidekicks_bridge.cli.terminal import exit_on_error, show
+    from sidekicks_bridge.onboarding.init.steps import run_init
+    from sidekicks_bridge.onboarding.prompter import TerminalPrompter
 
     flags = {"agent": agent, "model": model, "workspace": workspace, "channel": channel, "private-dir": private_dir}
     flags |= {"platform": platform, "server": server, "bot": bot, "admin": admin, "users": users, "room": room}
-    with conversing("Nothing was written."):
-        set_up(config, sidekicks, Terminal(flags, show))
+    with exit_on_error("Nothing was written."):
+        run_init(config, sidekicks, TerminalPrompter(flags, show))

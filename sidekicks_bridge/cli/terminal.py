@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sidekicks_bridge.cli.options import fail
 from sidekicks_bridge.cli.report import as_text
 from sidekicks_bridge.config.problems import ConfigError
-from sidekicks_bridge.onboarding.terminal import CannotGoOn
+from sidekicks_bridge.onboarding.prompter import OnboardingError
 
 
 def show(text: str) -> None:
@@ -15,10 +15,10 @@ def show(text: str) -> None:
 
 
 @contextmanager
-def conversing(if_interrupted: str) -> Iterator[None]:
+def exit_on_error(if_interrupted: str) -> Iterator[None]:
     try:
         yield
-    except (CannotGoOn, ConfigError) as error:
+    except (OnboardingError, ConfigError) as error:
         fail("\n".join(map(as_text, str(error).split("\n"))), 2)
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}. {if_interrupted}")

@@ -6,10 +6,10 @@ from http.client import HTTPException
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
-_MOST_BYTES = 1 << 22
+_MAX_RESPONSE_BYTES = 1 << 22
 
 
-def models(url: str) -> dict[str, bool] | None:
+def list_models(url: str) -> dict[str, bool] | None:
     """For each, whether it chats and is not passed on to a cloud. None if no Ollama answers."""
     try:
         listed = _call(f"{url}/api/tags", timeout=2)["models"] or []
@@ -21,7 +21,7 @@ def models(url: str) -> dict[str, bool] | None:
 def _call(url: str, body: object = None, *, timeout: float) -> Any:
     request = Request(url, None if body is None else json.dumps(body).encode(), {"Content-Type": "application/json"})
     with build_opener(ProxyHandler({})).open(request, timeout=timeout) as answer:
-        return json.loads(answer.read(_MOST_BYTES))
+        return json.loads(answer.read(_MAX_RESPONSE_BYTES))
 
 
 if __name__ == "__main__":

@@ -23,13 +23,13 @@ from sidekicks_bridge.workspace.git import Git
 
 T = TypeVar("T")
 
-_CHOICES: dict[Category, str] = {"model": "model", "thought_level": "effort"}
-_SIGN_IN = "Sign it in under the account that runs it, or give it a key."
-_SET_UP = "Set it up and sign it in, under the account that runs it, or give it the variables that it lacks."
-_WATCH = "Before a team relies on it, have it run a command, and see that a request comes first."
+_SETTING_KEYS: dict[Category, str] = {"model": "model", "thought_level": "effort"}
+_SIGN_IN_FIX = "Sign it in under the account that runs it, or give it a key."
+_SESSION_FIX = "Set it up and sign it in, under the account that runs it, or give it the variables that it lacks."
+_UNKNOWN_AGENT_FIX = "Before a team relies on it, have it run a command, and see that a request comes first."
 
 
-class AgentTrial:
+class AgentStartCheck:
     def __init__(self, launch: AgentLaunch, mask: Masker, report: DoctorReport) -> None:
         self.signed_in = False
         """True only if the agent says so."""
@@ -40,50 +40,48 @@ class AgentTrial:
         )
 
     async def run(self) -> None:
-        async with anyio.create_task_group() as life:
-            life.start_soon(self._process.live)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._process.live)
             try:
-                await self._examine()
+                await self._check()
             finally:
                 self._process.stop()
 
-    async def _examine(self) -> None:
+    async def _check(self) -> None:
         agent, report = self._launch.agent, self._report
         where = "" if agent.place.kind == "local" else f", in {agent.place.kind} {agent.place.name}"
         by_hand = f"Run `{shlex.join([agent.command, *agent.args])}` by hand{where}, and see that it serves ACP."
-        mend = self._launch.missing_acp_option() or by_hand
-        if not (client := await self._step("The handshake", self._process.ready, mend)):
+        fix = self._launch.missing_acp_option() or by_hand
+        if not (client := await self._step("The handshake", self._process.ready, fix)):
             return
         report.ok(f"It starts and speaks ACP{f', as {client.name}' * bool(client.name)}{where}.")
-        await self._workspaces()
-        if session := await self._step("A session", partial(self._open, client), _SET_UP):
-            for category, key in _CHOICES.items():
+        await self._check_workspaces()
+        if session := await self._step("A session", partial(self._open_session, client), _SESSION_FIX):
+            for category, key in _SETTING_KEYS.items():
                 if wanted := getattr(agent.settings, key):
                     choose = partial(self._choose, session, category, key, wanted)
                     await self._step(f"Its {key}", choose, f"Correct agents.{agent.name}.{key}, or remove it.")
-            mend = f"Update the agent, or correct agents.{agent.name}.mode."
-            await self._step("The asking mode", partial(self._make_it_ask, session), mend)
+            fix = f"Update the agent, or correct agents.{agent.name}.mode."
+            await self._step("The asking mode", partial(self._make_it_ask, session), fix)
 
-    async def _step(self, what: str, call: Callable[[], Awaitable[T]], mend: str) -> T | None:
+    async def _step(self, what: str, call: Callable[[], Awaitable[T]], fix: str) -> T | None:
         async def explained() -> T:
             try:
                 return await call()
             except ConnectionError:
                 raise await self._process.why_gone() from None
 
-        return (
-            None if self._process.failure and self._process.client else await self._report.step(what, explained, mend)
-        )
+        return None if self._process.failure and self._process.client else await self._report.step(what, explained, fix)
 
-    async def _workspaces(self) -> None:
+    async def _check_workspaces(self) -> None:
         agent, runtime = self._launch.agent, self._process.runtime
         for folder in dict.fromkeys([agent.inner_workspace, *map(agent.workspace_for, agent.workspaces)]):
             await self._step(f"The workspace {folder}", partial(runtime.do, runtime.check, folder, "sh"), "Create it.")
             if agent.settings.isolation == "worktree":
-                mend = "Make it a git repository with a commit, or remove isolation."
-                await self._step(f"Worktrees in {folder}", partial(default_branch, Git(runtime, folder)), mend)
+                fix = "Make it a git repository with a commit, or remove isolation."
+                await self._step(f"Worktrees in {folder}", partial(default_branch, Git(runtime, folder)), fix)
 
-    async def _open(self, client: AgentClient) -> AgentSession:
+    async def _open_session(self, client: AgentClient) -> AgentSession:
         launch, settings = self._launch, self._launch.agent.settings
         instructions = "" if launch.starts_with_instructions else settings.instructions
         session = await client.new_session(
@@ -93,7 +91,7 @@ class AgentTrial:
         state = await _login_state(client)
         self.signed_in = state in ("authenticated", "not_required")
         if state == "unauthenticated":
-            self._report.fail("It is not signed in.", _SIGN_IN)
+            self._report.fail("It is not signed in.", _SIGN_IN_FIX)
         elif self.signed_in:
             self._report.ok("It opens a session, and says that it needs no further login.")
         else:
@@ -113,9 +111,13 @@ class AgentTrial:
         if launch.agent.settings.bypass_permissions:
             report.warn("It may act without asking.", "Remove bypassPermissions, unless it runs in a sandbox.")
         elif not launch.known:
-            report.warn("It is not recognised, so the bridge cannot tell whether it asks before it acts.", _WATCH)
+            report.warn(
+                "It is not recognised, so the bridge cannot tell whether it asks before it acts.", _UNKNOWN_AGENT_FIX
+            )
         elif launch.known.asks != "yes":
-            report.warn(f"It is {launch.known.title}, and the bridge cannot tell whether that asks first.", _WATCH)
+            report.warn(
+                f"It is {launch.known.title}, and the bridge cannot tell whether that asks first.", _UNKNOWN_AGENT_FIX
+            )
         else:
             report.ok(f"It asks before it acts{f', in mode {mode}' * bool(mode)}.")
 

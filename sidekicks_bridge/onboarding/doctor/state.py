@@ -18,7 +18,7 @@ from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.store import Store
 
 
-class StateVisit:
+class DoctorStateHost:
     """For one platform. Before the first start there is no state, and everything is as new."""
 
     def __init__(self, name: str, config: Config, mask: Masker) -> None:
@@ -26,19 +26,19 @@ class StateVisit:
         self._name = name
         self._config = config
         self._mask = mask
-        self._told: dict[str, str] = {}
+        self._remembered: dict[str, str] = {}
 
     def recall(self, key: str) -> str | None:
-        if key not in self._told:
+        if key not in self._remembered:
             with suppress(StateError), read_database(self._config.database) as db:
                 return Store(db).values.get(self._name, key)
-        return self._told.get(key)
+        return self._remembered.get(key)
 
     def remember(self, key: str, value: str) -> None:
-        self._told[key] = value
+        self._remembered[key] = value
 
     def keep(self, key: str, value: str) -> bool:
-        if _is_ours(self._config):
+        if _state_belongs_to_this_account(self._config):
             with suppress(StateError, OSError):
                 self._config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with open_database(self._config.database) as db:
@@ -65,8 +65,8 @@ class StateVisit:
         return False
 
 
-def examine_state(config: Config, report: DoctorReport) -> None:
-    folder = _nearest(config.state_dir)
+def check_state(config: Config, report: DoctorReport) -> None:
+    folder = _nearest_existing(config.state_dir)
     if not os.access(folder, os.W_OK | os.X_OK):
         report.fail(f"This account cannot write in {folder}.", "Use the bridge's account, or set another stateDir.")
     if config.bridge.env_file and (secrets := config.files[2]).stat().st_mode & 0o007:
@@ -87,14 +87,14 @@ def running_agents(config: Config) -> set[str]:
     return set()
 
 
-def _is_ours(config: Config) -> bool:
+def _state_belongs_to_this_account(config: Config) -> bool:
     """What `sudo sidekicks-bridge doctor` made, the bridge's own account could not open."""
     places = [config.state_dir, *([config.database.parent] if isinstance(config.database, Path) else [])]
     return all(
-        _nearest(place).stat().st_uid == os.geteuid() and (exists(place) or place.is_relative_to(Path.home()))
+        _nearest_existing(place).stat().st_uid == os.geteuid() and (exists(place) or place.is_relative_to(Path.home()))
         for place in places
     )
 
 
-def _nearest(path: Path) -> Path:
+def _nearest_existing(path: Path) -> Path:
     return next(step for step in (path, *path.parents) if exists(step))

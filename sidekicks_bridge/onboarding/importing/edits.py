@@ -7,12 +7,12 @@ from difflib import unified_diff
 from pathlib import Path
 
 from sidekicks_bridge.config.problems import Key
-from sidekicks_bridge.onboarding.importing.splice import Addition, Shared, add
-from sidekicks_bridge.onboarding.terminal import CannotGoOn
-from sidekicks_bridge.onboarding.writing import block
+from sidekicks_bridge.onboarding.importing.yaml_insert import Addition, YamlAnchorError, add
+from sidekicks_bridge.onboarding.prompter import OnboardingError
+from sidekicks_bridge.onboarding.yaml_writer import block
 
 
-class Edit:
+class ConfigFileEdit:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.original = path.read_bytes()
@@ -21,7 +21,7 @@ class Edit:
         self._before = self._text = re.sub(r"\r\n?", "\n", written)
 
     @property
-    def changes(self) -> bool:
+    def has_changes(self) -> bool:
         return self._text != self._before
 
     @property
@@ -33,13 +33,13 @@ class Edit:
     def add(self, key: Key, addition: Addition) -> None:
         try:
             self._text = add(self._text, key, addition) if addition else self._text
-        except Shared as place:
+        except YamlAnchorError as place:
             problem = f"{self.path}: {place} is shared through a YAML anchor, so an addition would show elsewhere too"
-            raise CannotGoOn(
+            raise OnboardingError(
                 "\n".join([f"{problem}. Write it out, and import again. To add:", *block(addition)])
             ) from None
 
-    def shown(self) -> Iterator[str]:
+    def preview(self) -> Iterator[str]:
         """Only the new lines: those around them may hold a secret."""
         yield f"{self.path}:"
         lines = list(unified_diff(self._before.split("\n"), self._text.split("\n"), n=0, lineterm=""))[2:]

@@ -11,7 +11,7 @@ from sidekicks_bridge.persona.readers import Persona
 
 _NAME_LENGTH, _ICON_LENGTH = 32, 16
 # On one platform or the other, these ping everyone.
-_PINGS = ("here", "channel", "everyone", "group", "room")
+_BROADCAST_MENTIONS = ("here", "channel", "everyone", "group", "room")
 
 
 def name_for(persona: Persona, taken: Collection[str]) -> str:
@@ -20,29 +20,33 @@ def name_for(persona: Persona, taken: Collection[str]) -> str:
     base = base if base[0].isalpha() else f"agent-{base}"
     endings = (f"-{number}" * (number > 1) for number in count(1))
     names = (base[: _NAME_LENGTH - len(ending)].rstrip("-_") + ending for ending in endings)
-    return next(name for name in names if name not in taken and name not in _PINGS)
+    return next(name for name in names if name not in taken and name not in _BROADCAST_MENTIONS)
 
 
-def definition(persona: Persona, name: str, command: str, args: list[str], workspace: str) -> dict[str, object]:
-    icon = _line(persona.icon)
-    shown = {"title": _line(persona.title), "icon": icon * (len(icon) <= _ICON_LENGTH)}
-    shown["description"] = _line(persona.description)
-    return _filled({"name": name, **shown, "command": command, "args": args, "workspace": workspace})
+def sidekicks_entry(persona: Persona, name: str, command: str, args: list[str], workspace: str) -> dict[str, object]:
+    icon = _one_line(persona.icon)
+    shown = {"title": _one_line(persona.title), "icon": icon * (len(icon) <= _ICON_LENGTH)}
+    shown["description"] = _one_line(persona.description)
+    return _without_empty({"name": name, **shown, "command": command, "args": args, "workspace": workspace})
 
 
-def settings(persona: Persona, variables: Iterable[str]) -> dict[str, object]:
+def bridge_entry(persona: Persona, variables: Iterable[str]) -> dict[str, object]:
     passed = [name for name in variables if re.fullmatch(VARIABLE_NAME, name)]
-    return _filled(
-        {"aliases": _phrases(persona.aliases), "weakAliases": _phrases(persona.weak_aliases), "passEnv": passed}
+    return _without_empty(
+        {
+            "aliases": _safe_aliases(persona.aliases),
+            "weakAliases": _safe_aliases(persona.weak_aliases),
+            "passEnv": passed,
+        }
     )
 
 
-def _phrases(phrases: Iterable[str]) -> list[str]:
+def _safe_aliases(phrases: Iterable[str]) -> list[str]:
     """In `bridge.yaml`, a `${NAME}` from a stranger's file would be filled in."""
-    return list(dict.fromkeys(line for line in map(_line, phrases) if line and "${" not in line))
+    return list(dict.fromkeys(line for line in map(_one_line, phrases) if line and "${" not in line))
 
 
-def _line(text: str) -> str:
+def _one_line(text: str) -> str:
     return " ".join(well_formed(text).split())
 
 
@@ -51,5 +55,5 @@ def _slug(text: str) -> str:
     return re.sub(r"[^a-z0-9_]+", "-", letters).strip("-_")
 
 
-def _filled(values: dict[str, object]) -> dict[str, object]:
+def _without_empty(values: dict[str, object]) -> dict[str, object]:
     return {key: value for key, value in values.items() if value}

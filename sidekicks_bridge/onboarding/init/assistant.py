@@ -5,8 +5,8 @@ import sys
 from dataclasses import dataclass
 
 from sidekicks_bridge.onboarding import ollama, personas
-from sidekicks_bridge.onboarding.init.team import Member
-from sidekicks_bridge.onboarding.terminal import CannotGoOn, Terminal, one_of
+from sidekicks_bridge.onboarding.init.team import PlannedAgent
+from sidekicks_bridge.onboarding.prompter import OnboardingError, TerminalPrompter, one_of
 from sidekicks_bridge.persona.endpoints import ollama_address
 from sidekicks_bridge.persona.parts.registry import Registry
 from sidekicks_bridge.persona.providers import DEFAULT_MODELS, KEY_VARIABLES, OLLAMA
@@ -14,7 +14,7 @@ from sidekicks_bridge.persona.readers.assistant import assistant
 
 
 @dataclass(frozen=True, slots=True)
-class Models:
+class AvailableModels:
     """What the assistant could run on."""
 
     ollama_url: str
@@ -38,24 +38,28 @@ class Models:
         return one_of(self.offered, f"{wanted}:latest" if f"{wanted}:latest" in self.offered else wanted)
 
 
-def find_models() -> Models:
+def find_models() -> AvailableModels:
     try:
         url = ollama_address(os.environ.get("OLLAMA_HOST", ""))
     except ValueError:
-        raise CannotGoOn("OLLAMA_HOST is not an address. Write it like 127.0.0.1:11434.") from None
-    listed = ollama.models(url)
+        raise OnboardingError("OLLAMA_HOST is not an address. Write it like 127.0.0.1:11434.") from None
+    listed = ollama.list_models(url)
     local = None if listed is None else list(filter(listed.get, listed))
-    return Models(url, local, [name for name, key in KEY_VARIABLES.items() if os.environ.get(key)])
+    return AvailableModels(url, local, [name for name, key in KEY_VARIABLES.items() if os.environ.get(key)])
 
 
-def ask_for_assistant(models: Models, person: Terminal) -> Member:
+def ask_for_assistant(models: AvailableModels, prompter: TerminalPrompter) -> PlannedAgent:
     """A key that happens to be in the environment is used only if someone says so."""
-    default = models.offered[0] if models.local or person.attended else None
-    model = person.ask("model", f"The assistant's model ({', '.join(models.offered)})", models.accept, default)
+    default = models.offered[0] if models.local or prompter.interactive else None
+    model = prompter.ask("model", f"The assistant's model ({', '.join(models.offered)})", models.accept, default)
     persona, provider = assistant(Registry(None)), model.partition(":")[0]
     definition = {"name": persona.id, "title": persona.title, "icon": persona.icon, "description": persona.description}
-    member = Member(
-        {**definition, "command": personas.program(), "args": personas.Served(persona.path, None, model).args()}
+    member = PlannedAgent(
+        {
+            **definition,
+            "command": personas.program_path(),
+            "args": personas.PersonaArguments(persona.path, None, model).args(),
+        }
     )
     if provider == OLLAMA:
         name = model.removeprefix(f"{OLLAMA}:")

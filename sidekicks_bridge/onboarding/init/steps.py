@@ -16,72 +16,76 @@ from sidekicks_bridge.config.paths import exists, locate, real
 from sidekicks_bridge.config.platforms import installed_platforms
 from sidekicks_bridge.config.schema import schemas
 from sidekicks_bridge.onboarding import advice
-from sidekicks_bridge.onboarding.changes import Changes, changing
-from sidekicks_bridge.onboarding.init import adoption, files, places
-from sidekicks_bridge.onboarding.init.picking import pick
-from sidekicks_bridge.onboarding.init.team import Team
-from sidekicks_bridge.onboarding.terminal import CannotGoOn, Terminal, one_of
-from sidekicks_bridge.onboarding.writing import from_folder
+from sidekicks_bridge.onboarding.file_transaction import FileTransaction, file_transaction
+from sidekicks_bridge.onboarding.init import existing_file, file_contents, folders
+from sidekicks_bridge.onboarding.init.agent_selection import choose_agents
+from sidekicks_bridge.onboarding.init.team import PlannedTeam
+from sidekicks_bridge.onboarding.prompter import OnboardingError, TerminalPrompter, one_of
+from sidekicks_bridge.onboarding.yaml_writer import path_from_folder
 
 
-def set_up(bridge: Path, sidekicks: Path | None, person: Terminal) -> None:
+def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -> None:
     bridge = locate(bridge, Path.cwd())
     if os.path.lexists(bridge):
-        raise CannotGoOn(f"{bridge} exists, and init overwrites nothing. Run doctor on it, or name another with -c.")
+        raise OnboardingError(
+            f"{bridge} exists, and init overwrites nothing. Run doctor on it, or name another with -c."
+        )
     folder = real(bridge.parent)
-    beside = next(filter(exists, (folder / name for name in adoption.NAMES)), None)
+    beside = next(filter(exists, (folder / name for name in existing_file.SIDEKICKS_FILE_NAMES)), None)
     existing = locate(sidekicks, Path.cwd()) if sidekicks else beside
-    team = adoption.adopt(existing, person) if existing else _new_team(folder, person)
+    team = existing_file.read_existing_team(existing, prompter) if existing else _new_team(folder, prompter)
     for member in team.members:
-        if places.can_have_worktrees(member.workspace) and not (member.known and member.known.ignores_cwd):
+        if folders.can_have_worktrees(member.workspace) and not (member.known and member.known.ignores_cwd):
             member.settings["isolation"] = "worktree"
-    private = places.choose_private([member.workspace for member in team.members], person)
-    platform, section = _interview(person)
+    private = folders.choose_private_paths([member.workspace for member in team.members], prompter)
+    platform, section = _ask_for_platform(prompter)
 
-    sidekicks = existing or folder / adoption.NAMES[0]
+    sidekicks = existing or folder / existing_file.SIDEKICKS_FILE_NAMES[0]
     copied = {name: value for member in team.members for name, value in member.variables.items() if value}
     inherits_state = exists(private.state or platformdirs.user_state_path(APP))
-    with changing() as changes:
-        schema_folder = _write_schemas(changes)
-        changes.folder(private.secrets.parent, 0o700)
-        changes.create(private.secrets, files.secrets_text(copied | person.secrets), 0o600)
-        if not team.adopted:
-            changes.folder(team.members[0].workspace)
-            changes.create(sidekicks, files.sidekicks_text(team, folder, schema_folder / "sidekicks.schema.json"))
-        named, schema = from_folder(sidekicks, folder), schema_folder / "bridge.schema.json"
-        changes.create(bridge, files.bridge_text(team, named, private, platform, section, schema))
+    with file_transaction() as transaction:
+        schema_folder = _write_schemas(transaction)
+        transaction.make_folder(private.secrets.parent, 0o700)
+        transaction.create(private.secrets, file_contents.secrets_text(copied | prompter.secrets), 0o600)
+        if not team.from_existing_file:
+            transaction.make_folder(team.members[0].workspace)
+            transaction.create(
+                sidekicks, file_contents.sidekicks_text(team, folder, schema_folder / "sidekicks.schema.json")
+            )
+        named, schema = path_from_folder(sidekicks, folder), schema_folder / "bridge.schema.json"
+        transaction.create(bridge, file_contents.bridge_text(team, named, private, platform, section, schema))
         state = load(bridge).state_dir
-    person.say("\nWrote:")
-    person.say("\n".join(f"  {path}" for path in (bridge, *([] if team.adopted else [sidekicks]))))
-    person.say(f"  {private.secrets}, which only you can read: {', '.join([*person.secrets, *copied])}")
+    prompter.say("\nWrote:")
+    prompter.say("\n".join(f"  {path}" for path in (bridge, *([] if team.from_existing_file else [sidekicks]))))
+    prompter.say(f"  {private.secrets}, which only you can read: {', '.join([*prompter.secrets, *copied])}")
     if inherits_state:
-        person.say(f"It carries on with the state in {state}. If another bridge uses that, set stateDir.")
-    person.say(f"\n{advice.SHELL}\n{advice.SHELL_MEND}\n\n{_next_steps(bridge, team, section)}")
+        prompter.say(f"It carries on with the state in {state}. If another bridge uses that, set stateDir.")
+    prompter.say(f"\n{advice.SHELL_WARNING}\n{advice.SHELL_FIX}\n\n{_next_steps(bridge, team, section)}")
 
 
-def _new_team(folder: Path, person: Terminal) -> Team:
-    members, workspace = pick(person), places.choose_workspace(folder, person)
+def _new_team(folder: Path, prompter: TerminalPrompter) -> PlannedTeam:
+    members, workspace = choose_agents(prompter), folders.choose_workspace(folder, prompter)
     for member in members:
         member.workspace = workspace
-    return Team(members, person.given("channel") or "dev")
+    return PlannedTeam(members, prompter.given("channel") or "dev")
 
 
-def _interview(person: Terminal) -> tuple[str, PlatformSection]:
+def _ask_for_platform(prompter: TerminalPrompter) -> tuple[str, PlatformSection]:
     interviews = {entry.name: target for entry in installed_platforms() if (target := entry.load().interview)}
-    platform = person.ask("platform", f"The chat platform, {' or '.join(interviews)}", partial(one_of, interviews))
-    return platform, resolve_name(interviews[platform])(person)
+    platform = prompter.ask("platform", f"The chat platform, {' or '.join(interviews)}", partial(one_of, interviews))
+    return platform, resolve_name(interviews[platform])(prompter)
 
 
-def _write_schemas(changes: Changes) -> Path:
+def _write_schemas(transaction: FileTransaction) -> Path:
     """For editors. They are made from this installation's models, so they know its adapters."""
     folder = platformdirs.user_data_path(APP) / "schema" / version(APP)
     for name, schema in schemas().items():
         if not exists(folder / name):
-            changes.create(folder / name, json.dumps(schema))
+            transaction.create(folder / name, json.dumps(schema))
     return folder
 
 
-def _next_steps(bridge: Path, team: Team, section: PlatformSection) -> str:
+def _next_steps(bridge: Path, team: PlannedTeam, section: PlatformSection) -> str:
     option = "" if bridge == Path.cwd() / "bridge.yaml" else f" -c {shlex.quote(str(bridge))}"
     steps = [section.invitation, f"sidekicks-bridge doctor{option}", f"sidekicks-bridge run{option}"]
     if team.channel is None:

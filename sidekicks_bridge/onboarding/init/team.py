@@ -8,7 +8,7 @@ from sidekicks_bridge.agents.catalog import KnownAgent
 
 
 @dataclass(slots=True)
-class Member:
+class PlannedAgent:
     definition: dict[str, Any]
     """Its entry in the Sidekicks file."""
     settings: dict[str, Any] = field(default_factory=dict)
@@ -24,8 +24,8 @@ class Member:
 
 
 @dataclass(frozen=True, slots=True)
-class Team:
-    members: list[Member]
+class PlannedTeam:
+    members: list[PlannedAgent]
     channel: str | None
     """The one that the room is bound to. None if an adopted file has no channels."""
-    adopted: bool = False
+    from_existing_file: bool = False

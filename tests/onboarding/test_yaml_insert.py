@@ -7,9 +7,9 @@ from ruamel.yaml import YAML
 
 from sidekicks_bridge.config.env_file import read_env_file
 from sidekicks_bridge.config.parse import parse
-from sidekicks_bridge.onboarding.importing.splice import Shared, add
-from sidekicks_bridge.onboarding.init.files import secrets_text
-from sidekicks_bridge.onboarding.writing import block
+from sidekicks_bridge.onboarding.importing.yaml_insert import YamlAnchorError, add
+from sidekicks_bridge.onboarding.init.file_contents import secrets_text
+from sidekicks_bridge.onboarding.yaml_writer import block
 
 DATA = {"agents": [{"name": "a", "args": ["x"]}], "channels": [{"name": "c", "agents": ["a"]}, {"name": "d"}], "m": {}}
 LAYOUTS = [
@@ -76,7 +76,7 @@ def test_json_keeps_its_indentation():
 @pytest.mark.parametrize("index", [0, 1, 2])
 def test_a_list_that_channels_share_is_not_added_to(index):
     text = "channels:\n- &c {name: a, agents: &all [x]}\n- {name: b, agents: *all}\n- {<<: *c, name: c}\n"
-    with pytest.raises(Shared):
+    with pytest.raises(YamlAnchorError):
         add(text, ("channels", index, "agents"), ["y"])
 
 

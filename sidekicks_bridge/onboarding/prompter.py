@@ -17,23 +17,23 @@ from sidekicks_bridge.masking import Masker
 
 T = TypeVar("T")
 
-_PATIENCE = 30
+_REQUEST_TIMEOUT = 30
 
 
-class CannotGoOn(Exception):
+class OnboardingError(Exception):
     """The text says why, and what to do."""
 
 
-class Terminal:
+class TerminalPrompter:
     def __init__(self, flags: Mapping[str, str | None], show: Callable[[str], None], *, silent: bool = False) -> None:
         """`silent` asks nothing even in a terminal."""
-        self.attended = not silent and sys.stdin is not None and sys.stdin.isatty()
+        self.interactive = not silent and sys.stdin is not None and sys.stdin.isatty()
         self.secrets: dict[str, str] = {}
         """Those that were accepted, by variable."""
         self._flags = flags
         self._show = show
         self._mask = Masker()
-        if self.attended:
+        if self.interactive:
             with suppress(ImportError):
                 import readline  # noqa: F401  It gives `input` its line editing.
 
@@ -46,12 +46,12 @@ class Terminal:
     def ask(self, topic: str, question: str, accept: Callable[[str], T], default: str | None = None) -> T:
         """With nobody to ask, the default is the answer."""
         answer = self.given(topic)
-        if answer is None and self.attended:
+        if answer is None and self.interactive:
             prompt = f"{question}: " if default is None else f"{question} [{default or 'none'}]: "
-            return self._until_accepted(lambda: _unquoted(input(prompt).strip()) or default, accept)
+            return self._ask_until_accepted(lambda: _unquoted(input(prompt).strip()) or default, accept)
         if answer is None and default is None:
-            raise CannotGoOn(f"--{topic} is missing, and there is nobody to ask. {question}.")
-        return self._once(f"--{topic}", (default if answer is None else answer) or "", accept)
+            raise OnboardingError(f"--{topic} is missing, and there is nobody to ask. {question}.")
+        return self._accept_or_fail(f"--{topic}", (default if answer is None else answer) or "", accept)
 
     def has_secret(self, variable: str) -> bool:
         return bool(os.environ.get(variable))
@@ -65,29 +65,29 @@ class Terminal:
 
         if self.has_secret(variable):  # The environment wins over the file later too, so another answer would not help.
             self.say(f"Using {variable} from the environment.")
-            return self._once(variable, os.environ[variable], attempt)
-        if not self.attended:
-            raise CannotGoOn(f"The variable {variable} is not set, and there is nobody to ask. {question}.")
-        return self._until_accepted(lambda: getpass(f"{question} (hidden): ").strip() or None, attempt)
+            return self._accept_or_fail(variable, os.environ[variable], attempt)
+        if not self.interactive:
+            raise OnboardingError(f"The variable {variable} is not set, and there is nobody to ask. {question}.")
+        return self._ask_until_accepted(lambda: getpass(f"{question} (hidden): ").strip() or None, attempt)
 
     def wait(self, call: Callable[[], Awaitable[T]]) -> T:
         async def limited() -> T:
-            with anyio.move_on_after(_PATIENCE):
+            with anyio.move_on_after(_REQUEST_TIMEOUT):
                 try:
                     return await call()
                 except RateLimited as error:
                     raise Unavailable(f"{error} Try again in {error.wait:.0f} s.") from error
-            raise Unavailable(f"There was no answer in {_PATIENCE} s.")
+            raise Unavailable(f"There was no answer in {_REQUEST_TIMEOUT} s.")
 
         return anyio.run(limited)
 
-    def _once(self, source: str, answer: str, accept: Callable[[str], T]) -> T:
+    def _accept_or_fail(self, source: str, answer: str, accept: Callable[[str], T]) -> T:
         try:
             return accept(answer)
         except (ValueError, ChatError) as error:
-            raise CannotGoOn(f"{source}: {self._mask(str(error))}") from None
+            raise OnboardingError(f"{source}: {self._mask(str(error))}") from None
 
-    def _until_accepted(self, read: Callable[[], str | None], accept: Callable[[str], T]) -> T:
+    def _ask_until_accepted(self, read: Callable[[], str | None], accept: Callable[[str], T]) -> T:
         while True:
             try:
                 if (answer := read()) is not None:
@@ -106,17 +106,17 @@ def one_of(choices: Collection[str], answer: str) -> str:
     if found := answer if answer in choices else next((c for c in choices if c.lower() == answer.lower()), None):
         return found
     meant = nearest(answer, choices)
-    mend = f"Did you mean {meant}?" if meant else f"Choose from: {', '.join(choices)}."
-    raise ValueError(f"{answer} is not on offer. {mend}")
+    fix = f"Did you mean {meant}?" if meant else f"Choose from: {', '.join(choices)}."
+    raise ValueError(f"{answer} is not on offer. {fix}")
 
 
-def words(answer: str) -> list[str]:
+def split_words(answer: str) -> list[str]:
     if found := list(dict.fromkeys(answer.replace(",", " ").split())):
         return found
     raise ValueError("That is empty.")
 
 
-def folder_at(answer: str) -> Path:
+def parse_folder(answer: str) -> Path:
     folder = locate(answer, Path.cwd())
     if not answer or (exists(folder) and not is_folder(folder)):
         raise ValueError(f"{answer or 'That'} is not a folder.")

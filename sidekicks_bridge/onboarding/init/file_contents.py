@@ -5,15 +5,15 @@ from pathlib import Path
 
 from sidekicks_bridge.chat.onboarding import PlatformSection
 from sidekicks_bridge.config.problems import Key
-from sidekicks_bridge.onboarding.init.places import Private
-from sidekicks_bridge.onboarding.init.team import Team
-from sidekicks_bridge.onboarding.writing import block, from_folder
+from sidekicks_bridge.onboarding.init.folders import PrivatePaths
+from sidekicks_bridge.onboarding.init.team import PlannedTeam
+from sidekicks_bridge.onboarding.yaml_writer import block, path_from_folder
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
-def sidekicks_text(team: Team, folder: Path, schema: Path) -> str:
-    agents = [{**member.definition, "workspace": from_folder(member.workspace, folder)} for member in team.members]
+def sidekicks_text(team: PlannedTeam, folder: Path, schema: Path) -> str:
+    agents = [{**member.definition, "workspace": path_from_folder(member.workspace, folder)} for member in team.members]
     channel = {"name": team.channel, "agents": [member.name for member in team.members]}
     comments: dict[Key, str] = {
         ("agents",): "People reach an agent with @name. `sidekicks-bridge agents` lists more that you can add.",
@@ -26,7 +26,7 @@ def sidekicks_text(team: Team, folder: Path, schema: Path) -> str:
 
 
 def bridge_text(
-    team: Team, sidekicks: str, private: Private, platform: str, section: PlatformSection, schema: Path
+    team: PlannedTeam, sidekicks: str, private: PrivatePaths, platform: str, section: PlatformSection, schema: Path
 ) -> str:
     rooms = {"rooms": {team.channel: section.room}} if team.channel else {}
     values = {

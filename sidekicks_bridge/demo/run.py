@@ -16,10 +16,10 @@ from sidekicks_bridge.config.platforms import installed_platforms
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.demo.files import CHANNEL, SHELL, agents_for, write_files
 
-_COMMAND = 'for n in 1 2 3; do echo "step $n"; sleep 0.3; done'
+_EXAMPLE_COMMAND = 'for n in 1 2 3; do echo "step $n"; sleep 0.3; done'
 
 
-async def run_demo(own: Config | None) -> None:
+async def run_demo(user_config: Config | None) -> None:
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with anyio.create_task_group() as tasks:
 
@@ -29,18 +29,18 @@ async def run_demo(own: Config | None) -> None:
 
             tasks.start_soon(stop_on_signal)
             with TemporaryDirectory(prefix="sidekicks-demo-") as folder:
-                await _run(Path(folder), own)
+                await _run(Path(folder), user_config)
             tasks.cancel_scope.cancel()
 
 
-async def _run(folder: Path, own: Config | None) -> None:
+async def _run(folder: Path, user_config: Config | None) -> None:
     name, start = next((point.name, demo) for point in installed_platforms() if (demo := point.load().demo))
     (folder / "scratch").mkdir()
-    agents = agents_for(folder / "scratch", own)
+    agents = agents_for(folder / "scratch", user_config)
     print("Starting a private chat server on this machine…", flush=True)
     async with (
         resolve_name(start)(folder / "server", CHANNEL) as chat,
-        _bridge(write_files(folder, agents, {name: chat.settings}, own)),
+        _running_bridge(write_files(folder, agents, {name: chat.settings}, user_config)),
     ):
         names = [agent["name"] for agent in agents]
         print(f"Agents: {' '.join(f'@{name}' for name in names)}\nFor a client of your own: {chat.login}", flush=True)
@@ -49,11 +49,11 @@ async def _run(folder: Path, own: Config | None) -> None:
 
             await TerminalChat(chat, names).run()
         else:
-            await _play(chat)
+            await _run_example(chat)
 
 
 @asynccontextmanager
-async def _bridge(config: Path) -> AsyncIterator[None]:
+async def _running_bridge(config: Path) -> AsyncIterator[None]:
     """The real program, in a process of its own."""
     log = config.with_name("bridge.log")
     with log.open("wb") as output:
@@ -76,17 +76,17 @@ async def _bridge(config: Path) -> AsyncIterator[None]:
             await process.wait()
 
 
-async def _play(chat: DemoChat) -> None:
+async def _run_example(chat: DemoChat) -> None:
     """One exchange with `@shell`, for a reader with no terminal."""
     with anyio.move_on_after(60):
-        root = await chat.say(f"@{SHELL} {_COMMAND}", None)
+        root = await chat.say(f"@{SHELL} {_EXAMPLE_COMMAND}", None)
         asked = await _until_said(chat, "`!approve`")
-        print("", *map(_printed, asked), sep="\n", flush=True)
+        print("", *map(_format_message, asked), sep="\n", flush=True)
         await chat.say("!approve", root)
         answered = await _until_said(chat, "Exit status 0.\n\n🔧 1")  # The summary ends the reply.
-        print(*map(_printed, answered[len(asked) :]), sep="\n")
+        print(*map(_format_message, answered[len(asked) :]), sep="\n")
         return
-    raise DemoError("\n".join(["@shell did not finish its reply.", *map(_printed, chat.lines())]))
+    raise DemoError("\n".join(["@shell did not finish its reply.", *map(_format_message, chat.lines())]))
 
 
 async def _until_said(chat: DemoChat, words: str) -> Sequence[DemoMessage]:
@@ -95,6 +95,6 @@ async def _until_said(chat: DemoChat, words: str) -> Sequence[DemoMessage]:
     return chat.lines()
 
 
-def _printed(line: DemoMessage) -> str:
+def _format_message(line: DemoMessage) -> str:
     who = "you" if line.mine else "bridge"
     return "\n".join(f"{who if not n else '':>7} │ {text}" for n, text in enumerate(line.text.splitlines())) + "\n"

@@ -18,51 +18,51 @@ _FAILED = "FAILED"
 _ONLY_IN_CHAT = re.compile(r"^(?:⚠️ )?(?:Not run: )?| `!retry` runs the turn again\.|\n```+\w*$", re.MULTILINE)
 
 
-class Findings:
-    def __init__(self, heading: str, limit: float) -> None:
+class ReportSection:
+    def __init__(self, heading: str, timeout: float) -> None:
         self._heading = heading
-        self._limit = limit
-        self._found: list[tuple[str, str, str]] = []
+        self._timeout = timeout
+        self._entries: list[tuple[str, str, str]] = []
 
     @property
     def failures(self) -> int:
-        return sum(verdict == _FAILED for verdict, _, _ in self._found)
+        return sum(verdict == _FAILED for verdict, _, _ in self._entries)
 
     def lines(self) -> Iterator[str]:
         yield self._heading
-        for verdict, text, mend in self._found:
+        for verdict, text, fix in self._entries:
             first, _, rest = text.partition("\n")
             yield f"  {verdict:<8}{first}"
-            advice = mend if verdict == "note" else f"Mend: {mend}"
-            yield from (indent(more, " " * 10) for more in (indent(rest, "  "), mend and advice) if more)
+            advice = fix if verdict == "note" else f"Mend: {fix}"
+            yield from (indent(more, " " * 10) for more in (indent(rest, "  "), fix and advice) if more)
 
     def ok(self, text: str) -> None:
-        self._found.append(("ok", text, ""))
+        self._entries.append(("ok", text, ""))
 
-    def note(self, text: str, mend: str = "") -> None:
-        self._found.append(("note", text, mend))
+    def note(self, text: str, fix: str = "") -> None:
+        self._entries.append(("note", text, fix))
 
-    def warn(self, text: str, mend: str) -> None:
-        self._found.append(("warning", text, mend))
+    def warn(self, text: str, fix: str) -> None:
+        self._entries.append(("warning", text, fix))
 
-    def fail(self, text: str, mend: str) -> None:
-        self._found.append((_FAILED, text, mend))
+    def fail(self, text: str, fix: str) -> None:
+        self._entries.append((_FAILED, text, fix))
 
-    async def step(self, what: str, call: Callable[[], Awaitable[T]], mend: str) -> T | None:
+    async def step(self, what: str, call: Callable[[], Awaitable[T]], fix: str) -> T | None:
         try:
-            with anyio.move_on_after(self._limit):
+            with anyio.move_on_after(self._timeout):
                 return await call()
-            self.fail(f"{what}: no answer in {self._limit:g} s.", f"If it is only slow, raise --timeout. Else: {mend}")
+            self.fail(f"{what}: no answer in {self._timeout:g} s.", f"If it is only slow, raise --timeout. Else: {fix}")
         except RateLimited as error:
             self.fail(f"{what}: {error}", f"Try again in {error.wait:.0f} s.")
         except Unavailable as error:
             self.fail(f"{what}: {error}", "Check the server's URL and the network, and try again.")
         except (ChatError, UserFacingError, WorkspaceError, OSError) as error:
-            self.fail(f"{what}: {outside_chat(str(error))}", mend)
+            self.fail(f"{what}: {strip_chat_wording(str(error))}", fix)
         except Exception as error:  # An answer of an unforeseen shape must not hide the other findings.
-            self.fail(f"{what}: {first_error(error)!r}", mend)
+            self.fail(f"{what}: {first_error(error)!r}", fix)
         return None
 
 
-def outside_chat(text: str) -> str:
+def strip_chat_wording(text: str) -> str:
     return _ONLY_IN_CHAT.sub("", text).strip()

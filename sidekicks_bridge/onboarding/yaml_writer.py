@@ -8,8 +8,8 @@ from pathlib import Path
 from sidekicks_bridge.config.problems import Key
 
 # Narrower than YAML allows, so that every reader takes it as text, in a flow collection too.
-_PLAIN = re.compile(r"(?:[A-Za-z/]|--[a-z])[\w./-]*(?: [\w./-]+)*", re.ASCII)
-_WORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
+_PLAIN_SCALAR = re.compile(r"(?:[A-Za-z/]|--[a-z])[\w./-]*(?: [\w./-]+)*", re.ASCII)
+_YAML_KEYWORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 
 
 def inline(value: object, *, as_json: bool = False) -> str:
@@ -18,12 +18,17 @@ def inline(value: object, *, as_json: bool = False) -> str:
         return f"{{{', '.join(pairs)}}}"
     if isinstance(value, list):
         return f"[{', '.join(inline(item, as_json=as_json) for item in value)}]"
-    if isinstance(value, str) and not as_json and _PLAIN.fullmatch(value) and value.lower() not in _WORDS:
+    if (
+        isinstance(value, str)
+        and not as_json
+        and _PLAIN_SCALAR.fullmatch(value)
+        and value.lower() not in _YAML_KEYWORDS
+    ):
         return value
-    return printable(json.dumps(value, ensure_ascii=False))
+    return escape_unprintable(json.dumps(value, ensure_ascii=False))
 
 
-def printable(quoted: str) -> str:
+def escape_unprintable(quoted: str) -> str:
     """JSON leaves some characters as they are that YAML refuses, or reads as line breaks."""
     return "".join(c if c.isprintable() or c > "\uffff" else json.dumps(c)[1:-1] for c in quoted)
 
@@ -35,23 +40,25 @@ def block(value: object, comments: Mapping[Key, str] | None = None, key: Key = (
         for name, item in value.items():
             if comment := comments.get((*key, name)):
                 yield f"# {comment}"
-            if _nests(item):
+            if _needs_block_style(item):
                 yield f"{inline(name)}:"
                 yield from (f"  {line}" for line in block(item, comments, (*key, name)))
             else:
                 yield f"{inline(name)}: {inline(item)}"
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            first, *rest = block(item, comments, (*key, index)) if _nests(item) else [inline(item)]
+            first, *rest = block(item, comments, (*key, index)) if _needs_block_style(item) else [inline(item)]
             yield f"- {first}"
             yield from (f"  {line}" for line in rest)
 
 
-def _nests(value: object) -> bool:
-    return bool(value) if isinstance(value, Mapping) else isinstance(value, list) and any(map(_nests, value))
+def _needs_block_style(value: object) -> bool:
+    return (
+        bool(value) if isinstance(value, Mapping) else isinstance(value, list) and any(map(_needs_block_style, value))
+    )
 
 
-def from_folder(path: Path, folder: Path) -> str:
+def path_from_folder(path: Path, folder: Path) -> str:
     """Relative if it lies in the folder of the file that names it, so that the two can be moved together."""
     if not path.is_relative_to(folder):
         return str(path)

@@ -11,24 +11,24 @@ from ruamel.yaml import YAML
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, Event, NodeEvent
 
 from sidekicks_bridge.config.problems import Key, spell
-from sidekicks_bridge.onboarding.writing import block, inline, printable
+from sidekicks_bridge.onboarding.yaml_writer import block, escape_unprintable, inline
 
 Addition = list[object] | Mapping[str, object]
 
 
-class Shared(ValueError):
+class YamlAnchorError(ValueError):
     """The place is an alias or has an anchor, so that an addition would show elsewhere too."""
 
 
 @dataclass(slots=True)
-class _Node:
+class _YamlNode:
     event: Any
     start: int
     end: int
     """Of its last value, without the comments after it."""
-    children: list["_Node"] = field(default_factory=list)
+    children: list["_YamlNode"] = field(default_factory=list)
 
-    def child(self, part: str | int) -> "_Node | None":
+    def child(self, part: str | int) -> "_YamlNode | None":
         if isinstance(part, int):
             return self.children[part]
         pairs = zip(self.children[::2], self.children[1::2], strict=True)
@@ -38,32 +38,32 @@ class _Node:
 def add(text: str, key: Key, addition: Addition) -> str:
     """Appends to the list or the mapping at `key`, and makes what is missing on the way. Lines end in LF."""
     events = iter(YAML(typ="safe", pure=True).parse(text))
-    root = node = _read(next(event for event in events if isinstance(event, NodeEvent)), events)
+    root = node = _read_node(next(event for event in events if isinstance(event, NodeEvent)), events)
     for depth in range(len(key) + 1):
         child = node.child(key[depth]) if depth < len(key) and node.children else None
         merged_in = depth < len(key) and child is None and node.child("<<")
         if (node.event.anchor and f"*{node.event.anchor}" in text) or merged_in:
-            raise Shared(spell(key[:depth]))
+            raise YamlAnchorError(spell(key[:depth]))
         if child is None:
             break
         node = child
     for part in reversed(key[depth:]):
         addition = {str(part): addition}
     if not node.event.flow_style:
-        return _in_block(text, node, addition)
-    return _in_flow(text, node, addition, as_json=bool(root.event.flow_style), step=_step(text))
+        return _insert_in_block(text, node, addition)
+    return _insert_in_flow(text, node, addition, as_json=bool(root.event.flow_style), step=_indent_unit(text))
 
 
-def _read(event: Any, events: Iterator[Event]) -> _Node:
-    node = _Node(event, event.start_mark.index, event.end_mark.index)
+def _read_node(event: Any, events: Iterator[Event]) -> _YamlNode:
+    node = _YamlNode(event, event.start_mark.index, event.end_mark.index)
     if isinstance(event, CollectionStartEvent):
         while not isinstance(inner := next(events), CollectionEndEvent):
-            node.children.append(_read(inner, events))
+            node.children.append(_read_node(inner, events))
         node.end = inner.end_mark.index if event.flow_style else node.children[-1].end
     return node
 
 
-def _in_block(text: str, node: _Node, addition: Addition) -> str:
+def _insert_in_block(text: str, node: _YamlNode, addition: Addition) -> str:
     if isinstance(addition, list):
         margin = _margin(text, node.event.end_mark.index)  # The mark is at the first dash.
     else:
@@ -75,7 +75,7 @@ def _in_block(text: str, node: _Node, addition: Addition) -> str:
     return text[:at] + "\n" * (text[at - 1] != "\n") + lines + text[at:]
 
 
-def _in_flow(text: str, node: _Node, addition: Addition, *, as_json: bool, step: str) -> str:
+def _insert_in_flow(text: str, node: _YamlNode, addition: Addition, *, as_json: bool, step: str) -> str:
     """On lines of their own, if the entries before them are."""
     if node.children:
         last = node.children[-1 if isinstance(addition, list) else -2]
@@ -86,7 +86,7 @@ def _in_flow(text: str, node: _Node, addition: Addition, *, as_json: bool, step:
         spread = as_json and bool(step)
     if not spread:
         return text[:at] + ", " * bool(node.children) + inline(addition, as_json=as_json)[1:-1] + text[at:]
-    lines = indent(_spread(addition, as_json, step), margin)
+    lines = indent(_one_entry_per_line(addition, as_json, step), margin)
     if not node.children:
         return f"{text[:at]}\n{lines}\n{margin.removesuffix(step)}{text[at:]}"
     after = _skip(r"(?:[ \t]*,)?(?:[ \t]+#.*)?", text, at)  # A comment stays with its entry.
@@ -94,10 +94,10 @@ def _in_flow(text: str, node: _Node, addition: Addition, *, as_json: bool, step:
     return f"{text[:at]}{',' * (not trailing)}{text[at:after]}\n{lines}{',' * trailing}{text[after:]}"
 
 
-def _spread(addition: Addition, as_json: bool, step: str) -> str:
+def _one_entry_per_line(addition: Addition, as_json: bool, step: str) -> str:
     if as_json:
         lines = json.dumps(addition, ensure_ascii=False, indent=step).split("\n")[1:-1]
-        return "\n".join(_margin(line, 0).removeprefix(step) + printable(line.lstrip(" \t")) for line in lines)
+        return "\n".join(_margin(line, 0).removeprefix(step) + escape_unprintable(line.lstrip(" \t")) for line in lines)
     if isinstance(addition, list):
         return ",\n".join(map(inline, addition))
     return ",\n".join(inline({key: value})[1:-1] for key, value in addition.items())
@@ -113,7 +113,7 @@ def _margin(text: str, at: int) -> str:
     return text[start : _skip(r"[ \t]*", text, start)]
 
 
-def _step(text: str) -> str:
+def _indent_unit(text: str) -> str:
     """One level of a JSON text's indentation."""
     found = re.search(r"^[ \t]+(?=\S)", text, re.MULTILINE)
     return found[0] if found else ""

@@ -10,22 +10,22 @@ import platformdirs
 
 from sidekicks_bridge.config.load import APP
 from sidekicks_bridge.config.paths import lies_inside
-from sidekicks_bridge.onboarding.changes import DEFAULT_WORKSPACE
-from sidekicks_bridge.onboarding.terminal import Terminal, folder_at
+from sidekicks_bridge.onboarding.file_transaction import DEFAULT_WORKSPACE
+from sidekicks_bridge.onboarding.prompter import TerminalPrompter, parse_folder
 
 
 @dataclass(frozen=True, slots=True)
-class Private:
+class PrivatePaths:
     secrets: Path
     state: Path | None
     """None for the default."""
 
 
-def choose_workspace(folder: Path, person: Terminal) -> Path:
+def choose_workspace(folder: Path, prompter: TerminalPrompter) -> Path:
     """`folder` is the configuration's. A repository that holds the home folder's settings is not proposed."""
     top = _git(Path.cwd(), "rev-parse", "--show-toplevel")
-    proposed = Path(top) if top and not _exposes([Path(top)], *_usual()) else folder / DEFAULT_WORKSPACE
-    return person.ask("workspace", "The folder in which agents work, and read freely", folder_at, str(proposed))
+    proposed = Path(top) if top and not _any_inside([Path(top)], *_default_folders()) else folder / DEFAULT_WORKSPACE
+    return prompter.ask("workspace", "The folder in which agents work, and read freely", parse_folder, str(proposed))
 
 
 def can_have_worktrees(workspace: Path) -> bool:
@@ -33,29 +33,29 @@ def can_have_worktrees(workspace: Path) -> bool:
     return _git(workspace, "rev-parse", "--verify", "HEAD:./") is not None
 
 
-def choose_private(workspaces: list[Path], person: Terminal) -> Private:
-    def outside(answer: str) -> Private:
-        folder = folder_at(answer)
-        if _exposes(workspaces, folder):
+def choose_private_paths(workspaces: list[Path], prompter: TerminalPrompter) -> PrivatePaths:
+    def outside(answer: str) -> PrivatePaths:
+        folder = parse_folder(answer)
+        if _any_inside(workspaces, folder):
             raise ValueError(f"{folder} lies inside a workspace, where agents read freely.")
-        return Private(_unused(folder), folder / "state")
+        return PrivatePaths(_unused_secrets_path(folder), folder / "state")
 
-    settings, state = _usual()
-    if person.given("private-dir") is None and not _exposes(workspaces, settings, state):
-        return Private(_unused(settings), None)
+    settings, state = _default_folders()
+    if prompter.given("private-dir") is None and not _any_inside(workspaces, settings, state):
+        return PrivatePaths(_unused_secrets_path(settings), None)
     question = "A folder for secrets and state, outside every workspace (the usual ones lie inside one)"
-    return person.ask("private-dir", question, outside)
+    return prompter.ask("private-dir", question, outside)
 
 
-def _usual() -> tuple[Path, Path]:
+def _default_folders() -> tuple[Path, Path]:
     return platformdirs.user_config_path(APP), platformdirs.user_state_path(APP)
 
 
-def _exposes(workspaces: list[Path], *folders: Path) -> bool:
+def _any_inside(workspaces: list[Path], *folders: Path) -> bool:
     return any(lies_inside(folder, workspace) for folder in folders for workspace in workspaces)
 
 
-def _unused(folder: Path) -> Path:
+def _unused_secrets_path(folder: Path) -> Path:
     names = (f"secrets{f'-{number}' * (number > 1)}.env" for number in count(1))
     return next(folder / name for name in names if not os.path.lexists(folder / name))
 

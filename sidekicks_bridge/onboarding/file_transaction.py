@@ -12,38 +12,38 @@ from sidekicks_bridge.store.files import new_file
 DEFAULT_WORKSPACE = "sidekicks-work"
 
 
-class Changes:
+class FileTransaction:
     def __init__(self, undo: ExitStack) -> None:
         self._undo = undo
 
-    def folder(self, path: Path, mode: int = 0o777) -> None:
+    def make_folder(self, path: Path, mode: int = 0o777) -> None:
         if not is_folder(path):
-            self.folder(path.parent)
+            self.make_folder(path.parent)
             path.mkdir(mode)
             self._undo.callback(_remove_if_empty, path)
 
     def create(self, path: Path, text: str, mode: int = 0o666) -> None:
         """Fails rather than replace a file, or follow a link."""
-        self.folder(path.parent)
+        self.make_folder(path.parent)
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             self._undo.callback(path.unlink)
             file.write(text.encode())
 
     def replace(self, path: Path, content: bytes) -> None:
         before = path.read_bytes()
-        _swap(real(path), content)
-        self._undo.callback(_swap, real(path), before)
+        _replace_atomically(real(path), content)
+        self._undo.callback(_replace_atomically, real(path), before)
 
 
 @contextmanager
-def changing() -> Iterator[Changes]:
+def file_transaction() -> Iterator[FileTransaction]:
     """Any exception, Ctrl-C too, takes back what was done."""
     with ExitStack() as undo:
-        yield Changes(undo)
+        yield FileTransaction(undo)
         undo.pop_all()
 
 
-def _swap(path: Path, content: bytes) -> None:
+def _replace_atomically(path: Path, content: bytes) -> None:
     """In one step, so that a reader or a kill meets the old file or the new. Its mode and owner stay."""
     with new_file(path, replace=True) as draft:
         draft.write_bytes(content)

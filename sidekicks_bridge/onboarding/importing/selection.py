@@ -7,30 +7,30 @@ from pathlib import Path
 from sidekicks_bridge.chat.markdown import shorten
 from sidekicks_bridge.config.problems import ConfigError, nearest
 from sidekicks_bridge.config.resolved import Config
-from sidekicks_bridge.onboarding.terminal import CannotGoOn, Terminal, one_of, words
+from sidekicks_bridge.onboarding.prompter import OnboardingError, TerminalPrompter, one_of, split_words
 from sidekicks_bridge.persona.readers import Persona, find
 
 
-def choose_personas(path: Path, registry: Path | None, person: Terminal) -> list[Persona]:
+def choose_personas(path: Path, registry: Path | None, prompter: TerminalPrompter) -> list[Persona]:
     found = find(path, registry)
     if not found.personas:
-        raise ConfigError(found.faults) if found.faults else CannotGoOn(f"{path} holds no agent and no hand.")
+        raise ConfigError(found.faults) if found.faults else OnboardingError(f"{path} holds no agent and no hand.")
     for fault in found.faults:
-        person.say(f"Passed over: {fault}")
-    if person.given("only") is None:
-        if len(found.personas) == 1 or not person.attended:
+        prompter.say(f"Passed over: {fault}")
+    if prompter.given("only") is None:
+        if len(found.personas) == 1 or not prompter.interactive:
             return found.personas
         width = max(len(_label(persona)) for persona in found.personas)
         for persona in found.personas:
-            person.say(f"  {_label(persona):<{width}}  {shorten(' '.join(persona.description.split()), 70)}")
-    return person.ask("only", "Which of these, with commas between, or * for all", partial(_matching, found.personas))
+            prompter.say(f"  {_label(persona):<{width}}  {shorten(' '.join(persona.description.split()), 70)}")
+    return prompter.ask("only", "Which of these, with commas between, or * for all", partial(_matching, found.personas))
 
 
-def choose_channel(config: Config, person: Terminal) -> str | None:
+def choose_channel(config: Config, prompter: TerminalPrompter) -> str | None:
     channels = list(config.channels)
-    if len(channels) < 2 and person.given("channel") is None:
+    if len(channels) < 2 and prompter.given("channel") is None:
         return next(iter(channels), None)
-    return person.ask("channel", f"The channel to invite them to ({', '.join(channels)})", partial(one_of, channels))
+    return prompter.ask("channel", f"The channel to invite them to ({', '.join(channels)})", partial(one_of, channels))
 
 
 def _label(persona: Persona) -> str:
@@ -41,7 +41,7 @@ def _label(persona: Persona) -> str:
 def _matching(personas: list[Persona], answer: str) -> list[Persona]:
     """An id alone means a hand only if no agent has it."""
     chosen: list[Persona] = []
-    for pattern in words(answer):
+    for pattern in split_words(answer):
         matches = [persona for persona in personas if fnmatchcase(_label(persona).lower(), pattern.lower())]
         matches = matches or [persona for persona in personas if fnmatchcase(persona.id.lower(), pattern.lower())]
         if not matches:
