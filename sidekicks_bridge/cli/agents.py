@@ -31,21 +31,24 @@ _REFUSALS = {
 def agents(*, config: ConfigOption = None, as_json: JsonOption = False) -> None:
     """List configured, installed and installable agents. Needs no configuration, and starts no agent."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    configured, fault = [], None
+    configured = []
+    config_error = None
     try:
         loaded = load(config)
         configured = [_configured_row(AgentLaunch(agent, loaded)) for agent in loaded.agents.values()]
     except ConfigError as error:
-        fault = error if config or any(item.file.exists() for item in error.problems) else None
+        has_config = config or any(item.file.exists() for item in error.problems)
+        if has_config:
+            config_error = error
     found = [_installed_row(agent) for agent in installed(None)]
     here = {row["id"] for row in found}
     others = [_catalog_row("installable", known) for known in known_agents() if known.launch and known.id not in here]
     if as_json:
         print_json([*configured, *found, *others])
     else:
-        _print_tables(configured, found, others, has_faults=bool(fault))
-    if fault:
-        fail(fault, 2)
+        _print_tables(configured, found, others, config_is_invalid=bool(config_error))
+    if config_error:
+        fail(config_error, 2)
 
 
 def _catalog_row(state: str, known: KnownAgent | None) -> Row:
@@ -58,7 +61,7 @@ def _catalog_row(state: str, known: KnownAgent | None) -> Row:
 
 
 def _configured_row(launch: AgentLaunch) -> Row:
-    """Without its arguments, which may hold a key."""
+    """Return the row of a configured agent. Its arguments are left out, since they may hold a key."""
     agent = launch.agent
     row = _catalog_row("configured", launch.known) | {
         "name": agent.name,
@@ -86,7 +89,9 @@ def _installed_row(agent: InstalledAgent) -> Row:
     return _catalog_row("installed", agent.known) | {"path": agent.found, "missing": agent.missing, "problem": problem}
 
 
-def _print_tables(configured: Sequence[Row], found: Sequence[Row], others: Sequence[Row], *, has_faults: bool) -> None:
+def _print_tables(
+    configured: Sequence[Row], found: Sequence[Row], others: Sequence[Row], *, config_is_invalid: bool
+) -> None:
     if configured:
         print_table(
             ["Configured", "Is", "Runs", "Asks first", "Command"],
@@ -101,7 +106,7 @@ def _print_tables(configured: Sequence[Row], found: Sequence[Row], others: Seque
                 for row in configured
             ),
         )
-    elif not has_faults:
+    elif not config_is_invalid:
         print("No agent is configured. `sidekicks-bridge init` writes a configuration.")
     print()
     if found:

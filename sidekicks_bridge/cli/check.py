@@ -54,8 +54,11 @@ def _agent_lines(launch: AgentLaunch) -> Iterator[str]:
 
 def _budget_line(budget: BudgetSettings) -> str:
     subject = f"each {budget.scope}" if budget.name == EACH else f"{budget.scope} {budget.name}"
-    caps = [f"{budget.turns} turn{'s' * (budget.turns > 1)}"] if budget.turns else []
-    caps += [f"{budget.cost:.12g} {budget.currency}"] if budget.cost else []
+    caps = []
+    if budget.turns:
+        caps.append("1 turn" if budget.turns == 1 else f"{budget.turns} turns")
+    if budget.cost:
+        caps.append(f"{budget.cost:.12g} {budget.currency}")
     return f"  {subject}: {' and '.join(caps)} a {budget.per}"
 
 
@@ -66,7 +69,7 @@ def _schedule_line(schedule: ResolvedSchedule) -> str:
 
 
 def _warnings(config: Config) -> Iterator[str]:
-    """What keeps one agent or one platform from being used, while the bridge serves the rest."""
+    """Yield the problems that keep one agent or platform from being used, while the bridge serves the rest."""
     yield from (f"@{name}: {text}" for name, text in agent_warnings(config))
     for name, agent in config.agents.items():
         if missing := AgentLaunch(agent, config).missing_acp_option():

@@ -22,7 +22,7 @@ def doctor(
     timeout
         Seconds that each step may take.
     """
-    # Here, so that --help need not wait for them.
+    # Imported here, so that --help need not wait for them.
     import anyio
 
     from sidekicks_bridge.cli.terminal import exit_on_error, show

@@ -42,7 +42,7 @@ def import_(
     yes
         Write without asking.
     """
-    # Here, so that --help need not wait for them.
+    # Imported here, so that --help need not wait for them.
     from sidekicks_bridge.cli.terminal import exit_on_error, show
     from sidekicks_bridge.onboarding.importing.steps import import_personas
     from sidekicks_bridge.onboarding.prompter import TerminalPrompter

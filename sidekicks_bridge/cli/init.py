@@ -54,7 +54,7 @@ def init(
     room
         A Matrix room's alias or id, or a Slack channel's name or id.
     """
-    # Here, so that --help need not wait for them.
+    # Imported here, so that --help need not wait for them.
     from sidekicks_bridge.cli.terminal import exit_on_error, show
     from sidekicks_bridge.onboarding.init.steps import run_init
     from sidekicks_bridge.onboarding.prompter import TerminalPrompter

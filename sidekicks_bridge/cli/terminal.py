@@ -1,4 +1,4 @@
-"""What `init`, `doctor` and `import` share."""
+"""Output and error handling for `init`, `doctor` and `import`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +10,13 @@ from sidekicks_bridge.onboarding.prompter import OnboardingError
 
 
 def show(text: str) -> None:
-    """It may quote a server, an agent or a stranger's file."""
+    """Print text without its control characters: it may quote a server, an agent or a stranger's file."""
     print("\n".join(map(as_text, text.split("\n"))), flush=True)
 
 
 @contextmanager
 def exit_on_error(if_interrupted: str) -> Iterator[None]:
+    """Turn an error or Ctrl-C into a message and an exit status."""
     try:
         yield
     except (OnboardingError, ConfigError) as error:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sidekicks_bridge.agents.detection import installed
+from sidekicks_bridge.agents.detection import InstalledAgent, installed
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.resolved import AgentConfig, Config
 from sidekicks_bridge.config.sidekicks import AgentDefinition
@@ -19,29 +19,35 @@ _TEAM_ONLY_KEYS = ("users", "approvers", "fourEyes", "workspaces")
 
 
 def agents_for(scratch: Path, user_config: Config | None) -> list[dict[str, Any]]:
-    """`@shell`, and the user's agents or else the known ones that are installed and can be made to ask."""
-    shell = {"name": SHELL, "title": "Shell", "icon": "🐚", "description": "Runs a command, once you approve it."}
-    shell |= {"command": sys.executable, "workspace": str(scratch)}
-    others = (
-        [_portable_definition(written, user_config.agents[written.name]) for written in user_config.sidekicks.agents]
-        if user_config
-        else [
-            {"name": found.known.id, "title": found.known.title, "icon": found.known.icon, "workspace": str(scratch)}
-            | {"command": found.command, "args": found.args}
-            for found in installed(None)
-            if found.usable and found.known.priority
-        ]
-    )
-    if any(agent["name"] == SHELL for agent in others):
-        return others
-    # -P keeps what commands leave in the scratch folder from shadowing the agent's own imports.
-    return [*others, {**shell, "args": ["-P", "-m", "sidekicks_bridge.demo.shell"]}]
+    """Return the demo's agents: `@shell`, and the user's or else the installed ones that can be made to ask."""
+    if user_config:
+        definitions = user_config.sidekicks.agents
+        agents = [_portable_definition(written, user_config.agents[written.name]) for written in definitions]
+    else:
+        usable = [found for found in installed(None) if found.usable and found.known.priority]
+        agents = [_installed_definition(found, scratch) for found in usable]
+    if any(agent["name"] == SHELL for agent in agents):
+        return agents
+    shell = {
+        "name": SHELL,
+        "title": "Shell",
+        "icon": "🐚",
+        "description": "Runs a command, once you approve it.",
+        "command": sys.executable,
+        "workspace": str(scratch),
+        # -P keeps what commands leave in the scratch folder from shadowing the agent's own imports.
+        "args": ["-P", "-m", "sidekicks_bridge.demo.shell"],
+    }
+    return [*agents, shell]
 
 
 def write_files(
     folder: Path, agents: list[dict[str, Any]], platform: Mapping[str, object], user_config: Config | None
 ) -> Path:
-    """Gives `bridge.yaml`. The user's limits and agent settings carry over; their chat accounts and state do not."""
+    """Write both files, and return the path of `bridge.yaml`.
+
+    The user's limits and agent settings carry over; their chat accounts and state do not.
+    """
     channel = {"name": CHANNEL, "agents": [agent["name"] for agent in agents]}
     sidekicks: dict[str, object] = {"version": 1, "agents": agents, "channels": [channel]}
     bridge: dict[str, object] = {"version": 1, "stateDir": "state", "drainTimeout": "1s", **platform}
@@ -58,21 +64,34 @@ def write_files(
             for name in user_config.agents
         }
         bridge["maxHandoffs"] = user_config.bridge.max_handoffs
-        bridge |= {"envFile": str(user_config.files[2])} if user_config.files[2:] else {}
+        if len(user_config.files) > 2:
+            bridge["envFile"] = str(user_config.files[2])
     for name, document in (("sidekicks.yaml", sidekicks), ("bridge.yaml", bridge)):
         (folder / name).write_text(json.dumps(document, indent=2))
     return folder / "bridge.yaml"
 
 
+def _installed_definition(found: InstalledAgent, scratch: Path) -> dict[str, Any]:
+    return {
+        "name": found.known.id,
+        "title": found.known.title,
+        "icon": found.known.icon,
+        "workspace": str(scratch),
+        "command": found.command,
+        "args": found.args,
+    }
+
+
 def _portable_definition(written: AgentDefinition, agent: AgentConfig) -> dict[str, Any]:
-    """The definition as written, but with absolute paths."""
+    """Return an agent's definition as written, but with absolute paths."""
     paths: dict[str, Any] = {"command": agent.command, "workspace": str(agent.workspace)}
-    paths |= {"afterStop": agent.after_stop} if agent.after_stop else {}
+    if agent.after_stop:
+        paths["afterStop"] = agent.after_stop
     return written.model_dump(by_alias=True, exclude_unset=True) | paths
 
 
 def _portable_settings(written: Any, agent: AgentConfig) -> dict[str, Any]:
-    """The settings as written, so that no variable's value is put in a file, but with absolute paths."""
+    """Return an agent's settings with absolute paths, and otherwise as written: no variable's value is saved."""
     settings = {key: value for key, value in written.items() if key not in _TEAM_ONLY_KEYS}
     if agent.setup:
         settings["setup"][0] = agent.setup[0]

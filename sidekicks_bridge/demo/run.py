@@ -34,7 +34,8 @@ async def run_demo(user_config: Config | None) -> None:
 
 
 async def _run(folder: Path, user_config: Config | None) -> None:
-    name, start = next((point.name, demo) for point in installed_platforms() if (demo := point.load().demo))
+    demos = ((entry.name, entry.load().demo) for entry in installed_platforms())
+    name, start = next((name, demo) for name, demo in demos if demo)
     (folder / "scratch").mkdir()
     agents = agents_for(folder / "scratch", user_config)
     print("Starting a private chat server on this machine…", flush=True)
@@ -54,7 +55,7 @@ async def _run(folder: Path, user_config: Config | None) -> None:
 
 @asynccontextmanager
 async def _running_bridge(config: Path) -> AsyncIterator[None]:
-    """The real program, in a process of its own."""
+    """Run the real bridge in a process of its own, and enter once it is ready."""
     log = config.with_name("bridge.log")
     with log.open("wb") as output:
         # -P keeps a file in the current folder, such as a project's secrets.py, from standing in for a module.
@@ -77,7 +78,7 @@ async def _running_bridge(config: Path) -> AsyncIterator[None]:
 
 
 async def _run_example(chat: DemoChat) -> None:
-    """One exchange with `@shell`, for a reader with no terminal."""
+    """Show one exchange with `@shell`, for when there is no terminal to type in."""
     with anyio.move_on_after(60):
         root = await chat.say(f"@{SHELL} {_EXAMPLE_COMMAND}", None)
         asked = await _until_said(chat, "`!approve`")

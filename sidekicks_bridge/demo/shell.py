@@ -23,6 +23,8 @@ _SPEAKER = re.compile(r'^".*" \(\S+\) writes:\n', re.MULTILINE)
 
 
 class ShellAgent:
+    """The ACP agent behind `@shell`."""
+
     _client: acp.Client
 
     def __init__(self) -> None:

@@ -24,6 +24,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class TerminalChat:
+    """The demo's chat client, drawn with prompt_toolkit."""
+
     def __init__(self, chat: DemoChat, agents: list[str]) -> None:
         self._chat = chat
         self._thread: MessageId | None = None
@@ -92,7 +94,8 @@ class TerminalChat:
 
     def _page(self) -> ANSI:
         size = self._app.output.get_size()
-        rows, height = list(self._rows(size.columns)), size.rows - 2
+        rows = list(self._rows(size.columns))
+        height = size.rows - 2
         self._scrolled = max(0, min(self._scrolled, len(rows) - height))
         return ANSI("\n".join(rows[: len(rows) - self._scrolled][-height:]))
 
@@ -115,9 +118,12 @@ class TerminalChat:
 
 @lru_cache(maxsize=512)
 def _rendered(text: str, width: int, *, mine: bool = False) -> list[str]:
-    """An agent's text must not be able to drive the terminal."""
+    """Render a message as rows. Control characters are removed, so that an agent cannot drive the terminal."""
     text = _CONTROL.sub("", text)
     console = Console(width=width, force_terminal=True, color_system="256", markup=False, highlight=False)
     with console.capture() as capture:
-        console.print(f"you: {text}", style="bold cyan") if mine else console.print(Markdown(text, hyperlinks=False))
+        if mine:
+            console.print(f"you: {text}", style="bold cyan")
+        else:
+            console.print(Markdown(text, hyperlinks=False))
     return capture.get().splitlines()

@@ -1,1 +1,1 @@
-"""Gets a team started: `init`, `doctor` and `import`."""
+"""The commands that get a team started: `init`, `doctor` and `import`."""

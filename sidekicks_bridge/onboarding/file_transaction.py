@@ -13,6 +13,8 @@ DEFAULT_WORKSPACE = "sidekicks-work"
 
 
 class FileTransaction:
+    """Creates and replaces files, and records how to undo each change."""
+
     def __init__(self, undo: ExitStack) -> None:
         self._undo = undo
 
@@ -23,7 +25,7 @@ class FileTransaction:
             self._undo.callback(_remove_if_empty, path)
 
     def create(self, path: Path, text: str, mode: int = 0o666) -> None:
-        """Fails rather than replace a file, or follow a link."""
+        """Create a file. Fail rather than replace an existing file or follow a link."""
         self.make_folder(path.parent)
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             self._undo.callback(path.unlink)
@@ -37,14 +39,14 @@ class FileTransaction:
 
 @contextmanager
 def file_transaction() -> Iterator[FileTransaction]:
-    """Any exception, Ctrl-C too, takes back what was done."""
+    """Yield a transaction whose changes are undone on any exception, Ctrl-C included."""
     with ExitStack() as undo:
         yield FileTransaction(undo)
         undo.pop_all()
 
 
 def _replace_atomically(path: Path, content: bytes) -> None:
-    """In one step, so that a reader or a kill meets the old file or the new. Its mode and owner stay."""
+    """Replace a file in one step, so that a reader or a kill finds the old or the new. Keep its mode and owner."""
     with new_file(path, replace=True) as draft:
         draft.write_bytes(content)
         status = path.stat()

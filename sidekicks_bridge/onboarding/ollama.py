@@ -1,4 +1,8 @@
-"""A local Ollama. As a program, an `afterStop` that unloads a model: `python -m ... URL MODEL`."""
+"""Talks to a local Ollama.
+
+Run as `python -m ... URL MODEL`, it unloads a model. `init` writes that command into configurations as an `afterStop`,
+so this module must keep its name.
+"""
 
 import json
 import sys
@@ -10,7 +14,7 @@ _MAX_RESPONSE_BYTES = 1 << 22
 
 
 def list_models(url: str) -> dict[str, bool] | None:
-    """For each, whether it chats and is not passed on to a cloud. None if no Ollama answers."""
+    """Return, for each model, whether it can chat and runs locally. Return None if no Ollama answers."""
     try:
         listed = _call(f"{url}/api/tags", timeout=2)["models"] or []
         return {model["name"]: not model.get("remote_host") and "embed" not in model["name"] for model in listed}
@@ -19,7 +23,8 @@ def list_models(url: str) -> dict[str, bool] | None:
 
 
 def _call(url: str, body: object = None, *, timeout: float) -> Any:
-    request = Request(url, None if body is None else json.dumps(body).encode(), {"Content-Type": "application/json"})
+    data = None if body is None else json.dumps(body).encode()
+    request = Request(url, data, {"Content-Type": "application/json"})
     with build_opener(ProxyHandler({})).open(request, timeout=timeout) as answer:
         return json.loads(answer.read(_MAX_RESPONSE_BYTES))
 

@@ -1,4 +1,4 @@
-"""A persona as an agent of the configuration: its command line, both ways."""
+"""Builds and parses the command line with which a configuration runs a persona."""
 
 import shutil
 from argparse import ArgumentError, ArgumentParser
@@ -24,6 +24,8 @@ EXTRA_MISSING = f"Personas need the `personas` extra: {how_to_install('personas'
 
 @dataclass(frozen=True, slots=True)
 class PersonaArguments:
+    """The arguments of `sidekicks-agent` that choose the persona and its model."""
+
     path: Path
     registry: Path | None = None
     model: str | None = None
@@ -31,29 +33,37 @@ class PersonaArguments:
 
     def args(self) -> list[str]:
         options = {"--registry": self.registry, "--model": self.model, "--base-url": self.base_url}
-        return [str(self.path), *(str(word) for pair in options.items() if pair[1] for word in pair)]
+        args = [str(self.path)]
+        for option, value in options.items():
+            if value:
+                args += [option, str(value)]
+        return args
 
     def resolve(self, persona: Persona, environment: Mapping[str, str]) -> Setup:
-        """A wrong option is a `ValueError`."""
+        """Apply these options to the persona. Raise `ValueError` if one is wrong."""
         return set_up(persona, Options(model=self.model or "", base_url=self.base_url or ""), environment)
 
     def variables(self, persona: Persona, environment: Mapping[str, str]) -> list[str]:
-        """Those that it needs, and those in `environment` that say how to reach its model.
+        """Return the variables that the persona needs, and those in `environment` that say how to reach its model.
 
-        The keys of the persona's own providers are of no use once another is chosen.
+        The keys of the persona's own providers are left out once another provider is chosen.
         """
         setup = self.resolve(persona, {})
         providers = {endpoint.provider for role in persona.roles for endpoint in endpoints(role, setup)}
-        wishes = [wish for role in persona.roles for wish in role.models]
-        unused = {
-            wish.key_variable or _key_variable_of(persona, wish.provider)
-            for wish in wishes
-            if wish.provider not in providers
+        preferences = [model for role in persona.roles for model in role.models]
+        unused_keys = {
+            model.key_variable or _key_variable_of(persona, model.provider)
+            for model in preferences
+            if model.provider not in providers
         }
-        keys = [_key_variable_of(persona, name) for name in sorted(providers - {wish.provider for wish in wishes})]
-        addresses = [*([OWN_KEY] if self.base_url else []), *(["OLLAMA_HOST"] if OLLAMA in providers else [])]
-        own = [name for name in persona.variables if name not in unused]
-        return list(dict.fromkeys(filter(None, [*keys, *own, *filter(environment.get, addresses)])))
+        other_providers = providers - {model.provider for model in preferences}
+        names = [_key_variable_of(persona, provider) for provider in sorted(other_providers)]
+        names += [name for name in persona.variables if name not in unused_keys]
+        if self.base_url and environment.get(OWN_KEY):
+            names.append(OWN_KEY)
+        if OLLAMA in providers and environment.get("OLLAMA_HOST"):
+            names.append("OLLAMA_HOST")
+        return list(dict.fromkeys(name for name in names if name))
 
 
 def _key_variable_of(persona: Persona, provider: str) -> str:
@@ -62,25 +72,29 @@ def _key_variable_of(persona: Persona, provider: str) -> str:
 
 
 def extra_is_installed() -> bool:
-    """Only looks for the library: the bridge's process never loads it."""
+    """Return whether the `personas` extra is there, without importing it: the bridge's process never loads it."""
     return find_spec("pydantic_ai") is not None
 
 
 def program_path() -> str:
-    """The one that was installed with this bridge, whose folder need not be on PATH."""
-    installed = (file.locate() for file in distribution("sidekicks-bridge").files or () if file.name == PROGRAM)
-    return next((str(real(Path(path))) for path in installed if exists(Path(path))), shutil.which(PROGRAM) or PROGRAM)
+    """Return the `sidekicks-agent` that was installed with this bridge, whose folder need not be on PATH."""
+    for file in distribution("sidekicks-bridge").files or ():
+        if file.name == PROGRAM and exists(Path(file.locate())):
+            return str(real(Path(file.locate())))
+    return shutil.which(PROGRAM) or PROGRAM
 
 
 def persona_of(agent: AgentConfig) -> tuple[Persona, PersonaArguments] | None:
-    """None for any other agent, and for a persona that cannot be read from here."""
-    arguments = (
-        _parse_arguments(agent.args) if PurePath(agent.command).name == PROGRAM and agent.place.shares_files else None
-    )
+    """Return the persona that an agent runs. Return None for other agents, and if it cannot be read from here."""
+    if PurePath(agent.command).name != PROGRAM or not agent.place.shares_files:
+        return None
+    arguments = _parse_arguments(agent.args)
     if arguments is None:
         return None
-    path = arguments.path if arguments.path == Path(NAME) else locate(arguments.path, agent.workspace)
-    found = find(path, arguments.registry and locate(arguments.registry, agent.workspace)).personas
+    is_built_in = arguments.path == Path(NAME)
+    path = arguments.path if is_built_in else locate(arguments.path, agent.workspace)
+    registry = locate(arguments.registry, agent.workspace) if arguments.registry else None
+    found = find(path, registry).personas
     return (found[0], arguments) if len(found) == 1 else None
 
 

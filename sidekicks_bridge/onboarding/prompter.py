@@ -1,4 +1,4 @@
-"""Questions, each of which a flag or a variable can answer in advance."""
+"""Asks questions in the terminal. A flag or a variable can answer each in advance."""
 
 import os
 import sys
@@ -21,15 +21,17 @@ _REQUEST_TIMEOUT = 30
 
 
 class OnboardingError(Exception):
-    """The text says why, and what to do."""
+    """Stops `init`, `doctor` or `import`. Its text says why, and what to do."""
 
 
 class TerminalPrompter:
+    """The `InitPrompter` of the command line: it takes an answer from a flag, or else asks for it."""
+
     def __init__(self, flags: Mapping[str, str | None], show: Callable[[str], None], *, silent: bool = False) -> None:
-        """`silent` asks nothing even in a terminal."""
+        """With `silent`, nothing is asked even in a terminal."""
         self.interactive = not silent and sys.stdin is not None and sys.stdin.isatty()
         self.secrets: dict[str, str] = {}
-        """Those that were accepted, by variable."""
+        """The secrets that were accepted, by variable."""
         self._flags = flags
         self._show = show
         self._mask = Masker()
@@ -44,14 +46,16 @@ class TerminalPrompter:
         return self._flags.get(topic)
 
     def ask(self, topic: str, question: str, accept: Callable[[str], T], default: str | None = None) -> T:
-        """With nobody to ask, the default is the answer."""
+        """Return the accepted answer: the flag's, else the person's, else the default."""
         answer = self.given(topic)
         if answer is None and self.interactive:
             prompt = f"{question}: " if default is None else f"{question} [{default or 'none'}]: "
             return self._ask_until_accepted(lambda: _unquoted(input(prompt).strip()) or default, accept)
-        if answer is None and default is None:
+        if answer is None:
+            answer = default
+        if answer is None:
             raise OnboardingError(f"--{topic} is missing, and there is nobody to ask. {question}.")
-        return self._accept_or_fail(f"--{topic}", (default if answer is None else answer) or "", accept)
+        return self._accept_or_fail(f"--{topic}", answer, accept)
 
     def has_secret(self, variable: str) -> bool:
         return bool(os.environ.get(variable))
@@ -90,30 +94,38 @@ class TerminalPrompter:
     def _ask_until_accepted(self, read: Callable[[], str | None], accept: Callable[[str], T]) -> T:
         while True:
             try:
-                if (answer := read()) is not None:
+                answer = read()
+                if answer is not None:
                     return accept(answer)
             except (ValueError, ChatError) as error:
                 self.say(f"  {self._mask(str(error))}")
 
 
 def _unquoted(answer: str) -> str:
-    """People type quotes as they would for a shell or for YAML, and a terminal adds them to a dropped path."""
+    """Remove surrounding quotes. People type them as for a shell or YAML, and terminals add them to a dropped path."""
     quote = answer[:1]
-    return answer[1:-1] if quote in ("'", '"') and answer.endswith(quote) and answer.count(quote) == 2 else answer
+    is_quoted = quote in ("'", '"') and answer.endswith(quote) and answer.count(quote) == 2
+    return answer[1:-1] if is_quoted else answer
 
 
 def one_of(choices: Collection[str], answer: str) -> str:
-    if found := answer if answer in choices else next((c for c in choices if c.lower() == answer.lower()), None):
-        return found
+    """Return the choice that the answer names, in any case. Raise `ValueError` if there is none."""
+    if answer in choices:
+        return answer
+    for choice in choices:
+        if choice.lower() == answer.lower():
+            return choice
     meant = nearest(answer, choices)
     fix = f"Did you mean {meant}?" if meant else f"Choose from: {', '.join(choices)}."
     raise ValueError(f"{answer} is not on offer. {fix}")
 
 
 def split_words(answer: str) -> list[str]:
-    if found := list(dict.fromkeys(answer.replace(",", " ").split())):
-        return found
-    raise ValueError("That is empty.")
+    """Return the distinct words of an answer, split at commas and spaces."""
+    words = list(dict.fromkeys(answer.replace(",", " ").split()))
+    if not words:
+        raise ValueError("That is empty.")
+    return words
 
 
 def parse_folder(answer: str) -> Path:

@@ -1,4 +1,4 @@
-"""Values as YAML, the way that a person would write them. Pure."""
+"""Formats values as YAML, the way that a person would write them. Pure."""
 
 import json
 import re
@@ -13,6 +13,7 @@ _YAML_KEYWORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 
 
 def inline(value: object, *, as_json: bool = False) -> str:
+    """Return a value on one line, in YAML's flow style or as JSON."""
     if isinstance(value, Mapping):
         pairs = (f"{inline(key, as_json=as_json)}: {inline(item, as_json=as_json)}" for key, item in value.items())
         return f"{{{', '.join(pairs)}}}"
@@ -29,12 +30,12 @@ def inline(value: object, *, as_json: bool = False) -> str:
 
 
 def escape_unprintable(quoted: str) -> str:
-    """JSON leaves some characters as they are that YAML refuses, or reads as line breaks."""
+    """Escape the characters that JSON leaves as they are, but that YAML refuses or reads as line breaks."""
     return "".join(c if c.isprintable() or c > "\uffff" else json.dumps(c)[1:-1] for c in quoted)
 
 
 def block(value: object, comments: Mapping[Key, str] | None = None, key: Key = ()) -> Iterator[str]:
-    """The lines of a mapping or a list. A comment goes above its key. A list of plain values stays on one line."""
+    """Yield the lines of a mapping or a list. A comment goes above its key. A list of scalars stays on one line."""
     comments = comments or {}
     if isinstance(value, Mapping):
         for name, item in value.items():
@@ -53,13 +54,13 @@ def block(value: object, comments: Mapping[Key, str] | None = None, key: Key = (
 
 
 def _needs_block_style(value: object) -> bool:
-    return (
-        bool(value) if isinstance(value, Mapping) else isinstance(value, list) and any(map(_needs_block_style, value))
-    )
+    if isinstance(value, Mapping):
+        return bool(value)
+    return isinstance(value, list) and any(map(_needs_block_style, value))
 
 
 def path_from_folder(path: Path, folder: Path) -> str:
-    """Relative if it lies in the folder of the file that names it, so that the two can be moved together."""
+    """Return a path as a file in `folder` should name it: relative if it lies there, so that both can move together."""
     if not path.is_relative_to(folder):
         return str(path)
     relative = str(path.relative_to(folder))

@@ -1,4 +1,4 @@
-"""Takes an agent as far as a turn would, up to the prompt."""
+"""Starts an agent and opens a session as a turn would, but sends no prompt."""
 
 import shlex
 from collections.abc import Awaitable, Callable
@@ -30,9 +30,11 @@ _UNKNOWN_AGENT_FIX = "Before a team relies on it, have it run a command, and see
 
 
 class AgentStartCheck:
+    """Checks an agent's handshake, workspaces, session, model and asking mode."""
+
     def __init__(self, launch: AgentLaunch, mask: Masker, report: DoctorReport) -> None:
         self.signed_in = False
-        """True only if the agent says so."""
+        """True only if the agent itself reports that it is signed in."""
         self._launch = launch
         self._report = report
         self._process = AgentProcess(
@@ -48,33 +50,41 @@ class AgentStartCheck:
                 self._process.stop()
 
     async def _check(self) -> None:
-        agent, report = self._launch.agent, self._report
+        agent = self._launch.agent
         where = "" if agent.place.kind == "local" else f", in {agent.place.kind} {agent.place.name}"
         by_hand = f"Run `{shlex.join([agent.command, *agent.args])}` by hand{where}, and see that it serves ACP."
-        fix = self._launch.missing_acp_option() or by_hand
-        if not (client := await self._step("The handshake", self._process.ready, fix)):
+        client = await self._step("The handshake", self._process.ready, self._launch.missing_acp_option() or by_hand)
+        if not client:
             return
-        report.ok(f"It starts and speaks ACP{f', as {client.name}' * bool(client.name)}{where}.")
+        named = f", as {client.name}" if client.name else ""
+        self._report.ok(f"It starts and speaks ACP{named}{where}.")
         await self._check_workspaces()
-        if session := await self._step("A session", partial(self._open_session, client), _SESSION_FIX):
-            for category, key in _SETTING_KEYS.items():
-                if wanted := getattr(agent.settings, key):
-                    choose = partial(self._choose, session, category, key, wanted)
-                    await self._step(f"Its {key}", choose, f"Correct agents.{agent.name}.{key}, or remove it.")
-            fix = f"Update the agent, or correct agents.{agent.name}.mode."
-            await self._step("The asking mode", partial(self._make_it_ask, session), fix)
+        session = await self._step("A session", partial(self._open_session, client), _SESSION_FIX)
+        if not session:
+            return
+        for category, key in _SETTING_KEYS.items():
+            if wanted := getattr(agent.settings, key):
+                choose = partial(self._choose, session, category, key, wanted)
+                await self._step(f"Its {key}", choose, f"Correct agents.{agent.name}.{key}, or remove it.")
+        fix = f"Update the agent, or correct agents.{agent.name}.mode."
+        await self._step("The asking mode", partial(self._make_it_ask, session), fix)
 
     async def _step(self, what: str, call: Callable[[], Awaitable[T]], fix: str) -> T | None:
+        """Run one step of the report. Skip it if the agent has died since its handshake."""
+
         async def explained() -> T:
             try:
                 return await call()
             except ConnectionError:
                 raise await self._process.why_gone() from None
 
-        return None if self._process.failure and self._process.client else await self._report.step(what, explained, fix)
+        if self._process.failure and self._process.client:
+            return None
+        return await self._report.step(what, explained, fix)
 
     async def _check_workspaces(self) -> None:
-        agent, runtime = self._launch.agent, self._process.runtime
+        agent = self._launch.agent
+        runtime = self._process.runtime
         for folder in dict.fromkeys([agent.inner_workspace, *map(agent.workspace_for, agent.workspaces)]):
             await self._step(f"The workspace {folder}", partial(runtime.do, runtime.check, folder, "sh"), "Create it.")
             if agent.settings.isolation == "worktree":
@@ -82,7 +92,8 @@ class AgentStartCheck:
                 await self._step(f"Worktrees in {folder}", partial(default_branch, Git(runtime, folder)), fix)
 
     async def _open_session(self, client: AgentClient) -> AgentSession:
-        launch, settings = self._launch, self._launch.agent.settings
+        launch = self._launch
+        settings = launch.agent.settings
         instructions = "" if launch.starts_with_instructions else settings.instructions
         session = await client.new_session(
             SessionSetup(launch.agent.inner_workspace, settings.mcp_servers, instructions)
@@ -106,7 +117,8 @@ class AgentStartCheck:
             self._report.ok(f"It takes the {key} {wanted}.")
 
     async def _make_it_ask(self, session: AgentSession) -> None:
-        launch, report, mode = self._launch, self._report, self._launch.home_mode
+        launch = self._launch
+        report = self._report
         await make_it_ask(session, launch)
         if launch.agent.settings.bypass_permissions:
             report.warn("It may act without asking.", "Remove bypassPermissions, unless it runs in a sandbox.")
@@ -119,11 +131,12 @@ class AgentStartCheck:
                 f"It is {launch.known.title}, and the bridge cannot tell whether that asks first.", _UNKNOWN_AGENT_FIX
             )
         else:
-            report.ok(f"It asks before it acts{f', in mode {mode}' * bool(mode)}.")
+            in_mode = f", in mode {launch.home_mode}" if launch.home_mode else ""
+            report.ok(f"It asks before it acts{in_mode}.")
 
 
 async def _login_state(client: AgentClient) -> object:
-    """Few agents have this method yet. One that lacks it may not even say so."""
+    """Return the state from `auth/status`, or None. Few agents have that method, and some never answer it."""
     with anyio.move_on_after(5), suppress(RequestError):
         answer = await client.connection.send_request("auth/status", {})
         return answer.get("state") if isinstance(answer, dict) else None

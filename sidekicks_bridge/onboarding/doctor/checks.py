@@ -1,4 +1,4 @@
-"""Examines all platforms and agents side by side, and reports them in order."""
+"""Checks the bridge, all platforms and all agents at once, and prints their results in order."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -27,8 +27,8 @@ SectionCheck = Callable[[ReportSection], Awaitable[None]]
 
 
 async def run_checks(config: Config, live: str | None, timeout: float, show: Callable[[str], None]) -> int:
-    """Gives the number of failures. `limit` is in seconds, for each step."""
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # The findings say it all, and are masked.
+    """Run every check, and return the number of failures. `timeout` is in seconds, for each step."""
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # The report says it all, and is masked.
     doctor = _DoctorChecks(config, live)
     checks: dict[str, SectionCheck] = {"The bridge": doctor.bridge}
     checks |= {name.title(): partial(doctor.platform, name) for name in config.platforms}
@@ -106,14 +106,20 @@ def _is_safe(launch: AgentLaunch) -> bool:
 
 
 def _resolve_live_room(room: str, config: Config) -> tuple[str, str]:
-    """With its platform: a listed room, else a channel's only room, else any that a platform could have."""
+    """Return the platform and room that `--live` means.
+
+    That is a listed room, else a channel's only room, else any room that one of the platforms could have.
+    """
     bound = [
         (channel, (name, listed))
         for name, (_, settings) in config.platforms.items()
         for channel, rooms in settings.rooms.items()
         for listed in rooms
     ]
-    meant = [place for _, place in bound if place[1] == room][:1] or [place for of, place in bound if of == room]
+    for _, (name, listed) in bound:
+        if listed == room:
+            return name, listed
+    meant = [place for channel, place in bound if channel == room]
     if len(meant) > 1:
         raise OnboardingError(
             f"--live: {room} has several rooms. Name one of {', '.join(listed for _, listed in meant)}."

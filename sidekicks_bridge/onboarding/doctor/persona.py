@@ -1,4 +1,4 @@
-"""A persona opens a session whatever its model's state, so the model is looked for from here."""
+"""Checks that a persona's model can be reached. Opening a session does not show that: it works without a model."""
 
 from anyio import to_thread
 
@@ -12,29 +12,34 @@ from sidekicks_bridge.persona.providers import OLLAMA
 
 
 async def check_persona_model(launch: AgentLaunch, report: DoctorReport) -> list[str]:
-    """Gives the variables that it needs. An agent that is no persona has none."""
+    """Report on a persona's model, and return the variables that it needs. Other agents need none."""
     try:
-        if not (found := persona_of(launch.agent)):
+        found = persona_of(launch.agent)
+        if not found:
             return []
         persona, arguments = found
         choices = endpoints(persona.roles[0], arguments.resolve(persona, launch.variables()))
     except (ValueError, ConfigError):  # Its start has failed, and said why.
         return []
-    faults = [await to_thread.run_sync(_endpoint_problem, endpoint) for endpoint in choices]
-    if usable := [endpoint for endpoint, fault in zip(choices, faults, strict=True) if not fault]:
+    problems = [await to_thread.run_sync(_endpoint_problem, endpoint) for endpoint in choices]
+    usable = [endpoint for endpoint, problem in zip(choices, problems, strict=True) if not problem]
+    if usable:
         report.ok(f"Its prompts go to {usable[0]}.")
-    if fault := faults[0]:
-        (report.warn if usable else report.fail)(*fault)
+    if problems[0]:
+        report_problem = report.warn if usable else report.fail
+        report_problem(*problems[0])
     return arguments.variables(persona, launch.offered)
 
 
 def _endpoint_problem(endpoint: Endpoint) -> tuple[str, str] | None:
+    """Return the problem and its fix, or None if the model can be used."""
     another = "choose another model with --model in its args."
     if endpoint.problem:
         return f"Its model cannot be used: {endpoint.problem}.", f"Give it that, or {another}"
     if endpoint.provider != OLLAMA:
         return None
-    url, wanted = endpoint.url.removesuffix("/v1"), endpoint.model.id
+    url = endpoint.url.removesuffix("/v1")
+    wanted = endpoint.model.id
     models = ollama.list_models(url)
     if models is None:
         return f"No Ollama answers at {url}.", f"Start it, or give the agent OLLAMA_HOST, or {another}"

@@ -1,4 +1,4 @@
-"""What was found of one platform or one agent."""
+"""Collects and formats the results of `doctor`."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterator
@@ -19,6 +19,8 @@ _ONLY_IN_CHAT = re.compile(r"^(?:⚠️ )?(?:Not run: )?| `!retry` runs the turn
 
 
 class ReportSection:
+    """The results for one heading of the report: the bridge, a platform or an agent."""
+
     def __init__(self, heading: str, timeout: float) -> None:
         self._heading = heading
         self._timeout = timeout
@@ -33,8 +35,10 @@ class ReportSection:
         for verdict, text, fix in self._entries:
             first, _, rest = text.partition("\n")
             yield f"  {verdict:<8}{first}"
-            advice = fix if verdict == "note" else f"Mend: {fix}"
-            yield from (indent(more, " " * 10) for more in (indent(rest, "  "), fix and advice) if more)
+            if rest:
+                yield indent(rest, " " * 12)
+            if fix:
+                yield indent(fix if verdict == "note" else f"Mend: {fix}", " " * 10)
 
     def ok(self, text: str) -> None:
         self._entries.append(("ok", text, ""))
@@ -49,6 +53,7 @@ class ReportSection:
         self._entries.append((_FAILED, text, fix))
 
     async def step(self, what: str, call: Callable[[], Awaitable[T]], fix: str) -> T | None:
+        """Return the result of `call`. If it fails or times out, report that and return None."""
         try:
             with anyio.move_on_after(self._timeout):
                 return await call()
@@ -65,4 +70,5 @@ class ReportSection:
 
 
 def strip_chat_wording(text: str) -> str:
+    """Remove the parts of an error's text that make sense only in a chat."""
     return _ONLY_IN_CHAT.sub("", text).strip()

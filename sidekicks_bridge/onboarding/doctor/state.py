@@ -1,4 +1,4 @@
-"""The bridge's state, looked at from outside."""
+"""Checks and reads the bridge's state, which a running bridge may be using."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from sidekicks_bridge.store.store import Store
 
 
 class DoctorStateHost:
-    """For one platform. Before the first start there is no state, and everything is as new."""
+    """The `DoctorHost` of one platform. Before the bridge's first start there is no state, and it reads as empty."""
 
     def __init__(self, name: str, config: Config, mask: Masker) -> None:
         self.folder = config.state_dir / name
@@ -42,8 +42,9 @@ class DoctorStateHost:
             with suppress(StateError, OSError):
                 self._config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with open_database(self._config.database) as db:
-                    if (facts := Store(db).values).get(self._name, key) is None:
-                        facts.set(self._name, key, value)
+                    values = Store(db).values
+                    if values.get(self._name, key) is None:
+                        values.set(self._name, key, value)
                         return True
         return False
 
@@ -69,8 +70,10 @@ def check_state(config: Config, report: DoctorReport) -> None:
     folder = _nearest_existing(config.state_dir)
     if not os.access(folder, os.W_OK | os.X_OK):
         report.fail(f"This account cannot write in {folder}.", "Use the bridge's account, or set another stateDir.")
-    if config.bridge.env_file and (secrets := config.files[2]).stat().st_mode & 0o007:
-        report.warn(f"Every account may open {secrets}.", "Run chmod 600 on it.")
+    if config.bridge.env_file:
+        secrets = config.files[2]
+        if secrets.stat().st_mode & 0o007:
+            report.warn(f"Every account may open {secrets}.", "Run chmod 600 on it.")
     try:
         with read_database(config.database):
             report.ok("The state can be read.")
@@ -81,15 +84,17 @@ def check_state(config: Config, report: DoctorReport) -> None:
 
 
 def running_agents(config: Config) -> set[str]:
-    """Those whose processes a bridge has started, and not yet ended."""
+    """Return the agents whose processes a bridge has started, and not yet ended."""
     with suppress(StateError), read_database(config.database) as db:
         return {agent for agent, _ in Store(db).processes.all().values()}
     return set()
 
 
 def _state_belongs_to_this_account(config: Config) -> bool:
-    """What `sudo sidekicks-bridge doctor` made, the bridge's own account could not open."""
-    places = [config.state_dir, *([config.database.parent] if isinstance(config.database, Path) else [])]
+    """Return whether `doctor` may write the state. The bridge could not open files that `sudo` had created."""
+    places = [config.state_dir]
+    if isinstance(config.database, Path):
+        places.append(config.database.parent)
     return all(
         _nearest_existing(place).stat().st_uid == os.geteuid() and (exists(place) or place.is_relative_to(Path.home()))
         for place in places

@@ -7,6 +7,8 @@ from sidekicks_bridge.config.resolved import Config
 
 
 class VariableCheck:
+    """Compares the variables that an agent is given with those that it probably needs."""
+
     def __init__(self, launch: AgentLaunch, config: Config, report: DoctorReport) -> None:
         self._launch = launch
         self._config = config
@@ -18,7 +20,8 @@ class VariableCheck:
         self._how_to_pass = f"list it in agents.{launch.agent.name}.passEnv"
 
     def examine(self, persona_variables: list[str], *, signed_in: bool) -> None:
-        agent, any_key = self._launch.agent, sorted({key for known in known_agents() for key in known.keys})
+        agent = self._launch.agent
+        any_key = sorted({key for known in known_agents() for key in known.keys})
         named = list(dict.fromkeys([*agent.settings.pass_env, *persona_variables]))
         for name in named:
             if name not in self._given:
@@ -39,7 +42,7 @@ class VariableCheck:
             self._report.warn(f"It probably needs {name}, and is not given it.", f"{first} {self._how_to_pass}.")
 
     def _check_api_keys(self, keys: list[str]) -> None:
-        """Any one of them would do."""
+        """Warn if the agent is given none of these keys. Any one of them would do."""
         launch = self._launch
         if not self._given.isdisjoint(keys):
             return

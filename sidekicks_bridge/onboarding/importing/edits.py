@@ -1,4 +1,4 @@
-"""A configuration file with additions, as it will be saved."""
+"""Pending additions to a configuration file."""
 
 import codecs
 import re
@@ -13,6 +13,8 @@ from sidekicks_bridge.onboarding.yaml_writer import block
 
 
 class ConfigFileEdit:
+    """A configuration file with additions that are not saved yet."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.original = path.read_bytes()
@@ -26,13 +28,15 @@ class ConfigFileEdit:
 
     @property
     def content(self) -> bytes:
-        """With the file's own line ends and byte order mark."""
+        """The bytes to save, with the file's own line ends and byte order mark."""
         encoding = "utf-8-sig" if self.original.startswith(codecs.BOM_UTF8) else "utf-8"
         return self._text.replace("\n", self._newline).encode(encoding)
 
     def add(self, key: Key, addition: Addition) -> None:
+        if not addition:
+            return
         try:
-            self._text = add(self._text, key, addition) if addition else self._text
+            self._text = add(self._text, key, addition)
         except YamlAnchorError as place:
             problem = f"{self.path}: {place} is shared through a YAML anchor, so an addition would show elsewhere too"
             raise OnboardingError(
@@ -40,7 +44,7 @@ class ConfigFileEdit:
             ) from None
 
     def preview(self) -> Iterator[str]:
-        """Only the new lines: those around them may hold a secret."""
+        """Yield only the new lines: the lines around them may hold a secret."""
         yield f"{self.path}:"
         lines = list(unified_diff(self._before.split("\n"), self._text.split("\n"), n=0, lineterm=""))[2:]
         yield from (f"  + {line[1:].expandtabs(2)}" for line in lines if line.startswith("+"))

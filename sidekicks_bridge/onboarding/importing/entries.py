@@ -1,33 +1,41 @@
-"""A persona's entries in the two files. Pure."""
+"""Builds a persona's entries for the Sidekicks file and for `bridge.yaml`. Pure."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
-from itertools import count
+from itertools import chain, count
 
 from sidekicks_bridge.chat.markdown import well_formed
 from sidekicks_bridge.config.variables import VARIABLE_NAME
 from sidekicks_bridge.persona.readers import Persona
 
-_NAME_LENGTH, _ICON_LENGTH = 32, 16
+_NAME_LENGTH = 32
+_ICON_LENGTH = 16
 # On one platform or the other, these ping everyone.
 _BROADCAST_MENTIONS = ("here", "channel", "everyone", "group", "room")
 
 
 def name_for(persona: Persona, taken: Collection[str]) -> str:
-    """Its id as far as a Sidekicks name can have it, with a number if that is in use."""
+    """Return a valid Sidekicks name that is close to the persona's id, with a number if it is taken."""
     base = _slug(persona.id) or _slug(persona.title) or "agent"
     base = base if base[0].isalpha() else f"agent-{base}"
-    endings = (f"-{number}" * (number > 1) for number in count(1))
+    endings = chain([""], (f"-{number}" for number in count(2)))
     names = (base[: _NAME_LENGTH - len(ending)].rstrip("-_") + ending for ending in endings)
     return next(name for name in names if name not in taken and name not in _BROADCAST_MENTIONS)
 
 
 def sidekicks_entry(persona: Persona, name: str, command: str, args: list[str], workspace: str) -> dict[str, object]:
     icon = _one_line(persona.icon)
-    shown = {"title": _one_line(persona.title), "icon": icon * (len(icon) <= _ICON_LENGTH)}
-    shown["description"] = _one_line(persona.description)
-    return _without_empty({"name": name, **shown, "command": command, "args": args, "workspace": workspace})
+    entry: dict[str, object] = {
+        "name": name,
+        "title": _one_line(persona.title),
+        "icon": icon if len(icon) <= _ICON_LENGTH else "",
+        "description": _one_line(persona.description),
+        "command": command,
+        "args": args,
+        "workspace": workspace,
+    }
+    return _without_empty(entry)
 
 
 def bridge_entry(persona: Persona, variables: Iterable[str]) -> dict[str, object]:
@@ -42,7 +50,7 @@ def bridge_entry(persona: Persona, variables: Iterable[str]) -> dict[str, object
 
 
 def _safe_aliases(phrases: Iterable[str]) -> list[str]:
-    """In `bridge.yaml`, a `${NAME}` from a stranger's file would be filled in."""
+    """Return the distinct phrases, except those with `${`: `bridge.yaml` would fill in a stranger's variable."""
     return list(dict.fromkeys(line for line in map(_one_line, phrases) if line and "${" not in line))
 
 

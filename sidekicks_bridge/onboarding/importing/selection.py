@@ -1,4 +1,4 @@
-"""Which personas, and to which channel."""
+"""Asks which personas to import, and to which channel to invite them."""
 
 from fnmatch import fnmatchcase
 from functools import partial
@@ -13,8 +13,10 @@ from sidekicks_bridge.persona.readers import Persona, find
 
 def choose_personas(path: Path, registry: Path | None, prompter: TerminalPrompter) -> list[Persona]:
     found = find(path, registry)
+    if found.faults and not found.personas:
+        raise ConfigError(found.faults)
     if not found.personas:
-        raise ConfigError(found.faults) if found.faults else OnboardingError(f"{path} holds no agent and no hand.")
+        raise OnboardingError(f"{path} holds no agent and no hand.")
     for fault in found.faults:
         prompter.say(f"Passed over: {fault}")
     if prompter.given("only") is None:
@@ -34,18 +36,19 @@ def choose_channel(config: Config, prompter: TerminalPrompter) -> str | None:
 
 
 def _label(persona: Persona) -> str:
-    """An agent and a hand may share an id."""
+    """Return the name that the list shows. A hand gets a prefix, since an agent may have the same id."""
     return f"hand:{persona.id}" if persona.kind == "hand" else persona.id
 
 
 def _matching(personas: list[Persona], answer: str) -> list[Persona]:
-    """An id alone means a hand only if no agent has it."""
+    """Return the personas that the answer's patterns match. A bare id means a hand only if no agent has it."""
     chosen: list[Persona] = []
     for pattern in split_words(answer):
         matches = [persona for persona in personas if fnmatchcase(_label(persona).lower(), pattern.lower())]
         matches = matches or [persona for persona in personas if fnmatchcase(persona.id.lower(), pattern.lower())]
         if not matches:
             meant = nearest(pattern, list(map(_label, personas)))
-            raise ValueError(f"No persona matches {pattern}.{f' Did you mean {meant}?' * bool(meant)}")
+            hint = f" Did you mean {meant}?" if meant else ""
+            raise ValueError(f"No persona matches {pattern}.{hint}")
         chosen += matches
     return [persona for persona in personas if any(persona is one for one in chosen)]

@@ -1,4 +1,4 @@
-"""Chooses, shows, asks, and writes both files or neither."""
+"""The steps of `import`: choose personas, show the additions, ask, and write both files or neither."""
 
 from pathlib import Path
 
@@ -20,7 +20,8 @@ def import_personas(path: Path, registry: Path | None, config: Config, prompter:
     for persona in choose_personas(path, registry, prompter):
         plan.add_persona(persona, named_registry=registry is not None)
     plan.invite()
-    if not (edits := plan.edits()):
+    edits = plan.edits()
+    if not edits:
         prompter.say("There is nothing to add.")
         return
     for edit in edits:
@@ -33,7 +34,7 @@ def import_personas(path: Path, registry: Path | None, config: Config, prompter:
     with file_transaction() as transaction:
         if plan.new_agents:
             transaction.make_folder(plan.workspace)
-        for edit in edits:  # The Sidekicks file is first, since it is valid with the other as that was.
+        for edit in edits:  # The Sidekicks file goes first: it is valid with the old bridge.yaml too.
             if edit.path.read_bytes() != edit.original:
                 raise OnboardingError(f"{edit.path} was changed meanwhile, so nothing is written. Import again.")
             transaction.replace(edit.path, edit.content)
@@ -44,12 +45,15 @@ def import_personas(path: Path, registry: Path | None, config: Config, prompter:
 
 
 class _ImportPlan:
+    """Collects what `import` will add to the two files."""
+
     def __init__(self, config: Config, prompter: TerminalPrompter) -> None:
         self.new_agents: dict[str, dict[str, object]] = {}
         self.passed_variables: set[str] = set()
         self._config = config
-        self._person = prompter
-        self._bridge, self._sidekicks = ConfigFileEdit(config.files[0]), ConfigFileEdit(config.files[1])
+        self._prompter = prompter
+        self._bridge = ConfigFileEdit(config.files[0])
+        self._sidekicks = ConfigFileEdit(config.files[1])
         self._settings: dict[str, object] = {}
         self._already_added: list[str] = []
         found = {name: personas.persona_of(agent) for name, agent in config.agents.items()}
@@ -61,10 +65,11 @@ class _ImportPlan:
 
     def add_persona(self, persona: Persona, *, named_registry: bool) -> None:
         if name := self._names_by_path.get(real(persona.path)):
-            self._person.say(f"{persona.id} is there already, as @{name}.")
+            self._prompter.say(f"{persona.id} is there already, as @{name}.")
             self._already_added.append(name)
             return
-        name, given = entries.name_for(persona, {*self._config.agents, *self.new_agents}), self._person.given
+        name = entries.name_for(persona, {*self._config.agents, *self.new_agents})
+        given = self._prompter.given
         arguments = personas.PersonaArguments(
             persona.path, persona.registry if named_registry else None, given("model"), given("base-url")
         )
@@ -82,13 +87,21 @@ class _ImportPlan:
         self.passed_variables.update(variables)
 
     def invite(self) -> None:
-        """One that is there already may have been taken out on purpose, so only --channel invites it again."""
-        names = [*self.new_agents, *(self._already_added if self._person.given("channel") is not None else ())]
-        if names and (channel := choose_channel(self._config, self._person)):
-            missing: list[object] = [name for name in names if name not in self._config.channels[channel].agents]
-            self._sidekicks.add(("channels", list(self._config.channels).index(channel), "agents"), missing)
-        elif names:
-            self._person.say("There is no channel to invite them to. Add one to the Sidekicks file.")
+        """Add the new agents to a channel.
+
+        An agent that was imported before may have been removed on purpose, so only --channel invites it again.
+        """
+        names = list(self.new_agents)
+        if self._prompter.given("channel") is not None:
+            names += self._already_added
+        if not names:
+            return
+        channel = choose_channel(self._config, self._prompter)
+        if not channel:
+            self._prompter.say("There is no channel to invite them to. Add one to the Sidekicks file.")
+            return
+        missing: list[object] = [name for name in names if name not in self._config.channels[channel].agents]
+        self._sidekicks.add(("channels", list(self._config.channels).index(channel), "agents"), missing)
 
     def edits(self) -> list[ConfigFileEdit]:
         self._sidekicks.add(("agents",), list(self.new_agents.values()))
@@ -97,7 +110,7 @@ class _ImportPlan:
 
     def _may_receive(self, name: str, variable: str) -> bool:
         if self._config.environment.get(variable) in self._config.secrets:
-            self._person.say(f"@{name} asks for {variable}, which is the bridge's own secret, and does not get it.")
+            self._prompter.say(f"@{name} asks for {variable}, which is the bridge's own secret, and does not get it.")
             return False
         return True
 

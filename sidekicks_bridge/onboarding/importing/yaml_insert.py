@@ -17,7 +17,7 @@ Addition = list[object] | Mapping[str, object]
 
 
 class YamlAnchorError(ValueError):
-    """The place is an alias or has an anchor, so that an addition would show elsewhere too."""
+    """The target is a YAML alias or has an anchor, so an addition would show elsewhere too."""
 
 
 @dataclass(slots=True)
@@ -25,7 +25,7 @@ class _YamlNode:
     event: Any
     start: int
     end: int
-    """Of its last value, without the comments after it."""
+    """Where its last value ends, without the comments after it."""
     children: list["_YamlNode"] = field(default_factory=list)
 
     def child(self, part: str | int) -> "_YamlNode | None":
@@ -36,13 +36,14 @@ class _YamlNode:
 
 
 def add(text: str, key: Key, addition: Addition) -> str:
-    """Appends to the list or the mapping at `key`, and makes what is missing on the way. Lines end in LF."""
+    """Append to the list or mapping at `key`, and create the keys that are missing. Lines must end in LF."""
     events = iter(YAML(typ="safe", pure=True).parse(text))
     root = node = _read_node(next(event for event in events if isinstance(event, NodeEvent)), events)
     for depth in range(len(key) + 1):
         child = node.child(key[depth]) if depth < len(key) and node.children else None
         merged_in = depth < len(key) and child is None and node.child("<<")
-        if (node.event.anchor and f"*{node.event.anchor}" in text) or merged_in:
+        has_aliases = node.event.anchor and f"*{node.event.anchor}" in text
+        if has_aliases or merged_in:
             raise YamlAnchorError(spell(key[:depth]))
         if child is None:
             break
@@ -72,26 +73,32 @@ def _insert_in_block(text: str, node: _YamlNode, addition: Addition) -> str:
     end_of_line = "" if text[node.end - 1] == "\n" else r".*\n?"
     at = _skip(rf"{end_of_line}(?:(?:[ \t]*\n)*{margin} +#.*\n?)*", text, node.end)
     lines = indent("".join(f"{line}\n" for line in block(addition)), margin)
-    return text[:at] + "\n" * (text[at - 1] != "\n") + lines + text[at:]
+    line_break = "" if text[at - 1] == "\n" else "\n"
+    return text[:at] + line_break + lines + text[at:]
 
 
 def _insert_in_flow(text: str, node: _YamlNode, addition: Addition, *, as_json: bool, step: str) -> str:
-    """On lines of their own, if the entries before them are."""
+    """Insert into a flow collection. The new entries get lines of their own if the entries before them have."""
     if node.children:
-        last = node.children[-1 if isinstance(addition, list) else -2]
-        at, margin = node.children[-1].end, _margin(text, last.start)
-        spread = "\n" in text[node.start : node.children[0].start]
+        last_entry = node.children[-1 if isinstance(addition, list) else -2]
+        at = node.children[-1].end
+        margin = _margin(text, last_entry.start)
+        multiline = "\n" in text[node.start : node.children[0].start]
     else:
-        at, margin = node.event.end_mark.index, _margin(text, node.start) + step
-        spread = as_json and bool(step)
-    if not spread:
-        return text[:at] + ", " * bool(node.children) + inline(addition, as_json=as_json)[1:-1] + text[at:]
+        at = node.event.end_mark.index
+        margin = _margin(text, node.start) + step
+        multiline = as_json and bool(step)
+    if not multiline:
+        separator = ", " if node.children else ""
+        return text[:at] + separator + inline(addition, as_json=as_json)[1:-1] + text[at:]
     lines = indent(_one_entry_per_line(addition, as_json, step), margin)
     if not node.children:
         return f"{text[:at]}\n{lines}\n{margin.removesuffix(step)}{text[at:]}"
     after = _skip(r"(?:[ \t]*,)?(?:[ \t]+#.*)?", text, at)  # A comment stays with its entry.
-    trailing = text[at:after].lstrip().startswith(",")
-    return f"{text[:at]}{',' * (not trailing)}{text[at:after]}\n{lines}{',' * trailing}{text[after:]}"
+    has_trailing_comma = text[at:after].lstrip().startswith(",")
+    if has_trailing_comma:
+        return f"{text[:after]}\n{lines},{text[after:]}"
+    return f"{text[:at]},{text[at:after]}\n{lines}{text[after:]}"
 
 
 def _one_entry_per_line(addition: Addition, as_json: bool, step: str) -> str:
@@ -114,6 +121,6 @@ def _margin(text: str, at: int) -> str:
 
 
 def _indent_unit(text: str) -> str:
-    """One level of a JSON text's indentation."""
+    """Return one level of a JSON text's indentation."""
     found = re.search(r"^[ \t]+(?=\S)", text, re.MULTILINE)
     return found[0] if found else ""

@@ -1,4 +1,4 @@
-"""Offers the agents that are installed, best first."""
+"""Lists the installed agents, best first, and asks which to use."""
 
 import os
 import shutil
@@ -28,13 +28,15 @@ def choose_agents(prompter: TerminalPrompter) -> list[PlannedAgent]:
         problems[ASSISTANT] = _why_assistant_is_unusable(models)
         lines[ASSISTANT] = problems[ASSISTANT] or f"A plain assistant, on {' or '.join(models.offered[:3])}"
     if lines:
-        prompter.say("\n".join(["Found:", *(f"  {name:<{max(map(len, lines))}}  {lines[name]}" for name in lines)]))
+        width = max(map(len, lines))
+        prompter.say("\n".join(["Found:", *(f"  {name:<{width}}  {line}" for name, line in lines.items())]))
     if all(problems.values()):
         raise OnboardingError(_NO_USABLE_AGENT)
-    # One that may not ask, or that would use a key which happens to be there, has to be named.
-    asking = [name for name, agent in found.items() if agent.known.asks == "yes"]
-    sure = [*asking, *([ASSISTANT] if models.local or (models.offered and prompter.interactive) else [])]
-    best = next((name for name in sure if not problems[name]), None)
+    # An agent that may not ask, or that would use a key which happens to be there, is never the default.
+    safe_defaults = [name for name, agent in found.items() if agent.known.asks == "yes"]
+    if models.local or (models.offered and prompter.interactive):
+        safe_defaults.append(ASSISTANT)
+    best = next((name for name in safe_defaults if not problems[name]), None)
     names = prompter.ask("agent", "The agents to use, with commas between", partial(_parse_agent_names, problems), best)
     if prompter.given("model") is not None and ASSISTANT not in names:
         raise OnboardingError(f"--model is for the assistant. Add `--agent {ASSISTANT}`, or leave it out.")
@@ -42,6 +44,7 @@ def choose_agents(prompter: TerminalPrompter) -> list[PlannedAgent]:
 
 
 def _why_unusable(agent: InstalledAgent) -> str:
+    """Return why `init` cannot use an agent, or "" if it can."""
     known = agent.known
     if not known.launch:
         return f"{known.title} has no known ACP mode."
@@ -62,19 +65,26 @@ def _why_assistant_is_unusable(models: AvailableModels) -> str:
 
 def _parse_agent_names(problems: dict[str, str], answer: str) -> list[str]:
     names = list(dict.fromkeys(one_of(problems, word) for word in split_words(answer)))
-    if problem := next(filter(None, map(problems.get, names)), None):
-        raise ValueError(problem)
+    for name in names:
+        if problems[name]:
+            raise ValueError(problems[name])
     return names
 
 
 def _planned_agent(agent: InstalledAgent) -> PlannedAgent:
-    """With the command's whole path, since a service has another PATH."""
-    known, command = agent.known, Path(shutil.which(agent.command) or agent.command).absolute()
-    definition = {"name": known.id, "title": known.title, "icon": known.icon, "command": str(command)}
+    known = agent.known
+    command = Path(shutil.which(agent.command) or agent.command).absolute()  # A service has another PATH.
+    definition: dict[str, object] = {
+        "name": known.id,
+        "title": known.title,
+        "icon": known.icon,
+        "command": str(command),
+    }
     variables = matching(os.environ, known.variables)
     # In the secrets file, a model's name would be taken for a token, and masked in replies.
     models = {name: variables.pop(name) for name in list(variables) if name.endswith("MODEL")}
-    more = {"args": list(agent.args), "env": models}
-    return PlannedAgent(
-        {**definition, **{key: value for key, value in more.items() if value}}, variables=variables, known=known
-    )
+    if agent.args:
+        definition["args"] = list(agent.args)
+    if models:
+        definition["env"] = models
+    return PlannedAgent(definition, variables=variables, known=known)

@@ -1,4 +1,4 @@
-"""The plain assistant, for a team that has Ollama or a provider's key."""
+"""Sets up the plain assistant, for a team that has Ollama or a provider's key."""
 
 import os
 import sys
@@ -15,13 +15,13 @@ from sidekicks_bridge.persona.readers.assistant import assistant
 
 @dataclass(frozen=True, slots=True)
 class AvailableModels:
-    """What the assistant could run on."""
+    """The models that the assistant could use on this machine."""
 
     ollama_url: str
     local: list[str] | None
-    """None if no Ollama answers."""
+    """Ollama's chat models. None if no Ollama answers."""
     providers: list[str]
-    """Those whose key is in the environment."""
+    """The providers whose key is in the environment."""
 
     @property
     def offered(self) -> list[str]:
@@ -29,8 +29,10 @@ class AvailableModels:
         return [*(f"{OLLAMA}:{model}" for model in self.local or ()), *in_cloud]
 
     def accept(self, answer: str) -> str:
+        """Return the answer as `provider:name`. Raise `ValueError` if that model cannot be used."""
         provider, _, name = answer.partition(":")
-        if provider in KEY_VARIABLES and not {answer, f"{answer}:latest"} & {*(self.local or ())}:
+        is_local = not {answer, f"{answer}:latest"}.isdisjoint(self.local or ())
+        if provider in KEY_VARIABLES and not is_local:
             if provider not in self.providers:
                 raise ValueError(f"{KEY_VARIABLES[provider]} is not set. Set it, and run init again.")
             return f"{provider}:{name or DEFAULT_MODELS[provider]}"
@@ -44,15 +46,16 @@ def find_models() -> AvailableModels:
     except ValueError:
         raise OnboardingError("OLLAMA_HOST is not an address. Write it like 127.0.0.1:11434.") from None
     listed = ollama.list_models(url)
-    local = None if listed is None else list(filter(listed.get, listed))
+    local = None if listed is None else [name for name, usable in listed.items() if usable]
     return AvailableModels(url, local, [name for name, key in KEY_VARIABLES.items() if os.environ.get(key)])
 
 
 def ask_for_assistant(models: AvailableModels, prompter: TerminalPrompter) -> PlannedAgent:
-    """A key that happens to be in the environment is used only if someone says so."""
+    """Ask for the assistant's model. A key that happens to be in the environment is used only if someone says so."""
     default = models.offered[0] if models.local or prompter.interactive else None
     model = prompter.ask("model", f"The assistant's model ({', '.join(models.offered)})", models.accept, default)
-    persona, provider = assistant(Registry(None)), model.partition(":")[0]
+    provider = model.partition(":")[0]
+    persona = assistant(Registry(None))
     definition = {"name": persona.id, "title": persona.title, "icon": persona.icon, "description": persona.description}
     member = PlannedAgent(
         {
@@ -69,5 +72,6 @@ def ask_for_assistant(models: AvailableModels, prompter: TerminalPrompter) -> Pl
         member.settings["maxConcurrentTurns"] = 1
     else:
         key = KEY_VARIABLES[provider]
-        member.settings["passEnv"], member.variables[key] = [key], os.environ[key]
+        member.settings["passEnv"] = [key]
+        member.variables[key] = os.environ[key]
     return member

@@ -1,4 +1,4 @@
-"""Takes an existing Sidekicks file as it is."""
+"""Reads the team from an existing Sidekicks file, which `init` leaves unchanged."""
 
 import os
 from functools import partial
@@ -18,24 +18,24 @@ SIDEKICKS_FILE_NAMES = ("sidekicks.yaml", "sidekicks.yml", "sidekicks.json")
 
 
 def read_existing_team(path: Path, prompter: TerminalPrompter) -> PlannedTeam:
-    if unused := [flag for flag in ("agent", "model", "workspace") if prompter.given(flag) is not None]:
-        raise OnboardingError(f"--{unused[0]} cannot take effect: {path} exists, and is not changed. Edit that file.")
-    document, faults = parse(path)
-    written, more = validate(SidekicksFile, document)
-    if (faults := [*faults, *more, *within_sidekicks(document)]) or written is None:
-        raise ConfigError(faults)
-    prompter.say(
-        f"Using {path} as it is, with {', '.join(f'@{agent.name}' for agent in written.agents) or 'no agents'}."
-    )
+    for flag in ("agent", "model", "workspace"):
+        if prompter.given(flag) is not None:
+            raise OnboardingError(f"--{flag} cannot take effect: {path} exists, and is not changed. Edit that file.")
+    document, syntax_problems = parse(path)
+    written, value_problems = validate(SidekicksFile, document)
+    problems = [*syntax_problems, *value_problems, *within_sidekicks(document)]
+    if problems or written is None:
+        raise ConfigError(problems)
+    mentions = ", ".join(f"@{agent.name}" for agent in written.agents)
+    prompter.say(f"Using {path} as it is, with {mentions or 'no agents'}.")
     members = []
     for agent in written.agents:
         known = by_command(agent.command, agent.args)
         variables = matching(os.environ, known.variables if known else ())
         members.append(PlannedAgent({"name": agent.name}, {}, variables, document.locate(agent.workspace), known))
     channels = [channel.name for channel in written.channels]
-    if len(channels) < 2 and prompter.given("channel") is None:
-        return PlannedTeam(members, next(iter(channels), None), from_existing_file=True)
-    question = f"The channel to bind the room to ({', '.join(channels)})"
-    return PlannedTeam(
-        members, prompter.ask("channel", question, partial(one_of, channels), next(iter(channels), None)), True
-    )
+    channel = next(iter(channels), None)
+    if len(channels) > 1 or prompter.given("channel") is not None:
+        question = f"The channel to bind the room to ({', '.join(channels)})"
+        channel = prompter.ask("channel", question, partial(one_of, channels), channel)
+    return PlannedTeam(members, channel, from_existing_file=True)

@@ -1,4 +1,4 @@
-"""The text of the files that `init` writes. Pure."""
+"""Builds the text of the files that `init` writes. Pure."""
 
 from collections.abc import Mapping
 from pathlib import Path

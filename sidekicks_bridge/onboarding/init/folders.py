@@ -1,9 +1,9 @@
-"""Where agents work, and where secrets and state lie out of their reach."""
+"""Chooses the agents' workspace, and folders for secrets and state that are out of their reach."""
 
 import os
 import subprocess
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import platformdirs
@@ -16,20 +16,25 @@ from sidekicks_bridge.onboarding.prompter import TerminalPrompter, parse_folder
 
 @dataclass(frozen=True, slots=True)
 class PrivatePaths:
+    """The secrets file and the state folder, both outside every workspace."""
+
     secrets: Path
     state: Path | None
-    """None for the default."""
+    """None for the default state folder."""
 
 
-def choose_workspace(folder: Path, prompter: TerminalPrompter) -> Path:
-    """`folder` is the configuration's. A repository that holds the home folder's settings is not proposed."""
-    top = _git(Path.cwd(), "rev-parse", "--show-toplevel")
-    proposed = Path(top) if top and not _any_inside([Path(top)], *_default_folders()) else folder / DEFAULT_WORKSPACE
+def choose_workspace(config_folder: Path, prompter: TerminalPrompter) -> Path:
+    """Ask for the workspace. Propose the current repository, unless the user's settings or state lie in it."""
+    repository = _git(Path.cwd(), "rev-parse", "--show-toplevel")
+    if repository and not _any_inside([Path(repository)], *_default_folders()):
+        proposed = Path(repository)
+    else:
+        proposed = config_folder / DEFAULT_WORKSPACE
     return prompter.ask("workspace", "The folder in which agents work, and read freely", parse_folder, str(proposed))
 
 
 def can_have_worktrees(workspace: Path) -> bool:
-    """A folder that is not committed would be missing from each of them."""
+    """Return whether the folder is committed. One that is not would be missing from every worktree."""
     return _git(workspace, "rev-parse", "--verify", "HEAD:./") is not None
 
 
@@ -56,7 +61,7 @@ def _any_inside(workspaces: list[Path], *folders: Path) -> bool:
 
 
 def _unused_secrets_path(folder: Path) -> Path:
-    names = (f"secrets{f'-{number}' * (number > 1)}.env" for number in count(1))
+    names = chain(["secrets.env"], (f"secrets-{number}.env" for number in count(2)))
     return next(folder / name for name in names if not os.path.lexists(folder / name))
 
 

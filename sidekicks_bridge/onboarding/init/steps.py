@@ -1,4 +1,4 @@
-"""Asks everything first, and writes only then."""
+"""The steps of `init`. It asks every question first, and writes only then."""
 
 import json
 import os
@@ -35,7 +35,8 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
     existing = locate(sidekicks, Path.cwd()) if sidekicks else beside
     team = existing_file.read_existing_team(existing, prompter) if existing else _new_team(folder, prompter)
     for member in team.members:
-        if folders.can_have_worktrees(member.workspace) and not (member.known and member.known.ignores_cwd):
+        ignores_cwd = member.known is not None and member.known.ignores_cwd
+        if folders.can_have_worktrees(member.workspace) and not ignores_cwd:
             member.settings["isolation"] = "worktree"
     private = folders.choose_private_paths([member.workspace for member in team.members], prompter)
     platform, section = _ask_for_platform(prompter)
@@ -52,11 +53,14 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
             transaction.create(
                 sidekicks, file_contents.sidekicks_text(team, folder, schema_folder / "sidekicks.schema.json")
             )
-        named, schema = path_from_folder(sidekicks, folder), schema_folder / "bridge.schema.json"
+        named = path_from_folder(sidekicks, folder)
+        schema = schema_folder / "bridge.schema.json"
         transaction.create(bridge, file_contents.bridge_text(team, named, private, platform, section, schema))
         state = load(bridge).state_dir
     prompter.say("\nWrote:")
-    prompter.say("\n".join(f"  {path}" for path in (bridge, *([] if team.from_existing_file else [sidekicks]))))
+    prompter.say(f"  {bridge}")
+    if not team.from_existing_file:
+        prompter.say(f"  {sidekicks}")
     prompter.say(f"  {private.secrets}, which only you can read: {', '.join([*prompter.secrets, *copied])}")
     if inherits_state:
         prompter.say(f"It carries on with the state in {state}. If another bridge uses that, set stateDir.")
@@ -64,20 +68,22 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
 
 
 def _new_team(folder: Path, prompter: TerminalPrompter) -> PlannedTeam:
-    members, workspace = choose_agents(prompter), folders.choose_workspace(folder, prompter)
+    members = choose_agents(prompter)
+    workspace = folders.choose_workspace(folder, prompter)
     for member in members:
         member.workspace = workspace
     return PlannedTeam(members, prompter.given("channel") or "dev")
 
 
 def _ask_for_platform(prompter: TerminalPrompter) -> tuple[str, PlatformSection]:
-    interviews = {entry.name: target for entry in installed_platforms() if (target := entry.load().interview)}
+    platforms = {entry.name: entry.load() for entry in installed_platforms()}
+    interviews = {name: platform.interview for name, platform in platforms.items() if platform.interview}
     platform = prompter.ask("platform", f"The chat platform, {' or '.join(interviews)}", partial(one_of, interviews))
     return platform, resolve_name(interviews[platform])(prompter)
 
 
 def _write_schemas(transaction: FileTransaction) -> Path:
-    """For editors. They are made from this installation's models, so they know its adapters."""
+    """Write the JSON schemas for editors. They come from this installation's models, so they know its adapters."""
     folder = platformdirs.user_data_path(APP) / "schema" / version(APP)
     for name, schema in schemas().items():
         if not exists(folder / name):

@@ -1,4 +1,4 @@
-"""The agents of a new configuration, however they were come by."""
+"""The agents and the channel that `init` is about to write."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,12 +9,14 @@ from sidekicks_bridge.agents.catalog import KnownAgent
 
 @dataclass(slots=True)
 class PlannedAgent:
+    """An agent of the new configuration."""
+
     definition: dict[str, Any]
     """Its entry in the Sidekicks file."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Its entry in `bridge.yaml`."""
     variables: dict[str, str] = field(default_factory=dict)
-    """Its provider's, as found in the environment."""
+    """Its provider's variables, as found in the environment."""
     workspace: Path = field(default_factory=Path)
     known: KnownAgent | None = None
 
@@ -25,7 +27,9 @@ class PlannedAgent:
 
 @dataclass(frozen=True, slots=True)
 class PlannedTeam:
+    """The agents of the new configuration, and their channel."""
+
     members: list[PlannedAgent]
     channel: str | None
-    """The one that the room is bound to. None if an adopted file has no channels."""
+    """The channel that the room is bound to. None if an existing file has no channels."""
     from_existing_file: bool = False
