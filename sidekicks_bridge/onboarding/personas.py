@@ -12,11 +12,11 @@ from sidekicks_bridge.config.extras import how_to_install
 from sidekicks_bridge.config.paths import exists, locate, real
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.persona.endpoints import OWN_KEY, endpoints
-from sidekicks_bridge.persona.options import Options
+from sidekicks_bridge.persona.options import PersonaOptions
 from sidekicks_bridge.persona.providers import OLLAMA
 from sidekicks_bridge.persona.readers import Persona, find
 from sidekicks_bridge.persona.readers.assistant import NAME
-from sidekicks_bridge.persona.setup import Setup, set_up
+from sidekicks_bridge.persona.setup import PersonaSetup, set_up
 
 PROGRAM = "sidekicks-agent"
 EXTRA_MISSING = f"Personas need the `personas` extra: {how_to_install('personas')}"
@@ -39,9 +39,9 @@ class PersonaArguments:
                 args += [option, str(value)]
         return args
 
-    def resolve(self, persona: Persona, environment: Mapping[str, str]) -> Setup:
+    def resolve(self, persona: Persona, environment: Mapping[str, str]) -> PersonaSetup:
         """Apply these options to the persona. Raise `ValueError` if one is wrong."""
-        return set_up(persona, Options(model=self.model or "", base_url=self.base_url or ""), environment)
+        return set_up(persona, PersonaOptions(model=self.model or "", base_url=self.base_url or ""), environment)
 
     def variables(self, persona: Persona, environment: Mapping[str, str]) -> list[str]:
         """Return the variables that the persona needs, and those in `environment` that say how to reach its model.

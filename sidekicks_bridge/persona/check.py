@@ -4,33 +4,35 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
-from sidekicks_bridge.persona import gaps
+from sidekicks_bridge.persona import prerequisites
 from sidekicks_bridge.persona.endpoints import endpoints
-from sidekicks_bridge.persona.options import Options
-from sidekicks_bridge.persona.parts.registry import Registry
-from sidekicks_bridge.persona.readers import Found
-from sidekicks_bridge.persona.readers.common import ignored
-from sidekicks_bridge.persona.setup import Setup, set_up
+from sidekicks_bridge.persona.options import PersonaOptions
+from sidekicks_bridge.persona.parts.registry import PersonaRegistry
+from sidekicks_bridge.persona.readers import FoundPersonas
+from sidekicks_bridge.persona.readers.common import ignored_keys_note
+from sidekicks_bridge.persona.setup import PersonaSetup, set_up
 
 
-def check(found: Found, options: Options, environ: Mapping[str, str]) -> tuple[list[str], list[ConfigProblem]]:
+def check(
+    found: FoundPersonas, options: PersonaOptions, environ: Mapping[str, str]
+) -> tuple[list[str], list[ConfigProblem]]:
     """The report, and the files that could not be read."""
     lines: list[str] = []
-    faults = [*found.faults]
+    problems = [*found.problems]
     for persona in found.personas:
         try:
-            setup = set_up(persona, replace(options, set=()) if found.whole else options, environ)
+            setup = set_up(persona, replace(options, set=()) if found.whole_registry else options, environ)
         except ConfigError as error:
-            faults += error.problems
+            problems += error.problems
         else:
             lines += describe(setup)
-            faults += faults_of(setup)
-    if found.whole:
-        lines += _parts(found.whole)
-    return lines, list(dict.fromkeys(faults))
+            problems += file_problems(setup)
+    if found.whole_registry:
+        lines += _describe_parts(found.whole_registry)
+    return lines, list(dict.fromkeys(problems))
 
 
-def describe(setup: Setup) -> Iterator[str]:
+def describe(setup: PersonaSetup) -> Iterator[str]:
     persona = setup.persona
     yield f"{persona.kind} {persona.id}: {persona.heading}"
     facts = {"": persona.description, **{f"{label}: ": value for label, value in persona.about.items()}}
@@ -42,40 +44,42 @@ def describe(setup: Setup) -> Iterator[str]:
         yield from (f"  {label}: {note}".replace("\n", "\n    ") for note in dict.fromkeys(notes))
 
 
-def faults_of(setup: Setup) -> list[ConfigProblem]:
+def file_problems(setup: PersonaSetup) -> list[ConfigProblem]:
     """Of the broken files beside a persona, those that it names."""
     persona, parts = setup.persona, setup.persona.parts
     providers = {endpoint.provider for role in persona.roles for endpoint in endpoints(role, setup)} - {""}
     return [
-        *parts.providers.faults(providers),
-        *parts.integrations.faults(persona.integrations),
-        *parts.skills.faults(persona.skills),
-        *parts.plugins.faults(persona.plugins),
-        *setup.forge.faults,
+        *parts.providers.problems(providers),
+        *parts.integrations.problems(persona.integrations),
+        *parts.skills.problems(persona.skills),
+        *parts.plugins.problems(persona.plugins),
+        *setup.forge.problems,
     ]
 
 
-def _missing(setup: Setup) -> Iterator[str]:
+def _missing(setup: PersonaSetup) -> Iterator[str]:
     persona, forge = setup.persona, setup.forge
     yield from persona.missing
     yield from (endpoint.problem for role in persona.roles for endpoint in endpoints(role, setup) if endpoint.problem)
     first = endpoints(persona.roles[0], setup)[0]
-    yield from gaps.unmet_needs(setup, first)
+    yield from prerequisites.unmet_needs(setup, first)
     if unknown := [need for need in persona.needs if getattr(first.model, f"supports_{need}") is None]:
         yield f"word of whether the model has what the persona needs: {', '.join(unknown)}"
-    if tools := dict.fromkeys(tool for role in persona.roles for tool in setup.lacking(role)):
+    if tools := dict.fromkeys(tool for role in persona.roles for tool in setup.missing_tools(role)):
         yield "tools: " + ", ".join(tools).replace("web_search", "web_search (give --search-url)")
-    yield from gaps.unmet_requirements(setup, optional=False)
-    yield from gaps.unmet_requirements(setup, optional=True)
-    yield from gaps.withheld_keys(setup)
-    yield from gaps.absent_parts(setup)
-    yield from gaps.unusable_integrations(setup)
-    yield from gaps.unusable_scripts(setup)
-    if forge.path and (templates := dict.fromkeys(name for text in _prompts(setup) for name in forge.lacking(text))):
+    yield from prerequisites.unmet_requirements(setup, optional=False)
+    yield from prerequisites.unmet_requirements(setup, optional=True)
+    yield from prerequisites.withheld_keys(setup)
+    yield from prerequisites.absent_parts(setup)
+    yield from prerequisites.unusable_integrations(setup)
+    yield from prerequisites.unusable_scripts(setup)
+    if forge.path and (
+        templates := dict.fromkeys(name for text in _prompts(setup) for name in forge.missing_templates(text))
+    ):
         yield f"templates: {', '.join(templates)}"
 
 
-def _unused(setup: Setup) -> Iterator[str]:
+def _unused(setup: PersonaSetup) -> Iterator[str]:
     yield from setup.persona.unused
     workflow, name = setup.forge.workflow, setup.forge.path and setup.forge.path.name
     if workflow.updates is not None:
@@ -84,21 +88,23 @@ def _unused(setup: Setup) -> Iterator[str]:
         yield f"{name}: compact: an eviction_window of 0 means no compaction"
     if workflow.templates and not setup.forge.templates:
         yield f"{name}: templates: the pattern matches no file"
-    yield from (f"{name}: {note}" for note in ignored(workflow.unknown()))
+    yield from (f"{name}: {note}" for note in ignored_keys_note(workflow.unknown_keys()))
 
 
-def _prompts(setup: Setup) -> list[str]:
+def _prompts(setup: PersonaSetup) -> list[str]:
     commands = [command.prompt for command in setup.forge.commands.values()]
     return [*(role.prompt for role in setup.persona.roles), setup.forge.workflow.custom_rules, *commands]
 
 
-def _parts(parts: Registry) -> Iterator[str]:
+def _describe_parts(parts: PersonaRegistry) -> Iterator[str]:
     for kind, unknown in {
-        "providers": {part.provider.id: part.unknown() for part in parts.providers.all()},
-        "integrations": {part.id: part.unknown() for part in parts.integrations.all()},
+        "providers": {part.provider.id: part.unknown_keys() for part in parts.providers.all()},
+        "integrations": {part.id: part.unknown_keys() for part in parts.integrations.all()},
         "skills": {part.name: list(part.unknown) for part in parts.skills.all()},
-        "plugins": {part.manifest.name: part.manifest.unknown() for part in parts.plugins.all()},
+        "plugins": {part.manifest.name: part.manifest.unknown_keys() for part in parts.plugins.all()},
     }.items():
         if unknown:
             yield f"{kind}: {', '.join(unknown)}"
-            yield from (f"  unused: {name}: {note}" for name, keys in unknown.items() for note in ignored(keys))
+            yield from (
+                f"  unused: {name}: {note}" for name, keys in unknown.items() for note in ignored_keys_note(keys)
+            )

@@ -15,7 +15,7 @@ from typing import Annotated, NoReturn
 from cyclopts import App, Parameter
 
 from sidekicks_bridge.config.extras import how_to_install
-from sidekicks_bridge.persona.options import Options
+from sidekicks_bridge.persona.options import PersonaOptions
 
 _NO_CLIENT = (
     "This program speaks ACP through pipes: let the bridge or an editor start it. To try a persona, add --check."
@@ -33,7 +33,13 @@ def main() -> None:
     app()
 
 
-def _agent(path: Path, /, *, options: Annotated[Options, Parameter(name="*")] = Options(), check: bool = False) -> None:  # noqa: B008
+def _agent(
+    path: Path,
+    /,
+    *,
+    options: Annotated[PersonaOptions, Parameter(name="*")] = PersonaOptions(),  # noqa: B008
+    check: bool = False,
+) -> None:
     """Serve a Shell:B or LibreFang persona over ACP on stdio.
 
     Parameters
@@ -51,22 +57,22 @@ def _agent(path: Path, /, *, options: Annotated[Options, Parameter(name="*")] = 
         _fail(error)
 
 
-def _check(path: Path, options: Options) -> None:
+def _check(path: Path, options: PersonaOptions) -> None:
     from sidekicks_bridge.persona.check import check
     from sidekicks_bridge.persona.readers import find
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    lines, faults = check(find(path, options.registry), options, os.environ)
+    lines, problems = check(find(path, options.registry), options, os.environ)
     if lines:
-        print(_harmless("\n".join(lines)), flush=True)
-    if faults:
-        _fail("\n".join(map(str, faults)))
+        print(_escape_controls("\n".join(lines)), flush=True)
+    if problems:
+        _fail("\n".join(map(str, problems)))
 
 
-def _serve(path: Path, options: Options) -> None:
-    from sidekicks_bridge.persona.check import faults_of
+def _serve(path: Path, options: PersonaOptions) -> None:
+    from sidekicks_bridge.persona.check import file_problems
     from sidekicks_bridge.persona.readers import find
     from sidekicks_bridge.persona.setup import set_up
 
@@ -74,12 +80,12 @@ def _serve(path: Path, options: Options) -> None:
         _fail(f"Serving a persona needs the `personas` extra: {how_to_install('personas')}")
     found = find(path, options.registry)
     if not found.personas:
-        _fail("\n".join(map(str, found.faults)) or f"{path}: holds no agent and no hand")
+        _fail("\n".join(map(str, found.problems)) or f"{path}: holds no agent and no hand")
     if len(found.personas) > 1:
         _fail(f"{path} holds several personas. Give the folder of one, such as {found.personas[0].path.parent}")
     setup = set_up(found.personas[0], options, dict(os.environ))
-    for fault in faults_of(setup):
-        print(_harmless(str(fault)), file=sys.stderr)
+    for problem in file_problems(setup):
+        print(_escape_controls(str(problem)), file=sys.stderr)
     if not {stat.S_IFMT(os.fstat(stream).st_mode) for stream in (0, 1)} <= {stat.S_IFIFO, stat.S_IFSOCK}:
         _fail(_NO_CLIENT)
 
@@ -88,11 +94,11 @@ def _serve(path: Path, options: Options) -> None:
     serve_stdio(setup)
 
 
-def _harmless(text: str) -> str:
+def _escape_controls(text: str) -> str:
     """A file's text must not steer the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def _fail(reason: object) -> NoReturn:
-    print(_harmless(str(reason)), file=sys.stderr)
+    print(_escape_controls(str(reason)), file=sys.stderr)
     raise SystemExit(2)

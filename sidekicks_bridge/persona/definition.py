@@ -6,15 +6,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from sidekicks_bridge.persona.parts.hand import Metric, Requirement, Setting
-from sidekicks_bridge.persona.parts.registry import Registry
+from sidekicks_bridge.persona.parts.hand import DashboardMetric, HandRequirement, HandSetting
+from sidekicks_bridge.persona.parts.registry import PersonaRegistry
 
 Patterns = Sequence[str]
 ANY: Patterns = ("*",)
 
 
 @dataclass(frozen=True, slots=True)
-class Wish:
+class ModelPreference:
     """The model that a file asks for. What is empty is left to the operator."""
 
     provider: str = ""
@@ -23,13 +23,13 @@ class Wish:
 
 
 @dataclass(frozen=True, slots=True)
-class Role:
+class PersonaRole:
     """One prompt, with its model and what it may do."""
 
     name: str
     prompt: str
     description: str = ""
-    models: Sequence[Wish] = (Wish(),)
+    models: Sequence[ModelPreference] = (ModelPreference(),)
     """The first, then its fallbacks."""
     temperature: float | None = None
     max_tokens: int | None = None
@@ -40,7 +40,7 @@ class Role:
     tokens_per_hour: int = 0
     cost_per_hour: float = 0
     tools: frozenset[str] = frozenset()
-    lacking: Sequence[str] = ()
+    unsupported_tools: Sequence[str] = ()
     """The ids of tools that it asks for and we do not have."""
     allowed: Patterns = ANY
     blocked: Patterns = ()
@@ -68,9 +68,9 @@ class Persona:
     path: Path
     """What to give `sidekicks-agent`."""
     title: str
-    roles: Sequence[Role]
+    roles: Sequence[PersonaRole]
     """The first one answers; it may delegate to the others."""
-    parts: Registry = field(default_factory=lambda: Registry(None), repr=False, compare=False)
+    parts: PersonaRegistry = field(default_factory=lambda: PersonaRegistry(None), repr=False, compare=False)
     subtitle: str = ""
     description: str = ""
     icon: str = ""
@@ -79,9 +79,9 @@ class Persona:
     about: Mapping[str, str] = field(default_factory=dict)
     """Author, licence and the like, by label."""
     needs: Sequence[str] = ()
-    requires: Sequence[Requirement] = ()
-    settings: Sequence[Setting] = ()
-    metrics: Sequence[Metric] = ()
+    requires: Sequence[HandRequirement] = ()
+    settings: Sequence[HandSetting] = ()
+    metrics: Sequence[DashboardMetric] = ()
     plugins: Sequence[str] = ()
     forge: Path | None = None
     missing: Sequence[str] = ()
@@ -112,11 +112,13 @@ class Persona:
     @property
     def variables(self) -> list[str]:
         """The environment variables of the providers and integrations that it names, and of its commands."""
-        wishes = [wish for role in self.roles for wish in role.models]
+        preferences = [preference for role in self.roles for preference in role.models]
         keys = [
-            self.parts.key_variable(catalog, wish.key_variable)
-            for wish in wishes
-            if wish.provider and (catalog := self.parts.catalog(wish.provider)) and catalog.provider.key_required
+            self.parts.key_variable(catalog, preference.key_variable)
+            for preference in preferences
+            if preference.provider
+            and (catalog := self.parts.catalog(preference.provider))
+            and catalog.provider.key_required
         ]
         integrations = filter(None, map(self.parts.integrations.get, self.integrations))
         credentials = [variable.name for integration in integrations for variable in integration.required_env]

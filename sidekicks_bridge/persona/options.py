@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class PersonaOptions:
     registry: Path | None = None
     """A LibreFang registry with the providers and parts that the persona names. Default: the one that it lies in."""
     forge: Path | None = None

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sidekicks_bridge.persona.parts.files import Shape
+from sidekicks_bridge.persona.parts.files import LenientModel
 
 OLLAMA = "ollama"
 OWN_KEY = "SIDEKICKS_AGENT_API_KEY"
 """The key of `--base-url`."""
 
 
-class ModelFacts(Shape):
+class ModelInfo(LenientModel):
     """None is "not known"."""
 
     id: str
@@ -30,7 +30,7 @@ class ModelFacts(Shape):
     aliases: list[str] = Field(default_factory=list)
 
     @classmethod
-    def unlisted(cls, name: str) -> "ModelFacts":
+    def unlisted(cls, name: str) -> "ModelInfo":
         return cls(id=name).model_copy(update={"supports_tools": None, "supports_vision": None})
 
     def lacks(self, ability: str) -> bool:
@@ -38,7 +38,7 @@ class ModelFacts(Shape):
         return getattr(self, f"supports_{ability}", None) is False
 
 
-class Provider(Shape):
+class ModelProvider(LenientModel):
     id: str
     display_name: str = ""
     api_key_env: str = ""
@@ -46,15 +46,15 @@ class Provider(Shape):
     key_required: bool = True
 
 
-class Catalog(Shape):
-    provider: Provider
-    models: list[ModelFacts] = Field(default_factory=list)
+class ProviderCatalog(LenientModel):
+    provider: ModelProvider
+    models: list[ModelInfo] = Field(default_factory=list)
 
     @property
-    def chat_models(self) -> list[ModelFacts]:
+    def chat_models(self) -> list[ModelInfo]:
         return [model for model in self.models if model.modality == "text"]
 
-    def model(self, name: str) -> ModelFacts | None:
+    def model(self, name: str) -> ModelInfo | None:
         """An id wins over an alias."""
         by_alias = {alias.lower(): model for model in self.models for alias in model.aliases}
         return (by_alias | {model.id.lower(): model for model in self.models}).get(name.lower())
@@ -75,6 +75,8 @@ KEY_VARIABLES = {name: variable for name, (_, variable, _) in _KNOWN.items() if 
 """Ollama needs no key, so it is not here."""
 DEFAULT_MODELS = {name: model for name, (_, _, model) in _KNOWN.items()}
 BUILT_IN = {
-    name: Catalog(provider=Provider(id=name, base_url=url, api_key_env=variable, key_required=bool(variable)))
+    name: ProviderCatalog(
+        provider=ModelProvider(id=name, base_url=url, api_key_env=variable, key_required=bool(variable))
+    )
     for name, (url, variable, _) in _KNOWN.items()
 }

@@ -6,26 +6,26 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from urllib.parse import urlsplit
 
 from sidekicks_bridge.config.problems import ConfigError
-from sidekicks_bridge.persona.definition import Persona, Role
-from sidekicks_bridge.persona.options import Options
-from sidekicks_bridge.persona.parts.forge import Forge, read_forge
+from sidekicks_bridge.persona.definition import Persona, PersonaRole
+from sidekicks_bridge.persona.options import PersonaOptions
+from sidekicks_bridge.persona.parts.forge import ForgeProject, read_forge
 from sidekicks_bridge.persona.parts.integration import Integration
 from sidekicks_bridge.persona.parts.plugin import Plugin
-from sidekicks_bridge.persona.parts.registry import Registry
+from sidekicks_bridge.persona.parts.registry import PersonaRegistry
 from sidekicks_bridge.persona.parts.skill import Skill
 
 
 @dataclass(frozen=True, slots=True)
-class Setup:
+class PersonaSetup:
     persona: Persona
-    options: Options
+    options: PersonaOptions
     environ: Mapping[str, str]
-    forge: Forge
+    forge: ForgeProject
     settings: dict[str, str]
     """The defaults of those that people may choose."""
-    private: list[IPv4Network | IPv6Network]
+    private_networks: list[IPv4Network | IPv6Network]
 
-    def skills(self, role: Role) -> list[Skill]:
+    def skills(self, role: PersonaRole) -> list[Skill]:
         found = filter(None, map(self.persona.parts.skills.get, role.skills))
         return [skill for skill in found if role.may_use(skill.name, f"skill_{skill.name}")]
 
@@ -39,12 +39,15 @@ class Setup:
         found = filter(None, map(self.persona.parts.plugins.get, self.persona.plugins))
         return sorted(found, key=lambda plugin: -plugin.manifest.priority)
 
-    def lacking(self, role: Role) -> list[str]:
+    def missing_tools(self, role: PersonaRole) -> list[str]:
         """The tools that it asks for and does not get."""
-        return [*role.lacking, *(["web_search"] if "web_search" in role.tools and not self.options.search_url else [])]
+        return [
+            *role.unsupported_tools,
+            *(["web_search"] if "web_search" in role.tools and not self.options.search_url else []),
+        ]
 
 
-def set_up(persona: Persona, options: Options, environ: Mapping[str, str]) -> Setup:
+def set_up(persona: Persona, options: PersonaOptions, environ: Mapping[str, str]) -> PersonaSetup:
     """A wrong option is a `ValueError`, and a broken workflow a `ConfigError`."""
     for flag, url in (("--base-url", options.base_url), ("--search-url", options.search_url)):
         if url and not is_web_address(url):
@@ -53,19 +56,19 @@ def set_up(persona: Persona, options: Options, environ: Mapping[str, str]) -> Se
         private = [ip_network(network, strict=False) for network in options.allow_private]
     except ValueError as error:
         raise ValueError(f"--allow-private: {error}") from None
-    _refuse_absent(persona.parts, options)
+    _check_named_parts(persona.parts, options)
     roles = [
         replace(
             role,
-            skills=_joined(*role.skills, *options.skill),
-            integrations=_joined(*role.integrations, *options.integration),
+            skills=_distinct(*role.skills, *options.skill),
+            integrations=_distinct(*role.integrations, *options.integration),
         )
         for role in persona.roles
     ]
-    persona = replace(persona, roles=roles, plugins=_joined(*persona.plugins, *options.plugin))
+    persona = replace(persona, roles=roles, plugins=_distinct(*persona.plugins, *options.plugin))
     workflow = options.forge or persona.forge
-    forge = read_forge(workflow.absolute()) if workflow else Forge()
-    return Setup(persona, options, environ, forge, _settings(persona, options), private)
+    forge = read_forge(workflow.absolute()) if workflow else ForgeProject()
+    return PersonaSetup(persona, options, environ, forge, _setting_defaults(persona, options), private)
 
 
 def is_web_address(url: str) -> bool:
@@ -76,20 +79,20 @@ def is_web_address(url: str) -> bool:
         return False
 
 
-def _refuse_absent(parts: Registry, options: Options) -> None:
+def _check_named_parts(parts: PersonaRegistry, options: PersonaOptions) -> None:
     """A persona may name what this registry lacks. When the operator does, it is a slip."""
-    for flag, names, shelf in (
+    for flag, names, loader in (
         ("--skill", options.skill, parts.skills),
         ("--plugin", options.plugin, parts.plugins),
         ("--integration", options.integration, parts.integrations),
     ):
-        if faults := shelf.faults(names):
-            raise ConfigError(faults)
-        if absent := [name for name in names if shelf.get(name) is None]:
+        if problems := loader.problems(names):
+            raise ConfigError(problems)
+        if absent := [name for name in names if loader.get(name) is None]:
             raise ValueError(f"{flag} {absent[0]}: the registry has none of that name. Check it, and --registry")
 
 
-def _settings(persona: Persona, options: Options) -> dict[str, str]:
+def _setting_defaults(persona: Persona, options: PersonaOptions) -> dict[str, str]:
     offered = {setting.key: setting for setting in persona.settings if not setting.env_var}
     values = {key: setting.initial for key, setting in offered.items()}
     for key, _, value in (text.partition("=") for text in options.set):
@@ -99,5 +102,5 @@ def _settings(persona: Persona, options: Options) -> dict[str, str]:
     return values
 
 
-def _joined(*names: str) -> list[str]:
+def _distinct(*names: str) -> list[str]:
     return list(dict.fromkeys(names))

@@ -19,15 +19,15 @@ _OTHER_NAMES = {
 }
 
 
-def ours(tool: str) -> set[str]:
+def built_in_names(tool: str) -> set[str]:
     """An id may be a pattern, such as `file_*`."""
     return {name for name, others in _OTHER_NAMES.items() if tool in others or fnmatchcase(name, tool)}
 
 
-def mapped(tools: Iterable[str]) -> frozenset[str]:
-    return frozenset(name for tool in tools for name in ours(tool))
+def map_tool_ids(tools: Iterable[str]) -> frozenset[str]:
+    return frozenset(name for tool in tools for name in built_in_names(tool))
 
 
-def lacking(tools: Iterable[str]) -> tuple[str, ...]:
+def unsupported_tool_ids(tools: Iterable[str]) -> tuple[str, ...]:
     """MCP tools get their names only when their server runs."""
-    return tuple(tool for tool in dict.fromkeys(tools) if not ours(tool) and not tool.startswith("mcp_"))
+    return tuple(tool for tool in dict.fromkeys(tools) if not built_in_names(tool) and not tool.startswith("mcp_"))

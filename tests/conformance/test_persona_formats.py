@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from sidekicks_bridge.persona.check import check
-from sidekicks_bridge.persona.options import Options
+from sidekicks_bridge.persona.options import PersonaOptions
 from sidekicks_bridge.persona.readers import find
 from tests.persona.model import scripted_model
 from tests.persona.rig import in_process, setup_of, write
@@ -24,12 +24,12 @@ pytestmark = pytest.mark.skipif(not SHARED.is_dir(), reason="SIDEKICKS_SHARED do
 def test_every_file_of_a_registry_is_read(month):
     root = SHARED / f"samples/librefang/2026-{month}-registry"
     found = find(root)
-    lines, faults = check(found, Options(), {})
-    assert not faults
+    lines, problems = check(found, PersonaOptions(), {})
+    assert not problems
     expected = {f"{path.parent.name[:-1]} {path.name}" for path in (*root.glob("agents/*"), *root.glob("hands/*"))}
     assert {line.partition(":")[0] for line in lines if line.startswith(("agent ", "hand "))} == expected
-    parts = found.whole
-    read = sum(len(shelf.all()) for shelf in (parts.providers, parts.integrations, parts.skills, parts.plugins))
+    parts = found.whole_registry
+    read = sum(len(loader.all()) for loader in (parts.providers, parts.integrations, parts.skills, parts.plugins))
     assert read + len(expected) == sum(path.is_file() for path in root.rglob("*"))
     # The March files are in the format's own shape, so none of their keys is unknown.
     assert month != "03" or not [line for line in lines if "ignored" in line]

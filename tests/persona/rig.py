@@ -11,7 +11,7 @@ from pathlib import Path
 
 from acp.connection import Connection
 
-from sidekicks_bridge.persona.options import Options
+from sidekicks_bridge.persona.options import PersonaOptions
 from sidekicks_bridge.persona.readers import find
 from sidekicks_bridge.persona.setup import set_up
 
@@ -115,22 +115,22 @@ async def use(client, model, *calls):
 
 def setup_of(path, env=None, **options):
     found = find(Path(path), options.get("registry"))
-    assert not found.faults, found.faults
-    return set_up(found.personas[0], Options(**options), env or {})
+    assert not found.problems, found.problems
+    return set_up(found.personas[0], PersonaOptions(**options), env or {})
 
 
 @asynccontextmanager
 async def in_process(setup, cwd):
     # Imported here, so that workers that run no persona do not pay for pydantic-ai.
-    from sidekicks_bridge.persona.agent.server import serving
-    from sidekicks_bridge.persona.agent.shared import Shared
+    from sidekicks_bridge.persona.agent.acp_server import serving
+    from sidekicks_bridge.persona.agent.context import PersonaContext
     from sidekicks_bridge.persona.agent.stdio import hide_sdk_variables
 
     hide_sdk_variables()
     ours, theirs = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
 
     async def serve():
-        async with serving(Shared(setup), *theirs) as connection:
+        async with serving(PersonaContext(setup), *theirs) as connection:
             await connection.main_loop()
 
     task = asyncio.create_task(serve())

@@ -201,7 +201,7 @@ async def test_openai_is_spoken_to_in_the_responses_api_and_priced_without_a_reg
     def on_loopback(role, setup):
         return [replace(endpoint, url=f"{model.url}/v1") for endpoint in endpoints(role, setup)]
 
-    monkeypatch.setattr("sidekicks_bridge.persona.agent.clients.endpoints", on_loopback)
+    monkeypatch.setattr("sidekicks_bridge.persona.agent.model_clients.endpoints", on_loopback)
     client = await start(env=KEYS, model="openai:")
     model.replies += [call("file_list"), "Nothing here."]
     reply = await client.prompt("Look.")

@@ -31,7 +31,7 @@ def test_a_registry_gives_what_import_needs_and_a_broken_file_hides_nothing(tmp_
         ("shellb", "atlas", "Atlas", "🧭", [], [], []),
         ("hand", "h", "h", "", ["fix bug"], ["patch"], ["H_TOKEN"]),
     ]
-    assert [(fault.file.name, fault.key) for fault in found.faults] == [
+    assert [(problem.file.name, problem.key) for problem in found.problems] == [
         ("agent.toml", ()),
         ("bad.toml", ("models", 0, "context_window")),
     ]
@@ -41,7 +41,7 @@ def test_a_registry_gives_what_import_needs_and_a_broken_file_hides_nothing(tmp_
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "fault"),
+    ("name", "content", "problem"),
     [
         ("agent.json", {"name": "A"}, "systemPrompt: is missing"),
         ("agent.json", SHELLB | {"temperature": 3}, "temperature: .* 2"),
@@ -70,16 +70,19 @@ def test_a_registry_gives_what_import_needs_and_a_broken_file_hides_nothing(tmp_
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_a_broken_file_gives_file_key_and_cause(tmp_path, name, content, fault):
+def test_a_broken_file_gives_file_key_and_cause(tmp_path, name, content, problem):
     found = find(write(tmp_path, {f"one/{name}": content, "other/secret": ""}) / "one")
-    assert not found.personas and found.faults[0].file.name == name
-    assert re.search(fault, str(found.faults[0])), found.faults[0]
+    assert not found.personas and found.problems[0].file.name == name
+    assert re.search(problem, str(found.problems[0])), found.problems[0]
 
 
 def test_a_script_must_lie_in_its_own_folder(tmp_path):
     skill = {"skill": {"name": "s"}, "runtime": {"type": "shell", "entry": "../../x.sh"}}
     files = {AGENT: agent(), "skills/s/skill.toml": skill, "plugins/p/plugin.toml": {"hooks": {"ingest": "/bin/sh"}}}
-    assert [fault.key for fault in find(write(tmp_path, files)).faults] == [("runtime", "entry"), ("hooks", "ingest")]
+    assert [problem.key for problem in find(write(tmp_path, files)).problems] == [
+        ("runtime", "entry"),
+        ("hooks", "ingest"),
+    ]
 
 
 def test_files_saved_on_windows_read_the_same(tmp_path):
@@ -134,7 +137,7 @@ def test_a_registry_in_its_later_layout_lists_each_persona_once(tmp_path):
         ("b", ""),
         ("h", "New."),
     ]
-    assert not found.faults and setup_of(tmp_path / "agent-types/a").integrations["db"].id == "db"
+    assert not found.problems and setup_of(tmp_path / "agent-types/a").integrations["db"].id == "db"
 
 
 def test_no_link_brings_a_file_from_elsewhere_into_a_prompt(tmp_path):
@@ -143,8 +146,12 @@ def test_no_link_brings_a_file_from_elsewhere_into_a_prompt(tmp_path):
     for name in ("hands/h/SKILL.md", "skills/s/SKILL.md", ".forge/commands/c.md"):
         (tmp_path / "r" / name).symlink_to(tmp_path / "secret")
     forge = setup_of(tmp_path / "r/forge.yaml").forge
-    faults = [*find(tmp_path / "r").faults, *forge.faults]
-    assert len(faults) == 3 and all("leads out" in str(fault) for fault in faults) and list(forge.commands) == ["good"]
+    problems = [*find(tmp_path / "r").problems, *forge.problems]
+    assert (
+        len(problems) == 3
+        and all("leads out" in str(problem) for problem in problems)
+        and list(forge.commands) == ["good"]
+    )
 
 
 def test_a_forge_project_may_be_given_by_its_folder_and_have_only_commands(tmp_path):
@@ -161,4 +168,4 @@ def test_an_avatar_may_be_a_plain_symbol(tmp_path):
 @pytest.mark.parametrize("page", ["SKILL.md", "prompt_context.md"])
 def test_a_prompt_skills_text_may_lie_beside_its_manifest(tmp_path, page):
     found = find(write(tmp_path, {"skills/s/skill.toml": {"skill": {"name": "s"}}, f"skills/s/{page}": "Lore."}))
-    assert not found.faults and found.whole.skills.get("s").template == "Lore."
+    assert not found.problems and found.whole_registry.skills.get("s").template == "Lore."

@@ -7,7 +7,7 @@ from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.onboarding import ollama
 from sidekicks_bridge.onboarding.personas import persona_of
-from sidekicks_bridge.persona.endpoints import Endpoint, endpoints
+from sidekicks_bridge.persona.endpoints import ModelEndpoint, endpoints
 from sidekicks_bridge.persona.providers import OLLAMA
 
 
@@ -31,7 +31,7 @@ async def check_persona_model(launch: AgentLaunch, report: DoctorReport) -> list
     return arguments.variables(persona, launch.offered)
 
 
-def _endpoint_problem(endpoint: Endpoint) -> tuple[str, str] | None:
+def _endpoint_problem(endpoint: ModelEndpoint) -> tuple[str, str] | None:
     """Return the problem and its fix, or None if the model can be used."""
     another = "choose another model with --model in its args."
     if endpoint.problem:

@@ -13,12 +13,12 @@ from sidekicks_bridge.persona.readers import Persona, find
 
 def choose_personas(path: Path, registry: Path | None, prompter: TerminalPrompter) -> list[Persona]:
     found = find(path, registry)
-    if found.faults and not found.personas:
-        raise ConfigError(found.faults)
+    if found.problems and not found.personas:
+        raise ConfigError(found.problems)
     if not found.personas:
         raise OnboardingError(f"{path} holds no agent and no hand.")
-    for fault in found.faults:
-        prompter.say(f"Passed over: {fault}")
+    for problem in found.problems:
+        prompter.say(f"Passed over: {problem}")
     if prompter.given("only") is None:
         if len(found.personas) == 1 or not prompter.interactive:
             return found.personas

@@ -8,7 +8,7 @@ from sidekicks_bridge.onboarding import ollama, personas
 from sidekicks_bridge.onboarding.init.team import PlannedAgent
 from sidekicks_bridge.onboarding.prompter import OnboardingError, TerminalPrompter, one_of
 from sidekicks_bridge.persona.endpoints import ollama_address
-from sidekicks_bridge.persona.parts.registry import Registry
+from sidekicks_bridge.persona.parts.registry import PersonaRegistry
 from sidekicks_bridge.persona.providers import DEFAULT_MODELS, KEY_VARIABLES, OLLAMA
 from sidekicks_bridge.persona.readers.assistant import assistant
 
@@ -55,7 +55,7 @@ def ask_for_assistant(models: AvailableModels, prompter: TerminalPrompter) -> Pl
     default = models.offered[0] if models.local or prompter.interactive else None
     model = prompter.ask("model", f"The assistant's model ({', '.join(models.offered)})", models.accept, default)
     provider = model.partition(":")[0]
-    persona = assistant(Registry(None))
+    persona = assistant(PersonaRegistry(None))
     definition = {"name": persona.id, "title": persona.title, "icon": persona.icon, "description": persona.description}
     member = PlannedAgent(
         {

@@ -10,79 +10,79 @@ from functools import partial
 
 from sidekicks_bridge.chat.markdown import code, code_block, plain
 from sidekicks_bridge.masking import Masker, secrets_in
-from sidekicks_bridge.persona.agent.link import Json
-from sidekicks_bridge.persona.agent.session import Session
-from sidekicks_bridge.persona.agent.tools.call import Call, invalid
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.agent.session_client import Json
+from sidekicks_bridge.persona.agent.tools.call import ToolInvocation, input_problem
 from sidekicks_bridge.persona.agent.tools.skills import skill_tool
 from sidekicks_bridge.persona.check import describe
-from sidekicks_bridge.persona.parts.forge import Command as ForgeCommand
-from sidekicks_bridge.persona.parts.hand import Metric, is_number
+from sidekicks_bridge.persona.parts.forge import ForgeCommand
+from sidekicks_bridge.persona.parts.hand import DashboardMetric, is_number
 from sidekicks_bridge.persona.parts.skill import Skill
 
 _PARAMETERS = re.compile(r"\{\{\s*parameters\s*\}\}")
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
+class CommandPrompt:
     """What a command gives for the model. One that gives plain text has answered by itself."""
 
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class SlashCommand:
     description: str
-    run: Callable[[Session, str], Awaitable[Prompt | str]]
+    run: Callable[[PersonaSession, str], Awaitable[CommandPrompt | str]]
     hint: str = ""
 
 
-def commands_of(session: Session) -> dict[str, Command]:
-    setup = session.shared.setup
-    commands = {"about": Command("Show who this persona is, and what it lacks here.", _about)}
+def commands_of(session: PersonaSession) -> dict[str, SlashCommand]:
+    setup = session.context.setup
+    commands = {"about": SlashCommand("Show who this persona is, and what it lacks here.", _about)}
     if setup.persona.metrics:
-        commands["dashboard"] = Command("Show this hand's metrics.", _dashboard)
+        commands["dashboard"] = SlashCommand("Show this hand's metrics.", _dashboard)
     if setup.settings:
-        commands["settings"] = Command("Show this hand's settings, or change one.", _settings, "key value")
-    for skill in setup.skills(session.lead):
-        commands["-".join(skill.name.split())] = Command(skill.description, partial(_skill, skill), _usage(skill))
+        commands["settings"] = SlashCommand("Show this hand's settings, or change one.", _settings, "key value")
+    for skill in setup.skills(session.lead_role):
+        commands["-".join(skill.name.split())] = SlashCommand(skill.description, partial(_skill, skill), _usage(skill))
     for name, command in setup.forge.commands.items():
-        commands[name] = Command(command.description, partial(_forge, command), "details")
+        commands[name] = SlashCommand(command.description, partial(_forge, command), "details")
     return commands
 
 
-def advertised(session: Session) -> list[Json]:
+def available_commands(session: PersonaSession) -> list[Json]:
     return [
         {"name": name, "description": item.description} | ({"input": {"hint": item.hint}} if item.hint else {})
         for name, item in commands_of(session).items()
     ]
 
 
-async def _about(session: Session, _: str) -> str:
-    return code_block("\n".join(describe(session.shared.setup)))
+async def _about(session: PersonaSession, _: str) -> str:
+    return code_block("\n".join(describe(session.context.setup)))
 
 
-async def _dashboard(session: Session, _: str) -> str:
-    memory = session.shared.state.memory(session.scope)
+async def _dashboard(session: PersonaSession, _: str) -> str:
+    memory = session.context.store.memory(session.scope)
     return "\n".join(
         f"- {plain(metric.label)}: {_formatted(metric, memory.get(metric.memory_key.removeprefix('self.')))}"
-        for metric in session.shared.setup.persona.metrics
+        for metric in session.context.setup.persona.metrics
     )
 
 
-def _formatted(metric: Metric, value: str | None) -> str:
+def _formatted(metric: DashboardMetric, value: str | None) -> str:
     if value is None or not is_number(value):
         return plain(value or "–")
     number = f"{float(value):,.15g}"
     return {"currency": f"${float(value):,.2f}", "percentage": f"{number}%"}.get(metric.format, number)
 
 
-async def _settings(session: Session, words: str) -> str:
-    offered = {item.key: item for item in session.shared.setup.persona.settings if item.key in session.settings}
+async def _settings(session: PersonaSession, words: str) -> str:
+    offered = {item.key: item for item in session.context.setup.persona.settings if item.key in session.settings}
     if found := re.fullmatch(r"([^\s=]+)(?:\s*=\s*|\s+)(.*)", words, re.DOTALL):
         if found[1] not in offered:
             return f"There is no setting {code(found[1])}. There are: {', '.join(map(code, offered))}"
         try:
-            session.chosen[found[1]] = offered[found[1]].accept(found[2])
+            session.changed_settings[found[1]] = offered[found[1]].accept(found[2])
         except ValueError as error:
             return plain(str(error))
         session.save()
@@ -94,25 +94,25 @@ async def _settings(session: Session, words: str) -> str:
     )
 
 
-async def _forge(command: ForgeCommand, session: Session, words: str) -> Prompt:
-    text = session.shared.setup.forge.expand(command.prompt or command.description or command.name)
+async def _forge(command: ForgeCommand, session: PersonaSession, words: str) -> CommandPrompt:
+    text = session.context.setup.forge.expand(command.prompt or command.description or command.name)
     filled, places = _PARAMETERS.subn(lambda _: words, text)
-    return Prompt(filled if places else f"{text}\n\n{words}".strip())
+    return CommandPrompt(filled if places else f"{text}\n\n{words}".strip())
 
 
-async def _skill(skill: Skill, session: Session, words: str) -> Prompt | str:
+async def _skill(skill: Skill, session: PersonaSession, words: str) -> CommandPrompt | str:
     if not skill.entry and not skill.schema["properties"]:
-        return Prompt(f"{skill.template}\n\n{words}".strip())
-    values = _values(skill, words)
-    if problem := invalid(skill.schema, values):
+        return CommandPrompt(f"{skill.template}\n\n{words}".strip())
+    values = _parse_skill_input(skill, words)
+    if problem := input_problem(skill.schema, values):
         return f"{plain(problem)}\n\nWrite {code(f'/{skill.name} {_usage(skill)}')}"
     if not skill.entry:
-        return Prompt(skill.render(values))
-    result, _ = await Call(session, session.lead, values).perform(skill_tool(skill))
+        return CommandPrompt(skill.render(values))
+    result, _ = await ToolInvocation(session, session.lead_role, values).perform(skill_tool(skill))
     return code_block(result)
 
 
-def _values(skill: Skill, words: str) -> Json:
+def _parse_skill_input(skill: Skill, words: str) -> Json:
     """From JSON, from `name=value` words, or else all the words as the first input."""
     inputs = skill.schema["properties"]
     with suppress(ValueError, RecursionError):

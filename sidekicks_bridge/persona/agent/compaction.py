@@ -4,19 +4,19 @@ import re
 
 from pydantic_ai.messages import ModelResponse
 
-from sidekicks_bridge.persona.agent.history import History, is_prompt, is_result, text_of, tokens
-from sidekicks_bridge.persona.parts.forge import Compact, Forge
+from sidekicks_bridge.persona.agent.history import MessageHistory, estimate_tokens, is_prompt, is_result, text_of
+from sidekicks_bridge.persona.parts.forge import CompactionRule, ForgeProject
 
 _PROMPT = """\
 Summarize the conversation that you are given, for an assistant that will carry on with it and will see nothing else of
 it. Keep what was asked, what was decided, names, paths and figures, and what is still to do."""
 
 
-def evictable(history: History, rule: Compact, counted: int) -> int:
+def count_to_summarize(history: MessageHistory, rule: CompactionRule, counted: int) -> int:
     """How many messages to summarize now. Never the last, and never a call without its results."""
     messages = history.messages
     reached = (
-        (rule.token_threshold, max(counted, tokens(messages, history.summary))),
+        (rule.token_threshold, max(counted, estimate_tokens(messages, history.summary))),
         (rule.message_threshold, len(messages)),
         (rule.turn_threshold, sum(map(is_prompt, messages))),
     )
@@ -29,12 +29,12 @@ def evictable(history: History, rule: Compact, counted: int) -> int:
     return count
 
 
-def summarizer(forge: Forge, rule: Compact) -> str:
+def summary_prompt(forge: ForgeProject, rule: CompactionRule) -> str:
     own = next((forge.expand(text) for name, text in forge.templates.items() if "context-summarizer" in name), _PROMPT)
     return f"{own}\nPut the summary in <{rule.summary_tag}> tags." if rule.summary_tag else own
 
 
-def transcript(history: History, count: int) -> str:
+def transcript(history: MessageHistory, count: int) -> str:
     lines = [f"Summary of what came before: {history.summary}"] if history.summary else []
     for message in history.messages[:count]:
         speaker = "Assistant" if isinstance(message, ModelResponse) else "Tool" if is_result(message) else "User"
@@ -42,7 +42,7 @@ def transcript(history: History, count: int) -> str:
     return "\n\n".join(lines)
 
 
-def replace_with(history: History, count: int, answer: str, rule: Compact) -> None:
+def replace_with_summary(history: MessageHistory, count: int, answer: str, rule: CompactionRule) -> None:
     """An empty summary replaces nothing."""
     tag = re.escape(rule.summary_tag)
     tagged = re.search(rf"<{tag}>(.*?)(?:</{tag}>|\Z)", answer, re.DOTALL) if tag else None

@@ -24,34 +24,34 @@ _NO_VISION = "(An image is left out: this model cannot see it.)"
 
 
 @dataclass(slots=True)
-class History:
+class MessageHistory:
     messages: list[ModelMessage] = field(default_factory=list)
     summary: str = ""
     """Stands for the messages that were compacted."""
     compacted: int = 0
-    keep: Callable[[ModelMessage], None] = lambda _: None
+    on_add: Callable[[ModelMessage], None] = lambda _: None
 
     def add(self, message: ModelMessage) -> None:
         for part in message.parts:
             if isinstance(part, TextPart | ThinkingPart):  # A stream may split a character between two chunks.
                 part.content = well_formed(part.content)
-        self.keep(message)
+        self.on_add(message)
         self.messages.append(message)
 
-    def ask(self, content: Sequence[UserContent]) -> None:
+    def add_prompt(self, content: Sequence[UserContent]) -> None:
         """Providers refuse a call that has no result, which a cancel or a crash leaves behind."""
         answered = set()
         for message in reversed(self.messages):
             if isinstance(message, ModelResponse):
                 for call in message.tool_calls:
                     if call.tool_call_id not in answered:
-                        self.answer(call, "Interrupted. It may or may not have taken effect.")
+                        self.add_tool_result(call, "Interrupted. It may or may not have taken effect.")
                 break
             answered |= {part.tool_call_id for part in message.parts if isinstance(part, ToolReturnPart)}
         texts = [item for item in content if isinstance(item, str)]
         self.add(ModelRequest([UserPromptPart("\n\n".join(texts) if len(texts) == len(content) else content)]))
 
-    def answer(self, call: ToolCallPart, result: str) -> None:
+    def add_tool_result(self, call: ToolCallPart, result: str) -> None:
         self.add(ModelRequest([ToolReturnPart(call.tool_name, result, call.tool_call_id)]))
 
     def forget(self, count: int) -> None:
@@ -68,7 +68,7 @@ class History:
         """The latest whole turns within so many messages and tokens, where 0 is no limit. The last always stays."""
         start, used = len(self.messages), 0
         for index in reversed(range(len(self.messages))):
-            used += tokens(self.messages[index : index + 1]) if room else 0
+            used += estimate_tokens(self.messages[index : index + 1]) if room else 0
             over = 0 < count < len(self.messages) - index or used > room > 0
             if over and start < len(self.messages):
                 break
@@ -103,7 +103,7 @@ def text_of(message: ModelMessage) -> str:
     return "\n".join(item for item in contents(message) if isinstance(item, str))
 
 
-def tokens(messages: Sequence[ModelMessage], *texts: str) -> int:
+def estimate_tokens(messages: Sequence[ModelMessage], *texts: str) -> int:
     """An estimate, for where no server has counted."""
     items = [*texts, *(item for message in messages for item in contents(message))]
     return sum(-(-len(item) // _CHARACTERS_PER_TOKEN) if isinstance(item, str) else _IMAGE_TOKENS for item in items)

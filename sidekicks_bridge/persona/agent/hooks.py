@@ -9,10 +9,10 @@ import anyio
 from pydantic_ai.messages import ModelResponse
 
 from sidekicks_bridge.persona.agent.history import is_prompt, text_of
-from sidekicks_bridge.persona.agent.link import Json
+from sidekicks_bridge.persona.agent.model_call import PersonaTurnError
 from sidekicks_bridge.persona.agent.processes import interpreter, run
-from sidekicks_bridge.persona.agent.request import Failure
-from sidekicks_bridge.persona.agent.session import Session
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.agent.session_client import Json
 from sidekicks_bridge.persona.parts.plugin import Plugin
 
 _RUNTIMES = {".py": "python", ".js": "node", ".mjs": "node", ".cjs": "node"}
@@ -20,17 +20,17 @@ _MAX_RECALLED = 20_000
 _MAX_MESSAGES = 200
 
 
-async def ingest(session: Session, message: str) -> str:
+async def ingest(session: PersonaSession, message: str) -> str:
     """What the plugins recall for this message."""
     answers = await _call_all(session, "ingest", {"message": message})
     lists = [answer["memories"] for answer in answers if isinstance(answer.get("memories"), list)]
     lines = [f"- {item.get('content')}" for memories in lists for item in memories if isinstance(item, dict)]
-    return session.shared.mask("\n".join(lines))[:_MAX_RECALLED]
+    return session.context.mask("\n".join(lines))[:_MAX_RECALLED]
 
 
-async def after_turn(session: Session) -> None:
+async def after_turn(session: PersonaSession) -> None:
     """They get what people and the persona have said, without tools."""
-    if not session.shared.setup.plugins:
+    if not session.context.setup.plugins:
         return
     messages = []
     for message in session.history.messages[-_MAX_MESSAGES:]:
@@ -41,29 +41,29 @@ async def after_turn(session: Session) -> None:
     await _call_all(session, "after_turn", {"messages": messages})
 
 
-async def _call_all(session: Session, hook: str, fields: Json) -> list[Json]:
+async def _call_all(session: PersonaSession, hook: str, fields: Json) -> list[Json]:
     request = json.dumps({"type": hook, "agent_id": session.agent_id, **fields})
     answers = []
-    for plugin in session.shared.setup.plugins:
+    for plugin in session.context.setup.plugins:
         answer = await _call(session, plugin, hook, request) if hook in plugin.scripts else {}
         if isinstance(answer, dict):
             answers.append(answer)
             continue
-        complaint = session.shared.mask(f"The {hook} hook of the plugin {plugin.manifest.name} failed. {answer}")
+        complaint = session.context.mask(f"The {hook} hook of the plugin {plugin.manifest.name} failed. {answer}")
         if plugin.manifest.on_hook_failure == "abort":
-            raise Failure(complaint)
+            raise PersonaTurnError(complaint)
         if plugin.manifest.on_hook_failure != "skip":
             print(complaint, file=sys.stderr)
     return answers
 
 
-async def _call(session: Session, plugin: Plugin, hook: str, request: str) -> Json | str:
+async def _call(session: PersonaSession, plugin: Plugin, hook: str, request: str) -> Json | str:
     """The answer, or why there is none."""
-    manifest, script, env = plugin.manifest, plugin.scripts[hook], session.shared.script_environment
-    if failure := plugin.flaw(hook):
+    manifest, script, env = plugin.manifest, plugin.scripts[hook], session.context.script_environment
+    if failure := plugin.script_problem(hook):
         return failure
     argv = [interpreter(_RUNTIMES.get(script.suffix, "shell"), env), str(script)]
-    with NamedTemporaryFile("w", dir=session.shared.state.folder, suffix=".json") as config:
+    with NamedTemporaryFile("w", dir=session.context.store.folder, suffix=".json") as config:
         json.dump({name: item.default for name, item in manifest.config.items()}, config, default=str)
         config.flush()
         env = env | {"LIBREFANG_PLUGIN_CONFIG": config.name}
@@ -73,12 +73,12 @@ async def _call(session: Session, plugin: Plugin, hook: str, request: str) -> Js
                 outcome = await run(argv, session.cwd, env, manifest.hook_timeout_secs, request)
             except OSError as error:
                 return str(error)
-            if not (failure := outcome.failure) and (answer := last_object(outcome.output)) is not None:
+            if not (failure := outcome.failure) and (answer := last_json_object(outcome.output)) is not None:
                 return answer
     return failure or "It printed no JSON object."
 
 
-def last_object(output: str) -> Json | None:
+def last_json_object(output: str) -> Json | None:
     """Scripts print their answer alone, or on a last line after other things."""
     for text in (output, output.rstrip().rpartition("\n")[2]):
         with suppress(ValueError, RecursionError):

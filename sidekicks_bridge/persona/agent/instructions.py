@@ -2,16 +2,16 @@
 
 from datetime import date
 
-from sidekicks_bridge.persona import gaps
-from sidekicks_bridge.persona.agent.session import Session
-from sidekicks_bridge.persona.definition import Role
+from sidekicks_bridge.persona import prerequisites
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.definition import PersonaRole
 
 
-def instructions(session: Session, role: Role, missing: list[str], recalled: str) -> str:
+def instructions(session: PersonaSession, role: PersonaRole, missing: list[str], recalled: str) -> str:
     """A persona's prompt is no template: only Forge's `{{> name}}` is replaced."""
-    setup = session.shared.setup
-    forge, lacking = setup.forge, setup.lacking(role)
-    parts = [] if session.overrides_prompt and role is session.lead else [forge.expand(role.prompt)]
+    setup = session.context.setup
+    forge, lacking = setup.forge, setup.missing_tools(role)
+    parts = [] if session.overrides_prompt and role is session.lead_role else [forge.expand(role.prompt)]
     if values := session.settings:
         lines = [
             f"- {item.label or item.key} ({item.key}): {values[item.key] or '(not set)'}"
@@ -32,17 +32,17 @@ def instructions(session: Session, role: Role, missing: list[str], recalled: str
     return "\n\n".join(filter(None, [*parts, session.system_prompt, memories]))
 
 
-def missing_now(session: Session) -> list[str]:
-    setup = session.shared.setup
+def missing_prerequisites(session: PersonaSession) -> list[str]:
+    setup = session.context.setup
     down = [
-        session.shared.mask(f"The MCP server {server.spec.name} is not running: {server.problem}")
-        for server in session.servers
+        session.context.mask(f"The MCP server {server.spec.name} is not running: {server.problem}")
+        for server in session.mcp_connections
         if server.problem
     ]
     return [
-        *gaps.unmet_requirements(setup, optional=False),
-        *gaps.withheld_keys(setup),
-        *gaps.unusable_integrations(setup),
-        *gaps.unusable_scripts(setup),
+        *prerequisites.unmet_requirements(setup, optional=False),
+        *prerequisites.withheld_keys(setup),
+        *prerequisites.unusable_integrations(setup),
+        *prerequisites.unusable_scripts(setup),
         *down,
     ]

@@ -7,12 +7,12 @@ import anyio
 from pydantic_ai.messages import BinaryContent, ModelResponse, TextPart, UserContent
 
 from sidekicks_bridge.chat.markdown import well_formed
-from sidekicks_bridge.persona import gaps
+from sidekicks_bridge.persona import prerequisites
 from sidekicks_bridge.persona.agent import hooks
-from sidekicks_bridge.persona.agent.commands import Prompt, commands_of
-from sidekicks_bridge.persona.agent.instructions import missing_now
-from sidekicks_bridge.persona.agent.link import Json
-from sidekicks_bridge.persona.agent.turn import Turn
+from sidekicks_bridge.persona.agent.commands import CommandPrompt, commands_of
+from sidekicks_bridge.persona.agent.instructions import missing_prerequisites
+from sidekicks_bridge.persona.agent.session_client import Json
+from sidekicks_bridge.persona.agent.turn import PersonaTurn
 
 
 def read_blocks(blocks: Sequence[Json]) -> list[UserContent]:
@@ -37,39 +37,39 @@ def read_blocks(blocks: Sequence[Json]) -> list[UserContent]:
     return content
 
 
-async def answer(turn: Turn, content: list[UserContent]) -> str:
+async def handle_prompt(turn: PersonaTurn, content: list[UserContent]) -> str:
     """Gives the stop reason."""
     session, first = turn.session, content[0]
     name, *words = first.split(maxsplit=1) if isinstance(first, str) and first.startswith("/") else [""]
     if name and (command := commands_of(session).get(name[1:])):
         outcome = await command.run(session, "".join(words).strip())
-        if not isinstance(outcome, Prompt):
-            session.history.ask(content)
+        if not isinstance(outcome, CommandPrompt):
+            session.history.add_prompt(content)
             session.history.add(ModelResponse([TextPart(outcome)]))
-            await session.link.say(outcome)
+            await session.client.say(outcome)
             return "end_turn"
         content = [outcome.text, *content[1:]]
     try:
-        await _tell_of_gaps(turn, content)
+        await _warn_of_missing_prerequisites(turn, content)
         turn.recalled = await hooks.ingest(session, "\n".join(item for item in content if isinstance(item, str)))
     except anyio.get_cancelled_exc_class():
-        session.history.ask(content)  # It is kept, as when the cancel comes later.
+        session.history.add_prompt(content)  # It is kept, as when the cancel comes later.
         raise
-    session.history.ask(content)
-    stop = await turn.run(session.lead, session.history)
+    session.history.add_prompt(content)
+    stop = await turn.run(session.lead_role, session.history)
     await hooks.after_turn(session)
     return stop
 
 
-async def _tell_of_gaps(turn: Turn, content: list[UserContent]) -> None:
-    session, shared = turn.session, turn.session.shared
-    for server in session.servers:
-        await server.tried.wait()
-    first = (await session.chain(session.lead))[0]
-    turn.missing = missing_now(session)
-    for gap in (*gaps.unmet_needs(shared.setup, first), *turn.missing):
-        if (session.scope, gap) not in shared.told:
-            shared.told.add((session.scope, gap))
+async def _warn_of_missing_prerequisites(turn: PersonaTurn, content: list[UserContent]) -> None:
+    session, context = turn.session, turn.session.context
+    for server in session.mcp_connections:
+        await server.first_attempt_done.wait()
+    first = (await session.endpoints_for(session.lead_role))[0]
+    turn.missing = missing_prerequisites(session)
+    for gap in (*prerequisites.unmet_needs(context.setup, first), *turn.missing):
+        if (session.scope, gap) not in context.warned:
+            context.warned.add((session.scope, gap))
             await turn.note("⚠️ " + gap.replace("\n", "  \n"))
     if first.model.lacks("vision") and any(isinstance(item, BinaryContent) for item in content):
         await turn.note(f"⚠️ The image is left out: {first.model.id} cannot see images.")

@@ -6,22 +6,22 @@ from uuid import uuid4
 from pydantic_ai.messages import BinaryContent, ModelResponse
 
 from sidekicks_bridge.persona.agent.history import contents, is_prompt
-from sidekicks_bridge.persona.agent.session import Session
+from sidekicks_bridge.persona.agent.session import PersonaSession
 
 
-async def replay(session: Session) -> None:
-    link = session.link
+async def replay(session: PersonaSession) -> None:
+    client = session.client
     for message in session.stored_messages():
         name = uuid4().hex
         if isinstance(message, ModelResponse):
             if message.text:
-                await link.say(message.text, messageId=name)
+                await client.say(message.text, messageId=name)
             for call in message.tool_calls:
                 shown = {"toolCallId": uuid4().hex, "title": call.tool_name, "rawInput": call.args_as_dict()}
-                await link.update("tool_call", **shown, status="completed")
+                await client.update("tool_call", **shown, status="completed")
         for item in contents(message) if is_prompt(message) else ():
             if isinstance(item, BinaryContent):
                 image = {"type": "image", "data": b64encode(item.data).decode(), "mimeType": item.media_type}
-                await link.update("user_message_chunk", content=image, messageId=name)
+                await client.update("user_message_chunk", content=image, messageId=name)
             else:
-                await link.say(str(item), "user_message_chunk", messageId=name)
+                await client.say(str(item), "user_message_chunk", messageId=name)

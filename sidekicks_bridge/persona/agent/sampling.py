@@ -5,11 +5,11 @@ from typing import Any, cast
 
 from pydantic_ai.settings import ModelSettings
 
-from sidekicks_bridge.persona.endpoints import Endpoint
+from sidekicks_bridge.persona.endpoints import ModelEndpoint
 
 
 @dataclass(frozen=True, slots=True)
-class Sampling:
+class SamplingSettings:
     temperature: float | None = None
     top_p: float | None = None
     top_k: int | None = None
@@ -17,10 +17,10 @@ class Sampling:
     effort: str | None = None
 
 
-def settings_for(sampling: Sampling, endpoint: Endpoint, retry: bool) -> ModelSettings:
-    facts = endpoint.model
-    limit = sampling.max_tokens and min(sampling.max_tokens, facts.max_output_tokens or sampling.max_tokens)
-    effort = None if facts.lacks("thinking") else sampling.effort
+def settings_for(sampling: SamplingSettings, endpoint: ModelEndpoint, retry: bool) -> ModelSettings:
+    info = endpoint.model
+    limit = sampling.max_tokens and min(sampling.max_tokens, info.max_output_tokens or sampling.max_tokens)
+    effort = None if info.lacks("thinking") else sampling.effort
     settings: dict[str, Any] = {"max_tokens": limit, "temperature": sampling.temperature, "top_p": sampling.top_p}
     if endpoint.api == "chat":
         settings["openai_reasoning_effort"] = "none" if effort == "off" else effort

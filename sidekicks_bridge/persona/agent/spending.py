@@ -9,51 +9,51 @@ from genai_prices import calc_price
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RequestUsage
 
-from sidekicks_bridge.persona.agent.link import Json
-from sidekicks_bridge.persona.agent.request import Failure
-from sidekicks_bridge.persona.agent.session import Session
-from sidekicks_bridge.persona.agent.state import HOUR
-from sidekicks_bridge.persona.definition import Role
-from sidekicks_bridge.persona.endpoints import Endpoint
+from sidekicks_bridge.persona.agent.model_call import PersonaTurnError
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.agent.session_client import Json
+from sidekicks_bridge.persona.agent.store import HOUR
+from sidekicks_bridge.persona.definition import PersonaRole
+from sidekicks_bridge.persona.endpoints import ModelEndpoint
 from sidekicks_bridge.persona.providers import KEY_VARIABLES
 
 
 @dataclass(slots=True)
-class Meter:
+class PersonaUsageMeter:
     """Of one turn."""
 
-    session: Session
+    session: PersonaSession
     usage: RequestUsage = field(default_factory=RequestUsage)
     window: int = 0
 
-    def refuse_if_spent(self, role: Role) -> None:
+    def refuse_if_spent(self, role: PersonaRole) -> None:
         if not (role.tokens_per_hour or role.cost_per_hour):
             return
         tokens, cost = 0, 0.0
-        for at, more_tokens, more_cost in self.session.shared.state.spent(role.name):
+        for at, more_tokens, more_cost in self.session.context.store.spent(role.name):
             tokens, cost = tokens + more_tokens, cost + more_cost
             if tokens >= role.tokens_per_hour > 0 or cost >= role.cost_per_hour > 0:
                 by_tokens = tokens >= role.tokens_per_hour > 0
                 budget = f"{role.tokens_per_hour} tokens" if by_tokens else f"{role.cost_per_hour:g} USD"
                 wait = math.ceil((at + HOUR - time.time()) / 60)
-                raise Failure(f"{role.name} has used its hourly budget of {budget}. Try again in {wait} min.")
+                raise PersonaTurnError(f"{role.name} has used its hourly budget of {budget}. Try again in {wait} min.")
 
-    def charge(self, role: Role, endpoint: Endpoint, response: ModelResponse) -> None:
+    def charge(self, role: PersonaRole, endpoint: ModelEndpoint, response: ModelResponse) -> None:
         session, usage, cost = self.session, response.usage, _price(endpoint, response)
         self.usage.input_tokens += usage.input_tokens
         self.usage.output_tokens += usage.output_tokens
-        if role is session.lead:
-            session.context, self.window = usage.total_tokens, endpoint.model.context_window
+        if role is session.lead_role:
+            session.context_tokens, self.window = usage.total_tokens, endpoint.model.context_window
         if cost is not None:
             session.cost = (session.cost or 0) + cost
-        session.shared.state.spend(role.name, usage.total_tokens, cost or 0)
+        session.context.store.spend(role.name, usage.total_tokens, cost or 0)
         session.save()
 
     async def report(self) -> None:
         """A size of 0 is one that is not known."""
         session = self.session
         cost = {} if session.cost is None else {"cost": {"amount": round(session.cost, 10), "currency": "USD"}}
-        await session.link.update("usage_update", used=session.context, size=self.window, **cost)
+        await session.client.update("usage_update", used=session.context_tokens, size=self.window, **cost)
 
     def total(self) -> Json:
         usage = self.usage
@@ -64,14 +64,14 @@ class Meter:
         }
 
 
-def _price(endpoint: Endpoint, response: ModelResponse) -> float | None:
+def _price(endpoint: ModelEndpoint, response: ModelResponse) -> float | None:
     """By the registry; else, for a built-in provider, by the list that comes with pydantic-ai."""
-    facts, usage = endpoint.model, response.usage
-    if facts.input_cost_per_m is not None or facts.output_cost_per_m is not None:
+    info, usage = endpoint.model, response.usage
+    if info.input_cost_per_m is not None or info.output_cost_per_m is not None:
         # Routers list a negative price for "it depends".
-        prices = (max(0, price or 0) for price in (facts.input_cost_per_m, facts.output_cost_per_m))
+        prices = (max(0, price or 0) for price in (info.input_cost_per_m, info.output_cost_per_m))
         return (usage.input_tokens * next(prices) + usage.output_tokens * next(prices)) / 1e6
     if endpoint.provider in KEY_VARIABLES:
         with suppress(LookupError, ValueError):
-            return float(calc_price(usage, facts.id, provider_id=endpoint.provider).total_price)
+            return float(calc_price(usage, info.id, provider_id=endpoint.provider).total_price)
     return None

@@ -9,18 +9,18 @@ import sys
 
 import anyio
 
-from sidekicks_bridge.persona.agent.server import serving
-from sidekicks_bridge.persona.agent.shared import Shared
-from sidekicks_bridge.persona.setup import Setup
+from sidekicks_bridge.persona.agent.acp_server import serving
+from sidekicks_bridge.persona.agent.context import PersonaContext
+from sidekicks_bridge.persona.setup import PersonaSetup
 
 
-def serve_stdio(setup: Setup) -> None:
+def serve_stdio(setup: PersonaSetup) -> None:
     hide_sdk_variables()
     try:
-        shared = Shared(setup)
+        context = PersonaContext(setup)
     except (OSError, sqlite3.Error) as error:
         raise ValueError(f"Sessions and memory cannot be kept: {error}. Give another --state-dir") from None
-    anyio.run(_serve, shared)
+    anyio.run(_serve, context)
 
 
 def hide_sdk_variables() -> None:
@@ -29,12 +29,12 @@ def hide_sdk_variables() -> None:
         del os.environ[name]
 
 
-async def _serve(shared: Shared) -> None:
+async def _serve(context: PersonaContext) -> None:
     reader, writer = await _streams()
     async with anyio.create_task_group() as tasks:
         with anyio.CancelScope() as listening:
             tasks.start_soon(_until_signal, listening)
-            async with serving(shared, reader, writer) as connection:
+            async with serving(context, reader, writer) as connection:
                 gc.freeze()
                 gc.enable()
                 await connection.main_loop()

@@ -11,43 +11,43 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
 from sidekicks_bridge.chat.markdown import well_formed
 from sidekicks_bridge.persona.agent import compaction
-from sidekicks_bridge.persona.agent.history import History
+from sidekicks_bridge.persona.agent.history import MessageHistory
 from sidekicks_bridge.persona.agent.instructions import instructions
-from sidekicks_bridge.persona.agent.request import Failure, Request
-from sidekicks_bridge.persona.agent.sampling import Sampling
-from sidekicks_bridge.persona.agent.session import Session
-from sidekicks_bridge.persona.agent.spending import Meter
+from sidekicks_bridge.persona.agent.model_call import ModelCall, PersonaTurnError
+from sidekicks_bridge.persona.agent.sampling import SamplingSettings
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.agent.spending import PersonaUsageMeter
 from sidekicks_bridge.persona.agent.tools import tools_of
-from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError
-from sidekicks_bridge.persona.definition import Role
+from sidekicks_bridge.persona.agent.tools.call import PersonaTool, ToolError, ToolInvocation
+from sidekicks_bridge.persona.definition import PersonaRole
 
-_USUAL_ITERATIONS = 50
+_DEFAULT_MAX_ITERATIONS = 50
 _STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
 
 
 @dataclass(slots=True)
-class Turn:
-    session: Session
-    meter: Meter
+class PersonaTurn:
+    session: PersonaSession
+    meter: PersonaUsageMeter
     missing: list[str] = field(default_factory=list)
     recalled: str = ""
     """By the plugins."""
     requests: int = 0
     failures: Counter[str] = field(default_factory=Counter)
 
-    async def run(self, role: Role, history: History) -> str:
+    async def run(self, role: PersonaRole, history: MessageHistory) -> str:
         """Gives the stop reason. Tools run one after another, so that people are asked one thing at a time."""
-        session, workflow = self.session, self.session.shared.setup.forge.workflow
-        for _ in range(role.max_iterations or workflow.max_requests_per_turn or _USUAL_ITERATIONS):
+        session, workflow = self.session, self.session.context.setup.forge.workflow
+        for _ in range(role.max_iterations or workflow.max_requests_per_turn or _DEFAULT_MAX_ITERATIONS):
             if workflow.max_requests_per_turn is not None and self.requests >= workflow.max_requests_per_turn:
                 break
             self.requests += 1
             tools = tools_of(session, role) if workflow.tool_supported else {}
-            response = await self._ask(role, history, tools)
+            response = await self._call_model(role, history, tools)
             if not response.tool_calls or response.finish_reason in _STOP_REASONS:
                 return _STOP_REASONS.get(response.finish_reason or "", "end_turn")
             for part in response.tool_calls:
-                history.answer(part, await self._use(role, tools.get(part.tool_name), part))
+                history.add_tool_result(part, await self._call_tool(role, tools.get(part.tool_name), part))
                 count, limit = self.failures[part.tool_name], workflow.max_tool_failure_per_turn
                 if limit is not None and count >= max(1, limit):
                     await self.note(f"Stopped: the tool {part.tool_name} failed {count} time{'s' * (count > 1)}.")
@@ -56,35 +56,39 @@ class Turn:
 
     async def note(self, text: str) -> None:
         """The agent's own words, as a message apart from the model's."""
-        await self.session.link.say(f"{text}\n\n", messageId=uuid4().hex)
+        await self.session.client.say(f"{text}\n\n", messageId=uuid4().hex)
 
-    async def _delegate(self, role: Role, task: str) -> str:
-        history = History()
-        history.ask([task])
+    async def _delegate(self, role: PersonaRole, task: str) -> str:
+        history = MessageHistory()
+        history.add_prompt([task])
         try:
             stop = await self.run(role, history)
-        except Failure as failure:
+        except PersonaTurnError as failure:
             raise ToolError(str(failure)) from None
         last = history.messages[-1]
         answer = (last.text or "") if isinstance(last, ModelResponse) else ""
         return answer if stop == "end_turn" else f"{answer}\n({role.name} did not finish: {stop})".strip()
 
-    async def _ask(self, role: Role, history: History, tools: dict[str, Tool]) -> ModelResponse:
+    async def _call_model(
+        self, role: PersonaRole, history: MessageHistory, tools: dict[str, PersonaTool]
+    ) -> ModelResponse:
         session, message, pieces = self.session, uuid4().hex, list[str]()
 
-        async def hear(text: str, is_thought: bool) -> None:
+        async def on_text(text: str, is_thought: bool) -> None:
             """A delegate's words are the lead's to pass on, so the client gets them as thoughts."""
-            spoken = role is session.lead and not is_thought
+            spoken = role is session.lead_role and not is_thought
             pieces.extend([text] if spoken else [])
-            await session.link.say(text, "agent_message_chunk" if spoken else "agent_thought_chunk", messageId=message)
+            await session.client.say(
+                text, "agent_message_chunk" if spoken else "agent_thought_chunk", messageId=message
+            )
 
         self.meter.refuse_if_spent(role)
         await self._compact(role, history)
-        request = Request(
+        request = ModelCall(
             instructions(session, role, self.missing, self.recalled),
             history,
             self._sampling(role),
-            hear,
+            on_text,
             partial(self.meter.charge, role),
             [tool.definition for tool in tools.values()],
             role.max_history,
@@ -92,7 +96,7 @@ class Turn:
         )
         response = None
         try:
-            response = await request.send(await session.chain(role), session.shared.clients)
+            response = await request.send(await session.endpoints_for(role), session.context.clients)
             return response
         finally:
             # What people have read stays in the history, also when it was cut off.
@@ -102,9 +106,9 @@ class Turn:
             with anyio.move_on_after(1, shield=True):
                 await self.meter.report()
 
-    def _sampling(self, role: Role) -> Sampling:
-        workflow, effort = self.session.shared.setup.forge.workflow, self.session.effort or role.effort
-        return Sampling(
+    def _sampling(self, role: PersonaRole) -> SamplingSettings:
+        workflow, effort = self.session.context.setup.forge.workflow, self.session.effort or role.effort
+        return SamplingSettings(
             role.temperature if workflow.temperature is None else workflow.temperature,
             workflow.top_p,
             workflow.top_k,
@@ -112,38 +116,40 @@ class Turn:
             None if effort in ("", "default") else effort,
         )
 
-    async def _use(self, role: Role, tool: Tool | None, part: ToolCallPart) -> str:
-        call = Call(self.session, role, part.args_as_dict(), self._delegate)
-        result, failed = await call.perform(tool or _absent(part.tool_name))
+    async def _call_tool(self, role: PersonaRole, tool: PersonaTool | None, part: ToolCallPart) -> str:
+        call = ToolInvocation(self.session, role, part.args_as_dict(), self._delegate)
+        result, failed = await call.perform(tool or _unavailable_tool(part.tool_name))
         self.failures[part.tool_name] += failed
         return result
 
-    async def _compact(self, role: Role, history: History) -> None:
+    async def _compact(self, role: PersonaRole, history: MessageHistory) -> None:
         """If no summary can be had, the turn goes on with all its messages."""
-        session, forge = self.session, self.session.shared.setup.forge
+        session, forge = self.session, self.session.context.setup.forge
         rule = forge.workflow.compact
-        if not rule or not (count := compaction.evictable(history, rule, session.context * (role is session.lead))):
+        if not rule or not (
+            count := compaction.count_to_summarize(history, rule, session.context_tokens * (role is session.lead_role))
+        ):
             return
-        asked, chain = History(), await session.chain(role)
-        asked.ask([compaction.transcript(history, count)])
-        sampling, charge = Sampling(max_tokens=rule.max_tokens), partial(self.meter.charge, role)
-        request = Request(compaction.summarizer(forge, rule), asked, sampling, _unheard, charge)
+        asked, endpoints = MessageHistory(), await session.endpoints_for(role)
+        asked.add_prompt([compaction.transcript(history, count)])
+        sampling, charge = SamplingSettings(max_tokens=rule.max_tokens), partial(self.meter.charge, role)
+        request = ModelCall(compaction.summary_prompt(forge, rule), asked, sampling, _discard_text, charge)
         try:
-            cheaper = [chain[0].with_model(rule.model)] if rule.model else []
-            response = await request.send([*cheaper, *chain], session.shared.clients)
-        except Failure as failure:
-            print(session.shared.mask(f"The conversation was not compacted. {failure}"), file=sys.stderr)
+            cheaper = [endpoints[0].with_model(rule.model)] if rule.model else []
+            response = await request.send([*cheaper, *endpoints], session.context.clients)
+        except PersonaTurnError as failure:
+            print(session.context.mask(f"The conversation was not compacted. {failure}"), file=sys.stderr)
         else:
-            compaction.replace_with(history, count, well_formed(response.text or ""), rule)
+            compaction.replace_with_summary(history, count, well_formed(response.text or ""), rule)
             session.save()
 
 
-def _absent(name: str) -> Tool:
-    async def refuse(_: Call) -> str:
+def _unavailable_tool(name: str) -> PersonaTool:
+    async def refuse(_: ToolInvocation) -> str:
         raise ToolError(f"The tool {name} is not available here.")
 
-    return Tool(name, "", {}, "other", refuse)
+    return PersonaTool(name, "", {}, "other", refuse)
 
 
-async def _unheard(text: str, is_thought: bool) -> None:
+async def _discard_text(text: str, is_thought: bool) -> None:
     pass

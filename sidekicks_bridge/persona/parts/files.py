@@ -30,7 +30,7 @@ _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.M
 _BARE_DESCRIPTION = re.compile(r"^description: +(?=\w)(?=.*: )(.*)$(?!\n )", re.MULTILINE)
 
 
-class Shape(ConfigModel):
+class LenientModel(ConfigModel):
     """These formats grow, so an unknown key is kept, to be reported. A key that is null counts as absent."""
 
     model_config = ConfigDict(alias_generator=None, extra="allow", coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -40,21 +40,21 @@ class Shape(ConfigModel):
     def _without_nulls(cls, data: object) -> object:
         return {str(key): item for key, item in data.items() if item is not None} if isinstance(data, dict) else data
 
-    def unknown(self) -> list[str]:
-        return list(dict.fromkeys(map(spell, _unknown(self, ()))))
+    def unknown_keys(self) -> list[str]:
+        return list(dict.fromkeys(map(spell, _unknown_keys(self, ()))))
 
 
-S = TypeVar("S", bound=Shape)
+S = TypeVar("S", bound=LenientModel)
 
 
-def shaped(shape: type[S], data: Table, path: Path) -> S:
-    value, faults = validate(shape, ConfigDocument(path, data, {(): 0}))
+def validate_as(shape: type[S], data: Table, path: Path) -> S:
+    value, problems = validate(shape, ConfigDocument(path, data, {(): 0}))
     if value is None:
-        raise ConfigError(faults)
+        raise ConfigError(problems)
     return value
 
 
-def refuse(path: Path, key: Key, text: str) -> NoReturn:
+def raise_problem(path: Path, key: Key, text: str) -> NoReturn:
     raise ConfigError([ConfigProblem(path, None, key, text)])
 
 
@@ -68,9 +68,14 @@ def read_table(path: Path) -> Table:
     try:
         if suffix == ".toml":
             return tomllib.loads(text)
-        return _table(json.loads(text, object_pairs_hook=_once) if suffix == ".json" else _yaml(text, path), path)
+        return _require_table(
+            json.loads(text, object_pairs_hook=_without_duplicate_keys)
+            if suffix == ".json"
+            else _parse_yaml(text, path),
+            path,
+        )
     except (ValueError, RecursionError) as error:
-        refuse(path, (), f"is not valid {suffix[1:].upper()}. {error}")
+        raise_problem(path, (), f"is not valid {suffix[1:].upper()}. {error}")
 
 
 def read_markdown(path: Path, top: Path | None = None) -> tuple[Table, str]:
@@ -79,31 +84,31 @@ def read_markdown(path: Path, top: Path | None = None) -> tuple[Table, str]:
     Any text passes for Markdown and goes into a prompt, so a link must stay under `top`, or in the file's folder.
     """
     if not real(path).is_relative_to(real(top or path.parent)):
-        refuse(path, (), "is a link that leads out of its folder. Put the file itself there")
+        raise_problem(path, (), "is a link that leads out of its folder. Put the file itself there")
     text = read_lines(path)
     if not (found := _FRONT_MATTER.match(text)):
         return {}, text.strip()
     head = _BARE_DESCRIPTION.sub(
         lambda line: f"description: {json.dumps(line[1].strip(), ensure_ascii=False)}", text[: found.end(1)]
     )
-    return _table(_yaml(head, path), path), text[found.end() :].strip()
+    return _require_table(_parse_yaml(head, path), path), text[found.end() :].strip()
 
 
-def inside(manifest: Path, key: Key, name: str) -> Path:
+def script_in_folder(manifest: Path, key: Key, name: str) -> Path:
     """A script that a manifest names, which must be in the manifest's folder."""
     script = manifest.parent / name
     if "\0" in name or not real(script).is_relative_to(real(manifest.parent)):
-        refuse(manifest, key, "leads out of its folder. Name a file inside it")
+        raise_problem(manifest, key, "leads out of its folder. Name a file inside it")
     return script
 
 
-def visible(folder: Path, *patterns: str) -> list[Path]:
+def glob_visible(folder: Path, *patterns: str) -> list[Path]:
     """Hidden files are what editors and archivers leave behind."""
     found = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
     return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
 
 
-def _yaml(text: str, path: Path) -> object:
+def _parse_yaml(text: str, path: Path) -> object:
     try:
         data = YAML(typ="safe", pure=True).load(text)
     except (YAMLError, ValueError, TypeError, OverflowError, AssertionError, RecursionError) as error:
@@ -111,13 +116,13 @@ def _yaml(text: str, path: Path) -> object:
     return {} if data is None else data
 
 
-def _table(data: object, path: Path) -> Table:
+def _require_table(data: object, path: Path) -> Table:
     if not isinstance(data, dict):
-        refuse(path, (), "holds no keys. Check that this is the right file")
+        raise_problem(path, (), "holds no keys. Check that this is the right file")
     return data
 
 
-def _once(pairs: list[tuple[str, Any]]) -> Table:
+def _without_duplicate_keys(pairs: list[tuple[str, Any]]) -> Table:
     table: Table = {}
     for key, value in pairs:
         if key in table:
@@ -126,13 +131,13 @@ def _once(pairs: list[tuple[str, Any]]) -> Table:
     return table
 
 
-def _unknown(value: object, key: Key) -> Iterator[Key]:
-    if isinstance(value, Shape):
+def _unknown_keys(value: object, key: Key) -> Iterator[Key]:
+    if isinstance(value, LenientModel):
         yield from ((*key, name) for name in value.model_extra or ())
         value = {name: getattr(value, name) for name in type(value).model_fields}
     if isinstance(value, Mapping):
         for name, item in value.items():
-            yield from _unknown(item, (*key, name))
+            yield from _unknown_keys(item, (*key, name))
     elif isinstance(value, list):
         for item in value:
-            yield from _unknown(item, key)
+            yield from _unknown_keys(item, key)

@@ -14,30 +14,30 @@ from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 from sidekicks_bridge.config.text import MAX_BYTES
 from sidekicks_bridge.persona.parts.files import (
     Count,
-    Shape,
+    LenientModel,
     Temperature,
+    glob_visible,
+    raise_problem,
     read_lines,
     read_markdown,
     read_table,
-    refuse,
-    shaped,
-    visible,
+    validate_as,
 )
 
-NAMES = ("forge.yaml", "forge.yml", ".forge.toml", ".forge")
+WORKFLOW_NAMES = ("forge.yaml", "forge.yml", ".forge.toml", ".forge")
 """A project that has only commands has only the last, a folder."""
 
 _PARTIAL = re.compile(r"\{\{~?>\s*([^\s{}~]+)\s*~?\}\}")
 _MAX_TEMPLATES = 200
 
 
-class Command(Shape):
+class ForgeCommand(LenientModel):
     name: Annotated[str, Field(min_length=1)]
     description: str = ""
     prompt: Annotated[str, Field(validation_alias=AliasChoices("prompt", "value"))] = ""
 
 
-class Compact(Shape):
+class CompactionRule(LenientModel):
     eviction_window: Annotated[float, Field(ge=0, le=1, strict=True)] = 0
     retention_window: Count = 0
     max_tokens: Count | None = None
@@ -49,9 +49,9 @@ class Compact(Shape):
     summary_tag: str = ""
 
 
-class Workflow(Shape):
-    commands: list[Command] = Field(default_factory=list)
-    compact: Compact | None = None
+class ForgeWorkflowFile(LenientModel):
+    commands: list[ForgeCommand] = Field(default_factory=list)
+    compact: CompactionRule | None = None
     custom_rules: str = ""
     templates: str = ""
     temperature: Temperature | None = None
@@ -65,15 +65,15 @@ class Workflow(Shape):
 
 
 @dataclass(frozen=True, slots=True)
-class Forge:
+class ForgeProject:
     """The default changes nothing."""
 
     path: Path | None = None
-    workflow: Workflow = field(default_factory=Workflow)
-    commands: dict[str, Command] = field(default_factory=dict)
+    workflow: ForgeWorkflowFile = field(default_factory=ForgeWorkflowFile)
+    commands: dict[str, ForgeCommand] = field(default_factory=dict)
     templates: dict[str, str] = field(default_factory=dict)
     """By file name, with and without its suffix."""
-    faults: list[ConfigProblem] = field(default_factory=list)
+    problems: list[ConfigProblem] = field(default_factory=list)
     """Of command and template files, which leave the rest usable."""
 
     def expand(self, text: str) -> str:
@@ -90,36 +90,36 @@ class Forge:
             text = _PARTIAL.sub(include, text)
         return text
 
-    def lacking(self, text: str) -> list[str]:
+    def missing_templates(self, text: str) -> list[str]:
         return _PARTIAL.findall(self.expand(text))
 
 
 def workflow_in(folder: Path) -> Path | None:
     folder = folder.parent if folder.name == ".forge" else folder
-    return next(filter(exists, (folder / name for name in NAMES)), None)
+    return next(filter(exists, (folder / name for name in WORKFLOW_NAMES)), None)
 
 
-def read_forge(path: Path) -> Forge:
+def read_forge(path: Path) -> ForgeProject:
     """`path` is the workflow's file, or its project's folder."""
     path = (is_folder(path) and workflow_in(path)) or path
-    workflow = shaped(Workflow, {} if path.name == ".forge" else read_table(path), path)
-    forge = Forge(path, workflow, {_word(command.name): command for command in workflow.commands})
-    for file in visible(path.parent / ".forge" / "commands", "*.md"):
+    workflow = validate_as(ForgeWorkflowFile, {} if path.name == ".forge" else read_table(path), path)
+    forge = ForgeProject(path, workflow, {_command_name(command.name): command for command in workflow.commands})
+    for file in glob_visible(path.parent / ".forge" / "commands", "*.md"):
         try:
             head, body = read_markdown(file, path.parent)
-            command = shaped(Command, {"name": file.stem} | head | {"prompt": body}, file)
-            forge.commands[_word(command.name)] = command
+            command = validate_as(ForgeCommand, {"name": file.stem} | head | {"prompt": body}, file)
+            forge.commands[_command_name(command.name)] = command
         except ConfigError as error:
-            forge.faults.extend(error.problems)
-    for file in _templates(path, workflow.templates):
+            forge.problems.extend(error.problems)
+    for file in _template_files(path, workflow.templates):
         try:
             forge.templates[file.name] = forge.templates[file.stem] = read_lines(file).strip()
         except ConfigError as error:
-            forge.faults.extend(error.problems)
+            forge.problems.extend(error.problems)
     return forge
 
 
-def _templates(path: Path, pattern: str) -> list[Path]:
+def _template_files(path: Path, pattern: str) -> list[Path]:
     """A workflow comes with a repository, so its pattern must not bring the files around that into a prompt."""
     folder = path.parent.resolve()
     if (folder / pattern).is_dir():
@@ -127,11 +127,11 @@ def _templates(path: Path, pattern: str) -> list[Path]:
     names = glob.iglob(pattern, root_dir=folder, recursive=True) if pattern else ()  # noqa: PTH207
     files = sorted(islice(filter(Path.is_file, (folder / name for name in names)), _MAX_TEMPLATES + 1))
     if len(files) > _MAX_TEMPLATES:
-        refuse(path, ("templates",), f"matches more than {_MAX_TEMPLATES} files. Narrow the pattern")
+        raise_problem(path, ("templates",), f"matches more than {_MAX_TEMPLATES} files. Narrow the pattern")
     if not all(file.resolve().is_relative_to(folder) for file in files):
-        refuse(path, ("templates",), "leads out of this file's folder. Keep the templates inside it")
+        raise_problem(path, ("templates",), "leads out of this file's folder. Keep the templates inside it")
     return files
 
 
-def _word(name: str) -> str:
+def _command_name(name: str) -> str:
     return "-".join(name.removeprefix("/").split())

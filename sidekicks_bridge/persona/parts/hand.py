@@ -4,12 +4,12 @@ import math
 
 from pydantic import Field
 
-from sidekicks_bridge.persona.parts.files import Scalar, Shape, Table
+from sidekicks_bridge.persona.parts.files import LenientModel, Scalar, Table
 
-_TRUTH = {"true": "true", "on": "true", "yes": "true", "false": "false", "off": "false", "no": "false"}
+_BOOLEAN_WORDS = {"true": "true", "on": "true", "yes": "true", "false": "false", "off": "false", "no": "false"}
 
 
-class Requirement(Shape):
+class HandRequirement(LenientModel):
     key: str = ""
     label: str = ""
     requirement_type: str = "binary"
@@ -25,18 +25,18 @@ class Requirement(Shape):
         return (self.check_value or self.key).replace(",", " ").split() if named else []
 
 
-class Choice(Shape):
+class HandSettingOption(LenientModel):
     value: Scalar
     label: str = ""
 
 
-class Setting(Shape):
+class HandSetting(LenientModel):
     key: str
     label: str = ""
     description: str = ""
     setting_type: str = "text"
     default: Scalar = ""
-    options: list[Choice] = Field(default_factory=list)
+    options: list[HandSettingOption] = Field(default_factory=list)
     env_var: str = ""
     """Marks a credential, which comes from the environment and stays out of the prompt."""
 
@@ -49,12 +49,12 @@ class Setting(Shape):
 
     @property
     def initial(self) -> str:
-        return _TRUTH.get(self.default.lower(), "false") if self.setting_type == "toggle" else self.default
+        return _BOOLEAN_WORDS.get(self.default.lower(), "false") if self.setting_type == "toggle" else self.default
 
     def accept(self, value: str) -> str:
         """The value as it is kept. One that this setting does not take is a `ValueError`."""
         if self.setting_type == "toggle":
-            value = _TRUTH.get(value.lower(), value)
+            value = _BOOLEAN_WORDS.get(value.lower(), value)
         if self.choices and value not in self.choices:
             raise ValueError(f"{self.key} takes one of: {', '.join(self.choices)}")
         if self.setting_type == "number" and not is_number(value):
@@ -62,7 +62,7 @@ class Setting(Shape):
         return value
 
 
-class Metric(Shape):
+class DashboardMetric(LenientModel):
     label: str
     memory_key: str
     format: str = "number"

@@ -6,17 +6,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sidekicks_bridge.persona.parts.files import Shape, read_table, refuse, shaped
+from sidekicks_bridge.persona.parts.files import LenientModel, raise_problem, read_table, validate_as
 
 
-class Transport(Shape):
+class IntegrationTransport(LenientModel):
     type: Literal["stdio", "sse", "http", "streamable_http", "streamable-http"] = "stdio"
     command: str = ""
     args: list[str] = Field(default_factory=list)
     url: str = ""
 
 
-class Variable(Shape):
+class IntegrationVariable(LenientModel):
     name: str
     label: str = ""
     help: str = ""
@@ -24,37 +24,37 @@ class Variable(Shape):
     get_url: str = ""
 
 
-class Header(Shape):
+class IntegrationHeader(LenientModel):
     name: str
     value: str
 
 
-class OAuth(Shape):
+class IntegrationOAuth(LenientModel):
     provider: str = ""
     scopes: list[str] = Field(default_factory=list)
     auth_url: str = ""
     token_url: str = ""
 
 
-class HealthCheck(Shape):
+class IntegrationHealthCheck(LenientModel):
     interval_secs: Annotated[float, Field(gt=0)] = 60
     unhealthy_threshold: Annotated[int, Field(ge=1)] = 3
     setup_instructions: str = ""
     """Where TOML puts it when it is written last in the file."""
 
 
-class Integration(Shape):
+class Integration(LenientModel):
     id: str
     name: str = ""
     description: str = ""
     category: str = ""
     icon: str = ""
     tags: list[str] = Field(default_factory=list)
-    transport: Transport
-    required_env: list[Variable] = Field(default_factory=list)
-    headers: list[Header] = Field(default_factory=list)
-    oauth: OAuth | None = None
-    health_check: HealthCheck = HealthCheck()
+    transport: IntegrationTransport
+    required_env: list[IntegrationVariable] = Field(default_factory=list)
+    headers: list[IntegrationHeader] = Field(default_factory=list)
+    oauth: IntegrationOAuth | None = None
+    health_check: IntegrationHealthCheck = IntegrationHealthCheck()
     setup_instructions: str = ""
 
     @property
@@ -80,11 +80,11 @@ class Integration(Shape):
 
 def read_integration(path: Path) -> Integration:
     name = path.parent.name if path.name == "MCP.toml" else path.stem
-    integration = shaped(Integration, {"id": name} | read_table(path), path)
+    integration = validate_as(Integration, {"id": name} | read_table(path), path)
     transport = integration.transport
     if transport.type == "stdio" and not transport.command:
-        refuse(path, ("transport", "command"), "is missing. Add it")
+        raise_problem(path, ("transport", "command"), "is missing. Add it")
     # The schema has no `url`, so a server's address may stand in `command`.
     if transport.type != "stdio" and not (transport.url or transport.command).startswith(("http://", "https://", "$")):
-        refuse(path, ("transport", "url"), "is not a web address. Write one that begins with https://")
+        raise_problem(path, ("transport", "url"), "is not a web address. Write one that begins with https://")
     return integration

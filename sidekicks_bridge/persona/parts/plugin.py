@@ -7,48 +7,48 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from sidekicks_bridge.persona.parts.files import Shape, inside, read_table, shaped
+from sidekicks_bridge.persona.parts.files import LenientModel, read_table, script_in_folder, validate_as
 
 
-class _Hooks(Shape):
+class _PluginHooks(LenientModel):
     ingest: str = ""
     after_turn: str = ""
 
 
-class _Program(Shape):
+class _RequiredProgram(LenientModel):
     binary: str = ""
     install_hint: str = ""
 
 
-class _Setting(Shape):
+class _PluginSetting(LenientModel):
     type: str = ""
     description: str = ""
     default: Any = None
 
 
-class Manifest(Shape):
+class PluginManifest(LenientModel):
     name: str
     version: str = ""
     description: str = ""
     author: str = ""
-    hooks: _Hooks
+    hooks: _PluginHooks
     hook_timeout_secs: Annotated[float, Field(gt=0)] = 10
     on_hook_failure: str = "warn"
     max_retries: Annotated[int, Field(ge=0, le=10)] = 0
     retry_delay_ms: Annotated[int, Field(ge=0)] = 0
     priority: int = 0
-    requires: list[_Program] = Field(default_factory=list)
-    config: dict[str, _Setting] = Field(default_factory=dict)
+    requires: list[_RequiredProgram] = Field(default_factory=list)
+    config: dict[str, _PluginSetting] = Field(default_factory=dict)
     integrity: dict[str, str] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Plugin:
-    manifest: Manifest
+    manifest: PluginManifest
     scripts: dict[str, Path]
     """By hook."""
 
-    def flaw(self, hook: str) -> str:
+    def script_problem(self, hook: str) -> str:
         """Why this hook's script must not be run, if there is a reason."""
         script = self.scripts[hook]
         expected = self.manifest.integrity.get(getattr(self.manifest.hooks, hook), "").lower()
@@ -61,6 +61,8 @@ class Plugin:
 
 def read_plugin(folder: Path) -> Plugin:
     path = folder / "plugin.toml"
-    manifest = shaped(Manifest, {"name": folder.name} | read_table(path), path)
+    manifest = validate_as(PluginManifest, {"name": folder.name} | read_table(path), path)
     names = {"ingest": manifest.hooks.ingest, "after_turn": manifest.hooks.after_turn}
-    return Plugin(manifest, {hook: inside(path, ("hooks", hook), name) for hook, name in names.items() if name})
+    return Plugin(
+        manifest, {hook: script_in_folder(path, ("hooks", hook), name) for hook, name in names.items() if name}
+    )

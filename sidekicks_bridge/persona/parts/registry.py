@@ -9,11 +9,11 @@ from typing import Generic, TypeVar
 from pydantic import Field
 
 from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
-from sidekicks_bridge.persona.parts.files import Shape, read_table, shaped, visible
+from sidekicks_bridge.persona.parts.files import LenientModel, glob_visible, read_table, validate_as
 from sidekicks_bridge.persona.parts.integration import Integration, read_integration
 from sidekicks_bridge.persona.parts.plugin import Plugin, read_plugin
 from sidekicks_bridge.persona.parts.skill import Skill, read_skill
-from sidekicks_bridge.persona.providers import BUILT_IN, KEY_VARIABLES, OWN_KEY, Catalog
+from sidekicks_bridge.persona.providers import BUILT_IN, KEY_VARIABLES, OWN_KEY, ProviderCatalog
 
 T = TypeVar("T")
 AGENT_FOLDERS = ("agent-types", "agents")
@@ -21,7 +21,7 @@ AGENT_FOLDERS = ("agent-types", "agents")
 
 
 @dataclass
-class Shelf(Generic[T]):
+class PartLoader(Generic[T]):
     """The parts of one kind."""
 
     paths: dict[str, Path]
@@ -44,63 +44,63 @@ class Shelf(Generic[T]):
     def all(self) -> list[T]:
         return [part for name in self.paths if (part := self.get(name)) is not None]
 
-    def faults(self, names: Iterable[str]) -> list[ConfigProblem]:
-        return [fault for name in names if self.get(name) is None for fault in self.broken.get(name, ())]
+    def problems(self, names: Iterable[str]) -> list[ConfigProblem]:
+        return [problem for name in names if self.get(name) is None for problem in self.broken.get(name, ())]
 
 
-class _Aliases(Shape):
+class _ModelAliasesFile(LenientModel):
     aliases: dict[str, str] = Field(default_factory=dict)
 
 
-class Registry:
+class PersonaRegistry:
     def __init__(self, root: Path | None) -> None:
         """Without a root it is empty."""
         self.root = root
-        self.providers: Shelf[Catalog] = Shelf(
+        self.providers: PartLoader[ProviderCatalog] = PartLoader(
             self._files("providers/*.toml"),
-            lambda path: shaped(Catalog, read_table(path), path),
+            lambda path: validate_as(ProviderCatalog, read_table(path), path),
             lambda part: part.provider.id,
         )
-        self.integrations: Shelf[Integration] = Shelf(
+        self.integrations: PartLoader[Integration] = PartLoader(
             self._files("integrations/*.toml", "mcp/*.toml") | self._by_folder("mcp/*/MCP.toml"),
             read_integration,
             lambda part: part.id,
         )
-        self.skills: Shelf[Skill] = Shelf(
+        self.skills: PartLoader[Skill] = PartLoader(
             self._folders("skills/*/skill.toml", "skills/*/SKILL.md"), read_skill, lambda part: part.name
         )
-        self.plugins: Shelf[Plugin] = Shelf(
+        self.plugins: PartLoader[Plugin] = PartLoader(
             self._folders("plugins/*/plugin.toml"), read_plugin, lambda part: part.manifest.name
         )
-        self._aliases: Shelf[_Aliases] = Shelf(
-            self._files("aliases.toml"), lambda path: shaped(_Aliases, read_table(path), path), str
+        self._aliases: PartLoader[_ModelAliasesFile] = PartLoader(
+            self._files("aliases.toml"), lambda path: validate_as(_ModelAliasesFile, read_table(path), path), str
         )
 
     @cached_property
     def aliases(self) -> dict[str, str]:
         return {name.lower(): model for file in self._aliases.all() for name, model in file.aliases.items()}
 
-    def catalog(self, provider: str) -> Catalog | None:
+    def catalog(self, provider: str) -> ProviderCatalog | None:
         """A broken file is not replaced by what is built in: it may have named a private endpoint."""
         found = self.providers.get(provider)
         return found or (None if provider in self.providers.broken else BUILT_IN.get(provider))
 
-    def key_variable(self, catalog: Catalog, wished: str) -> str:
+    def key_variable(self, catalog: ProviderCatalog, requested: str) -> str:
         """A persona may name another variable than the provider's, but not another provider's."""
-        listed = (other.provider.api_key_env for other in self.providers.all()) if wished else ()
-        is_free = wished and wished not in (OWN_KEY, *KEY_VARIABLES.values(), *listed)
-        return wished if is_free else catalog.provider.api_key_env
+        listed = (other.provider.api_key_env for other in self.providers.all()) if requested else ()
+        is_free = requested and requested not in (OWN_KEY, *KEY_VARIABLES.values(), *listed)
+        return requested if is_free else catalog.provider.api_key_env
 
     def bases(self) -> dict[str, Path]:
         """The agents that a hand's role can be based on."""
         return self._by_folder(*(f"{folder}/*/agent.toml" for folder in reversed(AGENT_FOLDERS)))
 
-    def faults(self) -> list[ConfigProblem]:
-        shelves = (self.providers, self.integrations, self.skills, self.plugins, self._aliases)
-        return [fault for shelf in shelves for fault in shelf.faults(shelf.paths)]
+    def problems(self) -> list[ConfigProblem]:
+        loaders = (self.providers, self.integrations, self.skills, self.plugins, self._aliases)
+        return [problem for loader in loaders for problem in loader.problems(loader.paths)]
 
     def glob(self, *patterns: str) -> list[Path]:
-        return visible(self.root, *patterns) if self.root else []
+        return glob_visible(self.root, *patterns) if self.root else []
 
     def _files(self, *patterns: str) -> dict[str, Path]:
         return {path.stem: path for path in self.glob(*patterns)}

@@ -7,7 +7,15 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from sidekicks_bridge.persona.parts.files import Shape, Table, inside, read_markdown, read_table, refuse, shaped
+from sidekicks_bridge.persona.parts.files import (
+    LenientModel,
+    Table,
+    raise_problem,
+    read_markdown,
+    read_table,
+    script_in_folder,
+    validate_as,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +42,7 @@ class Skill:
         )
 
 
-class _About(Shape):
+class _SkillInfo(LenientModel):
     name: str = ""
     description: str = ""
     version: Any = None
@@ -42,12 +50,12 @@ class _About(Shape):
     tags: Any = None
 
 
-class _Runtime(Shape):
+class _SkillRuntime(LenientModel):
     type: Literal["promptonly", "prompt_only", "python", "node", "shell"] = "promptonly"
     entry: str = ""
 
 
-class _Input(Shape):
+class _SkillInput(LenientModel):
     type: Literal["string", "number", "integer", "boolean", "array", "object"] = "string"
     description: str = ""
     required: bool = False
@@ -55,15 +63,15 @@ class _Input(Shape):
     default: Any = None
 
 
-class _Prompt(Shape):
+class _SkillPrompt(LenientModel):
     template: str = ""
 
 
-class _Manifest(Shape):
-    skill: _About
-    runtime: _Runtime = _Runtime()
-    input: dict[str, _Input] = Field(default_factory=dict)
-    prompt: _Prompt = _Prompt()
+class _SkillManifest(LenientModel):
+    skill: _SkillInfo
+    runtime: _SkillRuntime = _SkillRuntime()
+    input: dict[str, _SkillInput] = Field(default_factory=dict)
+    prompt: _SkillPrompt = _SkillPrompt()
 
 
 def read_skill(folder: Path) -> Skill:
@@ -71,26 +79,28 @@ def read_skill(folder: Path) -> Skill:
     path, page = folder / "skill.toml", folder / "SKILL.md"
     if not path.exists():
         head, body = read_markdown(page)
-        about = shaped(_About, head, page)
-        return Skill(about.name or folder.name, about.description, template=body, unknown=tuple(about.unknown()))
-    manifest = shaped(_Manifest, read_table(path), path)
+        about = validate_as(_SkillInfo, head, page)
+        return Skill(about.name or folder.name, about.description, template=body, unknown=tuple(about.unknown_keys()))
+    manifest = validate_as(_SkillManifest, read_table(path), path)
     runtime, template, entry = manifest.runtime.type.replace("_", ""), manifest.prompt.template, None
     if runtime != "promptonly":
         if not manifest.runtime.entry:
-            refuse(path, ("runtime", "entry"), "is missing. Name the script")
-        entry = inside(path, ("runtime", "entry"), manifest.runtime.entry)
-    elif not (template := template or _beside(folder)):
-        refuse(path, ("prompt", "template"), "is missing. Add it")
-    about, schema = manifest.skill, _schema(manifest.input)
-    return Skill(about.name or folder.name, about.description, runtime, template, entry, schema, (*manifest.unknown(),))
+            raise_problem(path, ("runtime", "entry"), "is missing. Name the script")
+        entry = script_in_folder(path, ("runtime", "entry"), manifest.runtime.entry)
+    elif not (template := template or _markdown_template(folder)):
+        raise_problem(path, ("prompt", "template"), "is missing. Add it")
+    about, schema = manifest.skill, _input_schema(manifest.input)
+    return Skill(
+        about.name or folder.name, about.description, runtime, template, entry, schema, (*manifest.unknown_keys(),)
+    )
 
 
-def _beside(folder: Path) -> str:
+def _markdown_template(folder: Path) -> str:
     pages = filter(Path.exists, (folder / "SKILL.md", folder / "prompt_context.md"))
     return next((read_markdown(page)[1] for page in pages), "")
 
 
-def _schema(inputs: dict[str, _Input]) -> Table:
+def _input_schema(inputs: dict[str, _SkillInput]) -> Table:
     keywords = {"type", "description", "enum", "default"}
     return {
         "type": "object",

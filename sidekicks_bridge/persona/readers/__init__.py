@@ -6,54 +6,56 @@ from pathlib import Path
 from sidekicks_bridge.config.paths import exists, is_folder, locate
 from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 from sidekicks_bridge.persona.definition import Persona
-from sidekicks_bridge.persona.parts.files import read_table, refuse, visible
-from sidekicks_bridge.persona.parts.forge import NAMES, read_forge, workflow_in
-from sidekicks_bridge.persona.parts.registry import AGENT_FOLDERS, Registry
+from sidekicks_bridge.persona.parts.files import glob_visible, raise_problem, read_table
+from sidekicks_bridge.persona.parts.forge import WORKFLOW_NAMES, read_forge, workflow_in
+from sidekicks_bridge.persona.parts.registry import AGENT_FOLDERS, PersonaRegistry
 from sidekicks_bridge.persona.readers.agent import read_agent
 from sidekicks_bridge.persona.readers.assistant import NAME, assistant
 from sidekicks_bridge.persona.readers.hand import read_hand
 from sidekicks_bridge.persona.readers.shellb import read_shellb
 
-__all__ = ["Found", "Persona", "find"]
+__all__ = ["FoundPersonas", "Persona", "find"]
 
 _FILES = ("HAND.toml", "agent.toml", "agent.json")
 _GROUPS = (*AGENT_FOLDERS, "hands")
-_NOTHING = "holds no persona. Give agent.json, agent.toml, HAND.toml or forge.yaml, its folder, or a registry"
+_NO_PERSONA = "holds no persona. Give agent.json, agent.toml, HAND.toml or forge.yaml, its folder, or a registry"
 
 
 @dataclass(slots=True)
-class Found:
+class FoundPersonas:
     personas: list[Persona] = field(default_factory=list)
-    faults: list[ConfigProblem] = field(default_factory=list)
+    problems: list[ConfigProblem] = field(default_factory=list)
     """A broken file does not hide the good ones beside it."""
-    whole: Registry | None = None
+    whole_registry: PersonaRegistry | None = None
     """Set when the path is a registry, and not one persona."""
 
 
-def find(path: Path, registry: Path | None = None) -> Found:
+def find(path: Path, registry: Path | None = None) -> FoundPersonas:
     """`path` is a persona's file or folder, a registry, or `assistant`. Its registry is the one that it lies in."""
     if registry and not is_folder(registry):
-        return Found(faults=[ConfigProblem(registry, None, (), "is not a folder. Give the registry's top folder")])
+        return FoundPersonas(
+            problems=[ConfigProblem(registry, None, (), "is not a folder. Give the registry's top folder")]
+        )
     place, registry = locate(path, Path.cwd()), registry and locate(registry, Path.cwd())
-    files, whole = _files(place)
+    files, whole_registry = _persona_files(place)
     if path == Path(NAME) and not (files and is_folder(place)):
-        return Found([assistant(Registry(registry))])
-    parts = Registry(registry or (_registry_of(files[0]) if files else place))
-    found = Found(whole=parts if whole else None)
+        return FoundPersonas([assistant(PersonaRegistry(registry))])
+    parts = PersonaRegistry(registry or (_registry_of(files[0]) if files else place))
+    found = FoundPersonas(whole_registry=parts if whole_registry else None)
     for file in files:
         try:
             found.personas.append(_read(file, parts))
         except ConfigError as error:
-            found.faults += error.problems
-    if whole:
-        found.faults += parts.faults()
+            found.problems += error.problems
+    if whole_registry:
+        found.problems += parts.problems()
     if not files and not (registry is None and parts.glob("providers", "integrations", "mcp", "skills", "plugins")):
-        found.faults.append(ConfigProblem(place, None, (), _NOTHING))
-    found.faults = list(dict.fromkeys(found.faults))
+        found.problems.append(ConfigProblem(place, None, (), _NO_PERSONA))
+    found.problems = list(dict.fromkeys(found.problems))
     return found
 
 
-def _files(place: Path) -> tuple[list[Path], bool]:
+def _persona_files(place: Path) -> tuple[list[Path], bool]:
     """The files of the personas, and whether the place is a collection of them."""
     if not is_folder(place):
         return [place], False
@@ -69,7 +71,7 @@ def _files(place: Path) -> tuple[list[Path], bool]:
 def _collect(place: Path, *folders: str) -> list[Path]:
     """For each folder's name, the first file."""
     files: dict[str, Path] = {}
-    for file in visible(place, *(f"{folder}/{name}" for folder in folders for name in _FILES)):
+    for file in glob_visible(place, *(f"{folder}/{name}" for folder in folders for name in _FILES)):
         files.setdefault(file.parent.name, file)
     return list(files.values())
 
@@ -79,13 +81,13 @@ def _registry_of(file: Path) -> Path | None:
     return group.parent if group.name in _GROUPS else None
 
 
-def _read(file: Path, parts: Registry) -> Persona:
+def _read(file: Path, parts: PersonaRegistry) -> Persona:
     suffix = file.suffix.lower()
-    if suffix in (".yaml", ".yml") or file.name in NAMES:
+    if suffix in (".yaml", ".yml") or file.name in WORKFLOW_NAMES:
         read_forge(file)
         return replace(assistant(parts), id="forge", title="Forge", path=file, forge=file)
     if suffix not in (".json", ".toml") and exists(file):
-        refuse(file, (), _NOTHING)
+        raise_problem(file, (), _NO_PERSONA)
     data = read_table(file)
     if suffix == ".json":
         return read_shellb(file, data, parts)

@@ -5,28 +5,28 @@ from pathlib import Path
 from pydantic import Field
 
 from sidekicks_bridge.persona.definition import Persona
-from sidekicks_bridge.persona.parts.files import Shape, Table, refuse, shaped
-from sidekicks_bridge.persona.parts.registry import Registry
-from sidekicks_bridge.persona.readers.common import folder_id, ignored, labelled
-from sidekicks_bridge.persona.readers.roles import Manifest, Routing, named
+from sidekicks_bridge.persona.parts.files import LenientModel, Table, raise_problem, validate_as
+from sidekicks_bridge.persona.parts.registry import PersonaRegistry
+from sidekicks_bridge.persona.readers.common import about_fields, folder_id, ignored_keys_note
+from sidekicks_bridge.persona.readers.roles import RoleManifest, RoutingAliases, named_parts
 
 
-class _Metadata(Shape):
-    routing: Routing = Routing()
+class _AgentMetadata(LenientModel):
+    routing: RoutingAliases = RoutingAliases()
 
 
-class AgentFile(Manifest):
+class LibreFangAgentFile(RoleManifest):
     version: str = ""
     author: str = ""
     tags: list[str] = Field(default_factory=list)
-    metadata: _Metadata = _Metadata()
+    metadata: _AgentMetadata = _AgentMetadata()
     allowed_plugins: list[str] = Field(default_factory=list)
 
 
-def read_agent(path: Path, data: Table, parts: Registry) -> Persona:
-    file = shaped(AgentFile, data, path)
+def read_agent(path: Path, data: Table, parts: PersonaRegistry) -> Persona:
+    file = validate_as(LibreFangAgentFile, data, path)
     if not file.model.system_prompt.strip():
-        refuse(path, ("model", "system_prompt"), "is missing. Add it")
+        raise_problem(path, ("model", "system_prompt"), "is missing. Add it")
     name = file.name or folder_id(path)
     return Persona(
         name,
@@ -38,7 +38,7 @@ def read_agent(path: Path, data: Table, parts: Registry) -> Persona:
         description=file.description,
         aliases=file.metadata.routing.aliases,
         weak_aliases=file.metadata.routing.weak_aliases,
-        about=labelled(author=file.author, version=file.version, tags=file.tags),
-        plugins=named(file.allowed_plugins),
-        unused=[*file.unused(), *ignored(file.unknown())],
+        about=about_fields(author=file.author, version=file.version, tags=file.tags),
+        plugins=named_parts(file.allowed_plugins),
+        unused=[*file.unused(), *ignored_keys_note(file.unknown_keys())],
     )

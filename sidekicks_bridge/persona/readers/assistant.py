@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from sidekicks_bridge.persona.definition import Persona, Role
-from sidekicks_bridge.persona.parts.registry import Registry
-from sidekicks_bridge.persona.tool_ids import mapped
+from sidekicks_bridge.persona.definition import Persona, PersonaRole
+from sidekicks_bridge.persona.parts.registry import PersonaRegistry
+from sidekicks_bridge.persona.tool_ids import map_tool_ids
 
 NAME = "assistant"
 
@@ -14,7 +14,7 @@ Use a tool when it gives a better answer than you could without it. Say so when 
 Remember a fact only when someone asks you to, or when it will plainly matter in later conversations."""
 
 
-def assistant(parts: Registry) -> Persona:
-    role = Role(NAME, _PROMPT, tools=mapped(["file_*", "shell_exec", "web_*", "memory_*"]))
+def assistant(parts: PersonaRegistry) -> Persona:
+    role = PersonaRole(NAME, _PROMPT, tools=map_tool_ids(["file_*", "shell_exec", "web_*", "memory_*"]))
     description = "Answers questions, and works with the files of its workspace."
     return Persona(NAME, "agent", Path(NAME), "Assistant", [role], parts, description=description, icon="💬")

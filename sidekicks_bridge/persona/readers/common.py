@@ -9,7 +9,7 @@ def emoji(icon: str) -> str:
     return icon if len(icon) <= (2 if icon.isascii() else 16) else ""
 
 
-def labelled(**facts: str | Sequence[str]) -> dict[str, str]:
+def about_fields(**facts: str | Sequence[str]) -> dict[str, str]:
     return {
         label.replace("_", " ").capitalize(): value if isinstance(value, str) else ", ".join(value)
         for label, value in facts.items()
@@ -17,11 +17,11 @@ def labelled(**facts: str | Sequence[str]) -> dict[str, str]:
     }
 
 
-def ignored(keys: Sequence[str]) -> list[str]:
+def ignored_keys_note(keys: Sequence[str]) -> list[str]:
     return [f"keys that are ignored: {', '.join(keys)}"] if keys else []
 
 
-def given(value: str) -> str:
+def unless_default(value: str) -> str:
     return "" if value.strip().lower() == "default" else value.strip()
 
 

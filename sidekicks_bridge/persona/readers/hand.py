@@ -6,34 +6,41 @@ from pathlib import Path
 from pydantic import Field
 
 from sidekicks_bridge.config.problems import Key
-from sidekicks_bridge.persona.definition import Persona, Role
-from sidekicks_bridge.persona.parts.files import Shape, Table, read_markdown, read_table, refuse, shaped
-from sidekicks_bridge.persona.parts.hand import Metric, Requirement, Setting
-from sidekicks_bridge.persona.parts.registry import Registry
-from sidekicks_bridge.persona.readers.agent import AgentFile
-from sidekicks_bridge.persona.readers.common import emoji, folder_id, ignored, labelled
-from sidekicks_bridge.persona.readers.roles import Manifest, Routing, inherit, named
-from sidekicks_bridge.persona.tool_ids import mapped
+from sidekicks_bridge.persona.definition import Persona, PersonaRole
+from sidekicks_bridge.persona.parts.files import (
+    LenientModel,
+    Table,
+    raise_problem,
+    read_markdown,
+    read_table,
+    validate_as,
+)
+from sidekicks_bridge.persona.parts.hand import DashboardMetric, HandRequirement, HandSetting
+from sidekicks_bridge.persona.parts.registry import PersonaRegistry
+from sidekicks_bridge.persona.readers.agent import LibreFangAgentFile
+from sidekicks_bridge.persona.readers.common import about_fields, emoji, folder_id, ignored_keys_note
+from sidekicks_bridge.persona.readers.roles import RoleManifest, RoutingAliases, inherit, named_parts
+from sidekicks_bridge.persona.tool_ids import map_tool_ids
 
 
-class _Member(Manifest):
+class _HandRole(RoleManifest):
     coordinator: bool = False
     base: str = ""
     invoke_hint: str = ""
 
 
-class _Dashboard(Shape):
-    metrics: list[Metric] = Field(default_factory=list)
+class _HandDashboard(LenientModel):
+    metrics: list[DashboardMetric] = Field(default_factory=list)
 
 
-class _Metadata(Shape):
+class _HandMetadata(LenientModel):
     frequency: str = ""
     token_consumption: str = ""
     default_active: bool | None = None
     activation_warning: str = ""
 
 
-class _Hand(Shape):
+class _HandFile(LenientModel):
     id: str = ""
     name: str = ""
     version: str = ""
@@ -45,21 +52,21 @@ class _Hand(Shape):
     mcp_servers: list[str] = Field(default_factory=list)
     skills: list[str] = Field(default_factory=list)
     allowed_plugins: list[str] = Field(default_factory=list)
-    routing: Routing = Routing()
-    requires: list[Requirement] = Field(default_factory=list)
-    settings: list[Setting] = Field(default_factory=list)
-    agent: _Member | None = None
-    agents: dict[str, _Member] = Field(default_factory=dict)
-    dashboard: _Dashboard = _Dashboard()
-    metadata: _Metadata = _Metadata()
+    routing: RoutingAliases = RoutingAliases()
+    requires: list[HandRequirement] = Field(default_factory=list)
+    settings: list[HandSetting] = Field(default_factory=list)
+    agent: _HandRole | None = None
+    agents: dict[str, _HandRole] = Field(default_factory=dict)
+    dashboard: _HandDashboard = _HandDashboard()
+    metadata: _HandMetadata = _HandMetadata()
 
 
-def read_hand(path: Path, data: Table, parts: Registry) -> Persona:
-    file = shaped(_Hand, data, path)
+def read_hand(path: Path, data: Table, parts: PersonaRegistry) -> Persona:
+    file = validate_as(_HandFile, data, path)
     name, metadata = file.id or folder_id(path), file.metadata
     members = file.agents or ({"main": file.agent} if file.agent else {})
     if not members:
-        refuse(path, ("agent",), "is missing. Add [agent], or an [agents.<role>] for each role")
+        raise_problem(path, ("agent",), "is missing. Add [agent], or an [agents.<role>] for each role")
     bases = parts.bases()
     in_order = sorted(members, key=lambda role: not members[role].coordinator)
     roles = [_role(file, role, members[role], bases, path) for role in in_order]
@@ -79,29 +86,31 @@ def read_hand(path: Path, data: Table, parts: Registry) -> Persona:
         icon=emoji(file.icon),
         aliases=file.routing.aliases,
         weak_aliases=file.routing.weak_aliases,
-        about=labelled(version=file.version, category=file.category, tags=file.tags)
-        | labelled(token_consumption=metadata.token_consumption, warning=metadata.activation_warning),
+        about=about_fields(version=file.version, category=file.category, tags=file.tags)
+        | about_fields(token_consumption=metadata.token_consumption, warning=metadata.activation_warning),
         requires=file.requires,
         settings=file.settings,
         metrics=file.dashboard.metrics,
-        plugins=named(file.allowed_plugins),
+        plugins=named_parts(file.allowed_plugins),
         missing=[
             f"the agent {member.base}, which the role {role} is based on, is not in the registry"
             for role, member in members.items()
             if member.base and member.base not in bases
         ],
-        unused=[*dict.fromkeys(unused), *ignored(file.unknown())],
+        unused=[*dict.fromkeys(unused), *ignored_keys_note(file.unknown_keys())],
     )
 
 
-def _role(hand: _Hand, name: str, own: _Member, bases: dict[str, Path], path: Path) -> Role:
+def _role(hand: _HandFile, name: str, own: _HandRole, bases: dict[str, Path], path: Path) -> PersonaRole:
     base = bases.get(own.base)
-    member = inherit(shaped(AgentFile, read_table(base), base), own) if base else own
+    member = inherit(validate_as(LibreFangAgentFile, read_table(base), base), own) if base else own
     if not member.model.system_prompt.strip():
         key: Key = ("agents", name) if hand.agents else ("agent",)
         if own.base and not base:
-            refuse(path, (*key, "base"), "names an agent that is not in the registry. Add it, or give --registry")
-        refuse(path, (*key, "system_prompt"), "is missing. Add it")
+            raise_problem(
+                path, (*key, "base"), "names an agent that is not in the registry. Add it, or give --registry"
+            )
+        raise_problem(path, (*key, "system_prompt"), "is missing. Add it")
     shared = {
         "capabilities": member.capabilities.model_copy(update={"tools": hand.tools or member.capabilities.tools}),
         "mcp_servers": _narrowed(hand.mcp_servers, own.mcp_servers),
@@ -109,7 +118,7 @@ def _role(hand: _Hand, name: str, own: _Member, bases: dict[str, Path], path: Pa
     }
     role = member.model_copy(update=shared).role(name)
     if own.capabilities.tools:
-        role = replace(role, tools=role.tools & mapped([*own.capabilities.tools, "agent_spawn"]))
+        role = replace(role, tools=role.tools & map_tool_ids([*own.capabilities.tools, "agent_spawn"]))
     pages = (path.with_name(f"SKILL-{Path(name).name}.md"), path.with_name("SKILL.md"))
     knowledge = next((f"\n\n## Reference Knowledge\n\n{read_markdown(p)[1]}" for p in pages if p.is_file()), "")
     return replace(role, prompt=role.prompt + knowledge, description=own.invoke_hint or role.description)

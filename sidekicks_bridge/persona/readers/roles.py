@@ -5,42 +5,42 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, model_validator
 
-from sidekicks_bridge.persona.definition import ANY, Role, Wish
-from sidekicks_bridge.persona.parts.files import Count, Shape, Temperature
-from sidekicks_bridge.persona.readers.common import given
-from sidekicks_bridge.persona.tool_ids import lacking, mapped
+from sidekicks_bridge.persona.definition import ANY, ModelPreference, PersonaRole
+from sidekicks_bridge.persona.parts.files import Count, LenientModel, Temperature
+from sidekicks_bridge.persona.readers.common import unless_default
+from sidekicks_bridge.persona.tool_ids import map_tool_ids, unsupported_tool_ids
 
 
-class Routing(Shape):
+class RoutingAliases(LenientModel):
     aliases: list[str] = Field(default_factory=list)
     weak_aliases: list[str] = Field(default_factory=list)
 
 
-class _Fallback(Shape):
+class _FallbackModel(LenientModel):
     provider: str = "default"
     model: str = "default"
     api_key_env: str = ""
 
     @property
-    def wish(self) -> Wish:
+    def preference(self) -> ModelPreference:
         """Most agents name a key beside the default provider. That names no provider, so the key is not used."""
-        provider = given(self.provider).lower()
-        return Wish(provider, given(self.model), provider and self.api_key_env)
+        provider = unless_default(self.provider).lower()
+        return ModelPreference(provider, unless_default(self.model), provider and self.api_key_env)
 
 
-class _Model(_Fallback):
+class _PrimaryModel(_FallbackModel):
     max_tokens: Annotated[Count, Field(ge=1)] | None = None
     temperature: Temperature | None = None
     system_prompt: str = ""
 
 
-class _Resources(Shape):
+class _ResourceLimits(LenientModel):
     max_llm_tokens_per_hour: Count = 0
     max_cost_per_hour_usd: Annotated[float, Field(ge=0)] = 0
     max_concurrent_tools: Count = 1
 
 
-class _Capabilities(Shape):
+class _RoleCapabilities(LenientModel):
     tools: list[str] = Field(default_factory=list)
     network: list[str] = Field(default=["*"])
     shell: list[str] = Field(default=["*"])
@@ -50,16 +50,16 @@ class _Capabilities(Shape):
     agent_spawn: bool = False
 
 
-class Manifest(Shape):
+class RoleManifest(LenientModel):
     name: str = ""
     description: str = ""
     module: str = "builtin:chat"
-    model: _Model = _Model()
-    fallback_models: list[_Fallback] = Field(default_factory=list)
+    model: _PrimaryModel = _PrimaryModel()
+    fallback_models: list[_FallbackModel] = Field(default_factory=list)
     max_iterations: Count = 0
     max_history_messages: Count = 0
-    resources: _Resources = _Resources()
-    capabilities: _Capabilities = _Capabilities()
+    resources: _ResourceLimits = _ResourceLimits()
+    capabilities: _RoleCapabilities = _RoleCapabilities()
     tool_allowlist: list[str] = Field(default_factory=list)
     tool_blocklist: list[str] = Field(default_factory=list)
     mcp_servers: list[str] = Field(default_factory=list)
@@ -73,18 +73,18 @@ class Manifest(Shape):
         if not isinstance(data, dict):
             return data
         table = data["model"] if isinstance(data.get("model"), dict) else {}
-        flat = {key: data[key] for key in _Model.model_fields if key in data and not isinstance(data[key], dict)}
+        flat = {key: data[key] for key in _PrimaryModel.model_fields if key in data and not isinstance(data[key], dict)}
         return {key: value for key, value in data.items() if key not in flat} | {"model": flat | table}
 
-    def role(self, name: str) -> Role:
+    def role(self, name: str) -> PersonaRole:
         can = self.capabilities
-        tools = mapped(can.tools) - {"agent_spawn"} | ({"agent_spawn"} if can.agent_spawn else set())
-        tools = tools & mapped(self.tool_allowlist or ANY) - mapped(self.tool_blocklist)
-        return Role(
+        tools = map_tool_ids(can.tools) - {"agent_spawn"} | ({"agent_spawn"} if can.agent_spawn else set())
+        tools = tools & map_tool_ids(self.tool_allowlist or ANY) - map_tool_ids(self.tool_blocklist)
+        return PersonaRole(
             name,
             self.model.system_prompt,
             self.description,
-            models=[model.wish for model in (self.model, *self.fallback_models)],
+            models=[model.preference for model in (self.model, *self.fallback_models)],
             temperature=self.model.temperature,
             max_tokens=self.model.max_tokens,
             max_iterations=self.max_iterations,
@@ -92,7 +92,7 @@ class Manifest(Shape):
             tokens_per_hour=self.resources.max_llm_tokens_per_hour,
             cost_per_hour=self.resources.max_cost_per_hour_usd,
             tools=tools if can.network else tools - {"web_fetch", "web_search"},
-            lacking=lacking(can.tools),
+            unsupported_tools=unsupported_tool_ids(can.tools),
             allowed=self.tool_allowlist or ANY,
             blocked=self.tool_blocklist,
             network=can.network,
@@ -100,13 +100,13 @@ class Manifest(Shape):
             memory_read=can.memory_read,
             memory_write=can.memory_write,
             peers=can.agent_message,
-            skills=() if self.skills_disabled else named(self.skills),
-            integrations=named(self.mcp_servers),
+            skills=() if self.skills_disabled else named_parts(self.skills),
+            integrations=named_parts(self.mcp_servers),
         )
 
     def unused(self) -> list[str]:
         models = (self.model, *self.fallback_models)
-        keys = [model.api_key_env for model in models if model.api_key_env and not model.wish.provider]
+        keys = [model.api_key_env for model in models if model.api_key_env and not model.preference.provider]
         notes = [f"api_key_env ({', '.join(keys)}): it stands beside no provider"] if keys else []
         if self.module != "builtin:chat":
             notes.append(f"module ({self.module}): every persona runs as a chat with tools")
@@ -115,20 +115,20 @@ class Manifest(Shape):
         return notes
 
 
-M = TypeVar("M", bound=Shape)
+M = TypeVar("M", bound=LenientModel)
 
 
-def inherit(base: Shape, own: M) -> M:
+def inherit(base: LenientModel, own: M) -> M:
     """What `own` does not set comes from `base`, table by table."""
     taken = {}
     for key in base.model_fields_set & type(base).model_fields.keys() & type(own).model_fields.keys():
         if key not in own.model_fields_set:
             taken[key] = getattr(base, key)
-        elif isinstance(getattr(own, key), Shape):
+        elif isinstance(getattr(own, key), LenientModel):
             taken[key] = inherit(getattr(base, key), getattr(own, key))
     return own.model_copy(update=taken)
 
 
-def named(parts: Sequence[str]) -> list[str]:
+def named_parts(parts: Sequence[str]) -> list[str]:
     """LibreFang reads an empty list as "all", and so writes `_none` for none. Parts run code: both are none here."""
     return [name for name in parts if name not in ("_none", "*")]

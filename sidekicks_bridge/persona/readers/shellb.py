@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from sidekicks_bridge.persona.definition import Persona, Role, Wish
-from sidekicks_bridge.persona.parts.files import Shape, Table, Temperature, shaped
-from sidekicks_bridge.persona.parts.registry import Registry
+from sidekicks_bridge.persona.definition import ModelPreference, Persona, PersonaRole
+from sidekicks_bridge.persona.parts.files import LenientModel, Table, Temperature, validate_as
+from sidekicks_bridge.persona.parts.registry import PersonaRegistry
 from sidekicks_bridge.persona.providers import OLLAMA
-from sidekicks_bridge.persona.readers.common import emoji, folder_id, given, ignored, labelled
-from sidekicks_bridge.persona.tool_ids import lacking, mapped
+from sidekicks_bridge.persona.readers.common import about_fields, emoji, folder_id, ignored_keys_note, unless_default
+from sidekicks_bridge.persona.tool_ids import map_tool_ids, unsupported_tool_ids
 
 
-class _Agent(Shape):
+class _ShellBAgentFile(LenientModel):
     id: str = ""
     name: Annotated[str, Field(min_length=1)]
     title: str = ""
@@ -33,18 +33,18 @@ class _Agent(Shape):
     homepage: str = ""
 
 
-def read_shellb(path: Path, data: Table, parts: Registry) -> Persona:
-    file = shaped(_Agent, data, path)
-    name, model = file.id or folder_id(path), given(file.model)
-    role = Role(
+def read_shellb(path: Path, data: Table, parts: PersonaRegistry) -> Persona:
+    file = validate_as(_ShellBAgentFile, data, path)
+    name, model = file.id or folder_id(path), unless_default(file.model)
+    role = PersonaRole(
         name,
         file.prompt,
         file.description,
-        models=[Wish(model and OLLAMA, model)],
+        models=[ModelPreference(model and OLLAMA, model)],
         temperature=file.temperature,
         effort=file.effort,
-        tools=mapped(file.tools),
-        lacking=lacking(file.tools),
+        tools=map_tool_ids(file.tools),
+        unsupported_tools=unsupported_tool_ids(file.tools),
     )
     return Persona(
         name,
@@ -56,9 +56,12 @@ def read_shellb(path: Path, data: Table, parts: Registry) -> Persona:
         subtitle=file.title,
         description=file.description,
         icon=emoji(file.avatar),
-        about=labelled(
+        about=about_fields(
             author=file.author, licence=file.license, version=file.version, tags=file.tags, homepage=file.homepage
         ),
         needs=file.needs,
-        unused=[*(["color: chat shows no avatar gradient"] if file.color else []), *ignored(file.unknown())],
+        unused=[
+            *(["color: chat shows no avatar gradient"] if file.color else []),
+            *ignored_keys_note(file.unknown_keys()),
+        ],
     )

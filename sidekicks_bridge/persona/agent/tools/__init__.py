@@ -1,22 +1,22 @@
 """The tools that a role has."""
 
-from sidekicks_bridge.persona.agent.session import Session
+from sidekicks_bridge.persona.agent.session import PersonaSession
 from sidekicks_bridge.persona.agent.tools import delegation, files, memory, shell, web
-from sidekicks_bridge.persona.agent.tools.call import Tool
+from sidekicks_bridge.persona.agent.tools.call import PersonaTool
 from sidekicks_bridge.persona.agent.tools.mcp import mcp_tools
 from sidekicks_bridge.persona.agent.tools.skills import skill_tool
-from sidekicks_bridge.persona.definition import Role
+from sidekicks_bridge.persona.definition import PersonaRole
 
 
-def tools_of(session: Session, role: Role) -> dict[str, Tool]:
+def tools_of(session: PersonaSession, role: PersonaRole) -> dict[str, PersonaTool]:
     """Only the lead delegates, so that delegation cannot go round in circles."""
-    setup = session.shared.setup
+    setup = session.context.setup
     own = [*files.TOOLS, shell.shell_tool(role), *web.TOOLS, *memory.TOOLS]
-    own += delegation.delegation_tools(session) if role is session.lead else []
-    granted = role.tools.difference(setup.lacking(role))
+    own += delegation.delegation_tools(session) if role is session.lead_role else []
+    granted = role.tools.difference(setup.missing_tools(role))
     tools = [tool for tool in own if tool.name in granted]
     tools += map(skill_tool, setup.skills(role))
-    for server in session.servers:
+    for server in session.mcp_connections:
         if server.spec.name in role.integrations or server.spec.name not in setup.persona.integrations:
             tools += mcp_tools(server, role)
     return {tool.name: tool for tool in tools}

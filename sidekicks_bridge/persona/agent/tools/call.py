@@ -10,34 +10,34 @@ import anyio
 from pydantic_ai.tools import ToolDefinition
 
 from sidekicks_bridge.chat.markdown import shorten, well_formed
-from sidekicks_bridge.persona.agent.link import Json, text_block
-from sidekicks_bridge.persona.agent.session import Session
-from sidekicks_bridge.persona.agent.state import digest
-from sidekicks_bridge.persona.definition import Role
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.agent.session_client import Json, text_block
+from sidekicks_bridge.persona.agent.store import digest
+from sidekicks_bridge.persona.definition import PersonaRole
 
 MAX_RESULT = 40_000
-_SHOWN = 4000
+_MAX_SHOWN = 4000
 
 
 class ToolError(Exception):
     """The model is told, and goes on."""
 
 
-class _Denied(Exception):
+class _PermissionDeniedError(Exception):
     pass
 
 
 @dataclass(frozen=True, slots=True)
-class Tool:
+class PersonaTool:
     name: str
     description: str
     schema: Json
     kind: str
     """One of ACP's."""
-    run: Callable[["Call"], Awaitable[str]]
+    run: Callable[["ToolInvocation"], Awaitable[str]]
     title: str = ""
     """With `{name}` for an argument."""
-    checked: bool = True
+    validates_input: bool = True
     """False where the other side checks the arguments."""
 
     @property
@@ -46,49 +46,51 @@ class Tool:
 
 
 @dataclass(slots=True)
-class Call:
-    session: Session
-    role: Role
+class ToolInvocation:
+    session: PersonaSession
+    role: PersonaRole
     args: Json
-    delegate: Callable[[Role, str], Awaitable[str]] | None = None
-    _shown: Json = field(default_factory=dict)
+    delegate: Callable[[PersonaRole, str], Awaitable[str]] | None = None
+    _tool_call: Json = field(default_factory=dict)
 
-    async def perform(self, tool: Tool) -> tuple[str, bool]:
+    async def perform(self, tool: PersonaTool) -> tuple[str, bool]:
         """The result, and whether the tool failed. A person's no is no failure."""
-        link = self.session.link
+        client = self.session.client
         title = re.sub(r"\{(\w+)\}", lambda found: str(self.args.get(found[1], "")), tool.title).strip() or tool.name
-        self._shown = {"toolCallId": uuid4().hex, "title": title, "kind": tool.kind, "rawInput": self.args}
+        self._tool_call = {"toolCallId": uuid4().hex, "title": title, "kind": tool.kind, "rawInput": self.args}
         result, status, failed = "Cancelled.", "failed", False
         try:
-            await link.update("tool_call", **self._shown, status="pending")
-            if tool.checked and (problem := invalid(tool.schema, self.args)):
+            await client.update("tool_call", **self._tool_call, status="pending")
+            if tool.validates_input and (problem := input_problem(tool.schema, self.args)):
                 raise ToolError(problem)
             result, status = await tool.run(self), "completed"
-        except _Denied:
+        except _PermissionDeniedError:
             result = "Permission was denied. Do not try to do the same in another way."
         except (ToolError, OSError, ValueError) as error:
             result, failed = f"Error: {error}", True
         finally:
-            result = _clipped(self.session.shared.mask(well_formed(result)))
+            result = _clipped(self.session.context.mask(well_formed(result)))
             content = [
-                *self._shown.get("content", []),
-                {"type": "content", "content": text_block(shorten(result, _SHOWN))},
+                *self._tool_call.get("content", []),
+                {"type": "content", "content": text_block(shorten(result, _MAX_SHOWN))},
             ]
             with anyio.move_on_after(1, shield=True), suppress(ConnectionError):
-                await link.update(
-                    "tool_call_update", toolCallId=self._shown["toolCallId"], status=status, content=content
+                await client.update(
+                    "tool_call_update", toolCallId=self._tool_call["toolCallId"], status=status, content=content
                 )
         return result, failed
 
-    async def ask(self, **details: object) -> None:
+    async def require_permission(self, **details: object) -> None:
         """Returns only if a person, or the client on their behalf, allows the call."""
-        self._shown |= details
-        if not await self.session.link.permit(self._shown):
-            raise _Denied
-        await self.session.link.update("tool_call_update", toolCallId=self._shown["toolCallId"], status="in_progress")
+        self._tool_call |= details
+        if not await self.session.client.request_permission(self._tool_call):
+            raise _PermissionDeniedError
+        await self.session.client.update(
+            "tool_call_update", toolCallId=self._tool_call["toolCallId"], status="in_progress"
+        )
 
 
-def inputs(*required: str, **properties: str | Json) -> Json:
+def input_schema(*required: str, **properties: str | Json) -> Json:
     """A schema, in which a plain description stands for a text."""
     full = {
         name: {"type": "string", "description": item} if isinstance(item, str) else item
@@ -97,7 +99,7 @@ def inputs(*required: str, **properties: str | Json) -> Json:
     return {"type": "object", "properties": full, "required": list(required)}
 
 
-def invalid(schema: Json, values: Json) -> str:
+def input_problem(schema: Json, values: Json) -> str:
     from jsonschema import Draft202012Validator  # Not needed before the first call, and slow to import.
 
     errors = Draft202012Validator(schema).iter_errors(values)

@@ -3,50 +3,54 @@
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from sidekicks_bridge.persona.agent.session import Session
-from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError, inputs
-from sidekicks_bridge.persona.definition import Role
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.agent.tools.call import PersonaTool, ToolError, ToolInvocation, input_schema
+from sidekicks_bridge.persona.definition import PersonaRole
 
 _TASK = "All that it needs to know: it sees nothing of this conversation."
 
 
-def delegation_tools(session: Session) -> list[Tool]:
+def delegation_tools(session: PersonaSession) -> list[PersonaTool]:
     tools = [
-        Tool(
+        PersonaTool(
             "agent_spawn",
             "Have a new helper, with your tools, do one task, and get its answer.",
-            inputs("instructions", "message", instructions="Its system prompt.", message=_TASK),
+            input_schema("instructions", "message", instructions="Its system prompt.", message=_TASK),
             "think",
             _spawn,
             "Start a helper",
         )
     ]
-    if session.lead.tools & {"agent_send", "agent_list"}:
+    if session.lead_role.tools & {"agent_send", "agent_list"}:
         description = f"Have another agent do a task, and get its answer. They are:\n{_listed(session)}"
-        schema = inputs("agent", "message", agent="Its name.", message=_TASK)
-        tools.append(Tool("agent_send", description, schema, "think", _send, "Ask {agent}"))
-        tools.append(Tool("agent_list", "List the agents that you can ask.", inputs(), "think", _list, "List agents"))
+        schema = input_schema("agent", "message", agent="Its name.", message=_TASK)
+        tools.append(PersonaTool("agent_send", description, schema, "think", _send, "Ask {agent}"))
+        tools.append(
+            PersonaTool(
+                "agent_list", "List the agents that you can ask.", input_schema(), "think", _list, "List agents"
+            )
+        )
     return tools
 
 
-def _peers(session: Session) -> dict[str, Role]:
+def _peers(session: PersonaSession) -> dict[str, PersonaRole]:
     """Nobody has named another agent's provider or parts, so it runs on the lead's model, and without them."""
-    lead, *roles = session.shared.setup.persona.roles
+    lead, *roles = session.context.setup.persona.roles
     roles = roles or [
-        replace(role, models=lead.models, skills=(), integrations=()) for role in session.shared.neighbours
+        replace(role, models=lead.models, skills=(), integrations=()) for role in session.context.other_agents
     ]
     return {role.name: role for role in roles if any(fnmatchcase(role.name, pattern) for pattern in lead.peers)}
 
 
-def _listed(session: Session) -> str:
+def _listed(session: PersonaSession) -> str:
     return "\n".join(f"- {name}: {role.description}" for name, role in _peers(session).items()) or "(nobody)"
 
 
-async def _list(call: Call) -> str:
+async def _list(call: ToolInvocation) -> str:
     return _listed(call.session)
 
 
-async def _send(call: Call) -> str:
+async def _send(call: ToolInvocation) -> str:
     assert call.delegate
     peers = {name.lower(): role for name, role in _peers(call.session).items()}
     if not (role := peers.get(call.args["agent"].lower())):
@@ -54,7 +58,7 @@ async def _send(call: Call) -> str:
     return await call.delegate(role, call.args["message"])
 
 
-async def _spawn(call: Call) -> str:
+async def _spawn(call: ToolInvocation) -> str:
     """The helper keeps its maker's name, and so spends from the same budget."""
     assert call.delegate
     return await call.delegate(replace(call.role, prompt=call.args["instructions"]), call.args["message"])

@@ -8,15 +8,15 @@ from uuid import uuid4
 
 from sidekicks_bridge.config.paths import real
 from sidekicks_bridge.config.text import MAX_BYTES
-from sidekicks_bridge.persona.agent.tools.call import MAX_RESULT, Call, Tool, ToolError, inputs
+from sidekicks_bridge.persona.agent.tools.call import MAX_RESULT, PersonaTool, ToolError, ToolInvocation, input_schema
 
 _MAX_ENTRIES = 1000
 _PATH = "Relative to the workspace."
 
 
-async def _read(call: Call) -> str:
+async def _read(call: ToolInvocation) -> str:
     path, offset = _locate(call), int(call.args.get("offset", 0))
-    data = _bytes(path, offset, MAX_RESULT + 1)
+    data = _read_bytes(path, offset, MAX_RESULT + 1)
     if b"\0" in data:
         raise ToolError("This is not a text file.")
     decoder, more = codecs.getincrementaldecoder("utf-8")("replace"), len(data) > MAX_RESULT
@@ -25,21 +25,21 @@ async def _read(call: Call) -> str:
     return f"{text}\n(There is more: read on with offset {following}.)" if more else text
 
 
-async def _list(call: Call) -> str:
+async def _list(call: ToolInvocation) -> str:
     with os.scandir(_locate(call)) as entries:
         names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
     more = [f"({len(names) - _MAX_ENTRIES} more)"] if len(names) > _MAX_ENTRIES else []
     return "\n".join([*names[:_MAX_ENTRIES], *more]) or "(empty)"
 
 
-async def _write(call: Call) -> str:
+async def _write(call: ToolInvocation) -> str:
     """What is replaced is what the person was shown. A new file takes the old one's place, whole or not at all."""
     path, data = _locate(call), call.args["content"].encode()
-    old = _present(path)
+    old = _current_content(path)
     diff = {"type": "diff", "path": str(path), "newText": call.args["content"]}
     diff["oldText"] = None if old is None else old.decode(errors="replace")
-    await call.ask(content=[diff], locations=[{"path": str(path)}])
-    if _locate(call) != path or _present(path) != old:
+    await call.require_permission(content=[diff], locations=[{"path": str(path)}])
+    if _locate(call) != path or _current_content(path) != old:
         raise ToolError("The file changed while permission was asked, and was not written. Read it again.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid4().hex}")
@@ -53,23 +53,23 @@ async def _write(call: Call) -> str:
     return f"Wrote {len(data)} bytes."
 
 
-def _locate(call: Call) -> Path:
+def _locate(call: ToolInvocation) -> Path:
     """Links are followed first. The state is no part of a workspace that holds it, such as a home folder."""
-    workspace, state = call.session.cwd, call.session.shared.state.root
+    workspace, store = call.session.cwd, call.session.context.store.root
     path = real(workspace / call.args.get("path", ".").removeprefix("file://"))
-    if not path.is_relative_to(workspace) or (path.is_relative_to(state) and state not in workspace.parents):
+    if not path.is_relative_to(workspace) or (path.is_relative_to(store) and store not in workspace.parents):
         raise ToolError("That path is outside the workspace.")
     return path
 
 
-def _present(path: Path) -> bytes | None:
-    old = _bytes(path, 0, MAX_BYTES + 1) if os.path.lexists(path) else None
+def _current_content(path: Path) -> bytes | None:
+    old = _read_bytes(path, 0, MAX_BYTES + 1) if os.path.lexists(path) else None
     if old and len(old) > MAX_BYTES:
         raise ToolError("The file is larger than 1 MB, so the change cannot be shown for approval.")
     return old
 
 
-def _bytes(path: Path, offset: int, size: int) -> bytes:
+def _read_bytes(path: Path, offset: int, size: int) -> bytes:
     if os.path.lexists(path) and not path.is_file():  # Opening a pipe would wait for ever.
         raise ToolError("This is not a file.")
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW)) as file:
@@ -79,12 +79,14 @@ def _bytes(path: Path, offset: int, size: int) -> bytes:
 
 _OFFSET = {"type": "integer", "minimum": 0, "maximum": 2**53, "description": "The byte to start at."}
 TOOLS = [
-    Tool("file_read", "Read a text file.", inputs("path", path=_PATH, offset=_OFFSET), "read", _read, "Read {path}"),
-    Tool("file_list", "List a folder.", inputs(path=_PATH), "read", _list, "List {path}"),
-    Tool(
+    PersonaTool(
+        "file_read", "Read a text file.", input_schema("path", path=_PATH, offset=_OFFSET), "read", _read, "Read {path}"
+    ),
+    PersonaTool("file_list", "List a folder.", input_schema(path=_PATH), "read", _list, "List {path}"),
+    PersonaTool(
         "file_write",
         "Create a text file, or replace all of one.",
-        inputs("path", "content", path=_PATH, content="The whole text."),
+        input_schema("path", "content", path=_PATH, content="The whole text."),
         "edit",
         _write,
         "Write {path}",

@@ -4,30 +4,30 @@ import json
 from functools import partial
 from typing import Any
 
-from sidekicks_bridge.persona.agent.servers import Server
-from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError, tool_name
-from sidekicks_bridge.persona.definition import Role
+from sidekicks_bridge.persona.agent.mcp_connections import McpConnection
+from sidekicks_bridge.persona.agent.tools.call import PersonaTool, ToolError, ToolInvocation, tool_name
+from sidekicks_bridge.persona.definition import PersonaRole
 
 
-def mcp_tools(server: Server, role: Role) -> list[Tool]:
+def mcp_tools(server: McpConnection, role: PersonaRole) -> list[PersonaTool]:
     """Every call asks: that a tool only reads is the server's own claim."""
     return [
-        Tool(
+        PersonaTool(
             name := tool_name(f"mcp_{server.spec.name}_{tool.name}"),
             tool.description or "",
             tool.input_schema,
             "other",
             partial(_call, server, tool.name),
             name,
-            checked=False,
+            validates_input=False,
         )
         for tool in server.tools
         if role.may_use(f"mcp_{server.spec.name}_{tool.name}")
     ]
 
 
-async def _call(server: Server, name: str, call: Call) -> str:
-    await call.ask()
+async def _call(server: McpConnection, name: str, call: ToolInvocation) -> str:
+    await call.require_permission()
     try:
         result = await server.call(name, call.args)
     except Exception as error:  # The SDK passes on whatever its transports raise.

@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 
-from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError, inputs
+from sidekicks_bridge.persona.agent.tools.call import PersonaTool, ToolError, ToolInvocation, input_schema
 from sidekicks_bridge.persona.definition import Patterns
 
 _MAX_KEYS = 2000
@@ -12,20 +12,25 @@ _MAX_FOUND = 30
 _KEY = {"type": "string", "minLength": 1, "maxLength": 200, "description": "A short name, such as deploy_day."}
 
 
-async def _store(call: Call) -> str:
-    state, scope, key, text = call.session.shared.state, call.session.scope, _writable(call), str(call.args["value"])
+async def _store(call: ToolInvocation) -> str:
+    store, scope, key, text = (
+        call.session.context.store,
+        call.session.scope,
+        _writable_key(call),
+        str(call.args["value"]),
+    )
     if len(text) > _MAX_VALUE:
         raise ToolError(f"A value may have {_MAX_VALUE} characters.")
-    if len(kept := state.memory(scope)) >= _MAX_KEYS and key not in kept:
+    if len(kept := store.memory(scope)) >= _MAX_KEYS and key not in kept:
         raise ToolError(f"The memory is full, with {_MAX_KEYS} keys. Replace or forget one.")
-    state.remember(scope, key, text)
+    store.remember(scope, key, text)
     return "Remembered."
 
 
-async def _recall(call: Call) -> str:
+async def _recall(call: ToolInvocation) -> str:
     """The value of a key; else the entries that share most words with it; else, with no words, the latest."""
-    kept = call.session.shared.state.memory(call.session.scope)
-    readable = {key: value for key, value in kept.items() if _covered(key, call.role.memory_read)}
+    kept = call.session.context.store.memory(call.session.scope)
+    readable = {key: value for key, value in kept.items() if _key_matches(key, call.role.memory_read)}
     wanted = call.args.get("key", "").removeprefix("self.")
     if wanted in readable:
         return readable[wanted]
@@ -37,29 +42,29 @@ async def _recall(call: Call) -> str:
     return "\n".join(found[:_MAX_FOUND]) or f"Nothing is remembered of that.{others}"
 
 
-async def _forget(call: Call) -> str:
-    forgotten = call.session.shared.state.forget(call.session.scope, _writable(call))
+async def _forget(call: ToolInvocation) -> str:
+    forgotten = call.session.context.store.forget(call.session.scope, _writable_key(call))
     return "Forgotten." if forgotten else "There is no such key."
 
 
-def _writable(call: Call) -> str:
+def _writable_key(call: ToolInvocation) -> str:
     key: str = call.args["key"].removeprefix("self.")
-    if not _covered(key, call.role.memory_write):
+    if not _key_matches(key, call.role.memory_write):
         raise ToolError(f"This key may not be written. These may: {', '.join(call.role.memory_write) or 'none'}")
     return key
 
 
-def _covered(key: str, patterns: Patterns) -> bool:
+def _key_matches(key: str, patterns: Patterns) -> bool:
     """A key that is not under `shared.` is under `self.`."""
     names = [key] if key.startswith("shared.") else [key, f"self.{key}"]
     return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 
 TOOLS = [
-    Tool(
+    PersonaTool(
         "memory_store",
         "Remember something for later conversations in this channel. It replaces what the key held.",
-        inputs(
+        input_schema(
             "key",
             "value",
             key=_KEY,
@@ -69,13 +74,15 @@ TOOLS = [
         _store,
         "Remember {key}",
     ),
-    Tool(
+    PersonaTool(
         "memory_recall",
         "Recall what was remembered in this channel.",
-        inputs(key="A key, or words to look for. Leave it out for the latest entries."),
+        input_schema(key="A key, or words to look for. Leave it out for the latest entries."),
         "think",
         _recall,
         "Recall {key}",
     ),
-    Tool("memory_forget", "Forget what a key holds.", inputs("key", key=_KEY), "think", _forget, "Forget {key}"),
+    PersonaTool(
+        "memory_forget", "Forget what a key holds.", input_schema("key", key=_KEY), "think", _forget, "Forget {key}"
+    ),
 ]

@@ -4,8 +4,8 @@ import re
 from fnmatch import fnmatchcase
 
 from sidekicks_bridge.persona.agent.processes import interpreter, run
-from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError, inputs
-from sidekicks_bridge.persona.definition import Patterns, Role
+from sidekicks_bridge.persona.agent.tools.call import PersonaTool, ToolError, ToolInvocation, input_schema
+from sidekicks_bridge.persona.definition import Patterns, PersonaRole
 
 _TIMEOUT = {"type": "integer", "minimum": 1, "maximum": 1800, "description": "Default: 120."}
 # One piece of a command line that starts nothing else and writes no file, or else what joins two commands.
@@ -32,18 +32,20 @@ def permitted(command: str, patterns: Patterns) -> bool:
     )
 
 
-def shell_tool(role: Role) -> Tool:
-    description = f"Run a shell command in the workspace. Nothing that it starts outlives it. {_rule(role)}".strip()
-    schema = inputs("command", command="The command line.", timeout_seconds=_TIMEOUT)
-    return Tool("shell_exec", description, schema, "execute", _run, "{command}")
+def shell_tool(role: PersonaRole) -> PersonaTool:
+    description = (
+        f"Run a shell command in the workspace. Nothing that it starts outlives it. {_describe_allowed(role)}".strip()
+    )
+    schema = input_schema("command", command="The command line.", timeout_seconds=_TIMEOUT)
+    return PersonaTool("shell_exec", description, schema, "execute", _run, "{command}")
 
 
-async def _run(call: Call) -> str:
-    command, shared = call.args["command"], call.session.shared
+async def _run(call: ToolInvocation) -> str:
+    command, context = call.args["command"], call.session.context
     if not permitted(command, call.role.shell):
-        raise ToolError(f"This command is not allowed. {_rule(call.role)}")
-    await call.ask()
-    env = shared.script_environment | shared.environment(shared.setup.persona.command_variables)
+        raise ToolError(f"This command is not allowed. {_describe_allowed(call.role)}")
+    await call.require_permission()
+    env = context.script_environment | context.environment(context.setup.persona.command_variables)
     argv = [interpreter("shell", env), "-c", command]
     outcome = await run(argv, call.session.cwd, env, call.args.get("timeout_seconds", 120), merged=True)
     if outcome.failure:
@@ -51,6 +53,6 @@ async def _run(call: Call) -> str:
     return outcome.output
 
 
-def _rule(role: Role) -> str:
+def _describe_allowed(role: PersonaRole) -> str:
     allowed = ", ".join(role.shell) or "none"
     return "" if "*" in role.shell else f"Allowed commands, without substitution or redirection: {allowed}"

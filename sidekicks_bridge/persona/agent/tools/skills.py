@@ -4,9 +4,9 @@ import json
 import re
 from functools import partial
 
-from sidekicks_bridge.persona.agent.hooks import last_object
+from sidekicks_bridge.persona.agent.hooks import last_json_object
 from sidekicks_bridge.persona.agent.processes import interpreter, run
-from sidekicks_bridge.persona.agent.tools.call import Call, Tool, ToolError, tool_name
+from sidekicks_bridge.persona.agent.tools.call import PersonaTool, ToolError, ToolInvocation, tool_name
 from sidekicks_bridge.persona.parts.skill import Skill
 
 _TIMEOUT = 120
@@ -20,27 +20,27 @@ print("\\n" + json.dumps({"result": result}, default=str))
 """
 
 
-def skill_tool(skill: Skill) -> Tool:
+def skill_tool(skill: Skill) -> PersonaTool:
     name, title = tool_name(f"skill_{skill.name}"), f"Skill {skill.name}"
     if skill.entry:
-        return Tool(name, skill.description, skill.schema, "execute", partial(_run, skill), title)
+        return PersonaTool(name, skill.description, skill.schema, "execute", partial(_run, skill), title)
 
-    async def render(call: Call) -> str:
+    async def render(call: ToolInvocation) -> str:
         return skill.render(call.args)
 
-    return Tool(name, f"Get instructions to follow. {skill.description}", skill.schema, "think", render, title)
+    return PersonaTool(name, f"Get instructions to follow. {skill.description}", skill.schema, "think", render, title)
 
 
-async def _run(skill: Skill, call: Call) -> str:
+async def _run(skill: Skill, call: ToolInvocation) -> str:
     assert skill.entry
-    session, env = call.session, call.session.shared.script_environment
+    session, env = call.session, call.session.context.script_environment
     source = skill.entry.read_text("utf-8-sig", "replace")
     only_defines = skill.runtime == "python" and re.search(r"(?m)^def run\(", source) and "stdin" not in source
-    await call.ask(locations=[{"path": str(skill.entry)}])
+    await call.require_permission(locations=[{"path": str(skill.entry)}])
     argv = [interpreter(skill.runtime, env), *(["-c", _CALL_RUN] if only_defines else []), str(skill.entry)]
     request = {"tool": skill.name, "input": skill.filled(call.args), "agent_id": session.agent_id}
     outcome = await run(argv, session.cwd, env, _TIMEOUT, json.dumps(request | {"agent_name": call.role.name}))
-    match last_object(outcome.output):
+    match last_json_object(outcome.output):
         case {"error": error} if error:
             raise ToolError(str(error))
         case _ if outcome.failure:

@@ -11,7 +11,7 @@ from typing import Any
 import anyio
 from yarl import URL
 
-from sidekicks_bridge.persona.agent.tools.call import MAX_RESULT, Call, Tool, ToolError, inputs
+from sidekicks_bridge.persona.agent.tools.call import MAX_RESULT, PersonaTool, ToolError, ToolInvocation, input_schema
 from sidekicks_bridge.persona.definition import Patterns
 
 _MAX_BYTES = 2_000_000
@@ -37,10 +37,10 @@ def is_allowed(host: str, private: Sequence[IPv4Network | IPv6Network]) -> bool:
     return address.is_global and not address.is_multicast
 
 
-async def _fetch(call: Call) -> str:
+async def _fetch(call: ToolInvocation) -> str:
     url = _checked(URL(call.args["url"]), call.role.network)
-    await call.ask()
-    open_socket = partial(_open_socket, call.session.shared.setup.private)
+    await call.require_permission()
+    open_socket = partial(_open_socket, call.session.context.setup.private_networks)
     text, kind = await _get(url, lambda url: _checked(url, call.role.network), open_socket)
     if "html" in kind:
         text = await anyio.to_thread.run_sync(_as_markdown, text, abandon_on_cancel=True)
@@ -49,8 +49,8 @@ async def _fetch(call: Call) -> str:
     return text[start:end] + (f"\n(There is more: fetch on with offset {end}.)" if len(text) > end else "")
 
 
-async def _search(call: Call) -> str:
-    url = URL(call.session.shared.setup.options.search_url)
+async def _search(call: ToolInvocation) -> str:
+    url = URL(call.session.context.setup.options.search_url)
     url = url.with_path("/search", keep_query=True) if url.path == "/" else url
     text, _ = await _get(url.update_query(q=call.args["query"], format="json"), lambda url: url, None)
     match json.loads(text):
@@ -120,8 +120,13 @@ def _as_markdown(page: str) -> str:
 
 _OFFSET = {"type": "integer", "minimum": 0, "description": "The character to start at."}
 TOOLS = [
-    Tool(
-        "web_fetch", "Fetch a web page as text.", inputs("url", url="", offset=_OFFSET), "fetch", _fetch, "Fetch {url}"
+    PersonaTool(
+        "web_fetch",
+        "Fetch a web page as text.",
+        input_schema("url", url="", offset=_OFFSET),
+        "fetch",
+        _fetch,
+        "Fetch {url}",
     ),
-    Tool("web_search", "Search the web.", inputs("query", query=""), "search", _search, "Search {query}"),
+    PersonaTool("web_search", "Search the web.", input_schema("query", query=""), "search", _search, "Search {query}"),
 ]

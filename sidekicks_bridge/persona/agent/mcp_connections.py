@@ -15,9 +15,9 @@ import anyio
 from anyio.abc import TaskGroup
 
 from sidekicks_bridge.errors import first_error
-from sidekicks_bridge.persona.agent.link import Json
+from sidekicks_bridge.persona.agent.context import PersonaContext
 from sidekicks_bridge.persona.agent.processes import FAMILY, end_family
-from sidekicks_bridge.persona.agent.shared import Shared
+from sidekicks_bridge.persona.agent.session_client import Json
 from sidekicks_bridge.persona.parts.integration import Integration
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _MAX_PAGES = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Spec:
+class McpServerSpec:
     """Sessions with equal specs share a server. Scopes never do, since a server may remember things."""
 
     name: str
@@ -47,42 +47,44 @@ class Spec:
     threshold: int = 3
 
 
-def of_integration(name: str, integration: Integration, shared: Shared, cwd: Path, scope: str) -> Spec:
+def spec_of_integration(
+    name: str, integration: Integration, context: PersonaContext, cwd: Path, scope: str
+) -> McpServerSpec:
     """`$NAME` stands for one of the server's own variables. Without headers, its only secret is a bearer token."""
     transport, health = integration.transport, integration.health_check
-    env = variables = shared.environment(item.name for item in integration.required_env)
+    env = variables = context.environment(item.name for item in integration.required_env)
     written = transport.command if transport.type == "stdio" else transport.url or transport.command
     if transport.type != "stdio" and integration.headers:
         variables = {header.name: Template(header.value).safe_substitute(env) for header in integration.headers}
     elif transport.type != "stdio":
         secrets = [item.name for item in integration.required_env if item.is_secret and item.name not in written]
-        variables = {"Authorization": f"Bearer {shared.setup.environ[secrets[0]]}"} if len(secrets) == 1 else {}
+        variables = {"Authorization": f"Bearer {context.setup.environ[secrets[0]]}"} if len(secrets) == 1 else {}
     target, *args = (Template(word).safe_substitute(env) for word in (written, *transport.args))
     limits = health.interval_secs, health.unhealthy_threshold
-    return Spec(name, cwd, scope, transport.type, target, tuple(args), tuple(variables.items()), *limits)
+    return McpServerSpec(name, cwd, scope, transport.type, target, tuple(args), tuple(variables.items()), *limits)
 
 
-def of_client(server: Mapping[str, Any], shared: Shared, cwd: Path, scope: str) -> Spec:
+def spec_of_client_server(server: Mapping[str, Any], context: PersonaContext, cwd: Path, scope: str) -> McpServerSpec:
     given = {item["name"]: item["value"] for item in server.get("env") or server.get("headers") or ()}
     if "command" not in server:
-        return Spec(server["name"], cwd, scope, server["type"], server["url"], variables=tuple(given.items()))
-    env = tuple((shared.environment(()) | given).items())
-    return Spec(server["name"], cwd, scope, "stdio", server["command"], tuple(server.get("args", ())), env)
+        return McpServerSpec(server["name"], cwd, scope, server["type"], server["url"], variables=tuple(given.items()))
+    env = tuple((context.environment(()) | given).items())
+    return McpServerSpec(server["name"], cwd, scope, "stdio", server["command"], tuple(server.get("args", ())), env)
 
 
-class Server:
-    def __init__(self, spec: Spec) -> None:
+class McpConnection:
+    def __init__(self, spec: McpServerSpec) -> None:
         self.spec = spec
         self.tools: list[Tool] = []
         self.client: Client | None = None
         self.problem = ""
-        self.tried = anyio.Event()
-        self.life = anyio.CancelScope()
-        self._suspect = anyio.Event()
+        self.first_attempt_done = anyio.Event()
+        self.cancel_scope = anyio.CancelScope()
+        self._call_failed = anyio.Event()
 
     async def run(self) -> None:
         """It is started again at once if it had been running, and else after its interval."""
-        with self.life:
+        with self.cancel_scope:
             while True:
                 try:
                     await self._serve()
@@ -91,9 +93,9 @@ class Server:
                     self.problem = str(cause) or type(cause).__name__
                 was_running, self.client, self.tools = self.client is not None, None, []
                 print(f"The MCP server {self.spec.name} is not running.", file=sys.stderr)
-                self.tried.set()
+                self.first_attempt_done.set()
                 await anyio.sleep(min(1, self.spec.interval) if was_running else self.spec.interval)
-        self.tried.set()
+        self.first_attempt_done.set()
 
     async def call(self, tool: str, arguments: Json) -> Any:
         if not self.client:
@@ -101,7 +103,7 @@ class Server:
         try:
             return await self.client.call_tool(tool, arguments, read_timeout_seconds=300)
         except Exception:
-            self._suspect.set()
+            self._call_failed.set()
             raise
 
     async def _serve(self) -> None:
@@ -109,48 +111,48 @@ class Server:
         with anyio.fail_after(_START_TIMEOUT) as starting:
             async with AsyncExitStack() as stack:
                 client = await _connect(self.spec, stack)
-                self.tools = await _tools(client)
+                self.tools = await _list_tools(client)
                 self.client, self.problem, starting.deadline = client, "", float("inf")
-                self.tried.set()
-                await self._watch(client)
+                self.first_attempt_done.set()
+                await self._run_health_checks(client)
                 self.tools, self.problem = [], f"it failed {self.spec.threshold} health checks in a row"
 
-    async def _watch(self, client: "Client") -> None:
+    async def _run_health_checks(self, client: "Client") -> None:
         """After a call that failed, the checks do not wait for their interval."""
         failures = 0
         while failures < self.spec.threshold:
             with anyio.move_on_after(self.spec.interval):
-                await self._suspect.wait()
+                await self._call_failed.wait()
             try:
                 with anyio.fail_after(_PROBE_TIMEOUT):
-                    self.tools = await _tools(client)
-                failures, self._suspect = 0, anyio.Event()
+                    self.tools = await _list_tools(client)
+                failures, self._call_failed = 0, anyio.Event()
             except Exception:
                 failures += 1
-        self._suspect = anyio.Event()
+        self._call_failed = anyio.Event()
 
 
-class Servers:
+class McpConnectionPool:
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
-        self._running: dict[Spec, Server] = {}
-        self._users: Counter[Spec] = Counter()
+        self._running: dict[McpServerSpec, McpConnection] = {}
+        self._users: Counter[McpServerSpec] = Counter()
 
-    def take(self, spec: Spec) -> Server:
+    def acquire(self, spec: McpServerSpec) -> McpConnection:
         if spec not in self._running:
-            self._running[spec] = Server(spec)
+            self._running[spec] = McpConnection(spec)
             self._tasks.start_soon(self._running[spec].run)
         self._users[spec] += 1
         return self._running[spec]
 
-    def release(self, server: Server) -> None:
+    def release(self, server: McpConnection) -> None:
         self._users[server.spec] -= 1
         if not self._users[server.spec]:
             del self._users[server.spec]
-            self._running.pop(server.spec).life.cancel()
+            self._running.pop(server.spec).cancel_scope.cancel()
 
 
-async def _connect(spec: Spec, stack: AsyncExitStack) -> "Client":
+async def _connect(spec: McpServerSpec, stack: AsyncExitStack) -> "Client":
     import httpx2
     from mcp import Client, StdioServerParameters
     from mcp.client.sse import sse_client
@@ -171,7 +173,7 @@ async def _connect(spec: Spec, stack: AsyncExitStack) -> "Client":
     return await stack.enter_async_context(Client(transport, cache=None))
 
 
-async def _tools(client: "Client") -> "list[Tool]":
+async def _list_tools(client: "Client") -> "list[Tool]":
     tools, cursor = [], None
     for _ in range(_MAX_PAGES):
         page = await client.list_tools(cursor=cursor)

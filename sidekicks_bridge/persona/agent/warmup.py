@@ -8,8 +8,8 @@ from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import AgentRunError, UserError
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest
 
-from sidekicks_bridge.persona.agent.clients import build_model
-from sidekicks_bridge.persona.endpoints import Endpoint
+from sidekicks_bridge.persona.agent.model_clients import build_model
+from sidekicks_bridge.persona.endpoints import ModelEndpoint
 
 _USAGE = {"input_tokens": 0, "output_tokens": 0}
 _EVENTS: dict[str, list[dict[str, object]]] = {
@@ -21,13 +21,13 @@ _EVENTS: dict[str, list[dict[str, object]]] = {
         {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "."}},
     ],
 }
-_rehearsed: set[str] = set()
+_warm_apis: set[str] = set()
 
 
-async def rehearse(endpoint: Endpoint) -> None:
-    if endpoint.api in _rehearsed:
+async def warm_up(endpoint: ModelEndpoint) -> None:
+    if endpoint.api in _warm_apis:
         return
-    _rehearsed.add(endpoint.api)
+    _warm_apis.add(endpoint.api)
     body = "".join(f"event: {item.get('type', '')}\ndata: {json.dumps(item)}\n\n" for item in _EVENTS[endpoint.api])
     transport = httpx2.MockTransport(lambda _: httpx2.Response(200, text=body))
     messages = [ModelRequest.user_text_prompt(".")]

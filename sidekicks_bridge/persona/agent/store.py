@@ -11,7 +11,7 @@ from typing import Any
 import platformdirs
 
 from sidekicks_bridge.config.paths import real
-from sidekicks_bridge.persona.setup import Setup
+from sidekicks_bridge.persona.setup import PersonaSetup
 
 HOUR = 3600
 _SESSIONS_KEPT = 90 * 24 * HOUR
@@ -28,8 +28,8 @@ CREATE TABLE IF NOT EXISTS spending (at REAL NOT NULL, role TEXT NOT NULL, token
 """
 
 
-class State:
-    def __init__(self, setup: Setup) -> None:
+class PersonaStore:
+    def __init__(self, setup: PersonaSetup) -> None:
         """Two personas with one id are told apart by their paths."""
         persona = setup.persona
         self.root = real(setup.options.state_dir or platformdirs.user_state_path("sidekicks-agent"))
@@ -49,10 +49,10 @@ class State:
         row = self._db.execute("SELECT facts FROM sessions WHERE id = ?", (session,)).fetchone()
         return json.loads(row[0]) if row else None
 
-    def save_session(self, session: str, facts: dict[str, Any]) -> None:
+    def save_session(self, session: str, saved: dict[str, Any]) -> None:
         self._db.execute(
             "INSERT INTO sessions VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET used = ?2, facts = ?3",
-            (session, time.time(), json.dumps(facts)),
+            (session, time.time(), json.dumps(saved)),
         )
 
     def messages(self, session: str, skip: int = 0) -> list[bytes]:

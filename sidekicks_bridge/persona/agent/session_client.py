@@ -9,13 +9,13 @@ Json = dict[str, Any]
 AUTH_REQUIRED, NOT_FOUND, INVALID, INTERNAL = -32000, -32002, -32602, -32603
 
 # No "always": what may pass unasked is the client's to decide.
-_OPTIONS = [
+_PERMISSION_OPTIONS = [
     {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
     {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
 ]
 
 
-class Link:
+class SessionClient:
     def __init__(self, connection: Connection, session: str) -> None:
         self._connection = connection
         self.session = session
@@ -27,9 +27,9 @@ class Link:
     async def say(self, text: str, kind: str = "agent_message_chunk", **fields: object) -> None:
         await self.update(kind, content=text_block(text), **fields)
 
-    async def permit(self, call: Json) -> bool:
+    async def request_permission(self, call: Json) -> bool:
         """Anything but a clear yes is a no. The client sets the time limit."""
-        params = {"sessionId": self.session, "toolCall": call, "options": _OPTIONS}
+        params = {"sessionId": self.session, "toolCall": call, "options": _PERMISSION_OPTIONS}
         try:
             answer = await self._connection.send_request("session/request_permission", params)
         except RequestError:

@@ -7,23 +7,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import distributions
 from urllib.parse import urlsplit
 
-from sidekicks_bridge.persona.endpoints import Endpoint
-from sidekicks_bridge.persona.keys import withheld
-from sidekicks_bridge.persona.parts.hand import Requirement
+from sidekicks_bridge.persona.endpoints import ModelEndpoint
+from sidekicks_bridge.persona.keys import withheld_variables
+from sidekicks_bridge.persona.parts.hand import HandRequirement
 from sidekicks_bridge.persona.parts.integration import Integration
-from sidekicks_bridge.persona.setup import Setup, is_web_address
+from sidekicks_bridge.persona.setup import PersonaSetup, is_web_address
 
 _OTHER_SYSTEMS = ("windows", "linux") if sys.platform == "darwin" else ("windows", "macos")
 
 
-def unmet_needs(setup: Setup, endpoint: Endpoint) -> list[str]:
+def unmet_needs(setup: PersonaSetup, endpoint: ModelEndpoint) -> list[str]:
     unmet = filter(endpoint.model.lacks, setup.persona.needs)
     return [f"The persona needs a model with {need}, which {endpoint.model.id} lacks." for need in unmet]
 
 
-def unmet_requirements(setup: Setup, *, optional: bool) -> Iterator[str]:
+def unmet_requirements(setup: PersonaSetup, *, optional: bool) -> Iterator[str]:
     for item in setup.persona.requires:
-        if item.optional == optional and not _met(item, setup.environ):
+        if item.optional == optional and not _is_met(item, setup.environ):
             hints = [
                 f"{name}: {'; '.join(map(str, hint)) if isinstance(hint, list) else hint}"
                 for name, hint in item.install.items()
@@ -33,16 +33,18 @@ def unmet_requirements(setup: Setup, *, optional: bool) -> Iterator[str]:
             yield "\n".join(filter(None, [f"{head} ({item.label})" if item.label else head, item.description, *hints]))
 
 
-def unusable_integrations(setup: Setup) -> Iterator[str]:
+def unusable_integrations(setup: PersonaSetup) -> Iterator[str]:
     return filter(None, (why_unusable(integration, setup) for integration in setup.integrations.values()))
 
 
-def withheld_keys(setup: Setup) -> list[str]:
-    return _withheld(setup, f"The hand {setup.persona.id}", setup.persona.command_variables)
+def withheld_keys(setup: PersonaSetup) -> list[str]:
+    return _withheld_key_notes(setup, f"The hand {setup.persona.id}", setup.persona.command_variables)
 
 
-def why_unusable(integration: Integration, setup: Setup) -> str:
-    if keys := _withheld(setup, f"The integration {integration.id}", (item.name for item in integration.required_env)):
+def why_unusable(integration: Integration, setup: PersonaSetup) -> str:
+    if keys := _withheld_key_notes(
+        setup, f"The integration {integration.id}", (item.name for item in integration.required_env)
+    ):
         return "\n".join(keys)
     command, environ = integration.transport.command, setup.environ
     absent = integration.transport.type == "stdio" and "$" not in command and not is_installed(command, environ)
@@ -50,7 +52,7 @@ def why_unusable(integration: Integration, setup: Setup) -> str:
     return integration.how_to_set_up(environ) or absent * no_program
 
 
-def unusable_scripts(setup: Setup) -> Iterator[str]:
+def unusable_scripts(setup: PersonaSetup) -> Iterator[str]:
     for skill in filter(None, map(setup.persona.parts.skills.get, setup.persona.skills)):
         if skill.entry and not skill.entry.is_file():
             yield f"The skill {skill.name} needs the file {skill.entry}."
@@ -58,20 +60,24 @@ def unusable_scripts(setup: Setup) -> Iterator[str]:
             yield f"The skill {skill.name} needs the program node."
     for plugin in setup.plugins:
         name = plugin.manifest.name
-        yield from (f"The plugin {name} cannot run: {flaw}." for flaw in map(plugin.flaw, plugin.scripts) if flaw)
+        yield from (
+            f"The plugin {name} cannot run: {script_problem}."
+            for script_problem in map(plugin.script_problem, plugin.scripts)
+            if script_problem
+        )
         for program in plugin.manifest.requires:
             if program.binary and not is_installed(program.binary, setup.environ):
                 yield f"The plugin {name} needs the program {program.binary}. {program.install_hint}".strip()
 
 
-def absent_parts(setup: Setup) -> Iterator[str]:
+def absent_parts(setup: PersonaSetup) -> Iterator[str]:
     persona, parts = setup.persona, setup.persona.parts
-    for kind, names, shelf in (
+    for kind, names, loader in (
         ("integrations", persona.integrations, parts.integrations),
         ("skills", persona.skills, parts.skills),
         ("plugins", persona.plugins, parts.plugins),
     ):
-        if absent := [name for name in names if shelf.get(name) is None]:
+        if absent := [name for name in names if loader.get(name) is None]:
             yield f"{kind} that the registry lacks or that are broken: {', '.join(absent)}"
 
 
@@ -79,25 +85,25 @@ def is_installed(program: str, environ: Mapping[str, str]) -> bool:
     return shutil.which(program, path=environ.get("PATH")) is not None
 
 
-def _withheld(setup: Setup, asker: str, named: Iterable[str]) -> list[str]:
+def _withheld_key_notes(setup: PersonaSetup, asker: str, named: Iterable[str]) -> list[str]:
     return [
         f"{asker} asks for {name}, which is a model provider's key. To hand it on, give --pass-env {name}."
-        for name in withheld(setup, named)
+        for name in withheld_variables(setup, named)
     ]
 
 
-def _met(item: Requirement, environ: Mapping[str, str]) -> bool:
+def _is_met(item: HandRequirement, environ: Mapping[str, str]) -> bool:
     """Of a command that would check it, only the program is looked for."""
     if item.variables:
         return any(map(environ.get, item.variables))
     word = next(iter((item.check_value or item.key).split()), "")
     if item.requirement_type == "service" and ":" in word:
-        return _listens(word if "://" in word else f"http://{word}")
+        return _is_listening(word if "://" in word else f"http://{word}")
     is_package = item.requirement_type == "package" and bool(word) and any(distributions(name=word))
     return is_package or is_installed(word, environ)
 
 
-def _listens(url: str) -> bool:
+def _is_listening(url: str) -> bool:
     """A service on another machine is taken on trust: a file does not choose whom we connect to."""
     parts = urlsplit(url) if is_web_address(url) else None
     if not parts or parts.hostname not in ("localhost", "127.0.0.1", "::1"):

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 import httpx2
 from pydantic_ai.models import Model
 
-from sidekicks_bridge.persona.definition import Role, Wish
-from sidekicks_bridge.persona.endpoints import Endpoint, endpoints
+from sidekicks_bridge.persona.definition import ModelPreference, PersonaRole
+from sidekicks_bridge.persona.endpoints import ModelEndpoint, endpoints
 from sidekicks_bridge.persona.providers import DEFAULT_MODELS, OLLAMA
-from sidekicks_bridge.persona.setup import Setup
+from sidekicks_bridge.persona.setup import PersonaSetup
 
 # A local model may take minutes to load, and sends nothing meanwhile.
 _TIMEOUT = httpx2.Timeout(600, connect=10)
@@ -22,34 +22,36 @@ _NOT_FOR_CHAT = re.compile(r"embed|[-:]cloud$")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-class Clients:
-    def __init__(self, setup: Setup) -> None:
+class ModelClients:
+    def __init__(self, setup: PersonaSetup) -> None:
         self._setup = setup
-        self._endpoints: dict[tuple[Wish, ...], list[Endpoint]] = {}
+        self._endpoints: dict[tuple[ModelPreference, ...], list[ModelEndpoint]] = {}
         self._http: dict[str, httpx2.AsyncClient] = {}
         self._models: dict[tuple[str, str, str, str], Model] = {}
         self._answers: dict[tuple[str, str], dict[str, Any]] = {}
-        self.refused: set[tuple[str, str]] = set()
+        self.refused_settings: set[tuple[str, str]] = set()
         """The endpoints that have refused a setting, with its name."""
 
     async def close(self) -> None:
         for client in self._http.values():
             await client.aclose()
 
-    async def chain(self, role: Role, model: str = "") -> list[Endpoint]:
+    async def endpoints_for(self, role: PersonaRole, model: str = "") -> list[ModelEndpoint]:
         """The role's endpoints, the first with `model` if that is given."""
-        if (wishes := tuple(role.models)) not in self._endpoints:
-            self._endpoints[wishes] = endpoints(role, self._setup)
-        first, *others = self._endpoints[wishes]
-        return [await self._settled(item) for item in (first.with_model(model) if model else first, *others)]
+        if (preferences := tuple(role.models)) not in self._endpoints:
+            self._endpoints[preferences] = endpoints(role, self._setup)
+        first, *others = self._endpoints[preferences]
+        return [
+            await self._with_server_details(item) for item in (first.with_model(model) if model else first, *others)
+        ]
 
-    async def offered(self, endpoint: Endpoint) -> list[str]:
+    async def offered(self, endpoint: ModelEndpoint) -> list[str]:
         """Other models that the same provider has."""
         if endpoint.provider == OLLAMA and not endpoint.problem:
-            return await self._listed(endpoint)
+            return await self._list_models(endpoint)
         return [model.id for model in endpoint.catalog.chat_models] if endpoint.catalog else []
 
-    def model(self, endpoint: Endpoint) -> Model:
+    def model(self, endpoint: ModelEndpoint) -> Model:
         key = (endpoint.api, endpoint.url, endpoint.key, endpoint.model.id)
         if key not in self._models:
             self._models[key] = build_model(endpoint, self._client(endpoint.url))
@@ -63,30 +65,30 @@ class Clients:
             self._http[url] = httpx2.AsyncClient(timeout=_TIMEOUT, trust_env=remote, verify=verify)
         return self._http[url]
 
-    async def _settled(self, endpoint: Endpoint) -> Endpoint:
+    async def _with_server_details(self, endpoint: ModelEndpoint) -> ModelEndpoint:
         if endpoint.problem:
             return endpoint
         if not endpoint.model.id:
-            usual, listed = DEFAULT_MODELS[OLLAMA], await self._listed(endpoint)
+            usual, listed = DEFAULT_MODELS[OLLAMA], await self._list_models(endpoint)
             preferred = [name for name in listed if name.partition(":")[0] == usual]
             endpoint = endpoint.with_model([*preferred, *listed, usual][0])
         if endpoint.provider != OLLAMA:
             return endpoint
-        shown = await self._ask(endpoint, f"{endpoint.url.removesuffix('/v1')}/api/show", endpoint.model.id)
+        shown = await self._cached_json(endpoint, f"{endpoint.url.removesuffix('/v1')}/api/show", endpoint.model.id)
         if not isinstance(abilities := shown.get("capabilities"), list):
             return endpoint
         known = {f"supports_{name}": name in abilities for name in ("tools", "vision", "thinking")}
         return replace(endpoint, model=endpoint.model.model_copy(update=known))
 
-    async def _listed(self, endpoint: Endpoint) -> list[str]:
+    async def _list_models(self, endpoint: ModelEndpoint) -> list[str]:
         """Not Ollama's cloud models: nobody has named them."""
-        match await self._ask(endpoint, f"{endpoint.url}/models"):
+        match await self._cached_json(endpoint, f"{endpoint.url}/models"):
             case {"data": list(models)}:
                 names = [str(model.get("id")) for model in models if isinstance(model, dict)]
                 return [name for name in names if not _NOT_FOR_CHAT.search(name)]
         return []
 
-    async def _ask(self, endpoint: Endpoint, url: str, model: str = "") -> dict[str, Any]:
+    async def _cached_json(self, endpoint: ModelEndpoint, url: str, model: str = "") -> dict[str, Any]:
         """A server that is down, or has no models yet, is asked again next time."""
         if (url, model) not in self._answers:
             headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
@@ -98,7 +100,7 @@ class Clients:
         return self._answers.get((url, model), {})
 
 
-def build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
+def build_model(endpoint: ModelEndpoint, http: httpx2.AsyncClient) -> Model:
     """Each SDK takes long to import, so only the one that is needed is."""
     name, url, key = endpoint.api_name, endpoint.url, endpoint.key or "none"
     if endpoint.api == "messages":

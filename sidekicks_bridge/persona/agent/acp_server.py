@@ -14,18 +14,18 @@ from acp.connection import Connection
 from anyio.abc import TaskGroup
 from pydantic import BaseModel, ValidationError
 
-from sidekicks_bridge.persona.agent.choices import MODE, choose, config_options
-from sidekicks_bridge.persona.agent.commands import advertised
-from sidekicks_bridge.persona.agent.link import INTERNAL, INVALID, NOT_FOUND, Json, Link
-from sidekicks_bridge.persona.agent.opening import open_session
-from sidekicks_bridge.persona.agent.prompt import answer, read_blocks
+from sidekicks_bridge.persona.agent.commands import available_commands
+from sidekicks_bridge.persona.agent.config_options import MODE, choose, config_options
+from sidekicks_bridge.persona.agent.context import PersonaContext
+from sidekicks_bridge.persona.agent.mcp_connections import McpConnectionPool
+from sidekicks_bridge.persona.agent.model_call import PersonaTurnError
+from sidekicks_bridge.persona.agent.prompt import handle_prompt, read_blocks
 from sidekicks_bridge.persona.agent.replay import replay
-from sidekicks_bridge.persona.agent.request import Failure
-from sidekicks_bridge.persona.agent.servers import Servers
-from sidekicks_bridge.persona.agent.session import Session
-from sidekicks_bridge.persona.agent.shared import Shared
-from sidekicks_bridge.persona.agent.spending import Meter
-from sidekicks_bridge.persona.agent.turn import Turn
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.agent.session_client import INTERNAL, INVALID, NOT_FOUND, Json, SessionClient
+from sidekicks_bridge.persona.agent.session_factory import open_session
+from sidekicks_bridge.persona.agent.spending import PersonaUsageMeter
+from sidekicks_bridge.persona.agent.turn import PersonaTurn
 
 _CAPABILITIES = {
     "loadSession": True,
@@ -35,19 +35,19 @@ _CAPABILITIES = {
 }
 
 
-class _Prompt(BaseModel):
+class _PromptParams(BaseModel):
     prompt: list[Json]
 
 
-class _Agent:
+class _PersonaAcpAgent:
     connection: Connection
 
-    def __init__(self, shared: Shared, tasks: TaskGroup) -> None:
-        self._shared, self._tasks, self._servers = shared, tasks, Servers(tasks)
-        self._sessions: dict[str, Session] = {}
-        self._busy: dict[str, anyio.Event] = {}
+    def __init__(self, context: PersonaContext, tasks: TaskGroup) -> None:
+        self._context, self._tasks, self._mcp_pool = context, tasks, McpConnectionPool(tasks)
+        self._sessions: dict[str, PersonaSession] = {}
+        self._turn_ended: dict[str, anyio.Event] = {}
         self._reopening: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
-        self._booleans = False
+        self._client_has_booleans = False
         self._methods: dict[str, Callable[[Json], Awaitable[Json]]] = {
             "initialize": self._initialize,
             "session/new": self._new,
@@ -69,21 +69,21 @@ class _Agent:
             raise RequestError.method_not_found(method)
         try:
             return await self._methods[method](params if isinstance(params, dict) else {})
-        except Failure as failure:
-            raise RequestError(INTERNAL, self._shared.mask(str(failure))) from None
+        except PersonaTurnError as failure:
+            raise RequestError(INTERNAL, self._context.mask(str(failure))) from None
 
     async def close_all(self) -> None:
         for session in self._sessions.values():
-            if session.turn:
-                session.turn.cancel()
+            if session.turn_scope:
+                session.turn_scope.cancel()
         for session_id in list(self._sessions):
             await self._close({"sessionId": session_id})
 
     async def _initialize(self, params: Json) -> Json:
         match params:
             case {"clientCapabilities": {"session": {"configOptions": {"boolean": dict()}}}}:
-                self._booleans = True
-        persona = self._shared.setup.persona
+                self._client_has_booleans = True
+        persona = self._context.setup.persona
         info = {"name": "sidekicks-agent", "title": persona.heading, "version": version("sidekicks-bridge")}
         about = {"sidekicks": {"id": persona.id, "description": persona.description, "about": dict(persona.about)}}
         return {"protocolVersion": 1, "agentInfo": info | {"_meta": about}, "agentCapabilities": _CAPABILITIES}
@@ -99,67 +99,70 @@ class _Agent:
         await replay(session := await self._reopen(params))
         return await self._opened(session)
 
-    async def _reopen(self, params: Json) -> Session:
+    async def _reopen(self, params: Json) -> PersonaSession:
         session_id = ascii(str(params.get("sessionId")))[1:-1]
-        turnstile = self._reopening.setdefault(session_id, anyio.Lock())
-        async with turnstile:
+        lock = self._reopening.setdefault(session_id, anyio.Lock())
+        async with lock:
             await self._close(params)
-            if (facts := self._shared.state.session(session_id)) is None:
+            if (saved := self._context.store.session(session_id)) is None:
                 raise RequestError(NOT_FOUND, "There is no such session")
-            return await self._open(session_id, params, facts)
+            return await self._open(session_id, params, saved)
 
-    async def _open(self, session_id: str, params: Json, facts: Json) -> Session:
-        link = Link(self.connection, session_id)
-        session = self._sessions[session_id] = await open_session(link, params, facts, self._shared, self._servers)
+    async def _open(self, session_id: str, params: Json, saved: Json) -> PersonaSession:
+        client = SessionClient(self.connection, session_id)
+        session = self._sessions[session_id] = await open_session(client, params, saved, self._context, self._mcp_pool)
         return session
 
-    async def _opened(self, session: Session) -> Json:
-        options = await config_options(session, booleans=self._booleans)
+    async def _opened(self, session: PersonaSession) -> Json:
+        options = await config_options(session, booleans=self._client_has_booleans)
         self._tasks.start_soon(self._advertise, session)
         modes = {"currentModeId": MODE, "availableModes": [{"id": MODE, "name": "Ask before acting"}]}
         return {"configOptions": options, "modes": modes}
 
-    async def _advertise(self, session: Session) -> None:
+    async def _advertise(self, session: PersonaSession) -> None:
         await anyio.sleep(
             0.002
         )  # Lets the answer go first: editors drop an update for a session that they do not know.
         with suppress(ConnectionError):
-            await session.link.update("available_commands_update", availableCommands=advertised(session))
+            await session.client.update("available_commands_update", availableCommands=available_commands(session))
 
     async def _close(self, params: Json) -> Json:
         await self._cancel(params)
         session_id = str(params.get("sessionId"))
         session = self._sessions.pop(session_id, None)
-        if ended := self._busy.get(session_id):
+        if ended := self._turn_ended.get(session_id):
             await ended.wait()
-        for server in session.servers if session else ():
-            self._servers.release(server)
+        for server in session.mcp_connections if session else ():
+            self._mcp_pool.release(server)
         return {}
 
     async def _cancel(self, params: Json) -> Json:
-        if (session := self._sessions.get(str(params.get("sessionId")))) and session.turn:
-            session.turn.cancel()
+        if (session := self._sessions.get(str(params.get("sessionId")))) and session.turn_scope:
+            session.turn_scope.cancel()
         return {}
 
     async def _prompt(self, params: Json) -> Json:
         session = self._session(params)
-        if session.turn:
+        if session.turn_scope:
             raise RequestError(INVALID, "This session is still answering another prompt")
         try:
-            content = read_blocks(_Prompt.model_validate(params).prompt)
+            content = read_blocks(_PromptParams.model_validate(params).prompt)
         except ValidationError:
             raise
         except ValueError as error:
             raise RequestError(INVALID, f"The prompt cannot be read: {error}") from None
-        turn, stop = Turn(session, Meter(session)), "cancelled"
-        self._busy[session.id] = anyio.Event()
+        turn, stop = PersonaTurn(session, PersonaUsageMeter(session)), "cancelled"
+        self._turn_ended[session.id] = anyio.Event()
         try:
-            with anyio.CancelScope() as session.turn:
-                stop = await answer(turn, content)
-            return {"stopReason": "cancelled" if session.turn.cancel_called else stop, "usage": turn.meter.total()}
+            with anyio.CancelScope() as session.turn_scope:
+                stop = await handle_prompt(turn, content)
+            return {
+                "stopReason": "cancelled" if session.turn_scope.cancel_called else stop,
+                "usage": turn.meter.total(),
+            }
         finally:
-            session.turn = None
-            self._busy.pop(session.id).set()
+            session.turn_scope = None
+            self._turn_ended.pop(session.id).set()
 
     async def _set_option(self, params: Json) -> Json:
         session, value = self._session(params), params.get("value")
@@ -169,9 +172,9 @@ class _Agent:
             )
         except ValueError as error:
             raise RequestError(INVALID, str(error)) from None
-        return {"configOptions": await config_options(session, booleans=self._booleans)}
+        return {"configOptions": await config_options(session, booleans=self._client_has_booleans)}
 
-    def _session(self, params: Json) -> Session:
+    def _session(self, params: Json) -> PersonaSession:
         if session := self._sessions.get(str(params.get("sessionId"))):
             return session
         raise RequestError(NOT_FOUND, "There is no such session")
@@ -179,11 +182,11 @@ class _Agent:
 
 @asynccontextmanager
 async def serving(
-    shared: Shared, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    context: PersonaContext, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> AsyncIterator[Connection]:
     """On leaving, turns are cancelled, and their commands and the MCP servers are ended."""
     async with anyio.create_task_group() as tasks:
-        agent = _Agent(shared, tasks)
+        agent = _PersonaAcpAgent(context, tasks)
         agent.connection = Connection(agent.handle, writer, reader)
         try:
             with suppress(ConnectionError):  # A client that has gone is an ordinary end.
@@ -193,6 +196,6 @@ async def serving(
                 await agent.close_all()
                 with suppress(ConnectionError):
                     await agent.connection.close()
-                await shared.clients.close()
-            shared.state.close()
+                await context.clients.close()
+            context.store.close()
             tasks.cancel_scope.cancel()

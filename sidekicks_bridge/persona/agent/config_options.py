@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 
-from sidekicks_bridge.persona.agent.link import Json
-from sidekicks_bridge.persona.agent.session import Session
-from sidekicks_bridge.persona.parts.hand import Setting
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.agent.session_client import Json
+from sidekicks_bridge.persona.parts.hand import HandSetting
 
 MODE = "ask"
 _EFFORTS = ("default", "off", "low", "medium", "high")
 
 
-async def config_options(session: Session, *, booleans: bool) -> list[Json]:
+async def config_options(session: PersonaSession, *, booleans: bool) -> list[Json]:
     """ACP has no option for free text, so such a setting shows its value as the only choice, and takes any other."""
-    effort = session.effort or session.lead.effort or "default"
+    effort = session.effort or session.lead_role.effort or "default"
     models = await _models(session)
     options = [
         _select("mode", "Mode", MODE, {MODE: "Ask before acting"}) | {"category": "mode"},
@@ -28,13 +28,13 @@ async def config_options(session: Session, *, booleans: bool) -> list[Json]:
     return options
 
 
-async def choose(session: Session, option: str, value: str) -> None:
+async def choose(session: PersonaSession, option: str, value: str) -> None:
     """What is not offered is a `ValueError`. Chat cannot choose a provider, or a model whose price is not listed."""
     if setting := _settings(session).get(option):
-        session.chosen[setting.key] = setting.accept(value)
+        session.changed_settings[setting.key] = setting.accept(value)
     elif option == "model":
         models = await _models(session)
-        name = (await session.chain(session.lead))[0].with_model(value).model.id
+        name = (await session.endpoints_for(session.lead_role))[0].with_model(value).model.id
         session.model = _one_of(value if value in models else name, list(models))
     elif option == "effort":
         session.effort = _one_of(value, list(_EFFORTS))
@@ -45,15 +45,18 @@ async def choose(session: Session, option: str, value: str) -> None:
     session.save()
 
 
-def _settings(session: Session) -> dict[str, Setting]:
-    offered = (setting for setting in session.shared.setup.persona.settings if setting.key in session.settings)
+def _settings(session: PersonaSession) -> dict[str, HandSetting]:
+    offered = (setting for setting in session.context.setup.persona.settings if setting.key in session.settings)
     return {f"hand_{item.key}" if item.key in ("mode", "model", "effort") else item.key: item for item in offered}
 
 
-async def _models(session: Session) -> dict[str, str]:
+async def _models(session: PersonaSession) -> dict[str, str]:
     """Names by id, the current one first."""
-    clients = session.shared.clients
-    current, usual = (await session.chain(session.lead))[0], (await clients.chain(session.lead))[0]
+    clients = session.context.clients
+    current, usual = (
+        (await session.endpoints_for(session.lead_role))[0],
+        (await clients.endpoints_for(session.lead_role))[0],
+    )
     names = [current.model.id, usual.model.id, *await clients.offered(usual)]
     return {name: usual.with_model(name).model.display_name or name for name in names}
 

@@ -1,0 +1,75 @@
+"""Makes a session from the parameters of `session/new`, `session/load` or `session/resume`."""
+
+from pathlib import Path
+
+from acp import RequestError
+from pydantic import BaseModel, Field
+
+from sidekicks_bridge.config.paths import is_folder, real
+from sidekicks_bridge.persona.agent.context import PersonaContext
+from sidekicks_bridge.persona.agent.mcp_connections import (
+    McpConnectionPool,
+    McpServerSpec,
+    spec_of_client_server,
+    spec_of_integration,
+)
+from sidekicks_bridge.persona.agent.session import PersonaSession
+from sidekicks_bridge.persona.agent.session_client import AUTH_REQUIRED, INVALID, Json, SessionClient
+from sidekicks_bridge.persona.agent.warmup import warm_up
+from sidekicks_bridge.persona.prerequisites import why_unusable
+
+
+class _SystemPromptParam(BaseModel):
+    mode: str = "append"
+    content: list[Json] = Field(default_factory=list)
+
+
+class _SessionParams(BaseModel):
+    cwd: Path
+    servers: list[Json] = Field(default_factory=list, alias="mcpServers")
+    system_prompt: _SystemPromptParam | None = Field(None, alias="systemPrompt")
+    meta: Json | None = Field(None, alias="_meta")
+
+    def scope(self, saved: str) -> str:
+        """What was said in a chat does not reach a folder's memory because a later client names no scope."""
+        match self.meta:
+            case {"sidekicks": {"scope": str(scope)}} if scope:
+                return f"chat {scope!a}"
+        return saved if saved.startswith("chat ") else f"folder {str(real(self.cwd))!a}"
+
+
+async def open_session(
+    client: SessionClient, params: Json, saved: Json, context: PersonaContext, servers: McpConnectionPool
+) -> PersonaSession:
+    """`facts` are those that were saved, if any."""
+    parsed = _SessionParams.model_validate(params)
+    if not (parsed.cwd.is_absolute() and is_folder(parsed.cwd)):
+        raise RequestError(INVALID, f"cwd is not the absolute path of a folder: {parsed.cwd}")
+    session = PersonaSession(client.session, context, client, real(parsed.cwd), parsed.scope(saved.get("scope", "")))
+    if given := parsed.system_prompt:
+        session.system_prompt = "\n\n".join(str(block.get("text", "")) for block in given.content)
+        session.overrides_prompt = given.mode == "override"
+    session.restore(saved)
+    endpoints = await session.endpoints_for(session.lead_role)
+    if not (first := next((endpoint for endpoint in endpoints if not endpoint.problem), None)):
+        raise RequestError(AUTH_REQUIRED, f"No model can be used: {'; '.join(item.problem for item in endpoints)}")
+    await warm_up(first)
+    context.clients.model(first)
+    session.save()
+    session.mcp_connections = [servers.acquire(spec) for spec in _mcp_specs(session, parsed)]
+    return session
+
+
+def _mcp_specs(session: PersonaSession, parsed: _SessionParams) -> list[McpServerSpec]:
+    """An integration that lacks a credential or its program is not started. A client's server replaces its namesake."""
+    context, place = session.context, (session.cwd, session.scope)
+    specs = {
+        name: spec_of_integration(name, integration, context, *place)
+        for name, integration in context.setup.integrations.items()
+        if not why_unusable(integration, context.setup)
+    }
+    try:
+        specs |= {server["name"]: spec_of_client_server(server, context, *place) for server in parsed.servers}
+    except (KeyError, TypeError) as error:
+        raise RequestError(INVALID, f"mcpServers has an entry that cannot be read: {error!r}") from None
+    return list(specs.values())
