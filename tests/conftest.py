@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 import pytest
 from hypothesis import settings
 
-from sidekicks_matrix.demo.synapse import Synapse
+from sidekicks_matrix.demo.synapse import LocalSynapse
 from tests.support.bridge import Bridge, make_repository
 from tests.support.matrix import MatrixTeam
 from tests.support.slack import SlackTeam
@@ -22,7 +22,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 async def synapse(tmp_path_factory):
-    server = Synapse(tmp_path_factory.mktemp("synapse"))
+    server = LocalSynapse(tmp_path_factory.mktemp("synapse"))
     with server.running():
         await server.ready()
         yield server

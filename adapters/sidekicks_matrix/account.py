@@ -10,10 +10,10 @@ import structlog
 from sidekicks_bridge.chat.port import ChatError, Host
 from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_bridge.errors import ungrouped
-from sidekicks_matrix.api import Client
-from sidekicks_matrix.crypto.encryption import Encryption
-from sidekicks_matrix.errands import pause
-from sidekicks_matrix.login import Login, sign_in
+from sidekicks_matrix.api import MatrixClient
+from sidekicks_matrix.crypto.encryption import DeviceEncryption
+from sidekicks_matrix.login import DeviceLogin, sign_in
+from sidekicks_matrix.retry_queue import slow_backoff
 from sidekicks_matrix.settings import MatrixSettings
 
 Job = Callable[[], Coroutine[object, object, None]]
@@ -23,11 +23,11 @@ _SETTLED_AFTER = 600.0
 log = structlog.get_logger()
 
 
-class Account:
-    encryption: Encryption
+class BotAccount:
+    encryption: DeviceEncryption
     """Replaced with each sign-in, which may bring a new device."""
 
-    def __init__(self, client: Client, settings: MatrixSettings, host: Host) -> None:
+    def __init__(self, client: MatrixClient, settings: MatrixSettings, host: Host) -> None:
         self._client = client
         self._sign_in = partial(sign_in, settings, host)
 
@@ -46,10 +46,10 @@ class Account:
         revocations = 0
         while True:
             started = anyio.current_time()
-            await self._until_revoked(self.encryption.keep_up, *jobs)
+            await self._until_revoked(self.encryption.maintain_keys, *jobs)
             log.warning("Matrix no longer accepts the bridge's token")
             revocations = revocations + 1 if anyio.current_time() < started + _SETTLED_AFTER else 0
-            await anyio.sleep(pause(revocations - 1))
+            await anyio.sleep(slow_backoff(revocations - 1))
             old = self.encryption
             self._adopt(await with_retries(self._sign_in))
             old.device.store.close()
@@ -64,7 +64,7 @@ class Account:
                 await revoked.wait()
                 tasks.cancel_scope.cancel()
 
-    def _adopt(self, login: Login) -> None:
+    def _adopt(self, login: DeviceLogin) -> None:
         client, device = self._client, login.device
         client.access_token, client.user_id, client.device_id = login.token, device.user_id, device.device_id
-        self.encryption = Encryption(client, device, login.prekeys)
+        self.encryption = DeviceEncryption(client, device, login.prekeys)

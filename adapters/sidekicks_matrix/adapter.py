@@ -11,35 +11,35 @@ from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host
 from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_matrix import outbound
-from sidekicks_matrix.account import Account
-from sidekicks_matrix.api import Client, Json, MatrixRefused
+from sidekicks_matrix.account import BotAccount
+from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused
 from sidekicks_matrix.crypto import identity
-from sidekicks_matrix.crypto.room_keys import Locked
+from sidekicks_matrix.crypto.room_keys import DecryptFailure
+from sidekicks_matrix.event_delivery import EventDelivery
 from sidekicks_matrix.history import read_message, read_thread
-from sidekicks_matrix.inbound import Reader
-from sidekicks_matrix.intake import Intake
-from sidekicks_matrix.media import Media
-from sidekicks_matrix.membership import Membership
-from sidekicks_matrix.rooms import Rooms
-from sidekicks_matrix.sender import Sender
+from sidekicks_matrix.inbound import MatrixEventParser
+from sidekicks_matrix.media import MediaRepository
+from sidekicks_matrix.membership import RoomMembership
+from sidekicks_matrix.rooms import RoomStateCache
+from sidekicks_matrix.sender import EventSender
 from sidekicks_matrix.settings import MatrixSettings
-from sidekicks_matrix.sync import Sync
+from sidekicks_matrix.sync import SyncLoop
 from sidekicks_matrix.typing_notice import TypingNotice
 
 
 class MatrixAdapter:
     features = Features(buttons=False, typing=True)
-    _sync: Sync
+    _sync: SyncLoop
 
     def __init__(self, settings: MatrixSettings, host: Host) -> None:
         self._settings = settings
         self._host = host
-        self._client = Client(settings.homeserver, settings.user)
-        self._account = Account(self._client, settings, host)
-        self._rooms = Rooms(host)
-        self._membership = Membership(self._client, host, self._rooms)
-        self._media = Media(self._client)
-        self._sender = Sender(self._client, self._account, self._rooms, self._media)
+        self._client = MatrixClient(settings.homeserver, settings.user)
+        self._account = BotAccount(self._client, settings, host)
+        self._rooms = RoomStateCache(host)
+        self._membership = RoomMembership(self._client, host, self._rooms)
+        self._media = MediaRepository(self._client)
+        self._sender = EventSender(self._client, self._account, self._rooms, self._media)
         self._typing = TypingNotice(self._client)
         # Synapse has one bucket for all of an account's messages and edits, in all rooms.
         self._budget = Budget("messages", settings.messages_per_second, burst=10)
@@ -52,13 +52,13 @@ class MatrixAdapter:
     async def connect(self) -> AsyncIterator[None]:
         async with self._account.signed_in():
             await with_retries(self._membership.load)
-            intake = Intake(self._client.user_id, self._host, self._rooms, self._reader, self._decrypt)
-            self._sync = Sync(self._client, self._host, self._account, self._rooms, self._membership, intake)
+            delivery = EventDelivery(self._client.user_id, self._host, self._rooms, self._parser, self._decrypt)
+            self._sync = SyncLoop(self._client, self._host, self._account, self._rooms, self._membership, delivery)
             await self._sync.start(chain.from_iterable(self._settings.rooms.values()))
             yield
 
     async def listen(self) -> None:
-        await self._account.run(self._sync.run, self._sync.errands.run)
+        await self._account.run(self._sync.run, self._sync.retry_queue.run)
 
     async def reset_identity(self, ask_password: Callable[[], str]) -> str:
         """In place of `connect`."""
@@ -99,11 +99,11 @@ class MatrixAdapter:
 
     async def history(self, thread: Thread, limit: int) -> list[Message]:
         assert thread.root
-        reader = self._reader(thread.room)
-        return await read_thread(self._client, self._rooms, reader, self._decrypt, thread.root, limit)
+        parser = self._parser(thread.room)
+        return await read_thread(self._client, self._rooms, parser, self._decrypt, thread.root, limit)
 
     async def message(self, room: RoomId, message: MessageId) -> Message | None:
-        return await read_message(self._client, self._reader(room), self._decrypt, message)
+        return await read_message(self._client, self._parser(room), self._decrypt, message)
 
     async def download(self, file: Attachment, limit: int) -> bytes:
         return await self._media.download(file, limit)
@@ -135,11 +135,13 @@ class MatrixAdapter:
     async def typing(self, thread: Thread, shown: bool) -> None:
         await self._typing.set(thread, shown)
 
-    def _decrypt(self, room: RoomId, event: Json) -> Json | Locked:
-        return self._account.encryption.room_keys.open(room, event)
+    def _decrypt(self, room: RoomId, event: Json) -> Json | DecryptFailure:
+        return self._account.encryption.room_keys.decrypt(room, event)
 
-    def _reader(self, room: RoomId) -> Reader:
-        return Reader(room, self._client.user_id, self._membership.is_direct(room), partial(self._rooms.name_of, room))
+    def _parser(self, room: RoomId) -> MatrixEventParser:
+        return MatrixEventParser(
+            room, self._client.user_id, self._membership.is_direct(room), partial(self._rooms.name_of, room)
+        )
 
     def _body(self, room: RoomId, content: Content) -> Json:
         return outbound.message(content, partial(self._rooms.name_of, room))

@@ -33,7 +33,7 @@ class TokenRejected(Unauthorized):
         self.keeps_device = bool(body.get("soft_logout"))
 
 
-class Client(AsyncClient):  # type: ignore[misc]
+class MatrixClient(AsyncClient):  # type: ignore[misc]
     """By itself nio returns failures as values, or retries for ever; here they raise."""
 
     def __init__(self, homeserver: str, user: str) -> None:

@@ -17,7 +17,7 @@ _MIME = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
-class Secret:
+class AttachmentKey:
     """What opens an encrypted file, each in base64."""
 
     key: str
@@ -26,10 +26,10 @@ class Secret:
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class MediaAddress:
     server: str
     media: str
-    secret: Secret | None
+    secret: AttachmentKey | None
 
 
 def is_file(content: Json) -> bool:
@@ -51,18 +51,18 @@ def attachment(content: Json, body: str) -> Attachment:
         name=name.replace("\0", "").encode(errors="replace").decode() or "file",
         mime=found[0].lower() if isinstance(mime, str) and (found := _MIME.match(mime)) else OPAQUE,
         size=size if type(size) is int and 0 < size < 2**53 else 0,
-        source=json.dumps(_whereabouts(content)),
+        source=json.dumps(_source_fields(content)),
     )
 
 
-def locate(file: Attachment) -> Source:
+def locate(file: Attachment) -> MediaAddress:
     """Only an `mxc` address counts, so a sender can make the bridge ask no host but its own homeserver."""
     if (fields := json.loads(file.source)) is None:
         raise Refused("The file is not encrypted in a way that the bridge knows.")
     url, *secret = fields
     if not (address := _ADDRESS.fullmatch(url)):
         raise Refused("The message does not point to a file on a Matrix server.")
-    return Source(address[1], address[2], Secret(*secret) if secret else None)
+    return MediaAddress(address[1], address[2], AttachmentKey(*secret) if secret else None)
 
 
 def message(file: Upload, size: int, url: str, keys: Json | None) -> Json:
@@ -78,8 +78,8 @@ def message(file: Upload, size: int, url: str, keys: Json | None) -> Json:
     }
 
 
-def _whereabouts(content: Json) -> list[str] | None:
-    """The address and, for an encrypted file, its `Secret`. None if that is not all there."""
+def _source_fields(content: Json) -> list[str] | None:
+    """The address and, for an encrypted file, its `AttachmentKey`. None if that is not all there."""
     match content.get("file"):
         case None:
             return [url if isinstance(url := content.get("url"), str) else ""]

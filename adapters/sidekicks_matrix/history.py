@@ -3,36 +3,45 @@
 from collections.abc import Callable
 
 from sidekicks_bridge.chat.events import Message, MessageId, RoomId
-from sidekicks_matrix.api import Client, Json, MatrixRefused
-from sidekicks_matrix.crypto.room_keys import Locked
-from sidekicks_matrix.inbound import Reader, relation_of
-from sidekicks_matrix.rooms import Rooms
+from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused
+from sidekicks_matrix.crypto.room_keys import DecryptFailure
+from sidekicks_matrix.inbound import MatrixEventParser, relation_of
+from sidekicks_matrix.rooms import RoomStateCache
 
-Decrypt = Callable[[RoomId, Json], Json | Locked]
+Decrypt = Callable[[RoomId, Json], Json | DecryptFailure]
 
 
 async def read_thread(
-    client: Client, rooms: Rooms, reader: Reader, decrypt: Decrypt, root: MessageId, limit: int
+    client: MatrixClient,
+    rooms: RoomStateCache,
+    parser: MatrixEventParser,
+    decrypt: Decrypt,
+    root: MessageId,
+    limit: int,
 ) -> list[Message]:
     """What cannot be decrypted is left out. The root counts even in plain text: it is often a webhook's alert."""
-    room = reader.room
+    room = parser.room
     first = await client.call("GET", "rooms", room, "event", root)
     page = await client.call("GET", "rooms", room, "relations", root, "m.thread", query={"limit": limit}, version="v1")
-    replies = [e for e in page.get("chunk", []) if e["sender"] != client.user_id and not rooms.is_exposed(room, e)]
+    replies = [
+        e for e in page.get("chunk", []) if e["sender"] != client.user_id and not rooms.is_unexpected_plaintext(room, e)
+    ]
     events = (_as_edited(room, event, decrypt) for event in (first, *reversed(replies)))
-    return [message for event in events if event and (message := reader.message(event))]
+    return [message for event in events if event and (message := parser.message(event))]
 
 
-async def read_message(client: Client, reader: Reader, decrypt: Decrypt, message: MessageId) -> Message | None:
+async def read_message(
+    client: MatrixClient, parser: MatrixEventParser, decrypt: Decrypt, message: MessageId
+) -> Message | None:
     """None if it is gone, hidden from the bot or cannot be decrypted. Like a root, it counts even in plain text."""
     if not message.startswith("$"):  # The id is whatever a reply claims.
         return None
     try:
-        event = await client.call("GET", "rooms", reader.room, "event", message)
+        event = await client.call("GET", "rooms", parser.room, "event", message)
     except MatrixRefused:
         return None
-    opened = _as_edited(reader.room, event, decrypt)
-    return reader.message(opened) if opened else None
+    opened = _as_edited(parser.room, event, decrypt)
+    return parser.message(opened) if opened else None
 
 
 def _as_edited(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
@@ -50,4 +59,4 @@ def _as_edited(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
 
 def _opened(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
     opened = decrypt(room, event) if event.get("type") == "m.room.encrypted" else event
-    return None if isinstance(opened, Locked) else opened
+    return None if isinstance(opened, DecryptFailure) else opened

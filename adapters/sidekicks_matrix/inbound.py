@@ -38,7 +38,7 @@ _VARIANTS = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
+class MatrixEventParser:
     """Reads the events of one room."""
 
     room: RoomId

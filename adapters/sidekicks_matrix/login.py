@@ -8,47 +8,47 @@ from dataclasses import dataclass
 import structlog
 
 from sidekicks_bridge.chat.port import ChatError, Host, Refused, Unauthorized
-from sidekicks_matrix.api import Client, TokenRejected
+from sidekicks_matrix.api import MatrixClient, TokenRejected
 from sidekicks_matrix.crypto import identity
-from sidekicks_matrix.crypto.device import Device
-from sidekicks_matrix.crypto.prekeys import Prekeys
-from sidekicks_matrix.crypto.restoring import give_up_restored_devices
+from sidekicks_matrix.crypto.device import BotDevice
+from sidekicks_matrix.crypto.prekeys import PrekeyPublisher
+from sidekicks_matrix.crypto.restoring import discard_restored_devices
 from sidekicks_matrix.settings import MatrixSettings
 
 log = structlog.get_logger()
 
 
-class UnfitDevice(Unauthorized):
+class UnusableDevice(Unauthorized):
     """The token is valid, but the bridge cannot encrypt with its device."""
 
 
 @dataclass(frozen=True, slots=True)
-class Login:
+class DeviceLogin:
     token: str
-    device: Device
-    prekeys: Prekeys
+    device: BotDevice
+    prekeys: PrekeyPublisher
 
 
-async def sign_in(settings: MatrixSettings, host: Host) -> Login:
+async def sign_in(settings: MatrixSettings, host: Host) -> DeviceLogin:
     """With a client of its own, so that nothing else uses a token before its device is ready."""
-    give_up_restored_devices(host.folder)
-    client = Client(settings.homeserver, settings.user)
+    discard_restored_devices(host.folder)
+    client = MatrixClient(settings.homeserver, settings.user)
     async with client.client_session:
         if settings.access_token:
             try:
                 return await _use(client, settings.access_token.get_secret_value(), host)
             except Unauthorized as error:
                 if not settings.password:
-                    mend = (
+                    fix = (
                         "Give matrix.accessToken a token from a new login that no client has used, "
                         "or use matrix.password."
                     )
-                    raise Unauthorized(f"{error} {mend}") from error
+                    raise Unauthorized(f"{error} {fix}") from error
         assert settings.password
         return await _with_password(client, settings.password.get_secret_value(), host)
 
 
-async def _with_password(client: Client, password: str, host: Host) -> Login:
+async def _with_password(client: MatrixClient, password: str, host: Host) -> DeviceLogin:
     """The token that a password gives is kept, and replaced only when it stops working or its keys are lost."""
     key = f"login {client.user}"
     kept = json.loads(host.recall(key) or "{}")
@@ -59,7 +59,7 @@ async def _with_password(client: Client, password: str, host: Host) -> Login:
             return await _use(client, token, host)
         except TokenRejected as error:
             device_id = device_id if error.keeps_device else None
-        except UnfitDevice:
+        except UnusableDevice:
             log.warning("the keys of the bot's device are lost, so it gets a new device")
             device_id = None
             with suppress(ChatError):
@@ -72,13 +72,13 @@ async def _with_password(client: Client, password: str, host: Host) -> Login:
     host.remember(key, json.dumps({"device_id": device_id, "access_token": token}))
     try:
         return await _use(client, token, host)
-    except UnfitDevice:
+    except UnusableDevice:
         if is_new:  # Another would fare no better.
             raise
         return await _with_password(client, password, host)
 
 
-async def log_in(client: Client, password: str, device_id: str) -> str:
+async def log_in(client: MatrixClient, password: str, device_id: str) -> str:
     client.access_token = ""
     request = {
         "type": "m.login.password",
@@ -90,39 +90,39 @@ async def log_in(client: Client, password: str, device_id: str) -> str:
     try:
         return await client.call_for("access_token", "POST", "login", body=request)
     except Refused as error:
-        mend = "Check matrix.user and matrix.password."
-        raise Unauthorized(f"{client.user} could not sign in. {error}. {mend}") from error
+        fix = "Check matrix.user and matrix.password."
+        raise Unauthorized(f"{client.user} could not sign in. {error}. {fix}") from error
 
 
-async def use_token(client: Client, token: str) -> None:
+async def use_token(client: MatrixClient, token: str) -> None:
     """The bot's id is the server's word, so that it knows its own messages however the configuration spells it."""
     client.access_token = token
     me = await client.call("GET", "account", "whoami")
     if str(me.get("user_id")).lower() != client.user.lower():
         raise Refused(f"The Matrix token belongs to {me.get('user_id')}, but matrix.user is {client.user}.")
     if not me.get("device_id"):
-        raise UnfitDevice("The Matrix token has no device, which encryption needs.")
+        raise UnusableDevice("The Matrix token has no device, which encryption needs.")
     client.user_id, client.device_id = me["user_id"], me["device_id"]
 
 
-async def _use(client: Client, token: str, host: Host) -> Login:
+async def _use(client: MatrixClient, token: str, host: Host) -> DeviceLogin:
     await use_token(client, token)
-    device = Device(host.folder, client.user_id, client.device_id)
+    device = BotDevice(host.folder, client.user_id, client.device_id)
     try:
-        return Login(token, device, await _publish(client, device))
+        return DeviceLogin(token, device, await _publish(client, device))
     except BaseException:
         device.store.close()
         raise
 
 
-async def _publish(client: Client, device: Device) -> Prekeys:
+async def _publish(client: MatrixClient, device: BotDevice) -> PrekeyPublisher:
     """The server says which steps are still to do, so a start that was cut short anywhere is finished by the next."""
-    prekeys, keys = Prekeys(device), await identity.published(client)
+    prekeys, keys = PrekeyPublisher(device), await identity.published(client)
     listed = keys.get("device_keys", {}).get(device.user_id, {}).get(device.device_id, {}).get("keys")
     if not listed:
         await prekeys.publish_device(client)
     elif listed != device.description["keys"]:
-        raise UnfitDevice(
+        raise UnusableDevice(
             f"The Matrix token's device, {device.device_id}, already has encryption keys that are not in "
             f"{device.store.path}: the token comes from another client, such as Element, that file was lost, "
             "or the state was restored, after which a device's keys must not be used again."

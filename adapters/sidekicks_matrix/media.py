@@ -15,7 +15,7 @@ from sidekicks_bridge.chat.events import Attachment
 from sidekicks_bridge.chat.outgoing import Upload
 from sidekicks_bridge.chat.port import RateLimited, Refused, TooLarge, Unavailable
 from sidekicks_matrix import attachments
-from sidekicks_matrix.api import Client, Json, MatrixRefused, parse
+from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused, parse
 
 _CAUSES = {
     "M_NOT_FOUND": "The homeserver does not have the file.",
@@ -24,8 +24,8 @@ _CAUSES = {
 }
 
 
-class Media:
-    def __init__(self, client: Client) -> None:
+class MediaRepository:
+    def __init__(self, client: MatrixClient) -> None:
         self._client = client
         self._uploaded: LRUCache[tuple[Upload, str, bool], Json] = LRUCache(100)
         self._not_before = -inf
@@ -95,7 +95,7 @@ def _load(file: Upload, encrypted: bool) -> tuple[bytes, Json | None]:
     return encrypt_attachment(data) if encrypted else (data, None)
 
 
-def _decrypt(data: bytes, secret: attachments.Secret) -> bytes:
+def _decrypt(data: bytes, secret: attachments.AttachmentKey) -> bytes:
     try:
         return bytes(decrypt_attachment(data, secret.key, secret.sha256, secret.iv))
     except (EncryptionError, ValueError) as error:

@@ -5,14 +5,14 @@ import structlog
 
 from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import Host, Refused
-from sidekicks_matrix.api import Client, Json
-from sidekicks_matrix.rooms import Rooms, Upgrade
+from sidekicks_matrix.api import Json, MatrixClient
+from sidekicks_matrix.rooms import RoomStateCache, RoomUpgrade
 
 log = structlog.get_logger()
 
 
-class Membership:
-    def __init__(self, client: Client, host: Host, rooms: Rooms) -> None:
+class RoomMembership:
+    def __init__(self, client: MatrixClient, host: Host, rooms: RoomStateCache) -> None:
         self._client = client
         self._host = host
         self._rooms = rooms
@@ -50,7 +50,7 @@ class Membership:
         except Refused as error:
             log.warning("an invitation could not be answered", room=room, reason=str(error))
 
-    async def follow(self, upgrade: Upgrade) -> None:
+    async def follow(self, upgrade: RoomUpgrade) -> None:
         """Through the server of the person who upgraded, since a room's id names none."""
         server = upgrade.by.partition(":")[2]
         try:
@@ -79,8 +79,8 @@ class Membership:
             if await self.resolve(reference) not in self._rooms:
                 await self._client.call("POST", "join", reference, body={})
         except Refused as error:
-            mend = f"Have one of `users` invite {self._client.user_id}."
-            log.warning("the bot is not in a configured room", room=reference, reason=str(error), mend=mend)
+            fix = f"Have one of `users` invite {self._client.user_id}."
+            log.warning("the bot is not in a configured room", room=reference, reason=str(error), mend=fix)
 
     def _partner(self, room: RoomId) -> str | None:
         return next((user for user, rooms in self._direct.items() if room in rooms), None)

@@ -12,7 +12,7 @@ from sidekicks_matrix.api import Json
 
 
 @dataclass(frozen=True, slots=True)
-class Upgrade:
+class RoomUpgrade:
     room: RoomId
     id: MessageId
     to: RoomId
@@ -21,21 +21,21 @@ class Upgrade:
 
 
 @dataclass(frozen=True, slots=True)
-class Encrypted:
+class RoomEncryption:
     since: int
     """By the server's clock."""
     settings: Json
 
 
-class Rooms:
+class RoomStateCache:
     """Events are read here, not by nio, which is slow and passes over any that it finds odd, a departure too."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
         self._joined: dict[RoomId, MatrixRoom] = {}
-        self._encrypted: dict[RoomId, Encrypted | None] = {}
+        self._encrypted: dict[RoomId, RoomEncryption | None] = {}
         self._sealed: set[RoomId] = set()
-        self.upgrades: dict[RoomId, Upgrade] = {}
+        self.upgrades: dict[RoomId, RoomUpgrade] = {}
         """By the room that is the replacement."""
         self.current = False
         """False while syncs fail: a room may have changed since."""
@@ -43,7 +43,7 @@ class Rooms:
     def __contains__(self, room: RoomId) -> bool:
         return room in self._joined
 
-    def learn(self, rooms: Json, bot: UserId) -> list[Upgrade]:
+    def learn(self, rooms: Json, bot: UserId) -> list[RoomUpgrade]:
         """From the `rooms` of a sync response. Gives the upgrades that are news, oldest first."""
         known = set(self.upgrades)
         for room in rooms.get("leave", {}):
@@ -58,14 +58,14 @@ class Rooms:
                         self._apply(room, event)
         return sorted((self.upgrades[to] for to in self.upgrades.keys() - known), key=lambda upgrade: upgrade.at)
 
-    def encryption(self, room: RoomId) -> Encrypted | None:
+    def encryption(self, room: RoomId) -> RoomEncryption | None:
         """Once on, it stays on, whatever the server says later and across restarts."""
         if room not in self._encrypted:
             kept = self._host.recall(f"encrypted {room}")
-            self._encrypted[room] = Encrypted(int(kept), {}) if kept else None
+            self._encrypted[room] = RoomEncryption(int(kept), {}) if kept else None
         return self._encrypted[room]
 
-    def is_exposed(self, room: RoomId, event: Json, *, news: bool = False) -> bool:
+    def is_unexpected_plaintext(self, room: RoomId, event: Json, *, news: bool = False) -> bool:
         """Whether this is a message in plain text, sent after encryption was switched on.
 
         Its time is only a server's word, which counts for news only until the room's events have been read past that.
@@ -123,6 +123,6 @@ class Rooms:
                 since = min(at, before.since) if before else at
                 if not before or since != before.since:
                     self._host.remember(f"encrypted {room}", json.dumps(since))
-                self._encrypted[room] = Encrypted(since, content)
+                self._encrypted[room] = RoomEncryption(since, content)
             case "m.room.tombstone", "", {"replacement_room": str(to)} if to.startswith("!") and to != room:
-                self.upgrades[RoomId(to)] = Upgrade(room, event["event_id"], RoomId(to), event["sender"], at)
+                self.upgrades[RoomId(to)] = RoomUpgrade(room, event["event_id"], RoomId(to), event["sender"], at)

@@ -8,15 +8,17 @@ from sidekicks_bridge.chat.events import MessageId, RoomId
 from sidekicks_bridge.chat.outgoing import Upload
 from sidekicks_bridge.chat.port import Forbidden, Unavailable
 from sidekicks_matrix import outbound
-from sidekicks_matrix.account import Account
-from sidekicks_matrix.api import Client, Json, MatrixRefused
-from sidekicks_matrix.media import Media
+from sidekicks_matrix.account import BotAccount
+from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused
+from sidekicks_matrix.media import MediaRepository
 from sidekicks_matrix.power_levels import has_level_to_send
-from sidekicks_matrix.rooms import Rooms
+from sidekicks_matrix.rooms import RoomStateCache
 
 
-class Sender:
-    def __init__(self, client: Client, account: Account, rooms: Rooms, media: Media) -> None:
+class EventSender:
+    def __init__(
+        self, client: MatrixClient, account: BotAccount, rooms: RoomStateCache, media: MediaRepository
+    ) -> None:
         self._client = client
         self._account = account
         self._rooms = rooms
@@ -25,7 +27,7 @@ class Sender:
     async def upload(self, room: RoomId, file: Upload) -> Json:
         """Gives the body to `put`."""
         async with self._detecting_lost_rights(room):
-            await self._make_sure_of(room)
+            await self._require_known_state(room)
         return await self._media.message(file, room, encrypted=self._rooms.encryption(room) is not None)
 
     async def put(self, room: RoomId, body: Json, key: str) -> MessageId:
@@ -34,13 +36,15 @@ class Sender:
             return await self._put(room, body, key)
 
     async def _put(self, room: RoomId, body: Json, key: str) -> MessageId:
-        await self._make_sure_of(room)
+        await self._require_known_state(room)
         kind = "m.room.message"
         if encrypted := self._rooms.encryption(room):
             if "url" in body:
                 raise Unavailable("The room became encrypted during the upload.")
             kind, readers = "m.room.encrypted", partial(self._rooms.readers, room)
-            body = await self._account.encryption.seal(room, outbound.fit_to_encrypt(body), readers, encrypted.settings)
+            body = await self._account.encryption.encrypt_for(
+                room, outbound.fit_to_encrypt(body), readers, encrypted.settings
+            )
         return MessageId(await self._client.call_for("event_id", "PUT", "rooms", room, "send", kind, key, body=body))
 
     @asynccontextmanager
@@ -65,7 +69,7 @@ class Sender:
         kind = "m.room.encrypted" if self._rooms.encryption(room) else "m.room.message"
         return member.get("membership") == "join" and has_level_to_send(levels, bot, kind)
 
-    async def _make_sure_of(self, room: RoomId) -> None:
+    async def _require_known_state(self, room: RoomId) -> None:
         """Costs a request only for a room that no sync has brought yet, or while syncs fail."""
         if room not in self._rooms:
             if room not in (await self._client.call("GET", "joined_rooms")).get("joined_rooms", [room]):
@@ -75,7 +79,7 @@ class Sender:
             raise Unavailable("The room has become encrypted, and its members are not known yet.")
 
 
-async def is_encrypted_now(client: Client, room: RoomId) -> bool:
+async def is_encrypted_now(client: MatrixClient, room: RoomId) -> bool:
     try:
         await client.call("GET", "rooms", room, "state", "m.room.encryption", "")
     except MatrixRefused as error:

@@ -10,13 +10,13 @@ import anyio
 from sidekicks_bridge.chat.events import Moved, RoomId
 from sidekicks_bridge.chat.port import ChatError, Host, Unavailable
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_matrix.account import Account
-from sidekicks_matrix.api import Client, Json, compact
-from sidekicks_matrix.errands import Errands
-from sidekicks_matrix.intake import Intake
-from sidekicks_matrix.membership import Membership
-from sidekicks_matrix.rooms import Rooms
-from sidekicks_matrix.timeline import Gap, Timeline, dump_gaps, load_gaps, stamp
+from sidekicks_matrix.account import BotAccount
+from sidekicks_matrix.api import Json, MatrixClient, compact
+from sidekicks_matrix.event_delivery import EventDelivery
+from sidekicks_matrix.membership import RoomMembership
+from sidekicks_matrix.retry_queue import RetryQueue
+from sidekicks_matrix.rooms import RoomStateCache
+from sidekicks_matrix.timeline import TimelineGap, TimelineReader, dump_gaps, load_gaps, stamp
 
 _POLL = 30.0
 _OVERDUE = 10.0
@@ -25,18 +25,24 @@ _FULL_PAGE, _MOST_PAGES = 100, 100
 """Of to-device events."""
 
 
-class Sync:
+class SyncLoop:
     def __init__(
-        self, client: Client, host: Host, account: Account, rooms: Rooms, membership: Membership, intake: Intake
+        self,
+        client: MatrixClient,
+        host: Host,
+        account: BotAccount,
+        rooms: RoomStateCache,
+        membership: RoomMembership,
+        delivery: EventDelivery,
     ) -> None:
-        self.errands = Errands()
+        self.retry_queue = RetryQueue()
         self._client = client
         self._host = host
         self._account = account
         self._rooms = rooms
         self._membership = membership
-        self._intake = intake
-        self._timeline = Timeline(client, rooms)
+        self._delivery = delivery
+        self._timeline = TimelineReader(client, rooms)
         self._key, self._gaps_key = f"sync {client.user_id}", f"gaps {client.user_id}"
         self._token = host.recall(self._key)
         self._gaps = load_gaps(host.recall(self._gaps_key))
@@ -54,19 +60,19 @@ class Sync:
         self._expected = set(listed)
         for reference in listed:
             if reference not in known:
-                self.errands.add(partial(self._membership.join_if_open, reference))
+                self.retry_queue.add(partial(self._membership.join_if_open, reference))
 
     async def start(self, references: Iterable[str]) -> None:
         """Load the state of every room, and join rooms. A first start answers nothing that was said before it."""
         # Without a token, since only then does the server list all pending invitations.
         response = await self._next(None)
         self.expect(references)
-        while await self.errands.try_once() and self._token is None:
+        while await self.retry_queue.try_once() and self._token is None:
             response = await self._next(response["next_batch"])
         if self._token is None:
             self._commit([], response["next_batch"], [])
         for gap in self._gaps:
-            self.errands.add(partial(self._fill, gap))
+            self.retry_queue.add(partial(self._fill, gap))
 
     async def run(self) -> None:
         try:
@@ -76,10 +82,10 @@ class Sync:
 
     async def _follow(self) -> None:
         while True:
-            due = 0 if self._moves else self._intake.next_look()
+            due = 0 if self._moves else self._delivery.next_check()
             response = await self._next(self._token, _POLL if due is None else min(due, _POLL))
             events: list[tuple[RoomId, Json]] = []
-            gaps: list[Gap] = []
+            gaps: list[TimelineGap] = []
             for room, news in response.get("rooms", {}).get("join", {}).items():
                 read, gap = await self._timeline.read(room, news, self._token)
                 events += [(room, event) for event in read]
@@ -87,18 +93,18 @@ class Sync:
             if self._commit(events, response["next_batch"], gaps):
                 await anyio.sleep(0.002)  # The next request would compete with the turn that these may start.
 
-    def _commit(self, events: list[tuple[RoomId, Json]], token: str, gaps: list[Gap]) -> bool:
+    def _commit(self, events: list[tuple[RoomId, Json]], token: str, gaps: list[TimelineGap]) -> bool:
         self._token, self._gaps = token, [*self._gaps, *gaps]
         state = {self._key: token} | ({self._gaps_key: dump_gaps(self._gaps)} if gaps else {})
         moves, self._moves = self._moves, []
         for gap in gaps:
-            self.errands.add(partial(self._fill, gap))
-        return self._intake.hand_over(events, state, moves)
+            self.retry_queue.add(partial(self._fill, gap))
+        return self._delivery.deliver(events, state, moves)
 
-    async def _fill(self, gap: Gap) -> None:
+    async def _fill(self, gap: TimelineGap) -> None:
         events = await self._timeline.fill(gap)
         self._gaps.remove(gap)
-        self._intake.hand_over([(gap.room, event) for event in events], {self._gaps_key: dump_gaps(self._gaps)})
+        self._delivery.deliver([(gap.room, event) for event in events], {self._gaps_key: dump_gaps(self._gaps)})
 
     async def _next(self, since: str | None, wait: float = 0) -> Json:
         """A response, of which everything but the messages has been taken in."""
@@ -112,21 +118,21 @@ class Sync:
         upgrades = self._rooms.learn(rooms, self._client.user_id)
         self._moves += [Moved(upgrade.room, upgrade.id, upgrade.to) for upgrade in upgrades]
         for room, invitation in rooms.get("invite", {}).items():
-            self.errands.add(partial(self._membership.answer, room, invitation))
+            self.retry_queue.add(partial(self._membership.answer, room, invitation))
         for upgrade in upgrades:
-            self.errands.add(partial(self._membership.follow, upgrade))
+            self.retry_queue.add(partial(self._membership.follow, upgrade))
         await self._take_keys(response)
         self._rooms.current = True
         return response
 
     async def _take_keys(self, response: Json) -> None:
         """After downtime they come a page at a time, while the messages that need them come all at once."""
-        self._account.encryption.take_in(response)
+        self._account.encryption.receive_sync(response)
         for _ in range(_MOST_PAGES):
             if len(response.get("to_device", {}).get("events", [])) < _FULL_PAGE:
                 return
             response = await with_retries(partial(self._fetch, response["next_batch"], 0, sync_filter(0)))
-            self._account.encryption.take_in(response)
+            self._account.encryption.receive_sync(response)
 
     async def _fetch(self, since: str | None, wait: float, filter_: str) -> Json:
         wait = wait if self._rooms.current else 0

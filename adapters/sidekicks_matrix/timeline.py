@@ -11,8 +11,8 @@ import structlog
 from sidekicks_bridge.chat.events import RoomId
 from sidekicks_bridge.chat.port import RateLimited, Refused, Unavailable
 from sidekicks_bridge.chat.retry import backoff, with_retries
-from sidekicks_matrix.api import Client, Json
-from sidekicks_matrix.rooms import Rooms
+from sidekicks_matrix.api import Json, MatrixClient
+from sidekicks_matrix.rooms import RoomStateCache
 
 FETCHED = "sidekicks.fetched"
 """Added to an event: when its age was as the server says. Filling a long gap takes minutes."""
@@ -23,7 +23,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
-class Gap:
+class TimelineGap:
     room: RoomId
     start: str
     """The token at its newer end."""
@@ -31,11 +31,11 @@ class Gap:
     """None in a room just joined, where it reaches back to the invitation."""
 
 
-def load_gaps(stored: str | None) -> list[Gap]:
-    return [Gap(*row) for row in json.loads(stored or "[]")]
+def load_gaps(stored: str | None) -> list[TimelineGap]:
+    return [TimelineGap(*row) for row in json.loads(stored or "[]")]
 
 
-def dump_gaps(gaps: list[Gap]) -> str:
+def dump_gaps(gaps: list[TimelineGap]) -> str:
     return json.dumps([astuple(gap) for gap in gaps])
 
 
@@ -45,25 +45,25 @@ def stamp(events: list[Json]) -> list[Json]:
     return events
 
 
-class Timeline:
-    def __init__(self, client: Client, rooms: Rooms) -> None:
+class TimelineReader:
+    def __init__(self, client: MatrixClient, rooms: RoomStateCache) -> None:
         self._client = client
         self._rooms = rooms
 
-    async def read(self, room: RoomId, news: Json, since: str | None) -> tuple[list[Json], Gap | None]:
+    async def read(self, room: RoomId, news: Json, since: str | None) -> tuple[list[Json], TimelineGap | None]:
         """The events, oldest first, and a gap before them that cannot be read for now."""
         timeline = news.get("timeline", {})
         events: list[Json] = timeline.get("events", [])
-        joined = any(map(self._is_arrival, [*news.get("state", {}).get("events", []), *events]))
-        if joined and (welcome := self._welcome(room, events)) is not None:
+        joined = any(map(self._is_bots_join, [*news.get("state", {}).get("events", []), *events]))
+        if joined and (welcome := self._invitation_index(room, events)) is not None:
             return events[welcome:], None
         if not (timeline.get("limited") and timeline.get("prev_batch")):
             return events, None
-        gap = Gap(room, timeline["prev_batch"], None if joined else since)
+        gap = TimelineGap(room, timeline["prev_batch"], None if joined else since)
         missed = await self._fill_soon(gap)
         return (events, gap) if missed is None else ([*missed, *events], None)
 
-    async def fill(self, gap: Gap) -> list[Json]:
+    async def fill(self, gap: TimelineGap) -> list[Json]:
         pages: list[list[Json]] = []
         start: str | None = gap.start
         while start and (gap.end or len(pages) < _PAGES_BEFORE_JOINING):
@@ -74,12 +74,12 @@ class Timeline:
                 log.error("messages that were missed cannot be read", room=gap.room, reason=str(error))
                 break
             events = stamp(page.get("chunk", []))[::-1]
-            welcome = None if gap.end else self._welcome(gap.room, events)
+            welcome = None if gap.end else self._invitation_index(gap.room, events)
             pages.append(events[welcome:])
             start = page.get("end") if page.get("end") != start and welcome is None else None
         return [event for page in reversed(pages) for event in page]
 
-    async def _fill_soon(self, gap: Gap) -> list[Json] | None:
+    async def _fill_soon(self, gap: TimelineGap) -> list[Json] | None:
         """An outage of the whole server is waited out, which keeps the order. A fault of this room alone is not."""
         spent, reason = 0.0, ""
         for failures in range(_TRIES):
@@ -103,11 +103,11 @@ class Timeline:
             return None, None
         return event.get("unsigned", {}).get("prev_content", {}).get("membership"), event["content"].get("membership")
 
-    def _is_arrival(self, event: Json) -> bool:
+    def _is_bots_join(self, event: Json) -> bool:
         before, after = self._membership(event)
         return after == "join" and before != "join"
 
-    def _welcome(self, room: RoomId, events: list[Json]) -> int | None:
+    def _invitation_index(self, room: RoomId, events: list[Json]) -> int | None:
         """Where the bot was invited or, with no invitation, joined. What came before was not said to it.
 
         In a replacement that it could join unasked, people have taken it to be there from the start.

@@ -5,13 +5,13 @@ from collections import defaultdict
 import anyio
 
 from sidekicks_bridge.chat.events import RoomId, Thread
-from sidekicks_matrix.api import Client
+from sidekicks_matrix.api import MatrixClient
 
 _LASTS, _RENEWED_AFTER = 30, 20
 
 
 class TypingNotice:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: MatrixClient) -> None:
         self._client = client
         self._threads: defaultdict[RoomId, set[Thread]] = defaultdict(set)
         self._renew_at: dict[RoomId, float] = {}

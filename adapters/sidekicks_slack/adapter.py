@@ -25,17 +25,17 @@ from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_slack import outbound
-from sidekicks_slack.api import Api, Json, SlackRefused
-from sidekicks_slack.bolt import Listener
-from sidekicks_slack.catch_up import CatchUp
-from sidekicks_slack.directory import Directory, identify
-from sidekicks_slack.downloads import Downloads
-from sidekicks_slack.inbound import Reader
+from sidekicks_slack.api import Json, SlackApi, SlackRefused
+from sidekicks_slack.bolt import BoltListener
+from sidekicks_slack.catch_up import MissedMessageReader
+from sidekicks_slack.directory import WorkspaceDirectory, identify
+from sidekicks_slack.downloads import FileDownloader
+from sidekicks_slack.file_transfer import FileTransfer
+from sidekicks_slack.inbound import SlackEventParser
 from sidekicks_slack.markup import readable, unnamed_in
 from sidekicks_slack.settings import MEMBERS, SlackSettings
-from sidekicks_slack.socket import Socket
-from sidekicks_slack.transfer import Transfer
-from sidekicks_slack.uploads import Uploads
+from sidekicks_slack.socket_mode import SocketModeConnection
+from sidekicks_slack.uploads import FileUploader
 
 _CALL_SECONDS = 30
 _NO_SUCH_THREAD = ("thread_not_found", "invalid_thread_ts", "cannot_reply_to_message")
@@ -64,7 +64,7 @@ class SlackAdapter:
         self._posts = _tier(
             "chat.postMessage", 300 * settings.posts_per_second, 1 + int(30 * settings.posts_per_second)
         )
-        self._whispers = _tier("chat.postEphemeral", 100, 20)
+        self._ephemerals = _tier("chat.postEphemeral", 100, 20)
         self._shares = _tier("files.completeUploadExternal", 100, 20)
 
     @property
@@ -75,17 +75,17 @@ class SlackAdapter:
     async def connect(self) -> AsyncIterator[None]:
         settings = self._settings
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_CALL_SECONDS)) as session:
-            self._api = Api(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
-            self._reader = Reader(await with_retries(partial(identify, self._api)))
-            self._directory = Directory(self._api, self._reader.me)
-            self._catch_up = CatchUp(self._api, self._directory, self._reader, self._host)
-            transfer = Transfer(self._api, session)
-            self._downloads = Downloads(self._api, transfer)
-            self._uploads = Uploads(self._api, transfer, self._host)
-            self._socket = Socket(
-                Api(settings.api_url, settings.app_token.get_secret_value(), "appToken", session),
+            self._api = SlackApi(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
+            self._parser = SlackEventParser(await with_retries(partial(identify, self._api)))
+            self._directory = WorkspaceDirectory(self._api, self._parser.me)
+            self._catch_up = MissedMessageReader(self._api, self._directory, self._parser, self._host)
+            transfer = FileTransfer(self._api, session)
+            self._downloads = FileDownloader(self._api, transfer)
+            self._uploads = FileUploader(self._api, transfer, self._host)
+            self._socket = SocketModeConnection(
+                SlackApi(settings.api_url, settings.app_token.get_secret_value(), "appToken", session),
                 session,
-                Listener(self._api, self._reader, self._directory, self._catch_up.receive),
+                BoltListener(self._api, self._parser, self._directory, self._catch_up.receive),
             )
             await self._directory.load_groups()
             await self._catch_up.note_first_start()
@@ -104,7 +104,7 @@ class SlackAdapter:
     def preview(self, event: Event) -> Event:
         name_of = self._directory.cached_name
         if isinstance(event, Message | Edit):
-            event = replace(event, text=readable(event.text, self._reader.me.user, name_of))
+            event = replace(event, text=readable(event.text, self._parser.me.user, name_of))
         if isinstance(event, Message | Click | Reaction) and _lacks_name(event):
             event = replace(event, sender_name=name_of(f"@{event.sender}") or event.sender)
         return event
@@ -114,7 +114,7 @@ class SlackAdapter:
         if isinstance(event, Message | Click | Reaction) and _lacks_name(event):
             unnamed.append(f"@{event.sender}")
         if isinstance(event, Message | Edit):
-            unnamed += unnamed_in(event.text, self._reader.me.user)
+            unnamed += unnamed_in(event.text, self._parser.me.user)
         await self._directory.load_names(unnamed)
         if isinstance(event, Message):
             event = replace(event, files=tuple([await self._downloads.describe(file) for file in event.files]))
@@ -147,9 +147,9 @@ class SlackAdapter:
 
     async def history(self, thread: Thread, limit: int) -> list[Message]:
         everything = await self._api.every("conversations.replies", "messages", channel=thread.room, ts=thread.root)
-        replies = (raw for raw in everything if raw["ts"] != thread.root and not self._reader.is_ours(raw))
+        replies = (raw for raw in everything if raw["ts"] != thread.root and not self._parser.is_ours(raw))
         read = (
-            self._reader.message(thread.room, raw, self._api.now()) for raw in (*everything[:1], *deque(replies, limit))
+            self._parser.message(thread.room, raw, self._api.now()) for raw in (*everything[:1], *deque(replies, limit))
         )
         completed = [await self.complete(message) for message in read if message]
         return [message for message in completed if isinstance(message, Message)]
@@ -169,7 +169,7 @@ class SlackAdapter:
             rate = self._settings.posts_per_second
             in_room = Budget(f"chat.postMessage {room}", rate, max(1, int(rate)), firm=True)
             return [in_room, self._posts if operation == "send" else self._shares]
-        return [self._edits if operation == "edit" else self._whispers]
+        return [self._edits if operation == "edit" else self._ephemerals]
 
     async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
         if content.file:
@@ -204,7 +204,7 @@ class SlackAdapter:
                 messages = await self._api.every("conversations.replies", "messages", ts=thread.root, **query)
         if not messages or messages[0].get("subtype") == "tombstone":
             messages += (await self._api.read("conversations.history", limit=200, **query))["messages"]
-        return next((raw["ts"] for raw in messages if self._reader.is_ours(raw) and raw.get("metadata") == tag), None)
+        return next((raw["ts"] for raw in messages if self._parser.is_ours(raw) and raw.get("metadata") == tag), None)
 
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
         target = {"channel": thread.room, "ts": message}

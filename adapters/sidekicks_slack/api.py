@@ -28,7 +28,7 @@ _BAD_TOKEN = {
     "not_allowed_token_type",
 }
 # Slack says of these that part of the call may have succeeded.
-_PASSING = {"fatal_error", "internal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
+_TEMPORARY_ERRORS = {"fatal_error", "internal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
 # Not the errors of one locked thread: the rest of its channel is still open.
 _NO_RIGHT_TO_POST = {
     *("not_in_channel", "channel_not_found", "is_archived", "posting_to_channel_denied", "messages_tab_disabled"),
@@ -47,7 +47,7 @@ class SlackForbidden(SlackRefused, Forbidden):
     """Slack keeps the bot out of a channel."""
 
 
-class Api:
+class SlackApi:
     def __init__(self, url: str, token: str, key: str, session: aiohttp.ClientSession) -> None:
         """`key` is the token's name in `bridge.yaml`."""
         # The SDK's own retry would post twice when a connection drops after the request was read.
@@ -135,7 +135,7 @@ class Api:
             self._refusal = f"Slack does not accept slack.{self._key} ({code})."
             self._refused.set()
             return Unauthorized(self._refusal)
-        if code is None or code in _PASSING or response.status_code >= 500:
+        if code is None or code in _TEMPORARY_ERRORS or response.status_code >= 500:
             return Unavailable(f"Slack answered {method} with {code or response.status_code}")
         if code in _NO_RIGHT_TO_POST:
             return SlackForbidden(method, answer)

@@ -8,26 +8,30 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 
 from sidekicks_bridge.chat.events import Event
-from sidekicks_slack.api import Api, Json
-from sidekicks_slack.directory import Directory
-from sidekicks_slack.inbound import Reader
+from sidekicks_slack.api import Json, SlackApi
+from sidekicks_slack.directory import WorkspaceDirectory
+from sidekicks_slack.inbound import SlackEventParser
 
 log = structlog.get_logger()
 
 
-class Listener:
+class BoltListener:
     def __init__(
-        self, api: Api, reader: Reader, directory: Directory, receive: Callable[[Event], Awaitable[None]]
+        self,
+        api: SlackApi,
+        parser: SlackEventParser,
+        directory: WorkspaceDirectory,
+        receive: Callable[[Event], Awaitable[None]],
     ) -> None:
         self._api = api
-        self._reader = reader
+        self._parser = parser
         self._directory = directory
         self._receive = receive
         self._failure: Exception | None = None
 
         async def authorize() -> AuthorizeResult:
             """Bolt would otherwise call Slack before it handles an event."""
-            me = reader.me
+            me = parser.me
             return AuthorizeResult(enterprise_id=me.enterprise, team_id=me.team, bot_id=me.bot, bot_user_id=me.user)
 
         self._app = AsyncApp(
@@ -48,10 +52,10 @@ class Listener:
 
     async def _on_event(self, event: Json) -> None:
         self._directory.note_channel_type(event)
-        await self._commit(self._reader.event(event, self._api.now()))
+        await self._commit(self._parser.event(event, self._api.now()))
 
     async def _on_click(self, body: Json, ack: AsyncAck) -> None:
-        await self._commit(self._reader.click(body))
+        await self._commit(self._parser.click(body))
         await ack()
 
     async def _commit(self, event: Event | None) -> None:

@@ -9,9 +9,9 @@ from anyio.abc import TaskGroup
 from sidekicks_bridge.chat.events import Click, Event, Message, Reaction, RoomId
 from sidekicks_bridge.chat.port import Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_slack.api import Api, Json
-from sidekicks_slack.directory import Directory
-from sidekicks_slack.inbound import Reader
+from sidekicks_slack.api import Json, SlackApi
+from sidekicks_slack.directory import WorkspaceDirectory
+from sidekicks_slack.inbound import SlackEventParser
 
 _OVERLAP = 60.0
 """Events can overtake each other, so reading starts this long before the cursor. The inbox drops what it knows."""
@@ -25,13 +25,13 @@ _EACH_ROOM = 2.0
 log = structlog.get_logger()
 
 
-class CatchUp:
-    def __init__(self, api: Api, directory: Directory, reader: Reader, host: Host) -> None:
+class MissedMessageReader:
+    def __init__(self, api: SlackApi, directory: WorkspaceDirectory, parser: SlackEventParser, host: Host) -> None:
         self._api = api
         self._directory = directory
-        self._reader = reader
+        self._parser = parser
         self._host = host
-        self._cursor_key, self._start_key = (f"{name} {reader.me.team}" for name in ("cursor", "first start"))
+        self._cursor_key, self._start_key = (f"{name} {parser.me.team}" for name in ("cursor", "first start"))
         self._first_start = float(host.recall(self._start_key) or 0)
         self._cursor = float(host.recall(self._cursor_key) or 0)
         self._gap = True
@@ -89,8 +89,8 @@ class CatchUp:
         active = [message["ts"] for message in found if float(message.get("latest_reply", 0)) > since]
         for root in [*active, *[root for root in known if float(root) < complete_from][-_OLDER_THREADS:]]:
             found += await self._replies(room, root, since)
-        new = sorted((m for m in found if float(m["ts"]) > since and not self._reader.is_ours(m)), key=_time)
-        self._host.receive([event for raw in new if (event := self._reader.message(room, raw, self._api.now()))])
+        new = sorted((m for m in found if float(m["ts"]) > since and not self._parser.is_ours(m)), key=_time)
+        self._host.receive([event for raw in new if (event := self._parser.message(room, raw, self._api.now()))])
         done.set()
 
     async def _top_level(self, room: RoomId, since: float, oldest: float) -> tuple[list[Json], float]:

@@ -8,7 +8,7 @@ import anyio
 
 from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import RateLimited, Refused, Unavailable
-from sidekicks_slack.api import Api, Json
+from sidekicks_slack.api import Json, SlackApi
 from sidekicks_slack.cache import FRESH_SECONDS, LookupCache
 
 _MAX_NAME_LOOKUPS = 10
@@ -21,7 +21,7 @@ _SCOPES = (
 
 
 @dataclass(frozen=True, slots=True)
-class Identity:
+class BotIdentity:
     """The app, in Slack's word."""
 
     user: UserId
@@ -30,17 +30,17 @@ class Identity:
     enterprise: str | None
 
 
-async def identify(api: Api) -> Identity:
+async def identify(api: SlackApi) -> BotIdentity:
     me = await api.read("auth.test")
     if not me.get("bot_id"):
         raise Refused("slack.botToken is a person's token. Give the app's bot token, which starts with xoxb-.")
     if api.scopes is not None and (missing := [scope for scope in _SCOPES if scope not in api.scopes]):
         raise Refused(f"The Slack app lacks these scopes: {', '.join(missing)}. Add them, then reinstall the app.")
-    return Identity(me["user_id"], me["bot_id"], me["team_id"], me.get("enterprise_id"))
+    return BotIdentity(me["user_id"], me["bot_id"], me["team_id"], me.get("enterprise_id"))
 
 
-class Directory:
-    def __init__(self, api: Api, me: Identity) -> None:
+class WorkspaceDirectory:
+    def __init__(self, api: SlackApi, me: BotIdentity) -> None:
         self._api = api
         self._me = me
         self._cache = LookupCache()

@@ -6,7 +6,7 @@ from sidekicks_bridge.chat.events import Click, Deletion, Edit, Event, Message, 
 from sidekicks_slack.api import Json
 from sidekicks_slack.attachments import attachment
 from sidekicks_slack.blocks import beyond_text
-from sidekicks_slack.directory import Identity
+from sidekicks_slack.directory import BotIdentity
 from sidekicks_slack.markup import people_in
 
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
@@ -15,8 +15,8 @@ _VERDICTS = {"+1": True, "thumbsup": True, "white_check_mark": True, "-1": False
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
-    me: Identity
+class SlackEventParser:
+    me: BotIdentity
 
     def event(self, event: Json, now: float) -> Event | None:
         """`now` is on Slack's clock."""

@@ -12,16 +12,16 @@ import anyio
 from sidekicks_bridge.chat.events import MessageId, Thread
 from sidekicks_bridge.chat.outgoing import Author, Upload
 from sidekicks_bridge.chat.port import Host, RateLimited, Refused
-from sidekicks_slack.api import Api, SlackRefused
+from sidekicks_slack.api import SlackApi, SlackRefused
+from sidekicks_slack.file_transfer import FileTransfer
 from sidekicks_slack.outbound import persona
-from sidekicks_slack.transfer import Transfer
 
 _KEY, _MOST = "uploads", 1000
 _PAUSES = (0, 0.25, 1, 2, 4)
 """Slack scans a file before it shares it, so a share shows some time after the call."""
 
 
-class Ledger:
+class PendingUploads:
     """The file id of each send that may still be repeated, which is for as long as the bridge keeps its copy."""
 
     def __init__(self, host: Host) -> None:
@@ -43,17 +43,17 @@ class Ledger:
         self._entries = entries
 
 
-class Uploads:
+class FileUploader:
     """An upload's id is the file's, since Slack does not say which message it will make."""
 
-    def __init__(self, api: Api, transfer: Transfer, host: Host) -> None:
+    def __init__(self, api: SlackApi, transfer: FileTransfer, host: Host) -> None:
         self._api = api
         self._transfer = transfer
-        self._ledger = Ledger(host)
+        self._pending = PendingUploads(host)
 
     async def send(self, thread: Thread, upload: Upload, author: Author | None, key: str) -> MessageId | None:
         """None if the file is empty, which Slack does not take."""
-        if file := self._ledger.get(key):
+        if file := self._pending.get(key):
             await self._complete_again(file, thread, upload, author)
             return file
         if not (data := await _read(upload)):
@@ -61,19 +61,19 @@ class Uploads:
         place = await self._api.read("files.getUploadURLExternal", filename=upload.name, length=len(data))
         await self._transfer.put(place["upload_url"], data)
         file = MessageId(place["file_id"])
-        self._ledger.add(key, file, upload.path)
+        self._pending.add(key, file, upload.path)
         try:
             await self._complete(file, thread, upload, author)
         except (RateLimited, Refused):
-            self._ledger.drop(key)  # Surely not shared, and Slack may discard the bytes before the next try.
+            self._pending.drop(key)  # Surely not shared, and Slack may discard the bytes before the next try.
             raise
         return file
 
     def began(self, key: str) -> bool:
-        return self._ledger.get(key) is not None
+        return self._pending.get(key) is not None
 
     async def find(self, key: str) -> MessageId | None:
-        file = self._ledger.get(key)
+        file = self._pending.get(key)
         return file if file and await self._was_shared(file) else None
 
     async def _complete(self, file: MessageId, thread: Thread, upload: Upload, author: Author | None) -> None:

@@ -21,8 +21,8 @@ class Unavailable(ChatError):
 class RateLimited(ChatError):
     """The call had no effect, and may be made again after `wait` seconds."""
 
-    def __init__(self, wait: float, mend: str = "") -> None:
-        super().__init__(f"Rate limited. {mend}".strip())
+    def __init__(self, wait: float, fix: str = "") -> None:
+        super().__init__(f"Rate limited. {fix}".strip())
         self.wait = wait
 
 
@@ -41,7 +41,7 @@ class TooLarge(Refused):
 
 
 class Unauthorized(ChatError):
-    """The bridge's credentials are not accepted. Only the operator can mend that."""
+    """The bridge's credentials are not accepted. Only the operator can fix that."""
 
 
 class Host(Protocol):

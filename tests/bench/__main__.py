@@ -8,7 +8,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from sidekicks_matrix.demo.synapse import Synapse
+from sidekicks_matrix.demo.synapse import LocalSynapse
 from tests.bench import features, load, matrix, real, reports, runtimes, sizes, slack, status
 from tests.bench.rig import Rig
 
@@ -27,7 +27,7 @@ GROUPS = {
 async def main(names, platforms, encrypted):
     print("| Measure | Result | Baseline | Target | Met |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-        synapse = Synapse(Path(folder) / "synapse")
+        synapse = LocalSynapse(Path(folder) / "synapse")
         with synapse.running():
             await synapse.ready()
             rig = Rig(synapse, Path(folder), platforms, encrypted)

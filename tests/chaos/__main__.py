@@ -12,7 +12,7 @@ from random import Random
 
 import structlog
 
-from sidekicks_matrix.demo.synapse import Synapse
+from sidekicks_matrix.demo.synapse import LocalSynapse
 from tests.chaos.run import Run
 from tests.support.postgres import running_postgres
 
@@ -24,7 +24,7 @@ async def main(options):
     logging.getLogger("nio").setLevel(logging.ERROR)
     outcomes, faults, problems = Counter(), Counter(), []
     with tempfile.TemporaryDirectory(prefix="chaos-") as folder:
-        synapse = Synapse(Path(folder) / "synapse")
+        synapse = LocalSynapse(Path(folder) / "synapse")
         with synapse.running(), running_postgres() if options.postgres else nullcontext() as postgres:
             await synapse.ready()
             for name in options.rooms:

@@ -11,11 +11,11 @@ from sidekicks_bridge.chat.outgoing import Content
 from sidekicks_bridge.routing.commands import read_command
 from sidekicks_bridge.routing.mentions import is_agent_command, parse_mentions
 from sidekicks_matrix import outbound
-from sidekicks_matrix.inbound import Reader
+from sidekicks_matrix.inbound import MatrixEventParser
 from tests.fuzz.slack import NAMES
 from tests.fuzz.target import MARKDOWN, SPACES, Target, texts, words
 
-READER = Reader("!r", "@bot:x.org", False, lambda _: "Helper")
+READER = MatrixEventParser("!r", "@bot:x.org", False, lambda _: "Helper")
 PILL = '<a href="https://matrix.to/#/@bot:x.org">'
 HTML = [
     *SPACES,

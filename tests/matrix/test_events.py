@@ -11,9 +11,9 @@ from sidekicks_bridge.chat.events import BOT
 from sidekicks_bridge.chat.outgoing import Author, Content
 from sidekicks_matrix import outbound
 from sidekicks_matrix.api import compact
-from sidekicks_matrix.inbound import Reader
+from sidekicks_matrix.inbound import MatrixEventParser
 
-READER = Reader("!r", "@bot:x.org", False, lambda user: {"@bot:x.org": "Helper"}.get(user, user))
+READER = MatrixEventParser("!r", "@bot:x.org", False, lambda user: {"@bot:x.org": "Helper"}.get(user, user))
 PILL = '<a href="https://matrix.to/#/%40bot%3Ax.org">Team Helper</a>'
 MENTIONED = {"m.mentions": {"user_ids": ["@bot:x.org"]}}
 REPLY = {"m.relates_to": {"m.in_reply_to": {"event_id": "$old"}}}

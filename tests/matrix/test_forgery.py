@@ -2,9 +2,9 @@
 
 import time
 
-from sidekicks_matrix.inbound import Reader
-from sidekicks_matrix.intake import Intake
-from sidekicks_matrix.rooms import Rooms
+from sidekicks_matrix.event_delivery import EventDelivery
+from sidekicks_matrix.inbound import MatrixEventParser
+from sidekicks_matrix.rooms import RoomStateCache
 from sidekicks_matrix.timeline import FETCHED
 from tests.matrix.test_files import Host
 
@@ -14,10 +14,10 @@ SWITCH = {"type": "m.room.encryption", "state_key": "", "content": {}, "origin_s
 
 def started(host):
     """Gives a function that takes one sync's events."""
-    rooms = Rooms(host)
+    rooms = RoomStateCache(host)
     rooms.learn({"join": {ROOM: {"state": {"events": [SWITCH]}}}}, BOT)
-    intake = Intake(BOT, host, rooms, lambda room: Reader(room, BOT, False, str), lambda _, e: e)
-    return lambda *events: intake.hand_over([(ROOM, event) for event in events], {})
+    delivery = EventDelivery(BOT, host, rooms, lambda room: MatrixEventParser(room, BOT, False, str), lambda _, e: e)
+    return lambda *events: delivery.deliver([(ROOM, event) for event in events], {})
 
 
 def event(kind, content, at=2000):

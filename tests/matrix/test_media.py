@@ -9,9 +9,9 @@ from nio.crypto.attachments import encrypt_attachment
 
 from sidekicks_bridge.chat.outgoing import Upload
 from sidekicks_bridge.chat.port import Refused, TooLarge, Unavailable
-from sidekicks_matrix.api import Client
+from sidekicks_matrix.api import MatrixClient
 from sidekicks_matrix.attachments import attachment
-from sidekicks_matrix.media import Media
+from sidekicks_matrix.media import MediaRepository
 
 
 class Server:
@@ -32,10 +32,10 @@ class Server:
 @pytest.fixture
 async def home(cleanup):
     server = await Server().start(cleanup)
-    client = Client(server.url, "@bot:x")
+    client = MatrixClient(server.url, "@bot:x")
     client.access_token = "token"
     await cleanup.enter_async_context(client.client_session)
-    server.media = Media(client)
+    server.media = MediaRepository(client)
     return server
 
 

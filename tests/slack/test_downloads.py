@@ -8,7 +8,7 @@ from yarl import URL
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.port import Refused, TooLarge
 from sidekicks_slack.attachments import attachment
-from sidekicks_slack.transfer import may_have_token
+from sidekicks_slack.file_transfer import may_have_token
 from tests.support.slack import FakeSlack
 
 LIMIT = 2**20

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, closing
 from pathlib import Path
 
 from sidekicks_bridge.store.migrations import HEAD
-from sidekicks_matrix.demo.synapse import Synapse
+from sidekicks_matrix.demo.synapse import LocalSynapse
 from tests.support.bridge import Bridge, script
 from tests.support.matrix import MatrixTeam
 from tests.support.slack import SlackTeam
@@ -34,7 +34,7 @@ async def work(bridge, matrix, slack):
 
 
 async def main(folder):
-    synapse, agents = Synapse(folder / "synapse"), {"coder": {"options": {"capable": True}}}
+    synapse, agents = LocalSynapse(folder / "synapse"), {"coder": {"options": {"capable": True}}}
     async with AsyncExitStack() as stack:
         stack.enter_context(synapse.running())
         await synapse.ready()

@@ -9,7 +9,7 @@ from uuid import uuid4
 from nio.crypto.attachments import decrypt_attachment, encrypt_attachment
 
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_matrix.demo.person import Person
+from sidekicks_matrix.demo.user_client import MatrixUserClient
 from tests.support.matrix_person import EncryptingPerson
 from tests.support.team import Said, Team
 from tests.support.waiting import until
@@ -75,7 +75,7 @@ class MatrixTeam(Team):
             person = self.people[name] = EncryptingPerson(self.synapse.url, account, self.look_again)
             await person.publish_keys()
         else:
-            person = self.people[name] = Person(self.synapse.url, account)
+            person = self.people[name] = MatrixUserClient(self.synapse.url, account)
         await person.client.call("PUT", "profile", person.id, "displayname", body={"displayname": name.title()})
         if name == "ana":
             self._following.append(asyncio.create_task(person.follow()))

@@ -11,10 +11,10 @@ from nio.store import SqliteMemoryStore
 from vodozemac import MegolmMessage
 
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_matrix.demo.person import Person
+from sidekicks_matrix.demo.user_client import MatrixUserClient
 
 
-class EncryptingPerson(Person):
+class EncryptingPerson(MatrixUserClient):
     """Only one of a team needs to sync: it tells the others, through `on_change`, when members or devices change."""
 
     def __init__(self, url, account, on_change):

@@ -15,15 +15,15 @@ from sidekicks_matrix.crypto.store import FAILURES, FILE, KeyStore
 _REMEMBERED = 20_000
 
 
-class Device(Olm):  # type: ignore[misc]
+class BotDevice(Olm):  # type: ignore[misc]
     store: KeyStore
 
     def __init__(self, folder: Path, user: str, device_id: str) -> None:
         try:
             super().__init__(user, device_id, KeyStore(folder, user, device_id))
         except (*FAILURES, ValueError) as error:
-            mend = "Delete it, and then restore the whole state from a backup, or give the bridge a new device."
-            raise Refused(f"{folder / FILE} cannot be used: {error}. {mend}") from error
+            fix = "Delete it, and then restore the whole state from a backup, or give the bridge a new device."
+            raise Refused(f"{folder / FILE} cannot be used: {error}. {fix}") from error
         self.curve_key: str = self.account.identity_keys["curve25519"]
         self.signing_key: str = self.account.identity_keys["ed25519"]
         keys = {f"curve25519:{device_id}": self.curve_key, f"ed25519:{device_id}": self.signing_key}
@@ -39,7 +39,7 @@ class Device(Olm):  # type: ignore[misc]
     def reaches(self, other: OlmDevice) -> bool:
         return bool(self.session_store[other.curve25519])
 
-    def seal(self, other: OlmDevice, kind: str, content: Json) -> Json:
+    def encrypt_for(self, other: OlmDevice, kind: str, content: Json) -> Json:
         """Call it in a transaction, and send only after that: a ratchet that falls back would use a key twice."""
         session = max(self.session_store[other.curve25519], key=lambda session: session.use_time)
         payload = {
@@ -57,7 +57,7 @@ class Device(Olm):  # type: ignore[misc]
         ciphertext = {other.curve25519: {"type": form, "body": encode_base64(body)}}
         return {"algorithm": OLM, "sender_key": self.curve_key, "ciphertext": ciphertext}
 
-    def open(self, sender: str, content: Json) -> Json | None:
+    def decrypt_to_device(self, sender: str, content: Json) -> Json | None:
         """The payload of a to-device message, once. Call it in the transaction that stores what the payload brings."""
         match content:
             case {

@@ -8,32 +8,32 @@ import structlog
 from cachetools import TTLCache
 
 from sidekicks_bridge.chat.port import Refused
-from sidekicks_matrix.api import Client, Json
-from sidekicks_matrix.crypto.device import Device
-from sidekicks_matrix.crypto.peers import Peers, by_device
-from sidekicks_matrix.crypto.prekeys import Prekeys
-from sidekicks_matrix.crypto.room_keys import RoomKeys
-from sidekicks_matrix.crypto.sealer import Sealer
-from sidekicks_matrix.errands import patiently
+from sidekicks_matrix.api import Json, MatrixClient
+from sidekicks_matrix.crypto.device import BotDevice
+from sidekicks_matrix.crypto.peer_devices import PeerDevices, by_device
+from sidekicks_matrix.crypto.prekeys import PrekeyPublisher
+from sidekicks_matrix.crypto.room_encryptor import RoomEncryptor
+from sidekicks_matrix.crypto.room_keys import InboundRoomKeys
+from sidekicks_matrix.retry_queue import retry_slowly
 
-_AFTER_THE_MENTION = 1.0
+_UPKEEP_DELAY = 1.0
 _HOUR = 3600.0
 
 log = structlog.get_logger()
 
 
-class Encryption:
-    def __init__(self, client: Client, device: Device, prekeys: Prekeys) -> None:
+class DeviceEncryption:
+    def __init__(self, client: MatrixClient, device: BotDevice, prekeys: PrekeyPublisher) -> None:
         self.device = device
-        self.room_keys = RoomKeys(device.store)
+        self.room_keys = InboundRoomKeys(device.store)
         self._client = client
         self._prekeys = prekeys
-        self._peers = Peers(client, device)
-        self._sealers: dict[str, Sealer] = {}
-        self._mended: TTLCache[str, bool] = TTLCache(1000, _HOUR)
+        self._peers = PeerDevices(client, device)
+        self._encryptors: dict[str, RoomEncryptor] = {}
+        self._restarted: TTLCache[str, bool] = TTLCache(1000, _HOUR)
         self._work = anyio.Event()
 
-    def take_in(self, response: Json) -> None:
+    def receive_sync(self, response: Json) -> None:
         """The keys in a sync response are on disk when this returns, so the next sync may acknowledge them."""
         if events := response.get("to_device", {}).get("events"):
             with self.device.store.transaction():
@@ -44,19 +44,19 @@ class Encryption:
         if self._prekeys.needed or self.device.broken:
             self._work.set()
 
-    async def seal(self, room: str, content: Json, users: Callable[[], Collection[str]], settings: Json) -> Json:
-        if room not in self._sealers:
-            self._sealers[room] = Sealer(room, self._client, self.device, self._peers, self.room_keys)
-        return await self._sealers[room].seal(content, users, settings)
+    async def encrypt_for(self, room: str, content: Json, users: Callable[[], Collection[str]], settings: Json) -> Json:
+        if room not in self._encryptors:
+            self._encryptors[room] = RoomEncryptor(room, self._client, self.device, self._peers, self.room_keys)
+        return await self._encryptors[room].encrypt(content, users, settings)
 
-    async def keep_up(self) -> None:
+    async def maintain_keys(self) -> None:
         """Wakes only when a sync response shows that there is work."""
         while True:
             await self._work.wait()
-            await anyio.sleep(_AFTER_THE_MENTION)
+            await anyio.sleep(_UPKEEP_DELAY)
             self._work = anyio.Event()
             try:
-                await patiently(self._upkeep)
+                await retry_slowly(self._upkeep)
             except Refused as error:
                 log.error("the server refused the bot's encryption keys", reason=str(error))
                 await anyio.sleep(_HOUR)
@@ -66,23 +66,23 @@ class Encryption:
             case {"type": "m.room_key.withheld", "sender": str(sender), "content": dict(content)}:
                 self.room_keys.withhold(sender, content)
             case {"type": "m.room.encrypted", "sender": str(sender), "content": dict(content)}:
-                match self.device.open(sender, content):
+                match self.device.decrypt_to_device(sender, content):
                     case {"type": "m.room_key", "content": dict(key)}:
                         self.room_keys.add(sender, key)
                     case {"type": "m.dummy"}:  # It has mended its session with us, so it may have missed a key.
-                        for sealer in self._sealers.values():
-                            sealer.give_again((sender, content["sender_key"]))
+                        for encryptor in self._encryptors.values():
+                            encryptor.share_again((sender, content["sender_key"]))
 
     async def _upkeep(self) -> None:
         if self._prekeys.needed:
             await self._prekeys.replenish(self._client)
         for key, user in list(self.device.broken.items()):
-            if key not in self._mended:
-                await self._mend_session(user, key)
-                self._mended[key] = True
+            if key not in self._restarted:
+                await self._restart_session(user, key)
+                self._restarted[key] = True
             del self.device.broken[key]
 
-    async def _mend_session(self, user: str, key: str) -> None:
+    async def _restart_session(self, user: str, key: str) -> None:
         """Start a new Olm session and say so, as the spec asks, at most once an hour for a device."""
         for other in await self._peers.devices([user]):
             if other.curve25519 == key:
@@ -90,5 +90,5 @@ class Encryption:
                 await self._peers.start_sessions([other])
                 if self.device.reaches(other):
                     with self.device.store.transaction():
-                        body = {"messages": by_device([(other, self.device.seal(other, "m.dummy", {}))])}
+                        body = {"messages": by_device([(other, self.device.encrypt_for(other, "m.dummy", {}))])}
                     await self._client.call("PUT", "sendToDevice", "m.room.encrypted", uuid4().hex, body=body)

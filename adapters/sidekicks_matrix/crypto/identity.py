@@ -7,11 +7,11 @@ import structlog
 from nio.crypto import OlmAccount
 
 from sidekicks_bridge.chat.port import Refused
-from sidekicks_matrix.api import Client, Json, MatrixRefused
-from sidekicks_matrix.crypto.device import Device
+from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused
+from sidekicks_matrix.crypto.device import BotDevice
 from sidekicks_matrix.crypto.formats import is_signed, signed
 
-Identity = dict[str, OlmAccount]
+CrossSigningKeys = dict[str, OlmAccount]
 """A key for each use. An Olm account serves as an Ed25519 key that can be stored."""
 
 _USES = ("master", "self_signing", "user_signing")
@@ -19,12 +19,12 @@ _USES = ("master", "self_signing", "user_signing")
 log = structlog.get_logger()
 
 
-async def published(client: Client) -> Json:
+async def published(client: MatrixClient) -> Json:
     """The account's devices and identity, as others see them."""
     return await client.call("POST", "keys", "query", body={"device_keys": {client.user_id: []}})
 
 
-async def cross_sign(client: Client, device: Device, keys: Json) -> None:
+async def cross_sign(client: MatrixClient, device: BotDevice, keys: Json) -> None:
     """Each step is made only if `keys`, from `published`, lacks it. Without a signature the bridge still works."""
     master = next(iter(keys.get("master_keys", {}).get(device.user_id, {}).get("keys", {}).values()), None)
     identity = _stored(device, master) if master else _create(device)
@@ -42,7 +42,7 @@ async def cross_sign(client: Client, device: Device, keys: Json) -> None:
         )
 
 
-async def replace(client: Client, device: Device, password: Callable[[], str]) -> None:
+async def replace(client: MatrixClient, device: BotDevice, password: Callable[[], str]) -> None:
     identity = _create(device)
     path, body = ("keys", "device_signing", "upload"), _public(identity, device)
     try:
@@ -68,7 +68,7 @@ def _answer(challenge: Json, user: str, password: Callable[[], str]) -> Json:
     raise Refused("The server does not let a password confirm a new identity. Ask its admin to allow the reset.")
 
 
-def _create(device: Device) -> Identity:
+def _create(device: BotDevice) -> CrossSigningKeys:
     """Stored before it is published, beside any older one: the server's master key says which of them counts."""
     identity = {use: OlmAccount() for use in _USES}
     pickles = json.dumps({use: key.pickle().decode() for use, key in identity.items()})
@@ -76,12 +76,12 @@ def _create(device: Device) -> Identity:
     return identity
 
 
-def _stored(device: Device, master: str) -> Identity | None:
+def _stored(device: BotDevice, master: str) -> CrossSigningKeys | None:
     rows = device.store.run("SELECT pickles FROM identities WHERE user = ? AND master = ?", device.user_id, master)
     return {use: OlmAccount.from_pickle(key.encode()) for use, key in json.loads(rows[0][0]).items()} if rows else None
 
 
-def _public(identity: Identity, device: Device) -> Json:
+def _public(identity: CrossSigningKeys, device: BotDevice) -> Json:
     user, master = device.user_id, identity["master"]
     body = {}
     for use, key in identity.items():
@@ -90,7 +90,7 @@ def _public(identity: Identity, device: Device) -> Json:
     return body
 
 
-async def _sign_device(client: Client, device: Device, identity: Identity, keys: Json) -> None:
+async def _sign_device(client: MatrixClient, device: BotDevice, identity: CrossSigningKeys, keys: Json) -> None:
     """What is signed is our own description of the device, never the server's."""
     user, signer = device.user_id, identity["self_signing"]
     description = signed(device.description, signer, user, _key(signer))

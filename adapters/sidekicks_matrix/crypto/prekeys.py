@@ -4,8 +4,8 @@ from math import inf
 
 import anyio
 
-from sidekicks_matrix.api import Client, Json, MatrixRefused
-from sidekicks_matrix.crypto.device import Device
+from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused
+from sidekicks_matrix.crypto.device import BotDevice
 from sidekicks_matrix.crypto.formats import ONE_TIME
 
 # Only two fallback keys are kept, and messages for the older one may still be on their way.
@@ -13,8 +13,8 @@ _FALLBACK_LASTS = 3600.0
 _COLLISIONS = 20
 
 
-class Prekeys:
-    def __init__(self, device: Device) -> None:
+class PrekeyPublisher:
+    def __init__(self, device: BotDevice) -> None:
         self._device = device
         self._account = device.account._account  # nio's wrapper has no fallback keys.
         self._few = self._fallback_used = False
@@ -30,12 +30,12 @@ class Prekeys:
         used = ONE_TIME not in response.get("device_unused_fallback_key_types", [ONE_TIME])
         self._fallback_used = used and anyio.current_time() > self._fallback_at + _FALLBACK_LASTS
 
-    async def publish_device(self, client: Client) -> None:
+    async def publish_device(self, client: MatrixClient) -> None:
         """In one request with its first keys, so that nobody finds a device that cannot be reached."""
         self._fallback_used = True
         await self._upload(client, self._account.max_number_of_one_time_keys, {"device_keys": self._device.description})
 
-    async def replenish(self, client: Client) -> None:
+    async def replenish(self, client: MatrixClient) -> None:
         counts = (await client.call("POST", "keys", "upload", body={})).get("one_time_key_counts", {})
         self._few = self._is_few(counts)  # The sync response may have been older than the last upload.
         if self.needed:
@@ -44,7 +44,7 @@ class Prekeys:
     def _is_few(self, counts: Json) -> bool:
         return bool(counts.get(ONE_TIME, 0) <= self._account.max_number_of_one_time_keys // 2)
 
-    async def _upload(self, client: Client, count: int, more: Json) -> None:
+    async def _upload(self, client: MatrixClient, count: int, more: Json) -> None:
         """Keys are stored before they are sent, so an upload that is cut short is repeated with the same ones."""
         for left in reversed(range(_COLLISIONS)):
             try:

@@ -8,7 +8,7 @@ from sidekicks_bridge.chat.port import Refused, Unavailable
 from sidekicks_matrix.crypto.store import FAILURES, FILE, KeyStore
 
 
-def give_up_restored_devices(folder: Path) -> None:
+def discard_restored_devices(folder: Path) -> None:
     """After the state was restored, no device is kept: an Olm ratchet that has fallen back would use a key twice.
 
     The signing identity stays, so that the next device is trusted, and so do the room keys, which only decrypt.

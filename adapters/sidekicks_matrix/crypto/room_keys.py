@@ -13,15 +13,15 @@ from sidekicks_matrix.crypto.formats import MEGOLM, read_payload
 from sidekicks_matrix.crypto.store import KeyStore
 
 
-class Locked(Enum):
+class DecryptFailure(Enum):
     """Why an event gives nothing to read."""
 
-    FOR_NOW = auto()
-    FOR_GOOD = auto()
+    KEY_MISSING = auto()
+    PERMANENT = auto()
     REPLAYED = auto()
 
 
-class RoomKeys:
+class InboundRoomKeys:
     """A key opens only the events of the person who gave it, in the room for which it was given."""
 
     def __init__(self, store: KeyStore) -> None:
@@ -48,26 +48,26 @@ class RoomKeys:
         if isinstance(session := content.get("session_id"), str) and content.get("code") != "m.no_olm":
             self._withheld[sender, session] = True
 
-    def open(self, room: str, event: Json) -> Json | Locked:
+    def decrypt(self, room: str, event: Json) -> Json | DecryptFailure:
         """The event as it would read in a plain room."""
         outside, sender = event["content"], event["sender"]
         session, ciphertext = outside.get("session_id"), outside.get("ciphertext")
         if outside.get("algorithm") != MEGOLM or not isinstance(session, str) or not isinstance(ciphertext, str):
-            return Locked.FOR_GOOD
+            return DecryptFailure.PERMANENT
         try:
             key = self._key(room, sender, session)
             if not key or MegolmMessage.from_base64(ciphertext).message_index() < key.first_known_index:
-                return Locked.FOR_GOOD if (sender, session) in self._withheld else Locked.FOR_NOW
+                return DecryptFailure.PERMANENT if (sender, session) in self._withheld else DecryptFailure.KEY_MISSING
             plaintext, index = key.decrypt(ciphertext)
         except ValueError:
-            return Locked.FOR_GOOD
+            return DecryptFailure.PERMANENT
         match read_payload(plaintext):
             case {"type": str(kind), "content": dict(content), "room_id": meant_for} if meant_for == room:
                 if self._events.setdefault((session, index), event["event_id"]) != event["event_id"]:
-                    return Locked.REPLAYED
+                    return DecryptFailure.REPLAYED
                 relation = {"m.relates_to": outside["m.relates_to"]} if "m.relates_to" in outside else {}
                 return {**event, "type": kind, "content": content | relation}
-        return Locked.FOR_GOOD
+        return DecryptFailure.PERMANENT
 
     def _load(self, room: str, sender: str, session: str) -> InboundGroupSession | None:
         query = "SELECT pickle FROM room_keys WHERE room = ? AND sender = ? AND session = ?"

@@ -10,15 +10,15 @@ import anyio
 
 from sidekicks_bridge.chat.demo import DemoChat, DemoMessage
 from sidekicks_bridge.chat.events import MessageId, RoomId
-from sidekicks_matrix.demo.person import Person
-from sidekicks_matrix.demo.synapse import Synapse
+from sidekicks_matrix.demo.synapse import LocalSynapse
+from sidekicks_matrix.demo.user_client import MatrixUserClient
 
 
 @dataclass(frozen=True, slots=True)
-class _Room:
+class _DemoRoom:
     settings: Mapping[str, object]
     login: str
-    person: Person
+    person: MatrixUserClient
     room: RoomId
 
     def lines(self) -> list[DemoMessage]:
@@ -36,12 +36,12 @@ class _Room:
 
 @asynccontextmanager
 async def private_chat(folder: Path, channel: str) -> AsyncIterator[DemoChat]:
-    synapse = Synapse(folder)
+    synapse = LocalSynapse(folder)
     with synapse.running():
         await synapse.ready()
         password = secrets.token_urlsafe(12)
         bot = await synapse.register("sidekicks", secrets.token_hex())
-        person = Person(synapse.url, await synapse.register("you", password))
+        person = MatrixUserClient(synapse.url, await synapse.register("you", password))
         async with person.client.client_session, anyio.create_task_group() as tasks:
             room = await person.create_room(name=channel, preset="private_chat", invite=[bot["user_id"]])
             settings = {
@@ -53,5 +53,5 @@ async def private_chat(folder: Path, channel: str) -> AsyncIterator[DemoChat]:
                 "messagesPerSecond": 100,
             }
             tasks.start_soon(person.follow)
-            yield _Room(settings, f"homeserver {synapse.url}, user {person.id}, password {password}", person, room)
+            yield _DemoRoom(settings, f"homeserver {synapse.url}, user {person.id}, password {password}", person, room)
             tasks.cancel_scope.cancel()

@@ -23,7 +23,7 @@ SERVER_NAME = "localhost"
 _LIFTED = {"per_second": 10_000, "burst_count": 10_000}
 
 
-class Synapse:
+class LocalSynapse:
     """Messages keep Synapse's default limit, which `register` lifts for each account."""
 
     def __init__(self, folder: Path) -> None:

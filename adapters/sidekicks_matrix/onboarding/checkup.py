@@ -14,14 +14,14 @@ from sidekicks_matrix.api import Json, MatrixRefused
 from sidekicks_matrix.crypto.formats import MEGOLM
 from sidekicks_matrix.login import use_token
 from sidekicks_matrix.onboarding.keys import examine_keys
-from sidekicks_matrix.onboarding.live import LiveTest
+from sidekicks_matrix.onboarding.live import LivePostTest
 from sidekicks_matrix.onboarding.login import with_password
 from sidekicks_matrix.power_levels import may_send
 from sidekicks_matrix.settings import MatrixSettings
 from sidekicks_matrix.sync import sync_filter
 
-_LOGIN_MEND = "Correct the account in bridge.yaml, or its secret. A token must come from a login that no client uses."
-_SERVER_MEND = "Check matrix.homeserver, and the server's log."
+_LOGIN_FIX = "Correct the account in bridge.yaml, or its secret. A token must come from a login that no client uses."
+_SERVER_FIX = "Check matrix.homeserver, and the server's log."
 
 
 class MatrixCheckup(MatrixAdapter):
@@ -29,26 +29,26 @@ class MatrixCheckup(MatrixAdapter):
 
     _snapshot: Json
 
-    def __init__(self, settings: MatrixSettings, visit: DoctorHost) -> None:
-        super().__init__(settings, visit)
-        self._visit = visit
+    def __init__(self, settings: MatrixSettings, host: DoctorHost) -> None:
+        super().__init__(settings, host)
+        self._doctor_host = host
 
     async def examine(self, report: DoctorReport, live: str | None) -> None:
         async with self._client.client_session, AsyncExitStack() as login:
-            if not await report.step("Signing in", partial(self._sign_in, report, login), _LOGIN_MEND):
+            if not await report.step("Signing in", partial(self._sign_in, report, login), _LOGIN_FIX):
                 report.note("Encryption and rooms are not tried without a login.")
                 return
-            keys = partial(examine_keys, self._client, self._visit.folder, bool(self._settings.password), report)
+            keys = partial(examine_keys, self._client, self._doctor_host.folder, bool(self._settings.password), report)
             await report.step("Encryption", keys, "Run doctor under the bridge's account, or restore the file.")
             self._rate_limit(report)
-            await report.step("Looking up the admins", partial(self._admins, report), _SERVER_MEND)
-            if not await report.step("Reading the rooms", self._look_around, _SERVER_MEND):
+            await report.step("Looking up the admins", partial(self._admins, report), _SERVER_FIX)
+            if not await report.step("Reading the rooms", self._load_rooms, _SERVER_FIX):
                 return
-            mend = f"Have one of users invite {self._client.user_id}, or correct rooms."
+            fix = f"Have one of users invite {self._client.user_id}, or correct rooms."
             for reference in chain.from_iterable(self._settings.rooms.values()):
-                await report.step(reference, partial(self._examine_room, report, reference), mend)
-            if live and (room := await report.step(f"Testing in {live}", partial(self._enter, live), mend)):
-                await LiveTest(self._client, room, self._rooms.encryption(room) is not None, report).run()
+                await report.step(reference, partial(self._examine_room, report, reference), fix)
+            if live and (room := await report.step(f"Testing in {live}", partial(self._enter, live), fix)):
+                await LivePostTest(self._client, room, self._rooms.encryption(room) is not None, report).run()
 
     async def _sign_in(self, report: DoctorReport, login: AsyncExitStack) -> bool:
         client, token, password = self._client, self._settings.access_token, self._settings.password
@@ -60,7 +60,7 @@ class MatrixCheckup(MatrixAdapter):
                     raise
                 report.warn(f"{error} The password is used in its place.", "Remove matrix.accessToken, or renew it.")
         if password and not client.device_id:
-            await login.enter_async_context(with_password(client, password.get_secret_value(), self._visit))
+            await login.enter_async_context(with_password(client, password.get_secret_value(), self._doctor_host))
         report.ok(f"Signed in as {client.user_id}.")
         return True
 
@@ -76,18 +76,18 @@ class MatrixCheckup(MatrixAdapter):
 
     def _rate_limit(self, report: DoctorReport) -> None:
         """The server tells only its admins, and finding out would spend the budget of a running bridge."""
-        rate, mend = self._visit.pace(self._budget), self._client.how_to_lift_the_limit()
+        rate, fix = self._doctor_host.pace(self._budget), self._client.how_to_lift_the_limit()
         if rate == inf:
             report.ok("The bridge has found no rate limit on the bot's messages.")
         elif rate == self._budget.per_second:
             text = f"The bridge assumes a limit of {rate:g} messages a second until it has learned the real one."
-            report.note(text, mend if rate < 1 else "")
+            report.note(text, fix if rate < 1 else "")
         elif rate < 1:
-            report.warn(f"The server allows the bot {rate:.2g} messages a second, so replies grow in few steps.", mend)
+            report.warn(f"The server allows the bot {rate:.2g} messages a second, so replies grow in few steps.", fix)
         else:
             report.ok(f"The server allows the bot {rate:.0f} messages a second.")
 
-    async def _look_around(self) -> bool:
+    async def _load_rooms(self) -> bool:
         """A sync without a token acknowledges nothing, so every key and event is still there for the bridge."""
         query = {"timeout": 0, "set_presence": "offline", "filter": sync_filter(1, uuid4().hex)}
         self._snapshot = (await self._client.call("GET", "sync", query=query)).get("rooms", {})
@@ -97,7 +97,9 @@ class MatrixCheckup(MatrixAdapter):
     async def _examine_room(self, report: DoctorReport, reference: str) -> None:
         room = await self._latest(reference)
         if room not in self._rooms:
-            report.ok(f"The bot joins {reference} when the bridge starts: {await self._way_in(room, reference)}.")
+            report.ok(
+                f"The bot joins {reference} when the bridge starts: {await self._how_bot_may_join(room, reference)}."
+            )
             return
         encrypted = self._rooms.encryption(room)
         kind = "m.room.encrypted" if encrypted else "m.room.message"
@@ -114,9 +116,9 @@ class MatrixCheckup(MatrixAdapter):
         if room not in self._rooms:
             if not any(reference in rooms for rooms in self._settings.rooms.values()):
                 raise Refused("The bot is not in that room.")
-            await self._way_in(room, reference)
+            await self._how_bot_may_join(room, reference)
             await self._client.call("POST", "join", room if room in self._rooms.upgrades else reference, body={})
-            await self._look_around()
+            await self._load_rooms()
         return room
 
     async def _latest(self, reference: str) -> RoomId:
@@ -125,7 +127,7 @@ class MatrixCheckup(MatrixAdapter):
             room = replacements.pop(room)
         return room
 
-    async def _way_in(self, room: RoomId, reference: str) -> str:
+    async def _how_bot_may_join(self, room: RoomId, reference: str) -> str:
         for event in self._snapshot.get("invite", {}).get(room, {}).get("invite_state", {}).get("events", []):
             if (event.get("type"), event.get("state_key")) == ("m.room.member", self._client.user_id):
                 inviter = UserId(event.get("sender", ""))

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from sidekicks_bridge.chat.onboarding import InitPrompter, PlatformSection
 from sidekicks_bridge.chat.port import ChatError, Refused
 from sidekicks_bridge.config.status import is_loopback
-from sidekicks_matrix.api import Client, parse
+from sidekicks_matrix.api import MatrixClient, parse
 from sidekicks_matrix.login import use_token
 from sidekicks_matrix.onboarding.login import with_password
 from sidekicks_matrix.settings import MatrixSettings
@@ -25,9 +25,9 @@ def interview(person: InitPrompter) -> PlatformSection:
     bot = person.ask("bot", "Its id, such as @sidekicks:example.org", partial(MatrixSettings.checked, "user"))
     domain = bot.partition(":")[2]
 
-    def call(url: str, request: Callable[[Client], Awaitable[T]]) -> T:
+    def call(url: str, request: Callable[[MatrixClient], Awaitable[T]]) -> T:
         async def connected() -> T:
-            client = Client(url, bot)
+            client = MatrixClient(url, bot)
             async with client.client_session:
                 return await request(client)
 
@@ -41,7 +41,7 @@ def interview(person: InitPrompter) -> PlatformSection:
     users = person.ask("users", f"Who else may use the agents: ids, or *:{domain} for all there", _users, "")
     room = person.ask("room", f"The room, such as #dev:{domain}", partial(_room, domain))
     # Last, because servers allow few logins, and a missing flag would spend one.
-    attempt: Callable[[Client, str], Awaitable[None]]
+    attempt: Callable[[MatrixClient, str], Awaitable[None]]
     if takes_password and not person.has_secret(_TOKEN):
         key, variable, question, attempt = "password", _PASSWORD, "The bot's password", _try_password
     else:
@@ -55,7 +55,7 @@ def interview(person: InitPrompter) -> PlatformSection:
     )
 
 
-async def _discover(client: Client) -> tuple[str, bool]:
+async def _discover(client: MatrixClient) -> tuple[str, bool]:
     """The client API, and whether it takes passwords. The address may only point to it, but not from https to http."""
     try:
         ways = await client.call("GET", "login")
@@ -75,18 +75,18 @@ async def _discover(client: Client) -> tuple[str, bool]:
     return client.homeserver, any(way.get("type") == "m.login.password" for way in ways.get("flows", []))
 
 
-async def _refuse_unless_matrix(client: Client) -> None:
+async def _refuse_unless_matrix(client: MatrixClient) -> None:
     try:
         await client.send("GET", "/_matrix/client/versions")
     except Refused:
         raise Refused(f"{client.homeserver} is not a homeserver's URL. Try it without its path.") from None
 
 
-async def _try_token(client: Client, token: str) -> None:
+async def _try_token(client: MatrixClient, token: str) -> None:
     await use_token(client, MatrixSettings.checked("access_token", token).get_secret_value())
 
 
-async def _try_password(client: Client, password: str) -> None:
+async def _try_password(client: MatrixClient, password: str) -> None:
     async with with_password(client, password):
         pass
 

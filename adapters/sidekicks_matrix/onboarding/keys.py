@@ -8,13 +8,13 @@ from nio.crypto import OlmAccount
 
 from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.port import Refused
-from sidekicks_matrix.api import Client
+from sidekicks_matrix.api import MatrixClient
 from sidekicks_matrix.crypto import identity
 from sidekicks_matrix.crypto.formats import is_signed
 from sidekicks_matrix.crypto.store import FILE
 
 
-async def examine_keys(client: Client, folder: Path, has_password: bool, report: DoctorReport) -> None:
+async def examine_keys(client: MatrixClient, folder: Path, has_password: bool, report: DoctorReport) -> None:
     user, device, keys = client.user_id, client.device_id, await identity.published(client)
     listed = keys.get("device_keys", {}).get(user, {}).get(device, {})
     master, signer = (

@@ -11,7 +11,7 @@ from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.outgoing import Content
 from sidekicks_bridge.chat.port import RateLimited
 from sidekicks_matrix import outbound
-from sidekicks_matrix.api import Client, Json, compact
+from sidekicks_matrix.api import Json, MatrixClient, compact
 from sidekicks_matrix.crypto.formats import MEGOLM
 from sidekicks_matrix.sender import is_encrypted_now
 
@@ -19,10 +19,10 @@ _TEXT = "A test by `sidekicks-bridge doctor`."
 _POWER = "Give the bot a higher power level in the room."
 
 
-class LiveTest:
+class LivePostTest:
     """The device's keys are a running bridge's to use, so an encrypted room gets a key that nobody is given."""
 
-    def __init__(self, client: Client, room: RoomId, encrypted: bool, report: DoctorReport) -> None:
+    def __init__(self, client: MatrixClient, room: RoomId, encrypted: bool, report: DoctorReport) -> None:
         self._client = client
         self._room = room
         self._encrypted = encrypted
@@ -46,7 +46,7 @@ class LiveTest:
 
     async def _send(self, body: Json) -> MessageId:
         self._encrypted = self._encrypted or await is_encrypted_now(self._client, self._room)
-        kind, body = ("m.room.encrypted", self._seal(body)) if self._encrypted else ("m.room.message", body)
+        kind, body = ("m.room.encrypted", self._encrypt(body)) if self._encrypted else ("m.room.message", body)
         self._sent.append(await self._put("send", kind, body))
         return self._sent[-1]
 
@@ -63,7 +63,7 @@ class LiveTest:
             except RateLimited as error:  # The step has a time limit.
                 await anyio.sleep(max(error.wait, 0.1))
 
-    def _seal(self, body: Json) -> Json:
+    def _encrypt(self, body: Json) -> Json:
         inside = {key: value for key, value in body.items() if key != "m.relates_to"}
         session = OutboundGroupSession()
         session.shared = True

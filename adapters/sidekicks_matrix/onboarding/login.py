@@ -9,20 +9,20 @@ import anyio
 
 from sidekicks_bridge.chat.onboarding import DoctorHost
 from sidekicks_bridge.chat.port import ChatError, RateLimited
-from sidekicks_matrix.api import Client, TokenRejected
+from sidekicks_matrix.api import MatrixClient, TokenRejected
 from sidekicks_matrix.login import log_in, use_token
 
 
 @asynccontextmanager
-async def with_password(client: Client, password: str, visit: DoctorHost | None = None) -> AsyncIterator[None]:
+async def with_password(client: MatrixClient, password: str, host: DoctorHost | None = None) -> AsyncIterator[None]:
     """The login is the one that the bridge has, or is kept for it, or else ends with the context.
 
     Synapse allows five logins and then one in five minutes, so a new one each time could hold up the bridge's start.
     """
     key = f"login {client.user}"
-    kept = json.loads((visit and visit.recall(key)) or "{}")
-    if visit and (token := kept.get("access_token")):
-        visit.hide(token)
+    kept = json.loads((host and host.recall(key)) or "{}")
+    if host and (token := kept.get("access_token")):
+        host.hide(token)
         with suppress(TokenRejected):
             await use_token(client, token)
     if client.device_id:
@@ -36,10 +36,10 @@ async def with_password(client: Client, password: str, visit: DoctorHost | None 
     stays = False
     try:
         await use_token(client, token)
-        if visit:
-            visit.hide(token)
+        if host:
+            host.hide(token)
             # A device that the bridge already has may come back with its keys, and is not replaced.
-            stays = not kept and visit.keep(key, json.dumps(login | {"access_token": token}))
+            stays = not kept and host.keep(key, json.dumps(login | {"access_token": token}))
         yield
     finally:
         if not stays:

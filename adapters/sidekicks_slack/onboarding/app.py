@@ -8,7 +8,7 @@ from urllib.parse import quote
 from ruamel.yaml import YAML
 
 from sidekicks_bridge.chat.port import Refused
-from sidekicks_slack.api import Api, Json
+from sidekicks_slack.api import Json, SlackApi
 
 BOT_TOKEN_PLACE = "the app's Install App page"
 APP_TOKEN_PLACE = "Basic Information, App-Level Tokens, with the scope connections:write"
@@ -24,13 +24,13 @@ def creation_link() -> str:
     return f"https://api.slack.com/apps?new_app=1&manifest_json={filled}"
 
 
-async def try_app_token(api: Api) -> bool:
+async def try_app_token(api: SlackApi) -> bool:
     """Asks for a socket's address and never connects to it: Slack would give that connection some of the events."""
     await api.write("apps.connections.open", {})
     return True
 
 
-async def refuse_another_app(api: Api, bot: str, app_token: str) -> None:
+async def refuse_another_app(api: SlackApi, bot: str, app_token: str) -> None:
     """The bot would hear nothing. An app-level token usually names its app; one that does not is let through."""
     if named := re.match(r"xapp-\d+-(A[A-Z0-9]+)-", app_token):
         own = (await api.read("bots.info", bot=bot))["bot"].get("app_id", named[1])

@@ -9,18 +9,18 @@ from sidekicks_bridge.chat.events import RoomId
 from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.port import RateLimited, Refused
 from sidekicks_slack.adapter import SlackAdapter
-from sidekicks_slack.api import Api
-from sidekicks_slack.directory import Directory, Identity, identify
-from sidekicks_slack.inbound import Reader
+from sidekicks_slack.api import SlackApi
+from sidekicks_slack.directory import BotIdentity, WorkspaceDirectory, identify
+from sidekicks_slack.file_transfer import FileTransfer
+from sidekicks_slack.inbound import SlackEventParser
 from sidekicks_slack.onboarding import app
 from sidekicks_slack.onboarding.live import try_live
 from sidekicks_slack.settings import MEMBERS, SlackSettings
-from sidekicks_slack.transfer import Transfer
-from sidekicks_slack.uploads import Uploads
+from sidekicks_slack.uploads import FileUploader
 
-_BOT_MEND = f"Copy the Bot User OAuth Token from {app.BOT_TOKEN_PLACE}."
-_APP_MEND = f"Generate a token in the same app, under {app.APP_TOKEN_PLACE}."
-_SCOPE_MEND = "Add scopes under OAuth & Permissions, then reinstall the app."
+_BOT_FIX = f"Copy the Bot User OAuth Token from {app.BOT_TOKEN_PLACE}."
+_APP_FIX = f"Generate a token in the same app, under {app.APP_TOKEN_PLACE}."
+_SCOPE_FIX = "Add scopes under OAuth & Permissions, then reinstall the app."
 
 
 class SlackCheckup(SlackAdapter):
@@ -29,27 +29,27 @@ class SlackCheckup(SlackAdapter):
     async def examine(self, report: DoctorReport, live: str | None) -> None:
         settings = self._settings
         async with aiohttp.ClientSession() as session:
-            self._api = Api(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
-            self._uploads = Uploads(self._api, Transfer(self._api, session), self._host)
-            me = await report.step("The bot token", partial(self._identify, report), _BOT_MEND)
-            await report.step("The app-level token", partial(self._app_token, report, session, me), _APP_MEND)
+            self._api = SlackApi(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
+            self._uploads = FileUploader(self._api, FileTransfer(self._api, session), self._host)
+            me = await report.step("The bot token", partial(self._identify, report), _BOT_FIX)
+            await report.step("The app-level token", partial(self._app_token, report, session, me), _APP_FIX)
             self._configured_limits(report)
             if me is None:
                 report.note("People and rooms are not tried without a bot token.")
                 return
-            self._reader, self._directory = Reader(me), Directory(self._api, me)
+            self._parser, self._directory = SlackEventParser(me), WorkspaceDirectory(self._api, me)
             await self._people(report)
             await self._rooms(report)
             if live and (room := await self._room(report, live, quiet=True)):
                 await try_live(self, self._api, room, report)
 
-    async def _identify(self, report: DoctorReport) -> Identity:
+    async def _identify(self, report: DoctorReport) -> BotIdentity:
         """Lacking scopes is one failure. The rest is tried all the same."""
         me = await self._api.read("auth.test")
         if me.get("bot_id"):
             report.ok(f"The bot token is that of {me.get('user')} in the workspace {me.get('team')}.")
-            await report.step("Scopes", partial(self._scopes, report), _SCOPE_MEND)
-            return Identity(me["user_id"], me["bot_id"], me["team_id"], me.get("enterprise_id"))
+            await report.step("Scopes", partial(self._scopes, report), _SCOPE_FIX)
+            return BotIdentity(me["user_id"], me["bot_id"], me["team_id"], me.get("enterprise_id"))
         return await identify(self._api)
 
     async def _scopes(self, report: DoctorReport) -> None:
@@ -57,13 +57,13 @@ class SlackCheckup(SlackAdapter):
         if self._api.scopes is None:
             report.note("Slack did not say which scopes the app has.")
         elif optional := [s for s in app.manifest()["oauth_config"]["scopes"]["bot"] if s not in self._api.scopes]:
-            report.note(f"The app has the scopes that it needs, but not {', '.join(optional)}.", _SCOPE_MEND)
+            report.note(f"The app has the scopes that it needs, but not {', '.join(optional)}.", _SCOPE_FIX)
         else:
             report.ok("The app has all its scopes.")
 
-    async def _app_token(self, report: DoctorReport, session: aiohttp.ClientSession, me: Identity | None) -> None:
+    async def _app_token(self, report: DoctorReport, session: aiohttp.ClientSession, me: BotIdentity | None) -> None:
         token = self._settings.app_token.get_secret_value()
-        await app.try_app_token(Api(self._settings.api_url, token, "appToken", session))
+        await app.try_app_token(SlackApi(self._settings.api_url, token, "appToken", session))
         if me:
             await app.refuse_another_app(self._api, me.bot, token)
         report.ok("The app-level token is accepted for Socket Mode.")
@@ -74,8 +74,8 @@ class SlackCheckup(SlackAdapter):
                 raise Refused("That account is deactivated.")
             return True
 
-        mend = "Copy the member ID from their profile, or remove it."
-        found = [await report.step(f"The admin {user}", partial(find, user), mend) for user in self._settings.admins]
+        fix = "Copy the member ID from their profile, or remove it."
+        found = [await report.step(f"The admin {user}", partial(find, user), fix) for user in self._settings.admins]
         if found and all(found):
             report.ok("The workspace knows every admin.")
         if MEMBERS in self._settings.users:
@@ -84,7 +84,7 @@ class SlackCheckup(SlackAdapter):
     async def _rooms(self, report: DoctorReport) -> None:
         references = chain.from_iterable(self._settings.rooms.values())
         if rooms := [room for reference in references if (room := await self._room(report, reference))]:
-            await report.step("Reading history", partial(self._reading_limit, report, rooms[0]), _SCOPE_MEND)
+            await report.step("Reading history", partial(self._reading_limit, report, rooms[0]), _SCOPE_FIX)
 
     async def _room(self, report: DoctorReport, reference: str, *, quiet: bool = False) -> RoomId | None:
         async def enter() -> RoomId:
@@ -105,8 +105,8 @@ class SlackCheckup(SlackAdapter):
             for _ in range(2):
                 await self._api.read("conversations.history", channel=room, limit=1)
         except RateLimited:
-            mend = "Use an app made in your own workspace, with public distribution off."
-            report.warn("Slack would not let the app read history twice in a row, so threads will be slow.", mend)
+            fix = "Use an app made in your own workspace, with public distribution off."
+            report.warn("Slack would not let the app read history twice in a row, so threads will be slow.", fix)
         else:
             report.ok("The app can read history, twice in a row.")
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 import aiohttp
 
 from sidekicks_bridge.chat.onboarding import InitPrompter, PlatformSection
-from sidekicks_slack.api import Api
-from sidekicks_slack.directory import Identity, identify
+from sidekicks_slack.api import SlackApi
+from sidekicks_slack.directory import BotIdentity, identify
 from sidekicks_slack.onboarding import app
 from sidekicks_slack.settings import MEMBERS, SlackSettings
 
@@ -21,7 +21,7 @@ def interview(person: InitPrompter) -> PlatformSection:
     if not (person.has_secret(_BOT_TOKEN) and person.has_secret(_APP_TOKEN)):
         person.say(f"Create the app with this link, and install it in your workspace:\n\n{app.creation_link()}\n")
     server = person.given("server") and person.ask("server", "The Web API", partial(SlackSettings.checked, "api_url"))
-    slack = _Slack(person, server or SlackSettings.model_fields["api_url"].default)
+    slack = _SlackAnswerChecker(person, server or SlackSettings.model_fields["api_url"].default)
     person.secret(_BOT_TOKEN, f"The bot token, xoxb-…, from {app.BOT_TOKEN_PLACE}", slack.take_bot_token)
     person.secret(_APP_TOKEN, f"An app-level token, xapp-…, from {app.APP_TOKEN_PLACE}", slack.take_app_token)
     admin = person.ask("admin", "Your member ID (in your profile, Copy member ID)", slack.admin)
@@ -36,9 +36,9 @@ def interview(person: InitPrompter) -> PlatformSection:
     )
 
 
-class _Slack:
+class _SlackAnswerChecker:
     _bot_token: str
-    _me: Identity
+    _me: BotIdentity
 
     def __init__(self, person: InitPrompter, url: str) -> None:
         self.url = url
@@ -58,10 +58,10 @@ class _Slack:
         self._call(self._bot_token, "botToken", lambda api: api.read("users.info", user=user))
         return user
 
-    def _call(self, token: str, key: str, request: Callable[[Api], Awaitable[T]]) -> T:
+    def _call(self, token: str, key: str, request: Callable[[SlackApi], Awaitable[T]]) -> T:
         async def call() -> T:
             async with aiohttp.ClientSession() as session:
-                return await request(Api(self.url, token, key, session))
+                return await request(SlackApi(self.url, token, key, session))
 
         return self._person.wait(call)
 

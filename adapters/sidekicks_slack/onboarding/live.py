@@ -11,7 +11,7 @@ from sidekicks_bridge.chat.events import MessageId, RoomId, Thread
 from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.outgoing import Author, Button, Content
 from sidekicks_bridge.chat.port import ChatAdapter, Refused
-from sidekicks_slack.api import Api
+from sidekicks_slack.api import SlackApi
 
 _MESSAGE = Content(
     "A test by `sidekicks-bridge doctor`, deleted in a moment.\n\n| Markdown | is shown |\n|---|---|\n| as | this |",
@@ -22,7 +22,7 @@ _RULES = "Check who may post, edit and delete, in the channel's and the workspac
 _UNEXPECTED = "The bridge relies on this. Report it, with these lines."
 
 
-async def try_live(adapter: ChatAdapter, api: Api, room: RoomId, report: DoctorReport) -> None:
+async def try_live(adapter: ChatAdapter, api: SlackApi, room: RoomId, report: DoctorReport) -> None:
     thread, key = Thread("slack", room, None), uuid4().hex
 
     async def find(message: MessageId) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from uuid import uuid4
 
-from sidekicks_matrix.demo.synapse import Synapse
+from sidekicks_matrix.demo.synapse import LocalSynapse
 from tests.support.bridge import Bridge
 from tests.support.matrix import MatrixTeam
 from tests.support.postgres import running_postgres
@@ -66,7 +66,7 @@ async def measure(synapse, folder, postgres, stack):
 
 
 async def main(folder):
-    synapse = Synapse(folder / "synapse")
+    synapse = LocalSynapse(folder / "synapse")
     with synapse.running(), running_postgres(flush=True) as postgres:
         await synapse.ready()
         async with AsyncExitStack() as stack:

@@ -9,41 +9,43 @@ import anyio
 from nio.crypto import OlmDevice, OutboundGroupSession
 
 from sidekicks_bridge.chat.port import Refused
-from sidekicks_matrix.api import Client, Json, compact
-from sidekicks_matrix.crypto.device import Device
+from sidekicks_matrix.api import Json, MatrixClient, compact
+from sidekicks_matrix.crypto.device import BotDevice
 from sidekicks_matrix.crypto.formats import MEGOLM
-from sidekicks_matrix.crypto.peers import Peers, by_device
-from sidekicks_matrix.crypto.room_keys import RoomKeys
+from sidekicks_matrix.crypto.peer_devices import PeerDevices, by_device
+from sidekicks_matrix.crypto.room_keys import InboundRoomKeys
 
 _DEVICES_A_REQUEST = 100
 
-Reader = tuple[str, str]
+Recipient = tuple[str, str]
 """A user, and the Curve25519 key of one of their devices."""
 
 
 @dataclass(slots=True)
-class _Key:
+class _OutboundRoomKey:
     """Kept in memory only: after a restart there is a new one, so no step of its ratchet is used twice."""
 
     session: OutboundGroupSession
-    owed: dict[Reader, str] = field(default_factory=dict)
+    owed: dict[Recipient, str] = field(default_factory=dict)
     """The key as it was when each device became a reader, so that one that is reached late misses nothing."""
-    given: set[Reader] = field(default_factory=set)
-    parcel: tuple[str, Json, set[Reader]] | None = None
+    given: set[Recipient] = field(default_factory=set)
+    pending_request: tuple[str, Json, set[Recipient]] | None = None
     """A request of unknown outcome. Encrypting it anew at each try would run the Olm ratchets too far ahead."""
 
 
-class Sealer:
-    def __init__(self, room: str, client: Client, device: Device, peers: Peers, room_keys: RoomKeys) -> None:
+class RoomEncryptor:
+    def __init__(
+        self, room: str, client: MatrixClient, device: BotDevice, peers: PeerDevices, room_keys: InboundRoomKeys
+    ) -> None:
         self._room = room
         self._client = client
         self._device = device
         self._peers = peers
         self._room_keys = room_keys
-        self._key: _Key | None = None
+        self._key: _OutboundRoomKey | None = None
         self._lock = anyio.Lock(fast_acquire=True)
 
-    async def seal(self, content: Json, users: Callable[[], Collection[str]], settings: Json) -> Json:
+    async def encrypt(self, content: Json, users: Callable[[], Collection[str]], settings: Json) -> Json:
         """`settings` is the room's `m.room.encryption`. The relation stays outside, where the server needs it."""
         if settings.get("algorithm", MEGOLM) != MEGOLM:
             raise Refused("The room is encrypted in a way that the bridge does not know.")
@@ -59,13 +61,13 @@ class Sealer:
         origin = {"sender_key": self._device.curve_key, "device_id": self._device.device_id}
         return {"algorithm": MEGOLM, "session_id": session.id, "ciphertext": ciphertext, **origin, **relation}
 
-    def give_again(self, reader: Reader) -> None:
+    def share_again(self, reader: Recipient) -> None:
         if self._key:
             self._key.given.discard(reader)
 
     async def _shared_session(self, devices: list[OlmDevice], settings: Json) -> OutboundGroupSession:
         """A key is replaced when it is spent, or when a device that has it is no longer a reader."""
-        readers = {_reader(other): other for other in devices}
+        readers = {_recipient(other): other for other in devices}
         key = self._key
         if not key or key.session.expired or not key.owed.keys() <= readers.keys():
             key = self._key = self._new_key(settings)
@@ -78,39 +80,44 @@ class Sealer:
             await self._deliver(key)
         return key.session
 
-    def _new_key(self, settings: Json) -> _Key:
+    def _new_key(self, settings: Json) -> _OutboundRoomKey:
         session = OutboundGroupSession()
         session.max_messages = _within(settings.get("rotation_period_msgs"), 100, 10_000)
         week = 7 * 24 * 3600 * 1000
         session.max_age = timedelta(milliseconds=_within(settings.get("rotation_period_ms"), week, week))
         # One of our messages may become the root of a thread, which is then read back.
         self._room_keys.add(self._device.user_id, self._room_key(session, session.session_key))
-        return _Key(session)
+        return _OutboundRoomKey(session)
 
     def _room_key(self, session: OutboundGroupSession, secret: str) -> Json:
         return {"algorithm": MEGOLM, "room_id": self._room, "session_id": session.id, "session_key": secret}
 
-    def _pack(self, key: _Key, devices: list[OlmDevice]) -> None:
+    def _pack(self, key: _OutboundRoomKey, devices: list[OlmDevice]) -> None:
         with self._device.store.transaction():
             messages = by_device(
-                (other, self._device.seal(other, "m.room_key", self._room_key(key.session, key.owed[_reader(other)])))
+                (
+                    other,
+                    self._device.encrypt_for(
+                        other, "m.room_key", self._room_key(key.session, key.owed[_recipient(other)])
+                    ),
+                )
                 for other in devices
             )
-        key.parcel = uuid4().hex, {"messages": messages}, set(map(_reader, devices))
+        key.pending_request = uuid4().hex, {"messages": messages}, set(map(_recipient, devices))
 
-    async def _deliver(self, key: _Key) -> None:
-        if key.parcel:
-            transaction, body, readers = key.parcel
+    async def _deliver(self, key: _OutboundRoomKey) -> None:
+        if key.pending_request:
+            transaction, body, readers = key.pending_request
             try:
                 await self._client.call("PUT", "sendToDevice", "m.room.encrypted", transaction, body=body)
             except Refused:
-                key.parcel = None
+                key.pending_request = None
                 raise
-            key.parcel = None
+            key.pending_request = None
             key.given |= readers
 
 
-def _reader(device: OlmDevice) -> Reader:
+def _recipient(device: OlmDevice) -> Recipient:
     return device.user_id, device.curve25519
 
 

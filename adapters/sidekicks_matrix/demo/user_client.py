@@ -10,13 +10,13 @@ import anyio
 
 from sidekicks_bridge.chat.events import MessageId, RoomId
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_matrix.api import Client, Json
+from sidekicks_matrix.api import Json, MatrixClient
 
 _FILTER = json.dumps({"presence": {"not_types": ["*"]}, "room": {"timeline": {"limit": 100}}})
 
 
 @dataclass(slots=True)
-class Shown:
+class DisplayedMessage:
     id: MessageId
     room: RoomId
     sender: str
@@ -33,12 +33,12 @@ class Shown:
         return str(self.content.get("body", ""))
 
 
-class Person:
+class MatrixUserClient:
     def __init__(self, url: str, account: Json) -> None:
         self.id: str = account["user_id"]
-        self.client = Client(url, self.id)
+        self.client = MatrixClient(url, self.id)
         self.client.access_token = account["access_token"]
-        self.shown: dict[MessageId, Shown] = {}
+        self.shown: dict[MessageId, DisplayedMessage] = {}
         self.typing: dict[RoomId, list[str]] = {}
         self._changed = anyio.Event()
 
@@ -88,7 +88,7 @@ class Person:
         relation = content.get("m.relates_to", {})
         if relation.get("rel_type") != "m.replace":
             root = relation.get("event_id") if relation.get("rel_type") == "m.thread" else None
-            shown = self.shown[event["event_id"]] = Shown(event["event_id"], room, event["sender"], root)
+            shown = self.shown[event["event_id"]] = DisplayedMessage(event["event_id"], room, event["sender"], root)
             shown.versions.append((time.time(), content))
         elif (edited := self.shown.get(relation["event_id"])) and edited.sender == event["sender"]:
             edited.versions.append((time.time(), content["m.new_content"]))

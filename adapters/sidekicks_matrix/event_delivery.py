@@ -10,45 +10,45 @@ import structlog
 from sidekicks_bridge.chat.events import Event, Message, Moved, RoomId
 from sidekicks_bridge.chat.port import Host
 from sidekicks_matrix.api import Json
-from sidekicks_matrix.crypto.room_keys import Locked
-from sidekicks_matrix.inbound import Reader, relation_of, verdict_of
-from sidekicks_matrix.rooms import Rooms
+from sidekicks_matrix.crypto.room_keys import DecryptFailure
+from sidekicks_matrix.inbound import MatrixEventParser, relation_of, verdict_of
+from sidekicks_matrix.key_wait import ReceivedEvent, next_check, split_ready
+from sidekicks_matrix.rooms import RoomStateCache
 from sidekicks_matrix.timeline import FETCHED
-from sidekicks_matrix.waiting import Arrival, next_look, sift
 
 log = structlog.get_logger()
 
 
-class Intake:
+class EventDelivery:
     def __init__(
         self,
         bot: str,
         host: Host,
-        rooms: Rooms,
-        reader: Callable[[RoomId], Reader],
-        decrypt: Callable[[RoomId, Json], Json | Locked],
+        rooms: RoomStateCache,
+        parser: Callable[[RoomId], MatrixEventParser],
+        decrypt: Callable[[RoomId, Json], Json | DecryptFailure],
     ) -> None:
         self._bot = bot
         self._host = host
         self._rooms = rooms
-        self._reader = reader
+        self._parser = parser
         self._decrypt = decrypt
         self._key = f"waiting {bot}"
-        self._waiting = [Arrival(*row) for row in json.loads(host.recall(self._key) or "[]")]
-        self._looked_at = 0.0
+        self._waiting = [ReceivedEvent(*row) for row in json.loads(host.recall(self._key) or "[]")]
+        self._checked_at = 0.0
 
-    def next_look(self) -> float | None:
-        """Seconds until `hand_over` is due even if nothing arrives."""
-        due = next_look(self._waiting, self._looked_at)
-        return None if due is None else max(0, self._looked_at + due - time.time())
+    def next_check(self) -> float | None:
+        """Seconds until `deliver` is due even if nothing arrives."""
+        due = next_check(self._waiting, self._checked_at)
+        return None if due is None else max(0, self._checked_at + due - time.time())
 
-    def hand_over(
+    def deliver(
         self, news: Sequence[tuple[RoomId, Json]], state: Mapping[str, str], moves: Sequence[Moved] = ()
     ) -> bool:
         """Also tries again those that wait. True if the host got any event."""
-        now = self._looked_at = time.time()
-        arrivals = [Arrival(room, event, now) for room, event in news if self._is_wanted(room, event)]
-        settled, waiting = sift([*self._waiting, *arrivals], lambda one: self._decrypt(one.room, one.event), now)
+        now = self._checked_at = time.time()
+        arrivals = [ReceivedEvent(room, event, now) for room, event in news if self._is_wanted(room, event)]
+        settled, waiting = split_ready([*self._waiting, *arrivals], lambda one: self._decrypt(one.room, one.event), now)
         events = [*moves, *(event for one, opened in settled if (event := self._read(one, opened, now)))]
         state = {**state, **self._rooms.sealing({room for room, _ in news})}
         if waiting != self._waiting:
@@ -63,21 +63,21 @@ class Intake:
         if event.get("type") == "m.room.encrypted":  # One that was deleted has no content.
             aside = relation_of(event)[0] in ("m.annotation", "m.reference") and verdict_of(event) is None
             return bool(event.get("content")) and not aside
-        if self._rooms.is_exposed(room, event, news=True):
+        if self._rooms.is_unexpected_plaintext(room, event, news=True):
             log.info("passed over plain text in an encrypted room", room=room, sender=event.get("sender"))
             return False
         return True
 
-    def _read(self, arrival: Arrival, opened: Json | Locked, now: float) -> Event | None:
-        reader = self._reader(arrival.room)
-        if opened is Locked.REPLAYED:
+    def _read(self, arrival: ReceivedEvent, opened: Json | DecryptFailure, now: float) -> Event | None:
+        parser = self._parser(arrival.room)
+        if opened is DecryptFailure.REPLAYED:
             return None
-        if isinstance(opened, Locked):
+        if isinstance(opened, DecryptFailure):
             log.warning("a message could not be decrypted", room=arrival.room, sender=arrival.event["sender"])
-            return reader.unreadable(arrival.event)
+            return parser.unreadable(arrival.event)
         if opened is not arrival.event and opened["type"] not in ("m.room.message", "m.reaction"):
             return None  # Such as a deletion, which counts only when the server has allowed it.
-        event = reader.read(opened)
+        event = parser.read(opened)
         return (
             replace(event, age=event.age + max(0, now - arrival.event.get(FETCHED, arrival.at)))
             if isinstance(event, Message)

@@ -9,8 +9,8 @@ import anyio
 from nio import KeysQueryResponse
 from nio.crypto import OlmDevice
 
-from sidekicks_matrix.api import Client, Json
-from sidekicks_matrix.crypto.device import Device
+from sidekicks_matrix.api import Json, MatrixClient
+from sidekicks_matrix.crypto.device import BotDevice
 from sidekicks_matrix.crypto.formats import ONE_TIME, is_signed, keys_of
 
 _OTHER_SERVERS_MS = 5000
@@ -18,8 +18,8 @@ _RETRY_AFTER = 60.0
 """For a server that did not answer, or a device without keys. Until then, replies go out without them."""
 
 
-class Peers:
-    def __init__(self, client: Client, device: Device) -> None:
+class PeerDevices:
+    def __init__(self, client: MatrixClient, device: BotDevice) -> None:
         self._client = client
         self._device = device
         self._devices: dict[str, list[OlmDevice]] = {}

@@ -14,8 +14,8 @@ from anyio.abc import TaskGroup
 
 from sidekicks_bridge.chat.port import Refused, Unavailable
 from sidekicks_bridge.chat.retry import backoff, with_retries
-from sidekicks_slack.api import Api, Json
-from sidekicks_slack.bolt import Listener
+from sidekicks_slack.api import Json, SlackApi
+from sidekicks_slack.bolt import BoltListener
 
 _HEARTBEAT = 20.0
 _STEADY = 10.0
@@ -26,10 +26,10 @@ _AT_ONCE = 500
 log = structlog.get_logger()
 
 
-class Socket:
+class SocketModeConnection:
     _socket: aiohttp.ClientWebSocketResponse
 
-    def __init__(self, api: Api, session: aiohttp.ClientSession, listener: Listener) -> None:
+    def __init__(self, api: SlackApi, session: aiohttp.ClientSession, listener: BoltListener) -> None:
         """`api` has the app-level token."""
         self.listening = False
         self._api = api
@@ -41,9 +41,9 @@ class Socket:
         """Raises if the token is bad, and otherwise tries for as long as it takes."""
         hello = await with_retries(self._connect)
         if (count := hello.get("num_connections", 1)) > 1:
-            mend = "Stop any other bridge that uses this app. A connection that has just dropped may still be counted."
+            fix = "Stop any other bridge that uses this app. A connection that has just dropped may still be counted."
             log.error(
-                "the Slack app has another connection, which takes some of its events", connections=count, mend=mend
+                "the Slack app has another connection, which takes some of its events", connections=count, mend=fix
             )
 
     async def run(self, on_connected: Callable[[], Coroutine[None, None, None]]) -> None:

@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from sidekicks_bridge.chat.port import RateLimited, Refused, TooLarge, Unavailable
-from sidekicks_slack.api import Api
+from sidekicks_slack.api import SlackApi
 
 _FILE_HOSTS = ("files.slack.com", "files-origin.slack.com", "slack-files.com", "files.slack-gov.com")
 _REDIRECTS, _HOPS = (301, 302, 303, 307, 308), 5
@@ -19,7 +19,7 @@ NO_ACCESS = "Check that the Slack app has the scope files:read."
 
 
 @dataclass(frozen=True, slots=True)
-class Fetched:
+class DownloadedFile:
     data: bytes
     mime: str
     as_attachment: bool
@@ -30,13 +30,13 @@ def may_have_token(url: URL, api: URL) -> bool:
     return _origin(url) in (_origin(api), *(("https", host, 443) for host in _FILE_HOSTS))
 
 
-class Transfer:
-    def __init__(self, api: Api, session: aiohttp.ClientSession) -> None:
+class FileTransfer:
+    def __init__(self, api: SlackApi, session: aiohttp.ClientSession) -> None:
         self._client = api.client
         self._home = URL(api.client.base_url)
         self._session = session
 
-    async def get(self, address: str, limit: int) -> Fetched:
+    async def get(self, address: str, limit: int) -> DownloadedFile:
         """Begins only at Slack. A redirect elsewhere is followed over https, and without the token."""
         with _failures():
             url = URL(address)
@@ -95,7 +95,7 @@ def _check(response: aiohttp.ClientResponse) -> None:
         raise Refused(f"Slack's file host answered {status}. {hint}".strip())
 
 
-async def _read(response: aiohttp.ClientResponse, limit: int) -> Fetched:
+async def _read(response: aiohttp.ClientResponse, limit: int) -> DownloadedFile:
     _check(response)
     data = bytearray()
     async for chunk in response.content.iter_chunked(2**16):
@@ -103,4 +103,4 @@ async def _read(response: aiohttp.ClientResponse, limit: int) -> Fetched:
         if len(data) > limit:
             raise TooLarge(f"The file is over {limit} bytes.")
     disposition = response.headers.get("Content-Disposition", "")
-    return Fetched(bytes(data), response.content_type, disposition.lower().startswith("attachment"))
+    return DownloadedFile(bytes(data), response.content_type, disposition.lower().startswith("attachment"))

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from sidekicks_bridge.chat.events import RoomId
 from sidekicks_matrix.api import Json, compact
-from sidekicks_matrix.crypto.room_keys import Locked
+from sidekicks_matrix.crypto.room_keys import DecryptFailure
 from sidekicks_matrix.inbound import redacted_by, relation_of
 
-FOR_A_KEY = 60.0
-FOR_ORDER = 5.0
+KEY_WAIT_SECONDS = 60.0
+ORDER_WAIT_SECONDS = 5.0
 """How long an event without a key holds up the same person's later ones in that room."""
 MOST_EVENTS, MOST_BYTES = 1000, 2_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Arrival:
+class ReceivedEvent:
     room: RoomId
     event: Json
     """As the server gave it, so nothing decrypted is stored here."""
@@ -27,27 +27,27 @@ class Arrival:
         return self.room, self.event["sender"]
 
 
-Outcome = tuple[Arrival, Json | Locked]
+DecryptAttempt = tuple[ReceivedEvent, Json | DecryptFailure]
 
 
-def sift(
-    arrivals: Sequence[Arrival], open_: Callable[[Arrival], Json | Locked], now: float
-) -> tuple[list[Outcome], list[Arrival]]:
+def split_ready(
+    arrivals: Sequence[ReceivedEvent], open_: Callable[[ReceivedEvent], Json | DecryptFailure], now: float
+) -> tuple[list[DecryptAttempt], list[ReceivedEvent]]:
     """Those that are settled, and those that wait, both in order.
 
     An edit or a reply in a thread waits as long as the same person's message that it refers to. A message that is
     deleted while it waits is dropped.
     """
     deleted = {(arrival.room, redacted_by(arrival.event)) for arrival in arrivals}
-    settled: list[Outcome] = []
-    waiting: list[Outcome] = []
+    settled: list[DecryptAttempt] = []
+    waiting: list[DecryptAttempt] = []
     ahead: dict[tuple[RoomId, str], dict[str, float]] = {}
     for arrival in arrivals:
         if arrival.event.get("type") != "m.room.encrypted":
             settled.append((arrival, arrival.event))
         elif (arrival.room, arrival.event["event_id"]) not in deleted:
             opened, earlier = open_(arrival), ahead.setdefault(arrival.author, {})
-            late = opened is Locked.FOR_NOW and now < arrival.at + FOR_A_KEY
+            late = opened is DecryptFailure.KEY_MISSING and now < arrival.at + KEY_WAIT_SECONDS
             if late:
                 earlier[arrival.event["event_id"]] = arrival.at
             (waiting if late or _is_behind(arrival, earlier, now) else settled).append((arrival, opened))
@@ -56,19 +56,19 @@ def sift(
     return settled, [arrival for index, (arrival, _) in enumerate(waiting) if index not in excess]
 
 
-def next_look(waiting: Iterable[Arrival], now: float) -> float | None:
+def next_check(waiting: Iterable[ReceivedEvent], now: float) -> float | None:
     """Seconds until time alone may settle one of them."""
-    ends = (arrival.at + wait - now for arrival in waiting for wait in (FOR_ORDER, FOR_A_KEY))
+    ends = (arrival.at + wait - now for arrival in waiting for wait in (ORDER_WAIT_SECONDS, KEY_WAIT_SECONDS))
     return min((end for end in ends if end > 0), default=None)
 
 
-def _is_behind(arrival: Arrival, earlier: dict[str, float], now: float) -> bool:
+def _is_behind(arrival: ReceivedEvent, earlier: dict[str, float], now: float) -> bool:
     if not earlier:
         return False
-    return relation_of(arrival.event)[1] in earlier or now < next(reversed(earlier.values())) + FOR_ORDER
+    return relation_of(arrival.event)[1] in earlier or now < next(reversed(earlier.values())) + ORDER_WAIT_SECONDS
 
 
-def _excess(waiting: list[Arrival]) -> set[int]:
+def _excess(waiting: list[ReceivedEvent]) -> set[int]:
     """Past the bound, whoever has most waiting gives up the oldest, so a flood costs only its sender."""
     ranks, seen = [], Counter[str]()
     for index, arrival in reversed(list(enumerate(waiting))):
