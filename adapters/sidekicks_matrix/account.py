@@ -24,6 +24,8 @@ log = structlog.get_logger()
 
 
 class BotAccount:
+    """The bot's login and its device's encryption, both renewed when the token is revoked."""
+
     encryption: DeviceEncryption
     """Replaced with each sign-in, which may bring a new device."""
 
@@ -33,7 +35,7 @@ class BotAccount:
 
     @asynccontextmanager
     async def signed_in(self, *, wait: bool = True) -> AsyncIterator[None]:
-        """`wait` says whether to outlast an outage."""
+        """Sign in for the length of the context. `wait` says whether to retry during an outage."""
         async with self._client.client_session:
             self._adopt(await (with_retries(self._sign_in) if wait else self._sign_in()))
             try:
@@ -42,7 +44,7 @@ class BotAccount:
                 self.encryption.device.store.close()
 
     async def run(self, *jobs: Job) -> None:
-        """When any call finds the token revoked, stop the jobs, sign in again and restart them, or raise."""
+        """Run the jobs. When a call finds the token revoked, stop them, sign in again and restart them, or raise."""
         revocations = 0
         while True:
             started = anyio.current_time()

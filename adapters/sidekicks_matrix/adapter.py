@@ -1,4 +1,4 @@
-"""The port, on Matrix."""
+"""The chat adapter for Matrix."""
 
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -28,6 +28,8 @@ from sidekicks_matrix.typing_notice import TypingNotice
 
 
 class MatrixAdapter:
+    """Implements `ChatAdapter` with one Matrix account."""
+
     features = Features(buttons=False, typing=True)
     _sync: SyncLoop
 
@@ -61,7 +63,7 @@ class MatrixAdapter:
         await self._account.run(self._sync.run, self._sync.retry_queue.run)
 
     async def reset_identity(self, ask_password: Callable[[], str]) -> str:
-        """In place of `connect`."""
+        """Replace the account's cross-signing identity, and return what to tell the operator. Needs no `connect`."""
         password = self._settings.password
         async with self._account.signed_in(wait=False):
             device = self._account.encryption.device
@@ -81,7 +83,7 @@ class MatrixAdapter:
         self._sync.expect(references)
 
     def link(self, thread: Thread) -> str:
-        """A room's id may name no server, so the link names the bot's."""
+        """Return a matrix.to link. A room's id may name no server, so the link names the bot's."""
         path = "/".join(quote(part, safe="!$:") for part in (thread.room, thread.root) if part)
         return f"https://matrix.to/#/{path}?via={quote(self._client.user_id.partition(':')[2], safe='')}"
 
@@ -126,7 +128,7 @@ class MatrixAdapter:
         return await self._sender.put(thread.room, body, key)
 
     async def find(self, thread: Thread, key: str) -> MessageId | None:
-        """The key is the transaction id, which the server answers with the same event."""
+        """Return None: the key is the transaction id, so the server answers a repeated send with the same event."""
         return None
 
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:

@@ -21,6 +21,8 @@ _TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=900, sock_connect=_TIMEOUT, sock
 
 
 class MatrixRefused(Refused):
+    """The homeserver refused a request, with this status and body."""
+
     def __init__(self, status: int, body: Json) -> None:
         super().__init__(f"Matrix answered {status} {body.get('errcode', '')}: {body.get('error', 'no reason given')}")
         self.status = status
@@ -28,19 +30,21 @@ class MatrixRefused(Refused):
 
 
 class TokenRejected(Unauthorized):
+    """The homeserver does not accept the access token."""
+
     def __init__(self, body: Json) -> None:
         super().__init__(f"Matrix does not accept the bridge's access token ({body['errcode']}).")
         self.keeps_device = bool(body.get("soft_logout"))
 
 
 class MatrixClient(AsyncClient):  # type: ignore[misc]
-    """By itself nio returns failures as values, or retries for ever; here they raise."""
+    """An HTTP client for the homeserver that raises on failure, where nio would return it or retry for ever."""
 
     def __init__(self, homeserver: str, user: str) -> None:
         super().__init__(homeserver, user, config=AsyncClientConfig(request_timeout=_TIMEOUT))
         self.client_session = aiohttp.ClientSession(trust_env=False)
         self.revoked: anyio.Event | None = None
-        """For a task that deals with a rejected token. To all other callers, that is then only an outage."""
+        """Set when the token is rejected, for the task that signs in again. Other callers then see only an outage."""
 
     async def call(
         self,
@@ -51,7 +55,7 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
         version: str = "v3",
         wait: float = 0,
     ) -> Json:
-        """`wait` is how long the server was asked to hold the request."""
+        """Make a client API request and return its JSON. `wait` is how long the server was asked to hold it."""
         url = "/".join(["/_matrix/client", version, *(quote(part, safe="") for part in path)])
         if query:
             url += "?" + urlencode({key: value for key, value in query.items() if value is not None})
@@ -67,7 +71,7 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
         return answer
 
     async def call_for(self, field: str, method: str, *path: str, body: Json | None = None) -> str:
-        """The one field of the answer that matters."""
+        """Make a request and return one string field of the answer."""
         value = (await self.call(method, *path, body=body)).get(field)
         if not isinstance(value, str):
             raise Unavailable(f"{self.homeserver} answered without {field}")
@@ -77,7 +81,10 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
     async def transfer(
         self, method: str, path: str, data: IO[bytes] | None = None, mime: str = ""
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """For a file: the answer is left unread, and may take minutes. aiohttp keeps the token from other origins."""
+        """Upload or download a file, which may take minutes. The answer is left for the caller to read.
+
+        aiohttp drops the token on a redirect to another origin.
+        """
         headers = {"Authorization": f"Bearer {self.access_token}"} | ({"Content-Type": mime} if mime else {})
         try:
             with self._noting_revocation():
@@ -101,7 +108,7 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
         trace_context: object = None,
         timeout: float | None = None,
     ) -> aiohttp.ClientResponse:
-        """All requests but transfers pass here, nio's own too."""
+        """Make one HTTP request. All requests but file transfers pass here, nio's own too."""
         limit = aiohttp.ClientTimeout(total=timeout or _TIMEOUT)
         try:
             response: aiohttp.ClientResponse = await self.client_session.request(
@@ -127,7 +134,7 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
             raise Unavailable(str(error)) from error
 
     def _transfer_failure(self, response: aiohttp.ClientResponse, body: Json) -> ChatError:
-        """A host that was not given the token has no say on it."""
+        """Return the error for a failed transfer. A host that was not given the token cannot reject it."""
         if "Authorization" not in response.request_info.headers:
             kind = Refused if response.status < 500 and response.status not in (408, 429) else Unavailable
             return kind(f"The homeserver's file store answered {response.status}.")
@@ -138,12 +145,13 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
         return self._failure(response, body)
 
     def _failure(self, response: aiohttp.ClientResponse, body: Json) -> ChatError:
-        """By status and error code, never by the text. A page that is not Matrix's comes from a proxy in trouble."""
+        """Return the error for a failed request, going by status and error code, never by the text.
+
+        A page that is not Matrix's comes from a proxy in trouble, and counts as an outage.
+        """
         if response.status == 429:
             metrics.RATE_LIMITED.labels("matrix").inc()
-            header, given = response.headers.get("Retry-After", ""), body.get("retry_after_ms")
-            wait = given / 1000 if isinstance(given, int | float) else int(header) if header.isdecimal() else 5
-            return RateLimited(wait, self.how_to_lift_the_limit())
+            return RateLimited(_retry_after(response, body), self.how_to_lift_the_limit())
         if body.get("errcode") in ("M_UNKNOWN_TOKEN", "M_MISSING_TOKEN", "M_USER_LOCKED"):
             return TokenRejected(body)
         # A request for interactive authentication has flows, and no error code.
@@ -158,6 +166,14 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
             """-d '{"messages_per_second":0,"burst_count":0}' """
             f"{self.homeserver}/_synapse/admin/v1/users/{user}/override_ratelimit"
         )
+
+
+def _retry_after(response: aiohttp.ClientResponse, body: Json) -> float:
+    milliseconds = body.get("retry_after_ms")
+    if isinstance(milliseconds, int | float):
+        return milliseconds / 1000
+    header = response.headers.get("Retry-After", "")
+    return int(header) if header.isdecimal() else 5
 
 
 def compact(value: object) -> str:

@@ -1,4 +1,4 @@
-"""A file as an event describes it, in both directions. Pure."""
+"""Converts between files and the events that describe them. Pure."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _MIME = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}", re.ASCII)
 
 @dataclass(frozen=True, slots=True)
 class AttachmentKey:
-    """What opens an encrypted file, each in base64."""
+    """What decrypts and verifies an encrypted file, each part in base64."""
 
     key: str
     iv: str
@@ -27,6 +27,8 @@ class AttachmentKey:
 
 @dataclass(frozen=True, slots=True)
 class MediaAddress:
+    """Where a file is in the media repository, and its key if it is encrypted."""
+
     server: str
     media: str
     secret: AttachmentKey | None
@@ -37,26 +39,31 @@ def is_file(content: Json) -> bool:
 
 
 def caption(content: Json, body: str) -> str:
-    """The body is a caption only beside a file name that differs from it."""
+    """Return the file's caption. The body is one only beside a file name that differs from it."""
     name = content.get("filename")
     return body if isinstance(name, str) and name not in ("", body) else ""
 
 
 def attachment(content: Json, body: str) -> Attachment:
-    """Also for a file that cannot be fetched: `locate` then says why, and so its sender is told."""
-    name = given if isinstance(given := content.get("filename"), str) and given else body
-    info = described if isinstance(described := content.get("info"), dict) else {}
-    mime, size = info.get("mimetype"), info.get("size")
+    """Return the event's file, even one that cannot be fetched: `locate` then gives the reason for its sender."""
+    name = content.get("filename")
+    if not name or not isinstance(name, str):
+        name = body
+    info = content.get("info")
+    if not isinstance(info, dict):
+        info = {}
+    mime = _MIME.match(info["mimetype"]) if isinstance(info.get("mimetype"), str) else None
+    size = info.get("size")
     return Attachment(
         name=name.replace("\0", "").encode(errors="replace").decode() or "file",
-        mime=found[0].lower() if isinstance(mime, str) and (found := _MIME.match(mime)) else OPAQUE,
+        mime=mime[0].lower() if mime else OPAQUE,
         size=size if type(size) is int and 0 < size < 2**53 else 0,
         source=json.dumps(_source_fields(content)),
     )
 
 
 def locate(file: Attachment) -> MediaAddress:
-    """Only an `mxc` address counts, so a sender can make the bridge ask no host but its own homeserver."""
+    """Return the file's address. Only `mxc` counts, so a sender can make the bridge ask no host but its homeserver."""
     if (fields := json.loads(file.source)) is None:
         raise Refused("The file is not encrypted in a way that the bridge knows.")
     url, *secret = fields
@@ -66,7 +73,10 @@ def locate(file: Attachment) -> MediaAddress:
 
 
 def message(file: Upload, size: int, url: str, keys: Json | None) -> Json:
-    """SVG goes as a plain file: it can hold scripts, and many clients show it as a broken image."""
+    """Return the event content for an uploaded file.
+
+    SVG goes as a plain file: it can hold scripts, and many clients show it as a broken image.
+    """
     kind = "m." + file.mime.partition("/")[0]
     return {
         "msgtype": kind if kind in _KINDS and file.mime != "image/svg+xml" else "m.file",
@@ -79,10 +89,11 @@ def message(file: Upload, size: int, url: str, keys: Json | None) -> Json:
 
 
 def _source_fields(content: Json) -> list[str] | None:
-    """The address and, for an encrypted file, its `AttachmentKey`. None if that is not all there."""
+    """Return the address and, for an encrypted file, its `AttachmentKey`. None if any part is missing."""
     match content.get("file"):
         case None:
-            return [url if isinstance(url := content.get("url"), str) else ""]
+            url = content.get("url")
+            return [url if isinstance(url, str) else ""]
         case {
             "v": "v2",
             "url": str(address),

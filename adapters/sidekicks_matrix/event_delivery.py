@@ -20,6 +20,8 @@ log = structlog.get_logger()
 
 
 class EventDelivery:
+    """Turns synced events into the bridge's events, holding back those whose key has not come."""
+
     def __init__(
         self,
         bot: str,
@@ -38,14 +40,14 @@ class EventDelivery:
         self._checked_at = 0.0
 
     def next_check(self) -> float | None:
-        """Seconds until `deliver` is due even if nothing arrives."""
+        """Return the seconds until `deliver` is due even if nothing arrives."""
         due = next_check(self._waiting, self._checked_at)
         return None if due is None else max(0, self._checked_at + due - time.time())
 
     def deliver(
         self, news: Sequence[tuple[RoomId, Json]], state: Mapping[str, str], moves: Sequence[Moved] = ()
     ) -> bool:
-        """Also tries again those that wait. True if the host got any event."""
+        """Commit the new events and the waiting ones that are now ready. Return whether there were any."""
         now = self._checked_at = time.time()
         arrivals = [ReceivedEvent(room, event, now) for room, event in news if self._is_wanted(room, event)]
         settled, waiting = split_ready([*self._waiting, *arrivals], lambda one: self._decrypt(one.room, one.event), now)
@@ -78,8 +80,7 @@ class EventDelivery:
         if opened is not arrival.event and opened["type"] not in ("m.room.message", "m.reaction"):
             return None  # Such as a deletion, which counts only when the server has allowed it.
         event = parser.read(opened)
-        return (
-            replace(event, age=event.age + max(0, now - arrival.event.get(FETCHED, arrival.at)))
-            if isinstance(event, Message)
-            else event
-        )
+        if not isinstance(event, Message):
+            return event
+        waited = max(0, now - arrival.event.get(FETCHED, arrival.at))
+        return replace(event, age=event.age + waited)

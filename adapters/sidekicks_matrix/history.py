@@ -19,7 +19,10 @@ async def read_thread(
     root: MessageId,
     limit: int,
 ) -> list[Message]:
-    """What cannot be decrypted is left out. The root counts even in plain text: it is often a webhook's alert."""
+    """Return the root and the latest replies, without those that cannot be decrypted.
+
+    In an encrypted room the root counts even in plain text: it is often a webhook's alert.
+    """
     room = parser.room
     first = await client.call("GET", "rooms", room, "event", root)
     page = await client.call("GET", "rooms", room, "relations", root, "m.thread", query={"limit": limit}, version="v1")
@@ -33,7 +36,10 @@ async def read_thread(
 async def read_message(
     client: MatrixClient, parser: MatrixEventParser, decrypt: Decrypt, message: MessageId
 ) -> Message | None:
-    """None if it is gone, hidden from the bot or cannot be decrypted. Like a root, it counts even in plain text."""
+    """Return the message, or None if it is gone, hidden from the bot or cannot be decrypted.
+
+    Like a root, it counts even in plain text.
+    """
     if not message.startswith("$"):  # The id is whatever a reply claims.
         return None
     try:
@@ -45,7 +51,10 @@ async def read_message(
 
 
 def _as_edited(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
-    """With the latest edit, which the server bundles, if that is the author's and is encrypted as the original is."""
+    """Return the decrypted event with the latest edit applied, which the server bundles with it.
+
+    The edit counts only if it is the author's and is encrypted as the original is.
+    """
     if not (opened := _opened(room, event, decrypt)):
         return None
     edit = event.get("unsigned", {}).get("m.relations", {}).get("m.replace", {})

@@ -1,4 +1,4 @@
-"""Matrix events as the port's events. Pure. Anyone in a room can send any JSON, so nothing is taken on trust."""
+"""Parses Matrix events into the bridge's. Pure. Anyone in a room can send any JSON, so nothing is trusted."""
 
 import re
 from collections.abc import Callable
@@ -30,7 +30,8 @@ _USER_LINK = re.compile(r"(?:https://matrix\.to/#/@|matrix:u/)([^?/]+)")
 _LINK = regex.compile(
     r"""<a\s(?:[^<>]*?\s)?href=["']?([^\s"'<>]*+)[^<>]*+>?((?:[^<]++|<(?!/?a\b)[^<>]*+>)*+)""", regex.I
 )
-_MAX_PILLS, _MAX_NAME = 50, 256
+_MAX_PILLS = 50
+_MAX_NAME = 256
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n?")
 _CODE_OR_QUOTE = r"(?s:```.*?```)|`[^`\n]*`|(?m:^>.*)"
 _VERDICTS = {"👍": True, "✅": True, "👎": False, "❌": False}
@@ -39,7 +40,7 @@ _VARIANTS = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
 
 @dataclass(frozen=True, slots=True)
 class MatrixEventParser:
-    """Reads the events of one room."""
+    """Parses the events of one room."""
 
     room: RoomId
     bot: UserId
@@ -56,7 +57,7 @@ class MatrixEventParser:
         return self.message(event)
 
     def unreadable(self, event: Json) -> Unreadable | None:
-        """For an event that stays encrypted. An edit or a reaction would have started nothing, so needs no notice."""
+        """Return the notice for an event that stays encrypted. An edit or a reaction starts nothing, so has none."""
         kind, target = relation_of(event)
         if kind in ("m.replace", "m.annotation"):
             return None
@@ -93,19 +94,25 @@ class MatrixEventParser:
         )
 
     def _edit(self, event: Json) -> Edit | None:
-        target, new = _event_id(event["content"]["m.relates_to"]), _object(event["content"], "m.new_content")
+        target = _event_id(event["content"]["m.relates_to"])
+        new = _object(event["content"], "m.new_content")
         if not target or not isinstance(new.get("body"), str):
             return None
         return Edit(self.room, target, event["sender"], event["event_id"], self._text(new)[0])
 
     def _reaction(self, event: Json) -> Reaction | None:
-        target, yes, sender = relation_of(event)[1], verdict_of(event), event["sender"]
+        target = relation_of(event)[1]
+        yes = verdict_of(event)
+        sender = event["sender"]
         if not target or yes is None or sender == self.bot:
             return None
         return Reaction(self.room, target, sender, self.name_of(sender), event["event_id"], yes)
 
     def _text(self, content: Json) -> tuple[str, set[str]]:
-        """The body, with the bot's pills marked, and everyone who has a pill. A pill's label is only a display name."""
+        """Return the body with the bot's pills marked, and everyone who has a pill.
+
+        A pill's label is only a display name, so it is made harmless.
+        """
         text = attachments.caption(content, _body(content)) if attachments.is_file(content) else _body(content)
         text = _cleaned(text)
         pills = _pills(content.get("formatted_body"))
@@ -119,19 +126,19 @@ class MatrixEventParser:
         return marked, {user for user, _ in pills}
 
     def _with_bot_marked(self, text: str) -> str:
-        """For clients that mention without a pill."""
+        """Mark the bot's name in the text, or put `BOT` first, for clients that mention without a pill."""
         marked = _mark(_word(self.name_of(self.bot)), text, count=1)
         return marked if marked != text else f"{BOT} {text}"
 
 
 def relation_of(event: Json) -> tuple[object, MessageId | None]:
-    """Its kind and its target, which encryption leaves readable."""
+    """Return the kind and the target of the event's relation, which encryption leaves readable."""
     relation = _object(_object(event, "content"), "m.relates_to")
     return relation.get("rel_type"), _event_id(relation)
 
 
 def verdict_of(event: Json) -> bool | None:
-    """Whether a reaction says yes or no, which encryption leaves readable. None for any other event."""
+    """Return whether a reaction says yes or no, which encryption leaves readable. None for any other event."""
     match _object(_object(event, "content"), "m.relates_to"):
         case {"rel_type": "m.annotation", "key": str(key)}:
             return _VERDICTS.get(_VARIANTS.sub("", key))
@@ -154,7 +161,7 @@ def _body(content: Json) -> str:
 
 
 def _cleaned(text: str) -> str:
-    """The same for a body as for its HTML, so that a pill's label is found in the body."""
+    """Normalise a body or its HTML in the same way, so that a pill's label is found in the body."""
     return re.sub(r"\r\n?", "\n", well_formed(text.replace(BOT, "").replace("\0", "")))
 
 
@@ -176,7 +183,7 @@ def _mark(pattern: str, text: str, count: int = -1) -> str:
 
 
 def _pills(html: object) -> list[tuple[str, str]]:
-    """Links to people, with their labels, outside the quotation that old clients put before a reply."""
+    """Return the links to people, with their labels, outside the quotation that old clients put before a reply."""
     before, _, rest = _cleaned(html if isinstance(html, str) else "").partition("<mx-reply>")
     links = _LINK.findall(before + rest.rpartition("</mx-reply>")[2])
     found = ((_USER_LINK.match(unquote(_as_text(href))), _as_text(label).strip()) for href, label in links)

@@ -1,4 +1,4 @@
-"""Which events go on, and which wait for a key. Pure."""
+"""Decides which encrypted events are ready, and which wait for a key. Pure."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +17,8 @@ MOST_EVENTS, MOST_BYTES = 1000, 2_000_000
 
 @dataclass(frozen=True, slots=True)
 class ReceivedEvent:
+    """An event from a sync, with its room and the time when it came."""
+
     room: RoomId
     event: Json
     """As the server gave it, so nothing decrypted is stored here."""
@@ -33,7 +35,7 @@ DecryptAttempt = tuple[ReceivedEvent, Json | DecryptFailure]
 def split_ready(
     arrivals: Sequence[ReceivedEvent], open_: Callable[[ReceivedEvent], Json | DecryptFailure], now: float
 ) -> tuple[list[DecryptAttempt], list[ReceivedEvent]]:
-    """Those that are settled, and those that wait, both in order.
+    """Return the events that are settled and those that still wait, both in order.
 
     An edit or a reply in a thread waits as long as the same person's message that it refers to. A message that is
     deleted while it waits is dropped.
@@ -46,18 +48,22 @@ def split_ready(
         if arrival.event.get("type") != "m.room.encrypted":
             settled.append((arrival, arrival.event))
         elif (arrival.room, arrival.event["event_id"]) not in deleted:
-            opened, earlier = open_(arrival), ahead.setdefault(arrival.author, {})
+            opened = open_(arrival)
+            earlier = ahead.setdefault(arrival.author, {})
             late = opened is DecryptFailure.KEY_MISSING and now < arrival.at + KEY_WAIT_SECONDS
             if late:
                 earlier[arrival.event["event_id"]] = arrival.at
-            (waiting if late or _is_behind(arrival, earlier, now) else settled).append((arrival, opened))
+            if late or _is_behind(arrival, earlier, now):
+                waiting.append((arrival, opened))
+            else:
+                settled.append((arrival, opened))
     excess = _excess([arrival for arrival, _ in waiting])
     settled += [outcome for index, outcome in enumerate(waiting) if index in excess]
     return settled, [arrival for index, (arrival, _) in enumerate(waiting) if index not in excess]
 
 
 def next_check(waiting: Iterable[ReceivedEvent], now: float) -> float | None:
-    """Seconds until time alone may settle one of them."""
+    """Return the seconds until time alone may settle one of the waiting events."""
     ends = (arrival.at + wait - now for arrival in waiting for wait in (ORDER_WAIT_SECONDS, KEY_WAIT_SECONDS))
     return min((end for end in ends if end > 0), default=None)
 
@@ -69,8 +75,12 @@ def _is_behind(arrival: ReceivedEvent, earlier: dict[str, float], now: float) ->
 
 
 def _excess(waiting: list[ReceivedEvent]) -> set[int]:
-    """Past the bound, whoever has most waiting gives up the oldest, so a flood costs only its sender."""
-    ranks, seen = [], Counter[str]()
+    """Return the indexes of the events over the limit.
+
+    Whoever has most waiting gives up the oldest, so a flood costs only its sender.
+    """
+    ranks = []
+    seen = Counter[str]()
     for index, arrival in reversed(list(enumerate(waiting))):
         seen[arrival.event["sender"]] += 1
         ranks.append((seen[arrival.event["sender"]], -index))

@@ -24,13 +24,15 @@ class UnusableDevice(Unauthorized):
 
 @dataclass(frozen=True, slots=True)
 class DeviceLogin:
+    """An access token and its device, ready for use."""
+
     token: str
     device: BotDevice
     prekeys: PrekeyPublisher
 
 
 async def sign_in(settings: MatrixSettings, host: Host) -> DeviceLogin:
-    """With a client of its own, so that nothing else uses a token before its device is ready."""
+    """Sign in with a client of its own, so that nothing else uses a token before its device is ready."""
     discard_restored_devices(host.folder)
     client = MatrixClient(settings.homeserver, settings.user)
     async with client.client_session:
@@ -49,7 +51,7 @@ async def sign_in(settings: MatrixSettings, host: Host) -> DeviceLogin:
 
 
 async def _with_password(client: MatrixClient, password: str, host: Host) -> DeviceLogin:
-    """The token that a password gives is kept, and replaced only when it stops working or its keys are lost."""
+    """Sign in with the stored token, and use the password only if that stops working or its keys are lost."""
     key = f"login {client.user}"
     kept = json.loads(host.recall(key) or "{}")
     device_id = kept.get("device_id")
@@ -65,7 +67,8 @@ async def _with_password(client: MatrixClient, password: str, host: Host) -> Dev
             with suppress(ChatError):
                 await client.call("POST", "logout", body={})  # Else people would go on encrypting for it.
     # Named first, so that a login whose answer is lost leaves no second device.
-    is_new, device_id = not device_id, device_id or secrets.token_hex(5).upper()
+    is_new = not device_id
+    device_id = device_id or secrets.token_hex(5).upper()
     host.remember(key, json.dumps({"device_id": device_id}))
     token = await log_in(client, password, device_id)
     host.hide(token)
@@ -95,7 +98,10 @@ async def log_in(client: MatrixClient, password: str, device_id: str) -> str:
 
 
 async def use_token(client: MatrixClient, token: str) -> None:
-    """The bot's id is the server's word, so that it knows its own messages however the configuration spells it."""
+    """Check the token and set it on the client.
+
+    The bot's id is taken from the server, so that it knows its own messages however the configuration spells it.
+    """
     client.access_token = token
     me = await client.call("GET", "account", "whoami")
     if str(me.get("user_id")).lower() != client.user.lower():
@@ -116,8 +122,12 @@ async def _use(client: MatrixClient, token: str, host: Host) -> DeviceLogin:
 
 
 async def _publish(client: MatrixClient, device: BotDevice) -> PrekeyPublisher:
-    """The server says which steps are still to do, so a start that was cut short anywhere is finished by the next."""
-    prekeys, keys = PrekeyPublisher(device), await identity.published(client)
+    """Publish and cross-sign the device's keys.
+
+    The server says which steps are still to do, so a start that was cut short anywhere is finished by the next.
+    """
+    prekeys = PrekeyPublisher(device)
+    keys = await identity.published(client)
     listed = keys.get("device_keys", {}).get(device.user_id, {}).get(device.device_id, {}).get("keys")
     if not listed:
         await prekeys.publish_device(client)

@@ -25,6 +25,8 @@ _CAUSES = {
 
 
 class MediaRepository:
+    """Downloads and uploads files, decrypting and encrypting them where needed."""
+
     def __init__(self, client: MatrixClient) -> None:
         self._client = client
         self._uploaded: LRUCache[tuple[Upload, str, bool], Json] = LRUCache(100)
@@ -41,14 +43,17 @@ class MediaRepository:
         return await anyio.to_thread.run_sync(_decrypt, data, source.secret) if source.secret else data
 
     async def message(self, file: Upload, room: str, *, encrypted: bool) -> Json:
-        """Upload the file, and give the event that shows it. A send that is repeated does not upload it again."""
+        """Upload the file, and return the event that shows it. A repeated send does not upload it again."""
         key = (file, room, encrypted)
         if key not in self._uploaded:
             self._uploaded[key] = await self._within_the_limit(file, encrypted)
         return self._uploaded[key]
 
     async def _within_the_limit(self, file: Upload, encrypted: bool) -> Json:
-        """A limit on uploads is kept here, and shown as an outage: the caller would take it for that on messages."""
+        """Upload unless uploads are rate limited.
+
+        That limit is raised as an outage: the caller would take `RateLimited` for the limit on messages.
+        """
         if anyio.current_time() >= self._not_before:
             try:
                 return await self._upload(file, encrypted)
@@ -69,7 +74,7 @@ class MediaRepository:
         return attachments.message(file, len(data), url, keys)
 
     async def _most_bytes(self) -> float:
-        """Asked first, since Synapse drops the connection of too large an upload, which looks like an outage."""
+        """Return the upload size limit. Synapse drops the connection of a larger upload, which looks like an outage."""
         try:
             most = (await self._client.call("GET", "media", "config", version="v1")).get("m.upload.size")
         except Refused:

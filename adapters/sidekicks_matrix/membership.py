@@ -12,6 +12,8 @@ log = structlog.get_logger()
 
 
 class RoomMembership:
+    """Manages which rooms the bot is in, and its list of direct messages."""
+
     def __init__(self, client: MatrixClient, host: Host, rooms: RoomStateCache) -> None:
         self._client = client
         self._host = host
@@ -20,11 +22,10 @@ class RoomMembership:
         self._listing = anyio.Lock()
 
     def is_direct(self, room: RoomId) -> bool:
-        """Opened as one, or the replacement of one, and still only the bot and one person."""
+        """Return whether the room began as a direct message, or replaced one, and still has only two members."""
         upgrade = self._rooms.upgrades.get(room)
-        return 0 < self._rooms.size(room) <= 2 and bool(
-            self._partner(room) or (upgrade and self._partner(upgrade.room))
-        )
+        partner = self._partner(room) or (upgrade and self._partner(upgrade.room))
+        return bool(partner) and 0 < self._rooms.size(room) <= 2
 
     async def load(self) -> None:
         try:
@@ -34,7 +35,7 @@ class RoomMembership:
         self._direct = {user: rooms for user, rooms in listed.items() if isinstance(rooms, list)}
 
     async def answer(self, room: RoomId, invitation: Json) -> None:
-        """Accept from one of `users`, or to a replacement, which the bot joins unasked too. Decline all others."""
+        """Accept an invitation from one of `users`, or to an upgraded room's replacement. Decline all others."""
         events = invitation.get("invite_state", {}).get("events", [])
         ours = [e for e in events if e.get("type") == "m.room.member" and e.get("state_key") == self._client.user_id]
         invited = ours[-1] if ours else {}
@@ -51,7 +52,7 @@ class RoomMembership:
             log.warning("an invitation could not be answered", room=room, reason=str(error))
 
     async def follow(self, upgrade: RoomUpgrade) -> None:
-        """Through the server of the person who upgraded, since a room's id names none."""
+        """Join an upgraded room's replacement, through the upgrader's server, since a room's id names none."""
         server = upgrade.by.partition(":")[2]
         try:
             if partner := self._partner(upgrade.room):
@@ -74,7 +75,7 @@ class RoomMembership:
         return RoomId(await self._client.call_for("room_id", "GET", "directory", "room", reference))
 
     async def join_if_open(self, reference: str) -> None:
-        """A configured room that anyone may join needs no invitation."""
+        """Join a configured room without an invitation, which works if anyone may."""
         try:
             if await self.resolve(reference) not in self._rooms:
                 await self._client.call("POST", "join", reference, body={})

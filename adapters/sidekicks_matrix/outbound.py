@@ -1,4 +1,4 @@
-"""The port's content as Matrix events. Pure."""
+"""Renders the bridge's content as Matrix events. Pure."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -39,7 +39,7 @@ _CLEANER = nh3.Cleaner(
 
 
 def _image_as_link(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
-    """An image would be fetched as soon as it is shown."""
+    """Render an image as a link: it would be fetched as soon as it is shown."""
     source = str(tokens[index].attrGet("src"))
     return f'<a href="{escape(source)}">{escape(tokens[index].content or source)}</a>'
 
@@ -54,7 +54,7 @@ def to_html(markdown: str) -> str:
 
 
 def _render(markdown: str) -> str:
-    """Clients show only the HTML, so it is made plainer wherever Markdown's rules would drop words."""
+    """Render Markdown, more plainly wherever its rules would drop words, since clients show only the HTML."""
     tokens = _MARKDOWN.parse(markdown)
     if _drops_cells(markdown, tokens):
         tokens = _WITHOUT_TABLES.parse(markdown)
@@ -64,7 +64,7 @@ def _render(markdown: str) -> str:
 
 
 def _drops_cells(markdown: str, tokens: Sequence[Token]) -> bool:
-    """A row loses the cells that its header lacks, as when its code holds a pipe."""
+    """Return whether a row has more cells than its header, as when its code holds a pipe. They would be lost."""
     lines, missing = re.split(r"\r\n?|\n", markdown), 0
     for before, token in pairwise(tokens):
         if before.type == "tr_open" and before.map and token.type == "td_open":
@@ -75,7 +75,7 @@ def _drops_cells(markdown: str, tokens: Sequence[Token]) -> bool:
 
 
 def message(content: Content, name_of: Callable[[UserId], str]) -> Json:
-    """Matrix has no private message within a room, so one that is for one person names them."""
+    """Return the event content. Matrix has no private message within a room, so one for one person names them."""
     author = f"{content.author.icon} {content.author.title}".strip() if content.author else ""
     text, html = _addressed(content.text, [content.only_for] if content.only_for else [], name_of)
     footer, footer_html = _addressed(content.footer, content.notify, name_of)
@@ -93,7 +93,7 @@ def message(content: Content, name_of: Callable[[UserId], str]) -> Json:
 
 
 def _addressed(markdown: str, users: Sequence[UserId], name_of: Callable[[UserId], str]) -> tuple[str, str]:
-    """The text and its HTML, after the names of these people."""
+    """Return the text and its HTML, each after the names of these people."""
     names = "".join(f"{name_of(user)}: " for user in users)
     pills = "".join(
         f'<a href="https://matrix.to/#/{quote(user, safe="@:")}">{escape(name_of(user))}</a>: ' for user in users
@@ -103,7 +103,7 @@ def _addressed(markdown: str, users: Sequence[UserId], name_of: Callable[[UserId
 
 
 def _opened(words: str, html: str) -> str:
-    """In the first paragraph: on a line of their own, they would seem to belong to the message above."""
+    """Put the words into the first paragraph. On a line of their own they would seem part of the message above."""
     if html.startswith("<p>") or not words:
         return html.replace("<p>", f"<p>{words}", 1)
     return f"<p>{words.removesuffix('<br>')}</p>{html}"
@@ -115,7 +115,7 @@ def in_thread(body: Json, root: MessageId) -> Json:
 
 
 def as_edit(body: Json, original: MessageId) -> Json:
-    """The fallback for clients without edits is short: a full copy would halve what a message holds."""
+    """Return the body as an edit. The fallback for old clients is short: a full copy would halve what fits."""
     fallback = body["body"] if len(body["body"]) <= _FALLBACK else body["body"][:_FALLBACK] + "…"
     return {
         "msgtype": body["msgtype"],
@@ -127,12 +127,12 @@ def as_edit(body: Json, original: MessageId) -> Json:
 
 
 def fullness(body: Json, *, encrypted: bool) -> float:
-    """Measured as an edit, the larger form."""
+    """Return the share of an event that the body takes, measured as an edit, which is the larger form."""
     return _size(as_edit(body, MessageId(""))) / (_ENCRYPTED_BYTES if encrypted else _PLAIN_BYTES)
 
 
 def fit_to_encrypt(event: Json) -> Json:
-    """One that was measured before encryption was switched on may be too large now. It fits without its HTML."""
+    """Drop the HTML of an event that was measured before encryption was switched on and is too large now."""
     return event if _size(event) <= _ENCRYPTED_BYTES + _RELATION_BYTES else _without_html(event)
 
 

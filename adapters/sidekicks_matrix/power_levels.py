@@ -4,7 +4,7 @@ from sidekicks_matrix.api import Json
 
 
 def may_send(room: Json, user: str, kind: str) -> bool:
-    """`room` is a joined room of a sync response that has its full state."""
+    """Return whether the user may send this kind of event. `room` is from a sync response with full state."""
     events = (event for part in ("state", "timeline") for event in room.get(part, {}).get("events", []))
     state = {event.get("type"): event for event in events if event.get("state_key") == ""}
     creation, levels = state.get("m.room.create", {}), state.get("m.room.power_levels", {}).get("content", {})
@@ -15,6 +15,6 @@ def may_send(room: Json, user: str, kind: str) -> bool:
 
 
 def has_level_to_send(levels: Json, user: str, kind: str) -> bool:
-    """`levels` is the content of `m.room.power_levels`."""
+    """Return whether the user's level is enough. `levels` is the content of `m.room.power_levels`."""
     needed = levels.get("events", {}).get(kind, levels.get("events_default", 0))
     return int(levels.get("users", {}).get(user, levels.get("users_default", 0))) >= int(needed)

@@ -1,4 +1,4 @@
-"""Work that must get done, but must not hold up the sync loop when it fails."""
+"""Retries background work until it is done, without holding up the sync loop."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,7 +12,7 @@ RetriedJob = Callable[[], Awaitable[None]]
 
 
 def slow_backoff(failures: int) -> float:
-    """Up to minutes, since what fails may be another server that is gone for good."""
+    """Return a wait of up to minutes, since what fails may be another server that is gone for good."""
     return backoff(failures, longest=300.0)
 
 
@@ -21,6 +21,8 @@ async def retry_slowly(job: RetriedJob) -> None:
 
 
 class RetryQueue:
+    """Jobs that are each retried until they succeed."""
+
     def __init__(self) -> None:
         self._new: list[RetriedJob] = []
         self._unfinished: list[RetriedJob] = []
@@ -31,7 +33,7 @@ class RetryQueue:
         self._added.set()
 
     async def try_once(self) -> bool:
-        """Try those that are new, in order, and leave failures to `run`. False if none is new."""
+        """Try each new job once, in order, and leave failures to `run`. Return whether any was new."""
         jobs = self._take()
         for job in jobs:
             with suppress(Unavailable, RateLimited):
@@ -40,7 +42,7 @@ class RetryQueue:
         return bool(jobs)
 
     async def run(self) -> None:
-        """Those that a cancellation cuts short are taken up by the next run."""
+        """Run jobs as they are added. Those that a cancellation cuts short are taken up by the next run."""
         async with anyio.create_task_group() as tasks:
             jobs = [*self._unfinished, *self._take()]
             while True:
@@ -50,7 +52,8 @@ class RetryQueue:
                 jobs = self._take()
 
     def _take(self) -> list[RetriedJob]:
-        jobs, self._new, self._added = self._new, [], anyio.Event()
+        jobs, self._new = self._new, []
+        self._added = anyio.Event()
         self._unfinished += jobs
         return jobs
 

@@ -13,6 +13,8 @@ from sidekicks_matrix.api import Json
 
 @dataclass(frozen=True, slots=True)
 class RoomUpgrade:
+    """The replacement of one room by another."""
+
     room: RoomId
     id: MessageId
     to: RoomId
@@ -22,13 +24,18 @@ class RoomUpgrade:
 
 @dataclass(frozen=True, slots=True)
 class RoomEncryption:
+    """When a room's encryption was switched on, and its settings."""
+
     since: int
     """By the server's clock."""
     settings: Json
 
 
 class RoomStateCache:
-    """Events are read here, not by nio, which is slow and passes over any that it finds odd, a departure too."""
+    """The state of the joined rooms, from syncs.
+
+    Events are read here, not by nio, which is slow and skips any that it finds odd, even a departure.
+    """
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -44,7 +51,7 @@ class RoomStateCache:
         return room in self._joined
 
     def learn(self, rooms: Json, bot: UserId) -> list[RoomUpgrade]:
-        """From the `rooms` of a sync response. Gives the upgrades that are news, oldest first."""
+        """Apply the `rooms` of a sync response. Return the new upgrades, oldest first."""
         known = set(self.upgrades)
         for room in rooms.get("leave", {}):
             if room not in rooms.get("join", {}):
@@ -59,24 +66,26 @@ class RoomStateCache:
         return sorted((self.upgrades[to] for to in self.upgrades.keys() - known), key=lambda upgrade: upgrade.at)
 
     def encryption(self, room: RoomId) -> RoomEncryption | None:
-        """Once on, it stays on, whatever the server says later and across restarts."""
+        """Return the room's encryption. Once on, it stays on, whatever the server says later and across restarts."""
         if room not in self._encrypted:
             kept = self._host.recall(f"encrypted {room}")
             self._encrypted[room] = RoomEncryption(int(kept), {}) if kept else None
         return self._encrypted[room]
 
     def is_unexpected_plaintext(self, room: RoomId, event: Json, *, news: bool = False) -> bool:
-        """Whether this is a message in plain text, sent after encryption was switched on.
+        """Return whether this is a message in plain text, sent after encryption was switched on.
 
-        Its time is only a server's word, which counts for news only until the room's events have been read past that.
+        A server can lie about an event's time. So once the room's events have been read past the switch, every new
+        plain message counts, whatever its time.
         """
-        if not (encrypted := self.encryption(room) if event.get("type") == "m.room.message" else None):
+        encrypted = self.encryption(room)
+        if not encrypted or event.get("type") != "m.room.message":
             return False
         late = news and self._is_sealed(room)
         return bool(late or event.get("origin_server_ts", encrypted.since) >= encrypted.since)
 
     def sealing(self, rooms: Iterable[RoomId]) -> dict[str, str]:
-        """What to store together with news of these rooms."""
+        """Return the state to store with these rooms' events, which marks them as read past the encryption switch."""
         return {f"sealed {room}": "yes" for room in rooms if self.encryption(room) and not self._is_sealed(room)}
 
     def has_joined(self, room: RoomId, user: UserId) -> bool:
@@ -87,17 +96,17 @@ class RoomStateCache:
         return room in self._joined and self._joined[room].join_rule == "public"
 
     def size(self, room: RoomId) -> int:
-        """With those who are invited."""
+        """Return the number of members, counting those who are invited."""
         return len(self._joined[room].users) if room in self._joined else 0
 
     def readers(self, room: RoomId) -> list[str]:
-        """The members, and those who are invited if the room's history will be theirs to read."""
+        """Return the members, and those who are invited if the room's history will be theirs to read."""
         if not (known := self._joined.get(room)):
             return []
         return [user for user in known.users if known.history_visibility != "joined" or user not in known.invited_users]
 
     def name_of(self, room: RoomId, user: UserId) -> str:
-        """With the id added when two people in the room share the name."""
+        """Return the person's display name, with the id added when two people in the room share it."""
         known = self._joined.get(room)
         return str((known and known.user_name(user)) or user)
 

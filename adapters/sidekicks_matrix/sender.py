@@ -16,6 +16,8 @@ from sidekicks_matrix.rooms import RoomStateCache
 
 
 class EventSender:
+    """Sends messages and files to rooms."""
+
     def __init__(
         self, client: MatrixClient, account: BotAccount, rooms: RoomStateCache, media: MediaRepository
     ) -> None:
@@ -25,13 +27,13 @@ class EventSender:
         self._media = media
 
     async def upload(self, room: RoomId, file: Upload) -> Json:
-        """Gives the body to `put`."""
+        """Upload the file, and return the body to `put`."""
         async with self._detecting_lost_rights(room):
             await self._require_known_state(room)
         return await self._media.message(file, room, encrypted=self._rooms.encryption(room) is not None)
 
     async def put(self, room: RoomId, body: Json, key: str) -> MessageId:
-        """The key is the transaction id, so a repeat gives the first event, though its ciphertext differs."""
+        """Send the event. The key is the transaction id, so a repeat returns the first event, even if encrypted."""
         async with self._detecting_lost_rights(room):
             return await self._put(room, body, key)
 
@@ -70,7 +72,10 @@ class EventSender:
         return member.get("membership") == "join" and has_level_to_send(levels, bot, kind)
 
     async def _require_known_state(self, room: RoomId) -> None:
-        """Costs a request only for a room that no sync has brought yet, or while syncs fail."""
+        """Raise unless it is known whether the room is encrypted.
+
+        This costs a request only for a room that no sync has brought yet, or while syncs fail.
+        """
         if room not in self._rooms:
             if room not in (await self._client.call("GET", "joined_rooms")).get("joined_rooms", [room]):
                 raise Forbidden("The bot is not in the room.")

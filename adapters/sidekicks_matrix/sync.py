@@ -26,6 +26,8 @@ _FULL_PAGE, _MOST_PAGES = 100, 100
 
 
 class SyncLoop:
+    """Long-polls the homeserver, and passes each response to the room state, encryption and event delivery."""
+
     def __init__(
         self,
         client: MatrixClient,
@@ -43,7 +45,8 @@ class SyncLoop:
         self._membership = membership
         self._delivery = delivery
         self._timeline = TimelineReader(client, rooms)
-        self._key, self._gaps_key = f"sync {client.user_id}", f"gaps {client.user_id}"
+        self._key = f"sync {client.user_id}"
+        self._gaps_key = f"gaps {client.user_id}"
         self._token = host.recall(self._key)
         self._gaps = load_gaps(host.recall(self._gaps_key))
         self._moves: list[Moved] = []
@@ -55,8 +58,9 @@ class SyncLoop:
         return self._rooms.current and anyio.current_time() < self._trusted_until
 
     def expect(self, references: Iterable[str]) -> None:
-        """Join the rooms that are new among them."""
-        known, listed = self._expected, list(references)
+        """Join those of the configured rooms that are new."""
+        known = self._expected
+        listed = list(references)
         self._expected = set(listed)
         for reference in listed:
             if reference not in known:
@@ -89,13 +93,17 @@ class SyncLoop:
             for room, news in response.get("rooms", {}).get("join", {}).items():
                 read, gap = await self._timeline.read(room, news, self._token)
                 events += [(room, event) for event in read]
-                gaps += [gap] if gap else []
+                if gap:
+                    gaps.append(gap)
             if self._commit(events, response["next_batch"], gaps):
                 await anyio.sleep(0.002)  # The next request would compete with the turn that these may start.
 
     def _commit(self, events: list[tuple[RoomId, Json]], token: str, gaps: list[TimelineGap]) -> bool:
-        self._token, self._gaps = token, [*self._gaps, *gaps]
-        state = {self._key: token} | ({self._gaps_key: dump_gaps(self._gaps)} if gaps else {})
+        self._token = token
+        self._gaps = [*self._gaps, *gaps]
+        state = {self._key: token}
+        if gaps:
+            state[self._gaps_key] = dump_gaps(self._gaps)
         moves, self._moves = self._moves, []
         for gap in gaps:
             self.retry_queue.add(partial(self._fill, gap))
@@ -107,11 +115,10 @@ class SyncLoop:
         self._delivery.deliver([(gap.room, event) for event in events], {self._gaps_key: dump_gaps(self._gaps)})
 
     async def _next(self, since: str | None, wait: float = 0) -> Json:
-        """A response, of which everything but the messages has been taken in."""
+        """Return the next sync response, after applying everything in it but the messages."""
         # Synapse answers a repeated request from a cache for minutes, so one for the present state must be unique.
-        response = await with_retries(
-            partial(self._fetch, since, wait, sync_filter(50) if since else sync_filter(1, uuid4().hex))
-        )
+        filter_ = sync_filter(50) if since else sync_filter(1, uuid4().hex)
+        response = await with_retries(partial(self._fetch, since, wait, filter_))
         rooms = response.get("rooms", {})
         for news in rooms.get("join", {}).values():
             stamp(news.get("timeline", {}).get("events", []))
@@ -126,7 +133,7 @@ class SyncLoop:
         return response
 
     async def _take_keys(self, response: Json) -> None:
-        """After downtime they come a page at a time, while the messages that need them come all at once."""
+        """Store all pending keys. After downtime they come a page at a time, but their messages all at once."""
         self._account.encryption.receive_sync(response)
         for _ in range(_MOST_PAGES):
             if len(response.get("to_device", {}).get("events", [])) < _FULL_PAGE:
@@ -149,7 +156,7 @@ class SyncLoop:
 
 
 def sync_filter(limit: int, *nonce: str) -> str:
-    """With a limit of 0, no rooms at all."""
+    """Return a sync filter for `limit` events in each room. With a limit of 0, it asks for no rooms at all."""
     nothing = {"not_types": ["*", *nonce]}
     room = {"ephemeral": nothing, "account_data": nothing, "timeline": {"limit": limit}} if limit else {"rooms": []}
     return compact({"presence": nothing, "account_data": nothing, "room": room})

@@ -17,13 +17,16 @@ from sidekicks_matrix.rooms import RoomStateCache
 FETCHED = "sidekicks.fetched"
 """Added to an event: when its age was as the server says. Filling a long gap takes minutes."""
 _PAGES_BEFORE_JOINING = 5
-_TRIES, _TRYING = 3, 10.0
+_TRIES = 3
+_TRYING_SECONDS = 10.0
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
 class TimelineGap:
+    """A stretch of a room's events that a sync left out."""
+
     room: RoomId
     start: str
     """The token at its newer end."""
@@ -46,12 +49,14 @@ def stamp(events: list[Json]) -> list[Json]:
 
 
 class TimelineReader:
+    """Reads a room's new events, and fetches those that a sync left out."""
+
     def __init__(self, client: MatrixClient, rooms: RoomStateCache) -> None:
         self._client = client
         self._rooms = rooms
 
     async def read(self, room: RoomId, news: Json, since: str | None) -> tuple[list[Json], TimelineGap | None]:
-        """The events, oldest first, and a gap before them that cannot be read for now."""
+        """Return the room's new events, oldest first, and any gap before them that cannot be read for now."""
         timeline = news.get("timeline", {})
         events: list[Json] = timeline.get("events", [])
         joined = any(map(self._is_bots_join, [*news.get("state", {}).get("events", []), *events]))
@@ -76,19 +81,25 @@ class TimelineReader:
             events = stamp(page.get("chunk", []))[::-1]
             welcome = None if gap.end else self._invitation_index(gap.room, events)
             pages.append(events[welcome:])
-            start = page.get("end") if page.get("end") != start and welcome is None else None
+            finished = page.get("end") == start or welcome is not None
+            start = None if finished else page.get("end")
         return [event for page in reversed(pages) for event in page]
 
     async def _fill_soon(self, gap: TimelineGap) -> list[Json] | None:
-        """An outage of the whole server is waited out, which keeps the order. A fault of this room alone is not."""
-        spent, reason = 0.0, ""
+        """Return the gap's events, or None after a few failures.
+
+        An outage of the whole server is waited out, which keeps the order. A problem with this room alone is not.
+        """
+        spent = 0.0
+        reason = ""
         for failures in range(_TRIES):
             started = anyio.current_time()
             try:
                 return await self.fill(gap)
             except (Unavailable, RateLimited) as error:
-                spent, reason = spent + anyio.current_time() - started, str(error)
-            if spent > _TRYING:
+                spent += anyio.current_time() - started
+                reason = str(error)
+            if spent > _TRYING_SECONDS:
                 break
             await anyio.sleep(backoff(failures))
             await with_retries(partial(self._client.call, "GET", "account", "whoami"))
@@ -98,7 +109,7 @@ class TimelineReader:
         return None
 
     def _membership(self, event: Json) -> tuple[str | None, str | None]:
-        """The bot's membership before and after the event."""
+        """Return the bot's membership before and after the event."""
         if event.get("type") != "m.room.member" or event.get("state_key") != self._client.user_id:
             return None, None
         return event.get("unsigned", {}).get("prev_content", {}).get("membership"), event["content"].get("membership")
@@ -108,9 +119,9 @@ class TimelineReader:
         return after == "join" and before != "join"
 
     def _invitation_index(self, room: RoomId, events: list[Json]) -> int | None:
-        """Where the bot was invited or, with no invitation, joined. What came before was not said to it.
+        """Return where the bot was invited or, with no invitation, joined. What came before was not said to it.
 
-        In a replacement that it could join unasked, people have taken it to be there from the start.
+        A replacement room that it joined unasked has no such place: people took it to be there from the start.
         """
         for index in reversed(range(len(events))):
             before, after = self._membership(events[index])

@@ -7,10 +7,13 @@ import anyio
 from sidekicks_bridge.chat.events import RoomId, Thread
 from sidekicks_matrix.api import MatrixClient
 
-_LASTS, _RENEWED_AFTER = 30, 20
+_LASTS = 30
+_RENEWED_AFTER = 20
 
 
 class TypingNotice:
+    """Shows the bot as typing in a room while any of its threads has an open turn."""
+
     def __init__(self, client: MatrixClient) -> None:
         self._client = client
         self._threads: defaultdict[RoomId, set[Thread]] = defaultdict(set)
@@ -18,7 +21,10 @@ class TypingNotice:
 
     async def set(self, thread: Thread, shown: bool) -> None:
         room, now = thread.room, anyio.current_time()
-        self._threads[room].add(thread) if shown else self._threads[room].discard(thread)
+        if shown:
+            self._threads[room].add(thread)
+        else:
+            self._threads[room].discard(thread)
         if shown and now >= self._renew_at.get(room, now):
             self._renew_at[room] = now + _RENEWED_AFTER
             await self._tell(room, {"typing": True, "timeout": _LASTS * 1000})

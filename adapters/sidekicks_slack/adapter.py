@@ -1,4 +1,4 @@
-"""The port, on Slack."""
+"""The chat adapter for Slack."""
 
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
@@ -46,7 +46,7 @@ def _tag(key: str) -> Json:
 
 
 def _tier(method: str, per_minute: float, burst: int) -> Budget:
-    """Slack counts over a minute, so the burst comes out of the rate."""
+    """Return the budget for a method's limit. Slack counts over a minute, so the burst comes out of the rate."""
     return Budget(method, (per_minute - burst - 0.1) / 60, burst, firm=True)
 
 
@@ -55,6 +55,8 @@ def _lacks_name(event: Message | Click | Reaction) -> bool:
 
 
 class SlackAdapter:
+    """Implements `ChatAdapter` with one Slack app."""
+
     features = Features(buttons=True, typing=False, deletes=True)
 
     def __init__(self, settings: SlackSettings, host: Host) -> None:
@@ -124,7 +126,7 @@ class SlackAdapter:
         return await self._directory.resolve(reference)
 
     def expect(self, references: Iterable[str]) -> None:
-        """The app has no right to join a channel: someone invites it."""
+        """Do nothing: the app has no right to join a channel, so someone has to invite it."""
 
     def link(self, thread: Thread) -> str:
         room = f"{self._api.workspace_url.rstrip('/')}/archives/{thread.room}"
@@ -155,7 +157,7 @@ class SlackAdapter:
         return [message for message in completed if isinstance(message, Message)]
 
     async def message(self, room: RoomId, message: MessageId) -> Message | None:
-        """Slack has no replies outside threads."""
+        """Return None: Slack has no replies outside threads."""
         return None
 
     async def download(self, file: Attachment, limit: int) -> bytes:
@@ -193,7 +195,7 @@ class SlackAdapter:
         return MessageId(sent["ts"])
 
     async def find(self, thread: Thread, key: str) -> MessageId | None:
-        """In the thread; or among the room's latest, where it went if there is no thread or none any more."""
+        """Look for the key in the thread, or among the room's latest messages if there is no thread any more."""
         if self._uploads.began(key):
             return await self._uploads.find(key)
         query: Json = {"channel": thread.room, "include_all_metadata": True}
@@ -215,10 +217,10 @@ class SlackAdapter:
                 await self._api.write("chat.delete", target)
 
     async def typing(self, thread: Thread, shown: bool) -> None:
-        """Slack has no such notice for apps."""
+        """Do nothing: Slack has no typing notice for apps."""
 
     async def _write(self, method: str, body: Json, content: Content) -> Json:
-        """Slack does not publish all that it refuses in Markdown. Such a text is shown as it was written."""
+        """Post or edit. If Slack refuses the Markdown, by rules that it does not publish, show it as written."""
         try:
             return await self._api.write(method, body | outbound.message(content))
         except SlackRefused as error:

@@ -37,6 +37,8 @@ _NO_RIGHT_TO_POST = {
 
 
 class SlackRefused(Refused):
+    """Slack refused a call, with the error in `code`."""
+
     def __init__(self, method: str, answer: Json) -> None:
         self.code: str = answer["error"]
         needed = f": the app needs the scope {answer.get('needed')}" if self.code == "missing_scope" else ""
@@ -48,6 +50,8 @@ class SlackForbidden(SlackRefused, Forbidden):
 
 
 class SlackApi:
+    """Calls the Web API with one token, and keeps track of Slack's clock and rate limits."""
+
     def __init__(self, url: str, token: str, key: str, session: aiohttp.ClientSession) -> None:
         """`key` is the token's name in `bridge.yaml`."""
         # The SDK's own retry would post twice when a connection drops after the request was read.
@@ -56,12 +60,14 @@ class SlackApi:
         self.workspace_url = "https://slack.com/"
         """The workspace's own, once `auth.test` has told it."""
         self._key = key
-        self._refused, self._refusal = anyio.Event(), ""
+        self._refused = anyio.Event()
+        self._refusal = ""
         self._blocked_until: dict[str, float] = {}
-        self._clock, self._has_clock = time.time() - time.monotonic(), False
+        self._clock = time.time() - time.monotonic()
+        self._has_clock = False
 
     def now(self) -> float:
-        """The time on Slack's clock, up to a second behind."""
+        """Return the time on Slack's clock, up to a second behind."""
         return self._clock + time.monotonic()
 
     async def revoked(self) -> Unauthorized:
@@ -70,7 +76,7 @@ class SlackApi:
         return Unauthorized(self._refusal)
 
     async def read(self, method: str, **params: object) -> Json:
-        """All callers of a method wait out its 429, as they share its budget."""
+        """Call a method that only reads. After a 429 it raises for all callers, as they share the method's budget."""
         if (wait := self._blocked_until.get(method, 0) - time.monotonic()) > 0:
             raise RateLimited(wait)
         try:
@@ -85,7 +91,7 @@ class SlackApi:
     async def pages(
         self, method: str, key: str, *, patient: bool = False, **params: object
     ) -> AsyncGenerator[list[Json]]:
-        """`patient` waits out outages and limits for each page, where starting over might never get to the end."""
+        """Yield each page. `patient` retries a page through outages and limits, where starting over might never end."""
         cursor = None
         while True:
             read = partial(self.read, method, cursor=cursor, limit=999, **params)
@@ -117,7 +123,8 @@ class SlackApi:
         with suppress(KeyError, ValueError):
             # The header is cut to the second, so a finer reading from that second stands.
             clock = parsedate_to_datetime(headers["date"]).timestamp() - time.monotonic()
-            self._clock = self._clock if self._has_clock and 0 <= self._clock - clock < 1 else clock
+            if not (self._has_clock and 0 <= self._clock - clock < 1):
+                self._clock = clock
             self._has_clock = True
         if "x-oauth-scopes" in headers:
             self.scopes = {scope.strip() for scope in headers["x-oauth-scopes"].split(",")}

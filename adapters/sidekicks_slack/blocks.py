@@ -10,7 +10,7 @@ _PARTS = ("author_name", "pretext", "title", "title_link", "text", "value", "fie
 
 
 def beyond_text(message: Json) -> str:
-    """What the message's `text` does not already say. For what a person typed, that mirrors the rich text."""
+    """Return what the blocks and attachments add to the message's `text`, which mirrors what a person typed."""
     typed = bool(message.get("text"))
     blocks = [block for block in message.get("blocks") or () if not (typed and block.get("type") == "rich_text")]
     # A link's preview is the linked site's text, not the sender's.

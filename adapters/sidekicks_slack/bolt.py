@@ -16,6 +16,8 @@ log = structlog.get_logger()
 
 
 class BoltListener:
+    """Passes each payload through Bolt, and commits the event in it."""
+
     def __init__(
         self,
         api: SlackApi,
@@ -45,7 +47,7 @@ class BoltListener:
         self._app.error(self._on_error)
 
     async def handle(self, payload: Json) -> None:
-        """Returns once the payload may be acknowledged. Raises what kept it from being stored."""
+        """Return once the payload may be acknowledged. Raise the error if it could not be stored."""
         await self._app.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=payload or {"type": "none"}))
         if self._failure:
             raise self._failure
@@ -66,5 +68,5 @@ class BoltListener:
             self._failure = error
 
     async def _on_error(self, error: Exception) -> None:
-        """A payload that cannot be read would be no more readable when sent again."""
+        """Log a payload that cannot be read, and let it be acknowledged: sending it again would not help."""
         log.error("a payload from Slack could not be read, and is passed over", exc_info=error)

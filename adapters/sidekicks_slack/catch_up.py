@@ -26,12 +26,15 @@ log = structlog.get_logger()
 
 
 class MissedMessageReader:
+    """Reads missed messages after each connection, and commits them before their room's live events."""
+
     def __init__(self, api: SlackApi, directory: WorkspaceDirectory, parser: SlackEventParser, host: Host) -> None:
         self._api = api
         self._directory = directory
         self._parser = parser
         self._host = host
-        self._cursor_key, self._start_key = (f"{name} {parser.me.team}" for name in ("cursor", "first start"))
+        self._cursor_key = f"cursor {parser.me.team}"
+        self._start_key = f"first start {parser.me.team}"
         self._first_start = float(host.recall(self._start_key) or 0)
         self._cursor = float(host.recall(self._cursor_key) or 0)
         self._gap = True
@@ -39,7 +42,7 @@ class MissedMessageReader:
         self._read: dict[RoomId, anyio.Event] = {}
 
     async def note_first_start(self) -> None:
-        """A first start answers nothing that was said before it."""
+        """Store the time of the first start, which answers nothing that was said before it."""
         if not self._first_start:
             # Slack's clock is known only to the second, so wait until the moment is surely past.
             self._first_start = self._api.now() + 1
@@ -47,8 +50,10 @@ class MissedMessageReader:
             self._host.remember(self._start_key, repr(self._first_start))
 
     async def run(self) -> None:
-        """Close the gap before a new connection. Until that is done, the cursor stays where it is."""
-        self._gap, self._read, connected = True, {}, self._api.now()
+        """Read what was missed before a new connection. Until that is done, the cursor stays where it is."""
+        self._gap = True
+        self._read = {}
+        connected = self._api.now()
         try:
             async with anyio.create_task_group() as self._readers:
                 for room in await with_retries(self._directory.own_rooms, despite=Refused):
@@ -87,14 +92,15 @@ class MissedMessageReader:
             log.error("messages that were missed cannot be read", room=room, reason=str(error))
             found, complete_from = [], 0
         active = [message["ts"] for message in found if float(message.get("latest_reply", 0)) > since]
-        for root in [*active, *[root for root in known if float(root) < complete_from][-_OLDER_THREADS:]]:
+        unseen = [root for root in known if float(root) < complete_from]
+        for root in [*active, *unseen[-_OLDER_THREADS:]]:
             found += await self._replies(room, root, since)
         new = sorted((m for m in found if float(m["ts"]) > since and not self._parser.is_ours(m)), key=_time)
         self._host.receive([event for raw in new if (event := self._parser.message(room, raw, self._api.now()))])
         done.set()
 
     async def _top_level(self, room: RoomId, since: float, oldest: float) -> tuple[list[Json], float]:
-        """Newest first: all since the cursor, and a bounded number before. Also gives how far back that got."""
+        """Return all messages since the cursor and a bounded number before, newest first, and how far back that got."""
         found: list[Json] = []
         older = 0
         # Without `latest`, Slack pages from the oldest on.

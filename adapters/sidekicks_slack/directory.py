@@ -22,7 +22,7 @@ _SCOPES = (
 
 @dataclass(frozen=True, slots=True)
 class BotIdentity:
-    """The app, in Slack's word."""
+    """The ids of the app's bot user, bot, workspace and organisation."""
 
     user: UserId
     bot: str
@@ -40,6 +40,8 @@ async def identify(api: SlackApi) -> BotIdentity:
 
 
 class WorkspaceDirectory:
+    """Answers questions about people and channels, through a cache."""
+
     def __init__(self, api: SlackApi, me: BotIdentity) -> None:
         self._api = api
         self._me = me
@@ -47,12 +49,11 @@ class WorkspaceDirectory:
         self._seen_private: set[RoomId] = set()
 
     async def is_full_member(self, user: UserId) -> bool:
-        """Only `users.info` tells: an outsider's events can carry this team's id. What it does not confirm is no."""
+        """Return whether `users.info` confirms a full member. Events cannot: an outsider's can carry this team's id."""
         info = await self._user(user)
         organisation = info.get("enterprise_user", {}).get("enterprise_id")
-        ours = info.get("team_id") == self._me.team or (
-            organisation is not None and organisation == self._me.enterprise
-        )
+        in_organisation = organisation is not None and organisation == self._me.enterprise
+        ours = info.get("team_id") == self._me.team or in_organisation
         marks = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "deleted")
         return ours and not any(info.get(mark) for mark in marks)
 
@@ -114,14 +115,14 @@ class WorkspaceDirectory:
         return room in await self._cache.get(f"rooms of {user}", rooms)
 
     async def own_rooms(self) -> list[Json]:
-        """The channels that the bot is in, and its direct messages."""
+        """Return the channels that the bot is in, and its direct messages."""
         types = f"{_CHANNELS},im"
         return await self._api.every(
             "users.conversations", "channels", patient=True, types=types, exclude_archived=True
         )
 
     async def resolve(self, reference: str) -> RoomId:
-        """Only among the bot's own channels: it could hear no other, and listing a large workspace takes minutes."""
+        """Find a name among the bot's own channels: it could hear no other, and listing a workspace takes minutes."""
         if not reference.startswith("#"):
             return RoomId(reference)
 

@@ -12,12 +12,14 @@ _PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 
 class FileDownloader:
+    """Downloads attachments, and gives the reason when one cannot be had."""
+
     def __init__(self, api: SlackApi, transfer: FileTransfer) -> None:
         self._api = api
         self._transfer = transfer
 
     async def describe(self, file: Attachment) -> Attachment:
-        """Gives a stub its name, type and size. A refusal is left for the download to report."""
+        """Fill in a stub's name, type and size. A refusal is left for the download to report."""
         try:
             return await self._resolve_stub(file)
         except Refused:
@@ -36,12 +38,15 @@ class FileDownloader:
         return fetched.data
 
     async def _resolve_stub(self, file: Attachment) -> Attachment:
-        """In a channel shared with another organisation, an event has only the file's id."""
+        """Look the file up if the event had only its id, as in a channel shared with another organisation."""
         kind, value = source_of(file)
         return attachment((await self._api.read("files.info", file=value))["file"]) if kind == STUB else file
 
 
 def _is_login_page(fetched: DownloadedFile, file: Attachment) -> bool:
-    """It comes with status 200. HTML is the file itself only if it is served as a download, or has the file's size."""
+    """Return whether Slack answered with its login page, which comes with status 200.
+
+    HTML is the file itself only if it is served as a download, or has the file's size.
+    """
     is_html = fetched.mime == "text/html" or bool(_PAGE.match(fetched.data))
     return is_html and not fetched.as_attachment and len(fetched.data) != file.size

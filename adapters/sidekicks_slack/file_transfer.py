@@ -12,7 +12,8 @@ from sidekicks_bridge.chat.port import RateLimited, Refused, TooLarge, Unavailab
 from sidekicks_slack.api import SlackApi
 
 _FILE_HOSTS = ("files.slack.com", "files-origin.slack.com", "slack-files.com", "files.slack-gov.com")
-_REDIRECTS, _HOPS = (301, 302, 303, 307, 308), 5
+_REDIRECTS = (301, 302, 303, 307, 308)
+_HOPS = 5
 _TIMEOUT = aiohttp.ClientTimeout(total=1800, sock_connect=30, sock_read=60)
 """Half an hour moves 25 MB at 14 kB a second. A link that falls silent is given up on much sooner."""
 NO_ACCESS = "Check that the Slack app has the scope files:read."
@@ -20,6 +21,8 @@ NO_ACCESS = "Check that the Slack app has the scope files:read."
 
 @dataclass(frozen=True, slots=True)
 class DownloadedFile:
+    """The bytes of a download, and how they were served."""
+
     data: bytes
     mime: str
     as_attachment: bool
@@ -31,13 +34,15 @@ def may_have_token(url: URL, api: URL) -> bool:
 
 
 class FileTransfer:
+    """Makes the HTTP requests that carry a file's bytes."""
+
     def __init__(self, api: SlackApi, session: aiohttp.ClientSession) -> None:
         self._client = api.client
         self._home = URL(api.client.base_url)
         self._session = session
 
     async def get(self, address: str, limit: int) -> DownloadedFile:
-        """Begins only at Slack. A redirect elsewhere is followed over https, and without the token."""
+        """Download from an address at Slack. A redirect elsewhere is followed over https, and without the token."""
         with _failures():
             url = URL(address)
             if not may_have_token(url, self._home):
@@ -51,7 +56,7 @@ class FileTransfer:
         raise Refused(f"Slack redirected the download too often. {NO_ACCESS}")
 
     async def put(self, address: str, data: bytes) -> None:
-        """The address is its own credential, so no token goes with it."""
+        """Upload the bytes. The address is its own credential, so no token goes with it."""
         with _failures():
             async with await self._request("POST", URL(address), {}, data) as response:
                 _check(response)
@@ -73,7 +78,7 @@ def _origin(url: URL) -> tuple[str, str | None, int | None]:
 
 @contextmanager
 def _failures() -> Iterator[None]:
-    """Only the kind of error is told, as its text may hold a signed address."""
+    """Raise HTTP errors as the port's. Only the kind of error is told, as its text may hold a signed address."""
     try:
         yield
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Slack's payloads as the port's events. Pure. Their text is still wire text, and their names still ids."""
+"""Parses Slack's payloads into the bridge's events. Pure. Their text is still wire text, and their names ids."""
 
 from dataclasses import dataclass
 
@@ -16,10 +16,12 @@ _VERDICTS = {"+1": True, "thumbsup": True, "white_check_mark": True, "-1": False
 
 @dataclass(frozen=True, slots=True)
 class SlackEventParser:
+    """Parses the events, messages and clicks of one workspace."""
+
     me: BotIdentity
 
     def event(self, event: Json, now: float) -> Event | None:
-        """`now` is on Slack's clock."""
+        """Return the event, or None if it means nothing to the bridge. `now` is on Slack's clock."""
         if event.get("type") == "reaction_added":
             return self._reaction(event)
         if event.get("type") not in ("message", "app_mention") or "channel" not in event:
@@ -74,7 +76,7 @@ class SlackEventParser:
         return None
 
     def _reaction(self, event: Json) -> Reaction | None:
-        """A post under an agent's name has no user, so a message without `item_user` may be ours."""
+        """Return a yes or no on our message. A post under an agent's name has no user, so has no `item_user`."""
         item, user = event["item"], event["user"]
         yes = _VERDICTS.get(event["reaction"].partition("::")[0])
         ours = item["type"] == "message" and event.get("item_user") in (self.me.user, None, "")
@@ -84,7 +86,7 @@ class SlackEventParser:
 
 
 def _wire_text(message: Json) -> str:
-    """What the sender only passed along is quoted, so that it addresses no agent."""
+    """Return the text. What the sender only passed along is quoted, so that it addresses no agent."""
     text, more = message.get("text") or "", beyond_text(message)
     if "bot_id" not in message:
         more = "\n".join(f"&gt; {line}" for line in more.replace("```", "").splitlines())

@@ -17,7 +17,7 @@ def escape(text: str) -> str:
 
 
 def people_in(wire: str) -> set[str]:
-    """The users, the groups, and `!here` and the like, that the text pings."""
+    """Return the users, the groups, and `!here` and the like, that the text pings."""
     targets = (found[1] for found in _TOKEN.finditer(wire))
     return {target.removeprefix("@") for target in targets if re.match("@|!(here|channel|every|subteam)", target)}
 
@@ -61,7 +61,7 @@ def readable(wire: str, bot: str, name_of: Callable[[str], str | None]) -> str:
 
 
 def _link(url: str, label: str) -> str:
-    """Slack makes a link of whatever looks like one, `setup.py` too. The label is then what was typed."""
+    """Return a link as Markdown. Slack links even `setup.py`; the label is then what was typed."""
     if label and url in (label, f"http://{label}", f"https://{label}", f"mailto:{label}", f"tel:{label}"):
         return label
     return f"[{label}]({url})" if label else url

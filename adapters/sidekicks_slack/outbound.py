@@ -1,4 +1,4 @@
-"""The port's content as Slack messages. Pure."""
+"""Renders the bridge's content as Slack messages. Pure."""
 
 import re
 from functools import cache, lru_cache
@@ -27,14 +27,14 @@ _OUTLINE = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["i
 
 
 def inert(markdown: str) -> str:
-    """Breaks pings and images with an invisible character. Unlike an entity, it reads the same in and out of code."""
+    """Break pings and images with an invisible character. Unlike an entity, it reads the same in and out of code."""
     if "![" in markdown and "<img " in _MARKDOWN.render(markdown):
         markdown = markdown.replace("![", f"!{_JOINER}[")
     return _PING.sub(rf"\g<0>{_JOINER}", markdown)
 
 
 def message(content: Content) -> Json:
-    """What a post and an edit have in common."""
+    """Return the fields that a post and an edit have in common."""
     pings = "".join(f"<@{user}>: " for user in content.notify)
     texts = (_shown(content.text), pings + _shown(content.footer))
     blocks: list[Json] = [{"type": "markdown", "text": text} for text in texts if text.strip()]
@@ -45,7 +45,7 @@ def message(content: Content) -> Json:
 
 
 def unformatted(content: Content) -> Json:
-    """The same message with its Markdown left as text, which Slack reads nothing into."""
+    """Return the same message with its Markdown left as text, which Slack reads nothing into."""
     usual = message(content)
     elements = [{"type": "text", "text": f"{content.text}\n\n"}] if content.text.strip() else []
     elements += [{"type": "user", "user_id": user} for user in content.notify]
@@ -55,12 +55,12 @@ def unformatted(content: Content) -> Json:
 
 
 def empty_file(name: str, author: Author | None) -> Content:
-    """What is posted in place of a file that has no bytes."""
+    """Return what is posted in place of a file that has no bytes."""
     return Content(footer=f"{code(name)} is empty, and Slack takes no empty files.", author=author)
 
 
 def persona(author: Author | None) -> Json:
-    """An icon that Slack has no name for goes before the title."""
+    """Return the fields that name the author. An icon that Slack has no name for goes before the title."""
     if author is None:
         return {}
     if name := _emoji_name(author.icon):
@@ -77,7 +77,7 @@ def fullness(content: Content) -> float:
 
 
 def _shown(markdown: str) -> str:
-    """A table that is too wide for Slack is shown as code: no way of cutting it would help."""
+    """Return the Markdown to post. A table that is too wide for Slack becomes code: no way of cutting it would help."""
     tokens = _outline(markdown)
     wide = [token.map for at, token in enumerate(tokens) if token.map and _columns(tokens, at) > _COLUMNS]
     if wide:

@@ -16,13 +16,14 @@ from sidekicks_slack.api import SlackApi, SlackRefused
 from sidekicks_slack.file_transfer import FileTransfer
 from sidekicks_slack.outbound import persona
 
-_KEY, _MOST = "uploads", 1000
+_KEY = "uploads"
+_MOST = 1000
 _PAUSES = (0, 0.25, 1, 2, 4)
 """Slack scans a file before it shares it, so a share shows some time after the call."""
 
 
 class PendingUploads:
-    """The file id of each send that may still be repeated, which is for as long as the bridge keeps its copy."""
+    """Stores the file id of each send that may still be repeated, for as long as the bridge keeps the file's copy."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -44,7 +45,7 @@ class PendingUploads:
 
 
 class FileUploader:
-    """An upload's id is the file's, since Slack does not say which message it will make."""
+    """Uploads and shares files. A send returns the file's id, since Slack does not say which message it will make."""
 
     def __init__(self, api: SlackApi, transfer: FileTransfer, host: Host) -> None:
         self._api = api
@@ -52,7 +53,7 @@ class FileUploader:
         self._pending = PendingUploads(host)
 
     async def send(self, thread: Thread, upload: Upload, author: Author | None, key: str) -> MessageId | None:
-        """None if the file is empty, which Slack does not take."""
+        """Share the file and return its id, or None if it is empty, which Slack does not take."""
         if file := self._pending.get(key):
             await self._complete_again(file, thread, upload, author)
             return file
@@ -82,7 +83,7 @@ class FileUploader:
         await self._api.write("files.completeUploadExternal", body | in_thread)
 
     async def _complete_again(self, file: MessageId, thread: Thread, upload: Upload, author: Author | None) -> None:
-        """A refusal may only mean that the earlier call worked."""
+        """Complete an upload of unknown outcome. A refusal may only mean that the earlier call worked."""
         try:
             await self._complete(file, thread, upload, author)
         except SlackRefused:

@@ -22,6 +22,8 @@ class DemoMessage:
 
 
 class DemoChat(Protocol):
+    """The demo's room, as its one person sees it."""
+
     @property
     def settings(self) -> Mapping[str, object]:
         """The platform's section of `bridge.yaml`."""
@@ -31,9 +33,9 @@ class DemoChat(Protocol):
         """How to join with a client of one's own."""
 
     def lines(self) -> Sequence[DemoMessage]:
-        """The room, oldest first."""
+        """Return the room's messages, oldest first."""
 
     async def changed(self) -> None:
-        """Wait until `lines` may give something else."""
+        """Wait until `lines` may have changed."""
 
     async def say(self, text: str, root: MessageId | None) -> MessageId: ...

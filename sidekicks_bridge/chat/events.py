@@ -26,6 +26,8 @@ class Thread:
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
+    """A file that came with a message."""
+
     name: str
     """As the sender gave it: not safe as a path."""
     mime: str
@@ -37,6 +39,8 @@ class Attachment:
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """A new message from a person or another bot."""
+
     room: RoomId
     id: MessageId
     sender: UserId
@@ -56,6 +60,8 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
+    """A change to a message's text."""
+
     room: RoomId
     id: MessageId
     """The message that changed."""
@@ -67,6 +73,8 @@ class Edit:
 
 @dataclass(frozen=True, slots=True)
 class Deletion:
+    """The removal of a message."""
+
     room: RoomId
     id: MessageId
     kind: Literal["deletion"] = "deletion"
@@ -90,7 +98,7 @@ class Click:
 
 @dataclass(frozen=True, slots=True)
 class Reaction:
-    """👍 or ✅ for yes, 👎 or ❌ for no, in any skin tone. Other reactions are not events."""
+    """A reaction that means yes (👍, ✅) or no (👎, ❌), in any skin tone. Other reactions are not events."""
 
     room: RoomId
     id: MessageId

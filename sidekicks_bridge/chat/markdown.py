@@ -12,12 +12,12 @@ _MARKUP = re.compile(r"[\\`*\[\]<>~|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 
 def plain(text: str) -> str:
-    """Text within a line."""
+    """Return the text on one line, with Markdown's markup escaped."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def code(text: str) -> str:
-    """Code within a line."""
+    """Return the text as inline code, on one line."""
     text = " ".join(text.split())
     ticks = _longer_than_any_run(text, 1)
     return f"{ticks} {text} {ticks}" if len(ticks) > 1 or not text else f"`{text}`"
@@ -29,15 +29,16 @@ def code_block(text: str, language: str = "") -> str:
 
 
 def as_name(name: str) -> str:
-    """A display name for the text of a message that mentions its owner, who must not get to speak as the sender.
+    """Return a display name in the form that may stand for a mention in a message's text.
 
-    So it addresses no agent, and begins no command and no code.
+    The name's owner must not get to speak as the sender, so it addresses no agent, and begins no command and no code.
     """
     name = re.sub(f"[@`\0{BOT}]", "", name)
     return regex.sub(r"(?<![\w!/])[!/]++(?=\S)", "", " ".join(name.split()))
 
 
 def listed(names: Iterable[str]) -> str:
+    """Return the first 60 names as a list of inline code."""
     return ", ".join(code(shorten(name, 80)) for name in islice(names, 60)) or "–"
 
 

@@ -1,4 +1,4 @@
-"""What a platform brings to `init` and `doctor`."""
+"""The interfaces through which a platform takes part in `init` and `doctor`."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -14,19 +14,22 @@ Topic = Literal["server", "bot", "admin", "users", "room"]
 
 
 class InitPrompter(Protocol):
-    """The person who runs `init`. An `accept` raises `ValueError` or `ChatError`, and the question is asked again."""
+    """Asks the person who runs `init`. If `accept` raises `ValueError` or `ChatError`, it asks again."""
 
     def say(self, text: str) -> None: ...
 
     def given(self, topic: Topic) -> str | None:
-        """The flag's value, for what is never asked."""
+        """Return the value of the topic's flag, without asking."""
 
     def ask(self, topic: Topic, question: str, accept: Callable[[str], T], default: str | None = None) -> T: ...
 
     def has_secret(self, variable: str) -> bool: ...
 
     def secret(self, variable: str, question: str, accept: Callable[[str], T]) -> T:
-        """From the variable, else asked without echo. `accept` tries it. It is kept as `${variable}`."""
+        """Read a secret from the variable, or ask for it without echo.
+
+        `accept` checks it. The configuration refers to it as `${variable}`.
+        """
 
     def wait(self, call: Callable[[], Awaitable[T]]) -> T:
         """Make a request to the platform, with a time limit."""
@@ -56,21 +59,24 @@ class DoctorReport(Protocol):
     def fail(self, text: str, fix: str) -> None: ...
 
     async def step(self, what: str, call: Callable[[], Awaitable[T]], fix: str) -> T | None:
-        """With a time limit. None if it failed, which is reported; `fix` is for a refusal."""
+        """Run one check with a time limit. If it fails, report that and return None. `fix` is shown for a refusal."""
 
 
 class DoctorHost(Host, Protocol):
     """The state as `doctor` sees it, perhaps beside a running bridge: what `remember` is told is not stored."""
 
     def keep(self, key: str, value: str) -> bool:
-        """Store it for the bridge, unless one is running or the state is another account's."""
+        """Store the value for the bridge and return True, unless one is running or another account owns the state."""
 
     def pace(self, budget: Budget) -> float:
-        """Calls a second, as far as the bridge has learned."""
+        """Return the calls a second that the budget allows, as far as the bridge has learned."""
 
 
 class PlatformCheck(Protocol):
-    """Takes no event and no key from a running bridge, and changes nothing that a first start relies on."""
+    """A platform's checks for `doctor`.
+
+    They take no event and no key from a running bridge, and change nothing that a first start relies on.
+    """
 
     async def examine(self, report: DoctorReport, live: str | None) -> None:
-        """`live` is a room in which to post, edit and delete a message."""
+        """Run the checks. `live` is a room in which to post, edit and delete a message."""

@@ -8,12 +8,16 @@ from sidekicks_bridge.chat.events import UserId
 
 @dataclass(frozen=True, slots=True)
 class Author:
+    """The name and icon under which an agent posts."""
+
     title: str
     icon: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Button:
+    """A button under a message."""
+
     label: str
     value: str
     """Comes back in the `Click`."""
@@ -22,6 +26,8 @@ class Button:
 
 @dataclass(frozen=True, slots=True)
 class Upload:
+    """A file to post."""
+
     name: str
     mime: str
     path: str
@@ -48,6 +54,8 @@ class Content:
 
 @dataclass(frozen=True, slots=True)
 class Features:
+    """What a platform can do beyond posting and editing."""
+
     buttons: bool
     typing: bool
     """Without a typing notice, a turn that has said nothing yet shows a line instead."""

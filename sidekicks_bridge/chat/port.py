@@ -1,4 +1,4 @@
-"""What an adapter does for the bridge, and what it may ask of the bridge."""
+"""The interface between the bridge and a chat platform's adapter, and the errors that an adapter raises."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,13 +31,14 @@ class Refused(ChatError):
 
 
 class Forbidden(Refused):
-    """The bot may not post in this room for now, whatever the content: it lacks the right, is not in it, or the room
-    is archived. Raised by `send` and `edit`.
+    """The bot may not post in this room for now, whatever the content.
+
+    It lacks the right, it is not in the room, or the room is archived. Raised by `send` and `edit`.
     """
 
 
 class TooLarge(Refused):
-    """A file is past the limit."""
+    """A file is over the size limit."""
 
 
 class Unauthorized(ChatError):
@@ -56,22 +57,24 @@ class Host(Protocol):
     def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
         """Commit events, and with them the state that says how far reading got. Acknowledge only afterwards."""
 
+        """Return the value that `remember` or `receive` stored under this key, if any."""
+
     def recall(self, key: str) -> str | None: ...
 
     def remember(self, key: str, value: str) -> None: ...
 
     def threads(self, room: RoomId) -> list[MessageId]:
-        """The roots of the threads in which an agent has a session."""
+        """Return the roots of the threads in which an agent has a session."""
 
     def hide(self, secret: str) -> None:
         """Mask this value from now on in all that is posted or logged."""
 
     async def admits(self, user: UserId) -> bool:
-        """Whether this person may use the bridge, and so invite it."""
+        """Return whether this person may use the bridge, and so invite it."""
 
 
 class ChatAdapter(Protocol):
-    """Translates and transports. It never retries a send, splits a text or decides who may speak.
+    """Connects the bridge to one chat platform. It never retries a send, splits a text or decides who may speak.
 
     A subclass needs only the abstract methods. The others do what suits a platform that lacks the feature.
     """
@@ -80,7 +83,7 @@ class ChatAdapter(Protocol):
 
     @property
     def connected(self) -> bool:
-        """Whether it is listening, and a message sent now would reach it. Known without a call."""
+        """Whether the adapter is listening, so that a message sent now would reach it. Known without a call."""
         return True
 
     def connect(self) -> AbstractAsyncContextManager[None]:
@@ -103,19 +106,19 @@ class ChatAdapter(Protocol):
         return event
 
     async def resolve(self, reference: str) -> RoomId:
-        """The room that an id or a name in `rooms` stands for."""
+        """Return the room that an id or a name in `rooms` stands for."""
         return RoomId(reference)
 
     def expect(self, references: Iterable[str]) -> None:
-        """Told all the rooms in `rooms`, at the start and after each reload. Joins those that it can by itself."""
+        """Join the configured rooms that the bot can join by itself. Called at the start and after each reload."""
         return
 
     def link(self, thread: Thread) -> str:
-        """The web address at which the room's members find the thread, if any. Known without a call."""
+        """Return the thread's web address, or an empty string if it has none. Makes no call."""
         return ""
 
     async def groups(self, user: UserId) -> frozenset[str]:
-        """The entries of `users`, besides their id, that would cover this person."""
+        """Return the entries of `users`, besides their id, that would cover this person."""
         return frozenset()
 
     def possible_groups(self, user: UserId) -> frozenset[str] | None:
@@ -127,27 +130,27 @@ class ChatAdapter(Protocol):
         return False
 
     async def is_member(self, room: RoomId, user: UserId) -> bool:
-        """Decides which agents a direct message reaches."""
+        """Return whether the person is in the room. This decides which agents their direct messages reach."""
         return False
 
     async def history(self, thread: Thread, limit: int) -> list[Message]:
-        """The thread's first message and its last `limit` ones, oldest first. Only the first may be ours."""
+        """Return the thread's first message and its last `limit` ones, oldest first. Only the first may be ours."""
         return []
 
     async def message(self, room: RoomId, message: MessageId) -> Message | None:
-        """One that another replies to."""
+        """Return the message that another replies to, or None if it cannot be read."""
         return None
 
     async def download(self, file: Attachment, limit: int) -> bytes:
-        """Stops reading, and raises `TooLarge`, past `limit` bytes."""
+        """Return the file's bytes. Stop reading, and raise `TooLarge`, past `limit` bytes."""
         raise Refused("This platform has no files.")
 
     @abstractmethod
     def fullness(self, room: RoomId, content: Content) -> float:
-        """The share of one message that this content takes. Above 1 it does not fit."""
+        """Return the share of one message that this content takes. Above 1 it does not fit."""
 
     def budgets(self, room: RoomId, operation: Operation) -> Sequence[Budget]:
-        """All that the call counts against."""
+        """Return every rate limit that the call counts against."""
         return ()
 
     @abstractmethod
@@ -156,11 +159,11 @@ class ChatAdapter(Protocol):
 
     @abstractmethod
     async def find(self, thread: Thread, key: str) -> MessageId | None:
-        """The message that a send of unknown outcome made. None means that repeating the send is safe."""
+        """Return the message that a send of unknown outcome made. None means that repeating the send is safe."""
 
     @abstractmethod
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
-        """Replace all that the message says."""
+        """Replace the message's whole content."""
 
     async def typing(self, thread: Thread, shown: bool) -> None:
         """Show or end the notice that a reply is on its way. Called about once a second while a turn is open."""

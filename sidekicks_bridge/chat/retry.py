@@ -1,4 +1,4 @@
-"""Waits out an outage, for calls that are safe to repeat."""
+"""Retries calls that are safe to repeat until an outage is over."""
 
 from collections.abc import Awaitable, Callable
 from itertools import count
@@ -15,7 +15,7 @@ log = structlog.get_logger()
 
 
 def backoff(failures: int, *, first: float = 0.25, longest: float = 10.0) -> float:
-    """Seconds to wait after this many earlier failures in a row."""
+    """Return the seconds to wait after this many earlier failures in a row."""
     return min(longest, first * 2.0 ** min(failures, 20))
 
 
@@ -26,9 +26,9 @@ async def with_retries(
     pause: Callable[[int], float] = backoff,
     unlogged: int = 0,
 ) -> T:
-    """Repeat until the platform answers, for as long as it takes. A refusal is an answer, unless `despite` says not.
+    """Repeat the call until the platform answers, for as long as it takes.
 
-    The first `unlogged` failures pass in silence.
+    A refusal is raised, unless `despite` names its class. The first `unlogged` failures are not logged.
     """
     for failures in count():
         try:

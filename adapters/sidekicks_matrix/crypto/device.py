@@ -16,6 +16,8 @@ _REMEMBERED = 20_000
 
 
 class BotDevice(Olm):  # type: ignore[misc]
+    """The bot's Olm account and its sessions with other devices."""
+
     store: KeyStore
 
     def __init__(self, folder: Path, user: str, device_id: str) -> None:
@@ -40,7 +42,10 @@ class BotDevice(Olm):  # type: ignore[misc]
         return bool(self.session_store[other.curve25519])
 
     def encrypt_for(self, other: OlmDevice, kind: str, content: Json) -> Json:
-        """Call it in a transaction, and send only after that: a ratchet that falls back would use a key twice."""
+        """Encrypt a to-device message.
+
+        Call it in a transaction, and send only after that: a ratchet that falls back would use a key twice.
+        """
         session = max(self.session_store[other.curve25519], key=lambda session: session.use_time)
         payload = {
             "type": kind,
@@ -58,7 +63,7 @@ class BotDevice(Olm):  # type: ignore[misc]
         return {"algorithm": OLM, "sender_key": self.curve_key, "ciphertext": ciphertext}
 
     def decrypt_to_device(self, sender: str, content: Json) -> Json | None:
-        """The payload of a to-device message, once. Call it in the transaction that stores what the payload brings."""
+        """Return a to-device message's payload, once. Call it in the transaction that stores its keys."""
         match content:
             case {
                 "sender_key": str(sender_key),
@@ -79,7 +84,10 @@ class BotDevice(Olm):  # type: ignore[misc]
         return payload if payload and self._is_consistent(sender, sender_key, payload) else None
 
     def _is_new(self, message: str) -> bool:
-        """A message comes again until a later sync acknowledges it, and would then look like a broken session."""
+        """Record the message and return whether it is new.
+
+        It comes again until a later sync acknowledges it, and would then look like a broken session.
+        """
         digest = sha256(message.encode(errors="replace")).digest()
         if self.store.run("SELECT 1 FROM opened WHERE digest = ?", digest):
             return False
@@ -88,7 +96,7 @@ class BotDevice(Olm):  # type: ignore[misc]
         return True
 
     def _is_consistent(self, sender: str, sender_key: str, payload: Json) -> bool:
-        """The keys that it claims must be its device's. One that has signed out since is not known, and passes."""
+        """Return whether the payload's keys are its device's. A device that has signed out is unknown, and passes."""
         claimed = payload["keys"].get("ed25519")
         if "sender_device_keys" in payload and keys_of(payload["sender_device_keys"], sender) != (sender_key, claimed):
             return False

@@ -23,6 +23,8 @@ log = structlog.get_logger()
 
 
 class DeviceEncryption:
+    """Receives keys, encrypts for rooms, and keeps one device's keys and sessions in order."""
+
     def __init__(self, client: MatrixClient, device: BotDevice, prekeys: PrekeyPublisher) -> None:
         self.device = device
         self.room_keys = InboundRoomKeys(device.store)
@@ -34,7 +36,7 @@ class DeviceEncryption:
         self._work = anyio.Event()
 
     def receive_sync(self, response: Json) -> None:
-        """The keys in a sync response are on disk when this returns, so the next sync may acknowledge them."""
+        """Store a sync response's keys. They are on disk when this returns, so the next sync may acknowledge them."""
         if events := response.get("to_device", {}).get("events"):
             with self.device.store.transaction():
                 for event in events:
@@ -50,7 +52,7 @@ class DeviceEncryption:
         return await self._encryptors[room].encrypt(content, users, settings)
 
     async def maintain_keys(self) -> None:
-        """Wakes only when a sync response shows that there is work."""
+        """Replenish prekeys and restart broken sessions, whenever a sync response shows the need."""
         while True:
             await self._work.wait()
             await anyio.sleep(_UPKEEP_DELAY)
@@ -69,7 +71,7 @@ class DeviceEncryption:
                 match self.device.decrypt_to_device(sender, content):
                     case {"type": "m.room_key", "content": dict(key)}:
                         self.room_keys.add(sender, key)
-                    case {"type": "m.dummy"}:  # It has mended its session with us, so it may have missed a key.
+                    case {"type": "m.dummy"}:  # It has restarted its session with us, so it may have missed a key.
                         for encryptor in self._encryptors.values():
                             encryptor.share_again((sender, content["sender_key"]))
 

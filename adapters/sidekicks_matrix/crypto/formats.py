@@ -14,11 +14,13 @@ ONE_TIME = "signed_curve25519"
 
 
 class Signer(Protocol):
+    """Anything that can sign with an Ed25519 key."""
+
     def sign(self, message: str) -> str: ...
 
 
 def signed(value: Json, signer: Signer, user: str, key_name: str) -> Json:
-    """With one more signature."""
+    """Return the value with one more signature."""
     signatures = {**value.get("signatures", {}).get(user, {}), f"ed25519:{key_name}": signer.sign(_canonical(value))}
     return {**value, "signatures": {user: signatures}}
 
@@ -33,7 +35,7 @@ def is_signed(value: Json, user: str, key_name: str, key: str) -> bool:
 
 
 def keys_of(description: Json, user: str) -> tuple[str, str] | None:
-    """A device's Curve25519 and Ed25519 keys, if it says that it is this user's and has signed that."""
+    """Return a device's Curve25519 and Ed25519 keys, if it says that it is this user's and has signed that."""
     match description:
         case {"user_id": owner, "device_id": str(device), "keys": dict(keys)} if owner == user:
             curve, signing = keys.get(f"curve25519:{device}"), keys.get(f"ed25519:{device}")
@@ -43,7 +45,7 @@ def keys_of(description: Json, user: str) -> tuple[str, str] | None:
 
 
 def read_payload(plaintext: str) -> Json:
-    """No server has looked at it, so it may hold what none would pass, such as half a surrogate pair."""
+    """Parse a decrypted payload. No server has checked it, so it may hold even half a surrogate pair."""
     try:
         payload = json.loads(json.dumps(json.loads(plaintext), ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):

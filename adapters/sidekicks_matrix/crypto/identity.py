@@ -20,12 +20,15 @@ log = structlog.get_logger()
 
 
 async def published(client: MatrixClient) -> Json:
-    """The account's devices and identity, as others see them."""
+    """Return the account's devices and identity, as others see them."""
     return await client.call("POST", "keys", "query", body={"device_keys": {client.user_id: []}})
 
 
 async def cross_sign(client: MatrixClient, device: BotDevice, keys: Json) -> None:
-    """Each step is made only if `keys`, from `published`, lacks it. Without a signature the bridge still works."""
+    """Publish the identity and sign the device, where `keys`, from `published`, lacks that.
+
+    A refusal is only logged: without a signature the bridge still works.
+    """
     master = next(iter(keys.get("master_keys", {}).get(device.user_id, {}).get("keys", {}).values()), None)
     identity = _stored(device, master) if master else _create(device)
     try:
@@ -69,7 +72,7 @@ def _answer(challenge: Json, user: str, password: Callable[[], str]) -> Json:
 
 
 def _create(device: BotDevice) -> CrossSigningKeys:
-    """Stored before it is published, beside any older one: the server's master key says which of them counts."""
+    """Make an identity and store it beside any older one. The server's master key says which of them counts."""
     identity = {use: OlmAccount() for use in _USES}
     pickles = json.dumps({use: key.pickle().decode() for use, key in identity.items()})
     device.store.run("INSERT INTO identities VALUES (?, ?, ?)", device.user_id, _key(identity["master"]), pickles)
@@ -91,7 +94,7 @@ def _public(identity: CrossSigningKeys, device: BotDevice) -> Json:
 
 
 async def _sign_device(client: MatrixClient, device: BotDevice, identity: CrossSigningKeys, keys: Json) -> None:
-    """What is signed is our own description of the device, never the server's."""
+    """Sign the bridge's own description of the device, never the server's, and upload the signature."""
     user, signer = device.user_id, identity["self_signing"]
     description = signed(device.description, signer, user, _key(signer))
     listed = keys.get("device_keys", {}).get(user, {}).get(device.device_id, {})

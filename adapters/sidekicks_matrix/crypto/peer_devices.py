@@ -19,6 +19,8 @@ _RETRY_AFTER = 60.0
 
 
 class PeerDevices:
+    """Caches people's device lists, and starts Olm sessions with their devices."""
+
     def __init__(self, client: MatrixClient, device: BotDevice) -> None:
         self._client = client
         self._device = device
@@ -33,14 +35,14 @@ class PeerDevices:
         self._changes.update([*lists.get("changed", []), *lists.get("left", [])])
 
     async def devices(self, users: Collection[str]) -> list[OlmDevice]:
-        """Asks only about those who are new, or whose devices have changed."""
+        """Return these people's devices. The server is asked only about those who are new or have changed."""
         now = anyio.current_time()
         if stale := {user: self._changes[user] for user in users if not self._is_current(user, now)}:
             await self._query(stale)
         return [device for user in users for device in self._devices[user]]
 
     async def reach(self, devices: Collection[OlmDevice]) -> list[OlmDevice]:
-        """Those with which there is a session, after starting the missing ones."""
+        """Start the missing sessions, and return the devices that now have one."""
         now = anyio.current_time()
         missing = [other for other in devices if not self._device.reaches(other)]
         if due := [other for other in missing if self._claim_at.get(other.curve25519, now) <= now]:
@@ -72,10 +74,11 @@ class PeerDevices:
                 if not failed:
                     self._learn(user, listed)
                 self._devices[user] = list(self._device.device_store.active_user_devices(user))
-                self._asked[user] = changes, anyio.current_time() + _RETRY_AFTER if failed else inf
+                valid_until = anyio.current_time() + _RETRY_AFTER if failed else inf
+                self._asked[user] = changes, valid_until
 
     def _learn(self, user: str, listed: Json) -> None:
-        """nio keeps the first signing key of each device. It would raise on a malformed one, and stop the room."""
+        """Store only well-formed devices: nio would raise, and stop the room. It keeps each one's first key."""
         sound = {name: {**keys, "unsigned": {}} for name, keys in listed.items() if keys_of(keys, user)}
         for name, known in self._device.device_store[user].items():
             known.deleted &= name not in sound  # To nio, a device that was once left out is gone for good.
@@ -83,7 +86,7 @@ class PeerDevices:
 
 
 def by_device(values: Iterable[tuple[OlmDevice, object]]) -> Json:
-    """The shape in which the API addresses devices."""
+    """Nest the values by user and device id, as the API addresses devices."""
     nested: Json = {}
     for device, value in values:
         nested.setdefault(device.user_id, {})[device.id] = value

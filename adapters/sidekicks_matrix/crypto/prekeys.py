@@ -14,6 +14,8 @@ _COLLISIONS = 20
 
 
 class PrekeyPublisher:
+    """Uploads the device's one-time and fallback keys."""
+
     def __init__(self, device: BotDevice) -> None:
         self._device = device
         self._account = device.account._account  # nio's wrapper has no fallback keys.
@@ -25,13 +27,13 @@ class PrekeyPublisher:
         return self._few or self._fallback_used
 
     def note(self, response: Json) -> None:
-        """A count that a sync response leaves out is zero."""
+        """Note from a sync response whether keys are needed. A count that it leaves out is zero."""
         self._few = self._is_few(response.get("device_one_time_keys_count", {}))
         used = ONE_TIME not in response.get("device_unused_fallback_key_types", [ONE_TIME])
         self._fallback_used = used and anyio.current_time() > self._fallback_at + _FALLBACK_LASTS
 
     async def publish_device(self, client: MatrixClient) -> None:
-        """In one request with its first keys, so that nobody finds a device that cannot be reached."""
+        """Publish the device together with its first keys, so that nobody finds a device that cannot be reached."""
         self._fallback_used = True
         await self._upload(client, self._account.max_number_of_one_time_keys, {"device_keys": self._device.description})
 
@@ -45,7 +47,7 @@ class PrekeyPublisher:
         return bool(counts.get(ONE_TIME, 0) <= self._account.max_number_of_one_time_keys // 2)
 
     async def _upload(self, client: MatrixClient, count: int, more: Json) -> None:
-        """Keys are stored before they are sent, so an upload that is cut short is repeated with the same ones."""
+        """Store new keys and then upload them, so that an upload that is cut short is repeated with the same ones."""
         for left in reversed(range(_COLLISIONS)):
             try:
                 await client.call("POST", "keys", "upload", body=self._generate(count) | more)

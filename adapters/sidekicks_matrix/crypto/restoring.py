@@ -9,7 +9,7 @@ from sidekicks_matrix.crypto.store import FAILURES, FILE, KeyStore
 
 
 def discard_restored_devices(folder: Path) -> None:
-    """After the state was restored, no device is kept: an Olm ratchet that has fallen back would use a key twice.
+    """Delete all devices after the state was restored: an Olm ratchet that has fallen back would use a key twice.
 
     The signing identity stays, so that the next device is trusted, and so do the room keys, which only decrypt.
     """

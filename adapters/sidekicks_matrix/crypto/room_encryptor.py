@@ -23,7 +23,7 @@ Recipient = tuple[str, str]
 
 @dataclass(slots=True)
 class _OutboundRoomKey:
-    """Kept in memory only: after a restart there is a new one, so no step of its ratchet is used twice."""
+    """A Megolm key and who has it. Not stored: a restart makes a new one, so no step of its ratchet is used twice."""
 
     session: OutboundGroupSession
     owed: dict[Recipient, str] = field(default_factory=dict)
@@ -34,6 +34,8 @@ class _OutboundRoomKey:
 
 
 class RoomEncryptor:
+    """Shares and rotates one room's Megolm key, and encrypts events with it."""
+
     def __init__(
         self, room: str, client: MatrixClient, device: BotDevice, peers: PeerDevices, room_keys: InboundRoomKeys
     ) -> None:
@@ -46,7 +48,10 @@ class RoomEncryptor:
         self._lock = anyio.Lock(fast_acquire=True)
 
     async def encrypt(self, content: Json, users: Callable[[], Collection[str]], settings: Json) -> Json:
-        """`settings` is the room's `m.room.encryption`. The relation stays outside, where the server needs it."""
+        """Return the encrypted content. The relation stays outside, where the server needs it.
+
+        `settings` is the room's `m.room.encryption`.
+        """
         if settings.get("algorithm", MEGOLM) != MEGOLM:
             raise Refused("The room is encrypted in a way that the bridge does not know.")
         inside = dict(content)
@@ -66,7 +71,7 @@ class RoomEncryptor:
             self._key.given.discard(reader)
 
     async def _shared_session(self, devices: list[OlmDevice], settings: Json) -> OutboundGroupSession:
-        """A key is replaced when it is spent, or when a device that has it is no longer a reader."""
+        """Return a session that every device has. It is replaced when spent, or when a device that has it has left."""
         readers = {_recipient(other): other for other in devices}
         key = self._key
         if not key or key.session.expired or not key.owed.keys() <= readers.keys():

@@ -14,7 +14,7 @@ from sidekicks_matrix.crypto.store import KeyStore
 
 
 class DecryptFailure(Enum):
-    """Why an event gives nothing to read."""
+    """Why an event could not be decrypted."""
 
     KEY_MISSING = auto()
     PERMANENT = auto()
@@ -22,7 +22,7 @@ class DecryptFailure(Enum):
 
 
 class InboundRoomKeys:
-    """A key opens only the events of the person who gave it, in the room for which it was given."""
+    """Stores received Megolm keys. A key decrypts only its giver's events, in the room for which it was given."""
 
     def __init__(self, store: KeyStore) -> None:
         self._store = store
@@ -31,7 +31,7 @@ class InboundRoomKeys:
         self._events: LRUCache[tuple[str, int], str] = LRUCache(10_000)
 
     def add(self, sender: str, content: Json) -> None:
-        """From an `m.room_key`. Of two copies, the one that reaches further back is kept."""
+        """Store the key of an `m.room_key`. Of two copies, the one that reaches further back is kept."""
         match content:
             case {"algorithm": algorithm, "room_id": str(room), "session_key": str(secret)} if algorithm == MEGOLM:
                 with suppress(ValueError):
@@ -44,12 +44,12 @@ class InboundRoomKeys:
                         self._key.cache_clear()
 
     def withhold(self, sender: str, content: Json) -> None:
-        """From an `m.room_key.withheld`: there is no use in waiting."""
+        """Note an `m.room_key.withheld`, so that nothing waits for that key."""
         if isinstance(session := content.get("session_id"), str) and content.get("code") != "m.no_olm":
             self._withheld[sender, session] = True
 
     def decrypt(self, room: str, event: Json) -> Json | DecryptFailure:
-        """The event as it would read in a plain room."""
+        """Return the event as it would read in a plain room, or why it cannot be read."""
         outside, sender = event["content"], event["sender"]
         session, ciphertext = outside.get("session_id"), outside.get("ciphertext")
         if outside.get("algorithm") != MEGOLM or not isinstance(session, str) or not isinstance(ciphertext, str):

@@ -25,6 +25,8 @@ _SETUP = (
 
 
 class KeyStore(SqliteStore):  # type: ignore[misc]
+    """The SQLite file of encryption keys."""
+
     def __init__(self, folder: Path, user: str, device: str) -> None:
         self.path = folder / FILE
         self.path.touch(mode=0o600)
@@ -35,7 +37,7 @@ class KeyStore(SqliteStore):  # type: ignore[misc]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, nio's own writes included, and on disk when it ends. Never `await` inside."""
+        """Commit all or nothing, nio's own writes included, and flush at the end. Never `await` inside."""
         with self._failures(), self.database.atomic():
             yield
 

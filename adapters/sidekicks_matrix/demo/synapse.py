@@ -24,7 +24,7 @@ _LIFTED = {"per_second": 10_000, "burst_count": 10_000}
 
 
 class LocalSynapse:
-    """Messages keep Synapse's default limit, which `register` lifts for each account."""
+    """A Synapse process. Messages keep its default rate limit, which `register` lifts for each account."""
 
     def __init__(self, folder: Path) -> None:
         if find_spec("synapse") is None:
@@ -76,7 +76,7 @@ class LocalSynapse:
         raise DemoError(f"Synapse did not start:\n{(self._folder / 'synapse.log').read_text()[-2000:]}")
 
     async def register(self, name: str, password: str, *, limited: bool = False) -> Json:
-        """Gives `user_id`, `access_token` and `device_id`."""
+        """Create an account, and return its `user_id`, `access_token` and `device_id`."""
         account = await self._register(name, password, admin=False)
         if not limited:
             lifted = {"messages_per_second": 0, "burst_count": 0}

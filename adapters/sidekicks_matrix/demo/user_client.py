@@ -17,6 +17,8 @@ _FILTER = json.dumps({"presence": {"not_types": ["*"]}, "room": {"timeline": {"l
 
 @dataclass(slots=True)
 class DisplayedMessage:
+    """A message with each of its versions."""
+
     id: MessageId
     room: RoomId
     sender: str
@@ -34,6 +36,8 @@ class DisplayedMessage:
 
 
 class MatrixUserClient:
+    """A person's client, for the demo and the tests."""
+
     def __init__(self, url: str, account: Json) -> None:
         self.id: str = account["user_id"]
         self.client = MatrixClient(url, self.id)
@@ -77,7 +81,7 @@ class MatrixUserClient:
             self._changed = anyio.Event()
 
     async def synced(self, response: Json) -> None:
-        """For a client that reads more of a response than its rooms."""
+        """Called with each sync response, for a subclass that reads more of it than its rooms."""
 
     def take(self, room: RoomId, event: Json) -> None:
         content = event["content"]

@@ -25,7 +25,7 @@ _SERVER_FIX = "Check matrix.homeserver, and the server's log."
 
 
 class MatrixCheckup(MatrixAdapter):
-    """The adapter without its device and its sync loop."""
+    """Runs `doctor`'s checks with the adapter, without its device and its sync loop."""
 
     _snapshot: Json
 
@@ -65,7 +65,7 @@ class MatrixCheckup(MatrixAdapter):
         return True
 
     async def _admins(self, report: DoctorReport) -> None:
-        """Of the bot's own server. Only a warning, since some servers say the same of an empty profile."""
+        """Look up the admins of the bot's own server. Only warn, since some servers hide an empty profile too."""
         own = self._client.user_id.partition(":")[2]
         for admin in (admin for admin in self._settings.admins if admin.partition(":")[2] == own):
             try:
@@ -75,8 +75,9 @@ class MatrixCheckup(MatrixAdapter):
                     report.warn(f"The server knows no {admin}.", "Correct that id in matrix.admins.")
 
     def _rate_limit(self, report: DoctorReport) -> None:
-        """The server tells only its admins, and finding out would spend the budget of a running bridge."""
-        rate, fix = self._doctor_host.pace(self._budget), self._client.how_to_lift_the_limit()
+        """Report the learned limit. The server tells only its admins, and a test would spend the bridge's budget."""
+        rate = self._doctor_host.pace(self._budget)
+        fix = self._client.how_to_lift_the_limit()
         if rate == inf:
             report.ok("The bridge has found no rate limit on the bot's messages.")
         elif rate == self._budget.per_second:
@@ -88,7 +89,7 @@ class MatrixCheckup(MatrixAdapter):
             report.ok(f"The server allows the bot {rate:.0f} messages a second.")
 
     async def _load_rooms(self) -> bool:
-        """A sync without a token acknowledges nothing, so every key and event is still there for the bridge."""
+        """Sync without a token, which acknowledges nothing, so every key and event is still there for the bridge."""
         query = {"timeout": 0, "set_presence": "offline", "filter": sync_filter(1, uuid4().hex)}
         self._snapshot = (await self._client.call("GET", "sync", query=query)).get("rooms", {})
         self._rooms.learn(self._snapshot, self._client.user_id)
@@ -111,7 +112,7 @@ class MatrixCheckup(MatrixAdapter):
             report.ok(f"The bot is in {reference}, which is {'' if encrypted else 'not '}encrypted.")
 
     async def _enter(self, reference: str) -> RoomId:
-        """Joins only where the bridge itself would."""
+        """Return the room, after joining it if the bridge itself would."""
         room = await self._latest(reference)
         if room not in self._rooms:
             if not any(reference in rooms for rooms in self._settings.rooms.values()):
@@ -122,7 +123,8 @@ class MatrixCheckup(MatrixAdapter):
         return room
 
     async def _latest(self, reference: str) -> RoomId:
-        room, replacements = await self.resolve(reference), {up.room: up.to for up in self._rooms.upgrades.values()}
+        room = await self.resolve(reference)
+        replacements = {upgrade.room: upgrade.to for upgrade in self._rooms.upgrades.values()}
         while room in replacements:
             room = replacements.pop(room)
         return room

@@ -56,7 +56,10 @@ def interview(person: InitPrompter) -> PlatformSection:
 
 
 async def _discover(client: MatrixClient) -> tuple[str, bool]:
-    """The client API, and whether it takes passwords. The address may only point to it, but not from https to http."""
+    """Return the client API's URL, and whether it takes passwords.
+
+    The given address may only point to it, but not from https to http.
+    """
     try:
         ways = await client.call("GET", "login")
     except ChatError as failure:
@@ -92,7 +95,7 @@ async def _try_password(client: MatrixClient, password: str) -> None:
 
 
 def _homeserver(answer: str) -> str:
-    """A server on this machine seldom has TLS, and Synapse leaves an attempt at it unanswered."""
+    """Return the answer as a URL. A server on this machine seldom has TLS, and Synapse would leave it unanswered."""
     if "://" not in answer:
         answer = f"{'http' if is_loopback(urlsplit(f'//{answer}').hostname or '') else 'https'}://{answer}"
     return str(MatrixSettings.checked("homeserver", answer))
@@ -110,7 +113,7 @@ def _users(answer: str) -> list[str]:
 
 
 def _room(domain: str, answer: str) -> str:
-    """An alias may come without its #, which a shell takes for a comment, without the bot's server, or as a link."""
+    """Return the room's alias or id. An alias may lack its # (a comment to a shell) or its server, or be a link."""
     if answer.startswith(_LINK):
         answer = unquote(answer.removeprefix(_LINK).partition("?")[0].partition("/")[0])
     alias = answer.removeprefix("#") if ":" in answer else f"{answer.removeprefix('#')}:{domain}"

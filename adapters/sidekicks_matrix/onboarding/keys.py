@@ -15,7 +15,8 @@ from sidekicks_matrix.crypto.store import FILE
 
 
 async def examine_keys(client: MatrixClient, folder: Path, has_password: bool, report: DoctorReport) -> None:
-    user, device, keys = client.user_id, client.device_id, await identity.published(client)
+    user, device = client.user_id, client.device_id
+    keys = await identity.published(client)
     listed = keys.get("device_keys", {}).get(user, {}).get(device, {})
     master, signer = (
         next(iter(keys.get(use, {}).get(user, {}).get("keys", {}).values()), None)
@@ -26,7 +27,8 @@ async def examine_keys(client: MatrixClient, folder: Path, has_password: bool, r
     if not listed:
         report.ok(f"The device {device} has no encryption keys yet. The bridge makes them when it starts.")
     elif listed.get("keys", {}).get(f"ed25519:{device}") == own_key:
-        report.ok(f"The bridge has the encryption keys of its device {device}{', which is cross-signed' * signed}.")
+        signature = ", which is cross-signed" if signed else ""
+        report.ok(f"The bridge has the encryption keys of its device {device}{signature}.")
     else:
         text = f"The device {device} has encryption keys that are not in {folder / FILE}."
         if has_password:
@@ -39,7 +41,7 @@ async def examine_keys(client: MatrixClient, folder: Path, has_password: bool, r
 
 
 def _stored(path: Path, user: str, device: str) -> tuple[str | None, set[str]]:
-    """The device's signing key, and the master keys of the identities that the bridge made."""
+    """Return the device's signing key, and the master keys of the identities that the bridge made."""
     try:
         if not path.exists():
             return None, set()

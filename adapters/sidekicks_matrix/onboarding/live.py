@@ -20,7 +20,10 @@ _POWER = "Give the bot a higher power level in the room."
 
 
 class LivePostTest:
-    """The device's keys are a running bridge's to use, so an encrypted room gets a key that nobody is given."""
+    """Posts, edits and deletes a message for `doctor --live`.
+
+    The device's keys are a running bridge's to use, so an encrypted room gets a key that nobody is given.
+    """
 
     def __init__(self, client: MatrixClient, room: RoomId, encrypted: bool, report: DoctorReport) -> None:
         self._client = client
@@ -32,10 +35,10 @@ class LivePostTest:
     async def run(self) -> None:
         report = self._report
         try:
-            if first := await report.step(
-                "Posting", partial(self._send, outbound.message(Content(_TEXT), str)), _POWER
-            ):
-                report.ok(f"A message was posted{', encrypted with a key that nobody is given' * self._encrypted}.")
+            post = partial(self._send, outbound.message(Content(_TEXT), str))
+            if first := await report.step("Posting", post, _POWER):
+                how = ", encrypted with a key that nobody is given" if self._encrypted else ""
+                report.ok(f"A message was posted{how}.")
                 edit = outbound.as_edit(outbound.message(Content(f"{_TEXT} It is deleted in a moment."), str), first)
                 if await report.step("Editing", partial(self._send, edit), _POWER):
                     report.ok("The message was edited.")

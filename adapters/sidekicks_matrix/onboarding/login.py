@@ -1,4 +1,4 @@
-"""Signs in to look around. Unlike the bridge's own sign-in, it publishes no keys."""
+"""Signs in for `init` and `doctor`. Unlike the bridge's own sign-in, it publishes no keys."""
 
 import json
 import secrets
@@ -15,7 +15,7 @@ from sidekicks_matrix.login import log_in, use_token
 
 @asynccontextmanager
 async def with_password(client: MatrixClient, password: str, host: DoctorHost | None = None) -> AsyncIterator[None]:
-    """The login is the one that the bridge has, or is kept for it, or else ends with the context.
+    """Use the bridge's stored login, or make one. A new one is kept for the bridge, or else ends with the context.
 
     Synapse allows five logins and then one in five minutes, so a new one each time could hold up the bridge's start.
     """

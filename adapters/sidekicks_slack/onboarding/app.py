@@ -25,13 +25,16 @@ def creation_link() -> str:
 
 
 async def try_app_token(api: SlackApi) -> bool:
-    """Asks for a socket's address and never connects to it: Slack would give that connection some of the events."""
+    """Ask for a socket's address, and never connect to it: Slack would give that connection some of the events."""
     await api.write("apps.connections.open", {})
     return True
 
 
 async def refuse_another_app(api: SlackApi, bot: str, app_token: str) -> None:
-    """The bot would hear nothing. An app-level token usually names its app; one that does not is let through."""
+    """Raise if the two tokens are of different apps, since the bot would hear nothing.
+
+    An app-level token usually names its app; one that does not is let through.
+    """
     if named := re.match(r"xapp-\d+-(A[A-Z0-9]+)-", app_token):
         own = (await api.read("bots.info", bot=bot))["bot"].get("app_id", named[1])
         if own != named[1]:

@@ -24,7 +24,7 @@ _SCOPE_FIX = "Add scopes under OAuth & Permissions, then reinstall the app."
 
 
 class SlackCheckup(SlackAdapter):
-    """The adapter without its socket, so that the live test makes the very calls that a reply makes."""
+    """Runs `doctor`'s checks with the adapter, without its socket, so the live test makes the calls of a reply."""
 
     async def examine(self, report: DoctorReport, live: str | None) -> None:
         settings = self._settings
@@ -44,7 +44,7 @@ class SlackCheckup(SlackAdapter):
                 await try_live(self, self._api, room, report)
 
     async def _identify(self, report: DoctorReport) -> BotIdentity:
-        """Lacking scopes is one failure. The rest is tried all the same."""
+        """Return the bot's identity. Missing scopes are reported as one failure, and the rest is still tried."""
         me = await self._api.read("auth.test")
         if me.get("bot_id"):
             report.ok(f"The bot token is that of {me.get('user')} in the workspace {me.get('team')}.")
@@ -100,7 +100,7 @@ class SlackCheckup(SlackAdapter):
         return await report.step(reference, enter, "Type /invite in the channel and choose the app, or correct rooms.")
 
     async def _reading_limit(self, report: DoctorReport, room: RoomId) -> None:
-        """Slack lets an app that is distributed outside its Marketplace read history once a minute."""
+        """Warn if history can be read only once a minute, as by an app distributed outside Slack's Marketplace."""
         try:
             for _ in range(2):
                 await self._api.read("conversations.history", channel=room, limit=1)

@@ -71,7 +71,7 @@ def _users(answer: str) -> list[str]:
 
 
 def _room(answer: str) -> str:
-    """A name may come without its #, which a shell takes for a comment. Ids are in capitals, and names never are."""
+    """Return the channel's name or id. A name may lack its # (a comment to a shell). Only ids are in capitals."""
     room = answer if answer.startswith("#") or answer.isupper() else f"#{answer}"
     SlackSettings.checked("rooms", {"": room})
     return room
