@@ -10,8 +10,8 @@ from pathlib import PurePath
 from pkgutil import resolve_name
 from typing import Literal
 
-from sidekicks_bridge.agents.invocation import Invocation, invocations
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
+from sidekicks_bridge.config.invocation import Invocation, invocations
 
 _PACKAGE_VERSION = re.compile(r"(?<=.)[@=<>~!\[].*")
 _RELEASE = re.compile(r"([-_](v?\d|linux|darwin|macos|x86_64|aarch64)[\w.-]*|\.exe)$")
