@@ -8,7 +8,7 @@ from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.config.paths import is_folder, lies_inside, locate
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.store.backup import back_up
-from sidekicks_bridge.store.database import StateError
+from sidekicks_bridge.store.errors import StateError
 
 
 def backup(to: str, /, *, config: ConfigOption = None) -> None:

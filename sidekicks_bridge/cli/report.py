@@ -14,7 +14,8 @@ from cyclopts import Parameter
 from rich.cells import cell_len
 
 from sidekicks_bridge.cli.options import fail, load_or_exit
-from sidekicks_bridge.store.database import Database, StateError
+from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.read_only import read_database
 
 JsonOption = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, for programs.")]

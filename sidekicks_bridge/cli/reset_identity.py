@@ -12,7 +12,8 @@ from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.rooms.host import StoredHost
-from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.database import open_database
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 

@@ -8,7 +8,7 @@ from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.errors import ungrouped
 from sidekicks_bridge.logs import configure_logs
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.store.database import StateError
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.passwords import passwords_in
 from sidekicks_bridge.store.state_dir import hold_state
 

@@ -21,7 +21,7 @@ from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.commands import ChatCommand, Verb, read_button
 from sidekicks_bridge.routing.mentions import parse_mentions
 from sidekicks_bridge.routing.route import AgentRequest, RoutingContext, route
-from sidekicks_bridge.store.database import StateError
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.inbox import InboxEvent
 from sidekicks_bridge.turns.prompt_run import TurnOutcome
 from sidekicks_bridge.turns.queue import TurnQueue

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
 from typing import Protocol
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from sidekicks_bridge.config.extras import how_to_install
 from sidekicks_bridge.store.errors import StateError
 
 
@@ -45,22 +43,6 @@ class DatabaseBackend(Protocol):
 
     async def watch(self) -> None:
         """Raises `StateError` when the lock is lost."""
-
-
-def connect(place: Path | str, *, write: bool) -> AbstractContextManager[DatabaseBackend]:
-    """A writer holds the lock that keeps a second bridge out. A reader takes none, and cannot write."""
-    if isinstance(place, Path):
-        from sidekicks_bridge.store import sqlite
-
-        return sqlite.connect(place, write=write)
-    try:
-        from sidekicks_bridge.store import postgres
-    except ImportError as error:
-        raise StateError(
-            f"`database` names PostgreSQL, but its driver cannot be loaded: {str(error).splitlines()[0]}. "
-            f"Install the `postgres` extra: {how_to_install('postgres')}"
-        ) from error
-    return postgres.connect(place, write=write)
 
 
 @contextmanager

@@ -13,8 +13,9 @@ from typing import Any
 import anyio
 from sqlalchemy import CursorResult, Executable
 
-from sidekicks_bridge.store.backend import DatabaseBackend, connect
-from sidekicks_bridge.store.errors import StateError as StateError
+from sidekicks_bridge.store.backend import DatabaseBackend
+from sidekicks_bridge.store.connection import connect
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.migrations import migrate
 
 Values = Mapping[str, object]

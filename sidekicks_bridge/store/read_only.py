@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sidekicks_bridge.store.backend import connect
+from sidekicks_bridge.store.connection import connect
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.errors import NoState, StateError
 from sidekicks_bridge.store.migrations import HEAD, version_of

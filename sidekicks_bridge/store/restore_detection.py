@@ -11,7 +11,8 @@ from pathlib import Path
 
 import anyio
 
-from sidekicks_bridge.store.database import Database, StateError
+from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.files import new_file
 from sidekicks_bridge.store.key_values import KeyValueStore
 

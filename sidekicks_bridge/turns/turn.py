@@ -16,7 +16,7 @@ from sidekicks_bridge.conversation.services import Services
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.relay.post import Post
 from sidekicks_bridge.rooms.connection import PlatformConnection, UserAccess
-from sidekicks_bridge.store.database import StateError
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.turns import OPEN, TurnRow
 from sidekicks_bridge.supervisor.slots import QueuePosition, WaitReason
 from sidekicks_bridge.turns.access import TurnAccess

@@ -9,7 +9,8 @@ from sidekicks_bridge.cli.backup import backup as backup_command
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.rooms.host import StoredHost
 from sidekicks_bridge.store.backup import back_up
-from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.database import open_database
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.turns import TurnRow

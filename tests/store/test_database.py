@@ -9,7 +9,8 @@ from sqlalchemy import insert, text
 
 from sidekicks_bridge.chat.events import Deletion, Edit, Message, Thread
 from sidekicks_bridge.store.audit import AuditLog
-from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.database import open_database
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.migrations import HEAD
 from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.retention import _delete_some

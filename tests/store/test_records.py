@@ -6,7 +6,7 @@ from sqlalchemy import delete, update
 
 from sidekicks_bridge.store import tables
 from sidekicks_bridge.store.audit import AuditLog
-from sidekicks_bridge.store.database import StateError
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.usage import UsageStore, UsageTotal
 
 DAY = 86400

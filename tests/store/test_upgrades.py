@@ -10,7 +10,8 @@ import pytest
 from sqlalchemy import inspect, text
 
 from sidekicks_bridge.store import migrations
-from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.database import open_database
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store

@@ -11,7 +11,8 @@ import pytest
 from sqlalchemy import text
 
 from sidekicks_bridge.store import postgres as backend
-from sidekicks_bridge.store.database import StateError, open_database
+from sidekicks_bridge.store.database import open_database
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.store import Store
 from tests.support.bridge import Bridge, script
