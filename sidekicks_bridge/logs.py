@@ -15,8 +15,8 @@ from structlog.typing import EventDict, Processor, WrappedLogger
 
 from sidekicks_bridge.masking import Masker
 
-SWITCH = "SIDEKICKS_LOG_TEXT"
-_WITHHELD = f"(withheld; {SWITCH}=1 shows it)"
+LOG_TEXT_VARIABLE = "SIDEKICKS_LOG_TEXT"
+_WITHHELD = f"(withheld; {LOG_TEXT_VARIABLE}=1 shows it)"
 
 log = structlog.get_logger()
 
@@ -25,7 +25,7 @@ def configure_logs(mask: Masker) -> None:
     def masked(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
         return {key: value if isinstance(value, int | float) else mask(str(value)) for key, value in event.items()}
 
-    terminal, with_text = sys.stderr.isatty(), os.environ.get(SWITCH) == "1"
+    terminal, with_text = sys.stderr.isatty(), os.environ.get(LOG_TEXT_VARIABLE) == "1"
     processors: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,

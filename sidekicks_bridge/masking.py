@@ -45,7 +45,7 @@ class Masker:
 
     def settle(self, text: str) -> tuple[str, str]:
         """Split text that may go on: a masked part that no ending can change, and an end that may begin a secret."""
-        cut = min((_unfinished(text, secret) for secret in self._secrets), default=len(text))
+        cut = min((_start_of_partial_secret(text, secret) for secret in self._secrets), default=len(text))
         for _ in range(_MAX_OVERLAPS):  # Else a secret such as `xxxxxxxx` would hold back any run of x, however long.
             if (start := self._start_of_secret_across(text, cut)) is None:
                 break
@@ -60,7 +60,7 @@ class Masker:
         return None
 
 
-def _unfinished(text: str, secret: str) -> int:
+def _start_of_partial_secret(text: str, secret: str) -> int:
     """Where the longest end of the text that is only the beginning of the secret starts."""
     start = text.find(secret[0], max(0, len(text) - len(secret) + 1))
     while start >= 0 and not secret.startswith(text[start:]):

@@ -14,7 +14,7 @@ from sidekicks_bridge.cli.report import JsonOption, print_json, print_table, rep
 from sidekicks_bridge.config.duration import Duration
 from sidekicks_bridge.store.audit import AuditEntry, AuditLog
 
-_HEADS = ("TIME (UTC)", "PERSON", "ACTION", "AGENT", "ROOM", "DETAIL")
+_HEADERS = ("TIME (UTC)", "PERSON", "ACTION", "AGENT", "ROOM", "DETAIL")
 
 
 def audit(
@@ -38,7 +38,7 @@ def audit(
         action: Only this action, such as approved.
         since: A date or time such as 2027-01-31T09:00, in UTC unless it has an offset, or a duration such as 24h.
     """
-    start = None if since is None else _moment(since)
+    start = None if since is None else _parse_time(since)
     with reporting(config) as db:
         records = AuditLog(db).latest(
             None if everything else last, person=person, agent=agent, action=action, since=start
@@ -46,12 +46,12 @@ def audit(
         if as_json:
             print_json(map(_fields, records))
         elif first := next(records, None):
-            print_table(_HEADS, map(_cells, chain([first], records)))
+            print_table(_HEADERS, map(_cells, chain([first], records)))
         else:
             print("No records.")
 
 
-def _moment(text: str) -> float:
+def _parse_time(text: str) -> float:
     with suppress(ValueError):
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -41,14 +41,16 @@ def as_text(stored: str) -> str:
     return "".join(c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in stored)
 
 
-def print_table(heads: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[str] = ()) -> None:
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[str] = ()) -> None:
     """The first rows set the widths, so that a table of any length starts at once. Nothing is cut."""
-    lines = ([as_text(cell) for cell in row] for row in chain([heads], rows))
+    lines = ([as_text(cell) for cell in row] for row in chain([headers], rows))
     first = list(islice(lines, _MEASURED_ROWS))
     # The last column is not padded: it may be very wide.
-    widths = [max(cell_len(line[column]) for line in first) for column in range(len(heads) - 1)]
+    widths = [max(cell_len(line[column]) for line in first) for column in range(len(headers) - 1)]
     for *cells, last in chain(first, lines):
-        padded = (_padded(cell, width, head in right) for cell, width, head in zip(cells, widths, heads, strict=False))
+        padded = (
+            _padded(cell, width, header in right) for cell, width, header in zip(cells, widths, headers, strict=False)
+        )
         print("  ".join([*padded, last]).rstrip(" "))
 
 

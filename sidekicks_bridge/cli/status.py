@@ -54,14 +54,14 @@ def _print_summary(now: StatusSnapshot) -> None:
         print(as_text(f"{period} (UTC): {', '.join(filter(None, amounts))}."))
     running = sum(agent.state != "stopped" for agent in now.agents)
     rows = [[a.name, a.state, str(a.turns), str(a.sessions), say.size(a.memory), a.runtime] for a in now.agents]
-    heads = ["AGENT", "STATE", "TURNS", "SESSIONS", "MEMORY", "RUNTIME"]
-    _section(f"Agents: {running} running, of at most {now.slots}", heads, rows)
+    headers = ["AGENT", "STATE", "TURNS", "SESSIONS", "MEMORY", "RUNTIME"]
+    _section(f"Agents: {running} running, of at most {now.slots}", headers, rows)
 
 
 def _print_turns(now: StatusSnapshot) -> None:
     def section(title: str, times: Sequence[str], rows: Iterable[list[str]], count: int) -> None:
-        heads, listed = ["TURN", "AGENT", "PERSON", "STATE", *times, "WHERE", "THREAD"], list(rows)
-        _section(f"{title}: {count or 'none'}", heads, listed)
+        headers, listed = ["TURN", "AGENT", "PERSON", "STATE", *times, "WHERE", "THREAD"], list(rows)
+        _section(f"{title}: {count or 'none'}", headers, listed)
         if count > len(listed):
             print(say("more", count=count - len(listed)))
 
@@ -73,10 +73,10 @@ def _print_turns(now: StatusSnapshot) -> None:
     section(say("recent"), ["TOOK", "ENDED"], ended, len(now.recent))
 
 
-def _section(title: str, heads: Sequence[str], rows: list[list[str]]) -> None:
+def _section(title: str, headers: Sequence[str], rows: list[list[str]]) -> None:
     print(f"\n{title}")
     if rows:
-        print_table(heads, rows, right=_NUMBERS)
+        print_table(headers, rows, right=_NUMBERS)
 
 
 def _cells(turn: TurnStatus, *middle: str) -> list[str]:

@@ -43,12 +43,12 @@ def usage(
     if as_json:
         print_json({by: name, "turns": total.turns, "costs": total.costs} for name, total in ranked)
     elif ranked:
-        print(f"Usage {_span(first, last)}")
+        print(f"Usage {_describe_days(first, last)}")
         rows = [*ranked, ("Total", _sum(totals.values()))]
         cells = ((name or "-", str(total.turns), _costs(total)) for name, total in rows)
         print_table([by.upper(), "TURNS", "COST"], cells, right={"TURNS"})
     else:
-        print(f"No usage {_span(first, last)}.")
+        print(f"No usage {_describe_days(first, last)}.")
 
 
 def _days(period: Literal["day", "month", "all"] | None, since: date | None, until: date | None) -> tuple[date, date]:
@@ -61,7 +61,7 @@ def _days(period: Literal["day", "month", "all"] | None, since: date | None, unt
     return period_start(period or "month", time.time()), date.max
 
 
-def _span(first: date, last: date) -> str:
+def _describe_days(first: date, last: date) -> str:
     ends = [f"{word} {day}" for word, day in (("from", first), ("until", last)) if date.min < day < date.max]
     return f"{' '.join(ends)} (UTC)" if ends else "in all time"
 

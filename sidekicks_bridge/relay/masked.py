@@ -3,9 +3,9 @@
 from sidekicks_bridge.chat.markdown import well_formed
 from sidekicks_bridge.masking import MASK, Masker
 
-_HARMLESS = 4
+_MIN_HIDDEN_LENGTH = 4
 """Fewer letters than this give nothing away, and are most likely just a word's end."""
-_TELLING = 12
+_ALWAYS_HIDDEN_LENGTH = 12
 """This much of a secret stays hidden even if the rest never comes."""
 
 
@@ -29,13 +29,13 @@ class MaskedStream:
         """What may be shown of the held end: for now or, if no more is expected, for good."""
         held = well_formed(self._held)
         if last:
-            return self._mask(held) if len(held) < _TELLING else MASK
-        return held if len(held) < _HARMLESS and held == self._held else ""
+            return self._mask(held) if len(held) < _ALWAYS_HIDDEN_LENGTH else MASK
+        return held if len(held) < _MIN_HIDDEN_LENGTH and held == self._held else ""
 
     def hand_on(self) -> tuple[str, str]:
         """Give what to show in place of the held end, if it must stay hidden, and what the next stream follows."""
         held = well_formed(self._follows + self._held)
-        if len(held) < _HARMLESS or not self._held:
+        if len(held) < _MIN_HIDDEN_LENGTH or not self._held:
             return "", held
         self._held = ""
         return MASK, held

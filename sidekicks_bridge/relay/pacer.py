@@ -8,7 +8,7 @@ from sidekicks_bridge.chat.outgoing import Budget
 _HEADROOM = 2
 """Calls that progress leaves unspent besides the reserve, so that a new reply can begin and end at once.
 Firm budgets need none: there, new messages have a budget of their own."""
-_SURE_FOR = 24 * 3600.0
+_LIMIT_TRUSTED_FOR = 24 * 3600.0
 _PROBE_BELOW = 6.0
 
 
@@ -61,7 +61,7 @@ class Pacer:
 
     def wants_probe(self, now: float) -> bool:
         """Whether to spend the last few calls, with nothing else to send, on finding out if the limit is real."""
-        unsure = not self._firm and self.rate != inf and now > self._blocked_until + _SURE_FOR
+        unsure = not self._firm and self.rate != inf and now > self._blocked_until + _LIMIT_TRUSTED_FOR
         return unsure and not self._in_flight and self._refill(now) < _PROBE_BELOW
 
     def started(self, now: float) -> None:

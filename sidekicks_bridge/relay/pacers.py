@@ -24,43 +24,43 @@ class CallPacers:
         return all(pacer.wants_probe(anyio.current_time()) for pacer in self.pacers.values())
 
     def started(self) -> None:
-        self._tell(Pacer.started)
+        self._update(Pacer.started)
 
     def unused(self) -> None:
-        self._tell(lambda pacer, _: pacer.unused())
+        self._update(lambda pacer, _: pacer.unused())
 
     def unsure(self) -> None:
-        self._tell(Pacer.unsure)
+        self._update(Pacer.unsure)
 
     def passed(self) -> None:
-        self._tell(Pacer.passed)
+        self._update(Pacer.passed)
 
     def refused(self, wait: float) -> None:
-        self._tell(lambda pacer, now: pacer.refused(wait, now))
+        self._update(lambda pacer, now: pacer.refused(wait, now))
 
-    def _tell(self, tell: Callable[[Pacer, float], None]) -> None:
+    def _update(self, update: Callable[[Pacer, float], None]) -> None:
         for budget, pacer in self.pacers.items():
             rate = pacer.rate
-            tell(pacer, anyio.current_time())
+            update(pacer, anyio.current_time())
             if pacer.rate != rate:
                 self.remember(budget, pacer.rate)
 
 
 class PacerRegistry:
-    def __init__(self, platform: str, facts: KeyValueStore) -> None:
+    def __init__(self, platform: str, values: KeyValueStore) -> None:
         self._platform = platform
-        self._facts = facts
+        self._values = values
         self._pacers: dict[Budget, Pacer] = {}
 
     def of(self, budgets: Sequence[Budget]) -> CallPacers:
         for budget in budgets:
             if budget not in self._pacers:
-                learned = self._facts.get(self._platform, _key(budget))
+                learned = self._values.get(self._platform, _key(budget))
                 self._pacers[budget] = Pacer(budget, anyio.current_time(), float(learned) if learned else None)
         return CallPacers({budget: self._pacers[budget] for budget in budgets}, self._remember)
 
     def _remember(self, budget: Budget, rate: float) -> None:
-        self._facts.set(self._platform, _key(budget), str(rate))
+        self._values.set(self._platform, _key(budget), str(rate))
 
 
 def _key(budget: Budget) -> str:

@@ -58,12 +58,12 @@ def budget_statuses(
     for budget in budgets:
         if (name := subjects[budget.scope]) is not None and budget.name in (EACH, name):
             groups.setdefault((budget.scope, name, budget.per), []).append(budget)
-    standings: list[BudgetStatus] = []
+    statuses: list[BudgetStatus] = []
     for (scope, name, per), group in groups.items():
         start = period_start(per, now)
         used = total(start, **{str(scope): name})
-        standings += (BudgetStatus(scope, name, per, *cap, _end(per, start)) for cap in _caps(group, used))
-    return standings
+        statuses += (BudgetStatus(scope, name, per, *cap, _end(per, start)) for cap in _caps(group, used))
+    return statuses
 
 
 def _caps(budgets: list[BudgetSettings], used: UsageAmounts) -> Iterable[tuple[float, float, str]]:

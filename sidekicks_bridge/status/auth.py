@@ -11,10 +11,10 @@ from aiohttp import web
 from sidekicks_bridge.config.status import StatusSettings, is_loopback
 
 
-def refuse_strangers(headers: Mapping[str, str], settings: StatusSettings) -> None:
+def authorize(headers: Mapping[str, str], settings: StatusSettings) -> None:
     """The token opens it. On loopback another Host is a page elsewhere, whose name was made to point here."""
     token = settings.token.get_secret_value().encode() if settings.token else None
-    if token and hmac.compare_digest(_offered(headers.get("Authorization", "")), token):
+    if token and hmac.compare_digest(_offered_token(headers.get("Authorization", "")), token):
         return
     if is_loopback(settings.address[0]) and not is_loopback(_host(headers.get("Host", ""))):
         raise web.HTTPForbidden(text="Use localhost or 127.0.0.1, or set status.token and send it.\n")
@@ -23,7 +23,7 @@ def refuse_strangers(headers: Mapping[str, str], settings: StatusSettings) -> No
         raise web.HTTPUnauthorized(headers=challenge, text="Give status.token as a Bearer token, or as the password.\n")
 
 
-def _offered(authorization: str) -> bytes:
+def _offered_token(authorization: str) -> bytes:
     """A Bearer token, or the password that a browser asked for."""
     scheme, _, value = authorization.partition(" ")
     with suppress(ValueError):

@@ -12,9 +12,9 @@ from anyio.abc import TaskGroup
 from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.supervisor.process import AgentProcess
 
-_FRESH = 4.0
-_TOO_OLD = 120.0
-_LIMIT = 30.0
+_MIN_INTERVAL = 4.0
+_MAX_AGE = 120.0
+_TIMEOUT = 30.0
 
 log = structlog.get_logger()
 
@@ -45,16 +45,16 @@ class MemorySampler:
 
     def of(self, process: AgentProcess) -> int | None:
         reading = self._readings.get(process)
-        return reading.size if reading and anyio.current_time() < reading.at + _TOO_OLD else None
+        return reading.size if reading and anyio.current_time() < reading.at + _MAX_AGE else None
 
     async def _measure(self, process: AgentProcess, reading: _MemorySample) -> None:
         """One that is slow to measure is measured less often."""
         began, size = anyio.current_time(), None
         try:
-            with anyio.move_on_after(_LIMIT), suppress(UserFacingError, OSError):
+            with anyio.move_on_after(_TIMEOUT), suppress(UserFacingError, OSError):
                 size = await process.memory() or None
         except Exception:  # Looking at the bridge must never end it.
             log.exception("an agent's memory could not be measured")
         reading.size, reading.at = size, anyio.current_time()
-        reading.again_at = reading.at + max(_FRESH if size else 1, 10 * (reading.at - began))
+        reading.again_at = reading.at + max(_MIN_INTERVAL if size else 1, 10 * (reading.at - began))
         reading.done.set()

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _NAME = "status.sock"
-_LONGEST = 100
+_MAX_ADDRESS_LENGTH = 100
 """Systems limit a socket's address to 104 or 108 bytes."""
 
 
@@ -41,7 +41,7 @@ def ask(state_dir: Path, timeout: float) -> bytes:
 @contextmanager
 def _address(state_dir: Path) -> Iterator[str]:
     """A deep folder is reached through a link."""
-    if len(bytes(state_dir / _NAME)) <= _LONGEST:
+    if len(bytes(state_dir / _NAME)) <= _MAX_ADDRESS_LENGTH:
         yield str(state_dir / _NAME)
         return
     with TemporaryDirectory() as shallow:

@@ -12,12 +12,12 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from sidekicks_bridge.status.auth import refuse_strangers
+from sidekicks_bridge.status.auth import authorize
 from sidekicks_bridge.status.collector import StatusCollector
 from sidekicks_bridge.status.gauges import exposition
 from sidekicks_bridge.status.page import StatusPage
 
-_MENDS = {
+_FIXES = {
     errno.EADDRINUSE: "Stop the program that has this port, or choose another",
     errno.EACCES: "Choose a port above 1023",
 }
@@ -31,7 +31,7 @@ async def serving(observer: StatusCollector, host: str, port: int) -> AsyncItera
     logging.getLogger("aiohttp.server").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
     )
-    with _bound(host, port) as server:
+    with _listening_socket(host, port) as server:
         runner = web.AppRunner(_application(observer), access_log=None, shutdown_timeout=0.1, keepalive_timeout=75)
         await runner.setup()
         try:
@@ -42,7 +42,7 @@ async def serving(observer: StatusCollector, host: str, port: int) -> AsyncItera
             await runner.cleanup()
 
 
-def _bound(host: str, port: int) -> socket.socket:
+def _listening_socket(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         address = socket.getaddrinfo(host, port, family, socket.SOCK_STREAM)[0][4]
@@ -50,8 +50,8 @@ def _bound(host: str, port: int) -> socket.socket:
     except (OSError, ValueError) as error:
         number = getattr(error, "errno", None) or 0
         reason = os.strerror(number) if number > 0 else getattr(error, "strerror", error)
-        mend = _MENDS.get(number, "Give an address of this machine")
-        raise OSError(f"status.listen: cannot listen on {host}, port {port}: {reason}. {mend}.") from error
+        fix = _FIXES.get(number, "Give an address of this machine")
+        raise OSError(f"status.listen: cannot listen on {host}, port {port}: {reason}. {fix}.") from error
 
 
 def _application(observer: StatusCollector) -> web.Application:
@@ -61,7 +61,7 @@ def _application(observer: StatusCollector) -> web.Application:
         """With the token as last reloaded."""
         settings = observer.services.config.bridge.status
         assert settings
-        refuse_strangers(request.headers, settings)
+        authorize(request.headers, settings)
 
     async def health(_request: web.Request) -> web.Response:
         return web.Response(text="ok\n")

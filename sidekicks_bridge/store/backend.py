@@ -17,7 +17,7 @@ class DatabaseBackend(Protocol):
     """For messages. It has no password."""
     connection: Connection
 
-    def guarded(self) -> AbstractContextManager[None]:
+    def translate_errors(self) -> AbstractContextManager[None]:
         """Turns the driver's errors into `StateError`."""
 
     def begin(self, *, durable: bool) -> None: ...
@@ -27,10 +27,10 @@ class DatabaseBackend(Protocol):
     def snapshot(self) -> AbstractContextManager[None]:
         """Reads inside it see one moment."""
 
-    def at_length(self) -> AbstractContextManager[None]:
+    def allow_long_statements(self) -> AbstractContextManager[None]:
         """For statements that may take long, such as a migration's."""
 
-    def count_from(self, table: str, last: int) -> None:
+    def set_last_id(self, table: str, last: int) -> None:
         """Have the table's next id come after this one."""
 
     def before_migration(self, version: str) -> None: ...
@@ -46,7 +46,7 @@ class DatabaseBackend(Protocol):
 
 
 @contextmanager
-def explained(driver_error: type[Exception], explain: Callable[[BaseException], str]) -> Iterator[None]:
+def as_state_error(driver_error: type[Exception], explain: Callable[[BaseException], str]) -> Iterator[None]:
     """The cause is left out, since a driver's own text may quote a password or a row."""
     try:
         yield

@@ -9,14 +9,14 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import delete, func, insert, select
 
 from sidekicks_bridge.store import sqlite
-from sidekicks_bridge.store.backend import explained
+from sidekicks_bridge.store.backend import as_state_error
 from sidekicks_bridge.store.database import Database, open_database
 from sidekicks_bridge.store.files import flush, new_file
 from sidekicks_bridge.store.key_values import KeyValueStore
 from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.tables import audit, metadata, turns
 
-_FILE = "file "
+_FILE_KEY_PREFIX = "file "
 _BATCH = 500
 
 
@@ -25,7 +25,7 @@ def back_up(place: Path | str, folders: Iterable[Path], target: Path) -> None:
     with (
         read_database(place) as source,
         new_file(target, replace=False) as draft,
-        explained(sqlite3.Error, lambda reason: f"The copy could not be made: {reason}."),
+        as_state_error(sqlite3.Error, lambda reason: f"The copy could not be made: {reason}."),
     ):
         if isinstance(place, Path):
             sqlite.copy_file(place, draft)
@@ -35,19 +35,21 @@ def back_up(place: Path | str, folders: Iterable[Path], target: Path) -> None:
             # After the state, so that they open every message that it has.
             for file in (file for folder in folders if folder.exists() for file in folder.iterdir()):
                 if file.suffix == ".db":
-                    KeyValueStore(copy).set(file.parent.name, _FILE + file.name, _packed(file, draft.parent))
+                    KeyValueStore(copy).set(
+                        file.parent.name, _FILE_KEY_PREFIX + file.name, _encoded_copy(file, draft.parent)
+                    )
         sqlite.mark_as_copy(draft)
 
 
-def _packed(file: Path, scratch: Path) -> str:
+def _encoded_copy(file: Path, scratch: Path) -> str:
     with TemporaryDirectory(dir=scratch) as folder:
         sqlite.copy_file(file, copy := Path(folder) / file.name)
         return base64.b64encode(copy.read_bytes()).decode()
 
 
-def unpack_files(facts: KeyValueStore, platform: str, folder: Path) -> None:
+def unpack_files(values: KeyValueStore, platform: str, folder: Path) -> None:
     """Move the adapter's files out of a restored state, into `restored` in its folder."""
-    files = facts.take(platform, _FILE)
+    files = values.take(platform, _FILE_KEY_PREFIX)
     if files or any(folder.glob("*.db")):
         (folder / "restored").mkdir(mode=0o700, exist_ok=True)
         flush(folder)  # Without it after a power cut, the adapter would go on with keys that are out of date.
@@ -64,21 +66,27 @@ def is_unused(db: Database) -> bool:
 def copy_rows(source: Database, target: Database) -> None:
     """One moment of the source, all or nothing, in place of what an unused target holds."""
     reader, writer = source.backend, target.backend
-    with writer.guarded(), writer.at_length(), target.transaction(), reader.guarded(), reader.snapshot():
+    with (
+        writer.translate_errors(),
+        writer.allow_long_statements(),
+        target.transaction(),
+        reader.translate_errors(),
+        reader.snapshot(),
+    ):
         for table in metadata.sorted_tables:
             if table is not audit:
                 target.run(delete(table))
             with reader.connection.execute(select(table), execution_options={"yield_per": _BATCH}) as rows:
                 for batch in rows.partitions():
                     target.run(insert(table), [row._asdict() for row in batch])
-        _count_on(target)
+        _advance_id_counters(target)
 
 
-def _count_on(target: Database) -> None:
+def _advance_id_counters(target: Database) -> None:
     """New ids must lie past all that are stored or referred to. Old entries go, while the turns that name them stay."""
     tables = metadata.tables
     marks = [tables["turns"].c.entry, tables["sessions"].c.seen, tables["threads"].c.floor]
     for table in tables.values():
         if (column := table.autoincrement_column) is not None:
             used = [column, *marks] if table.name == "transcript" else [column]
-            target.backend.count_from(table.name, max(target.rows(select(func.max(c)))[0][0] or 0 for c in used))
+            target.backend.set_last_id(table.name, max(target.rows(select(func.max(c)))[0][0] or 0 for c in used))

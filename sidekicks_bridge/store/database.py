@@ -57,7 +57,7 @@ class Database:
                         self.flushed.set()
         except BaseException:
             if transaction.begun:
-                with suppress(StateError), self.backend.guarded():
+                with suppress(StateError), self.backend.translate_errors():
                     self.backend.end(commit=False)
             raise
         finally:
@@ -93,7 +93,7 @@ class Database:
         if failure := self._lost or (self._open and self._open.failure):
             raise StateError(*failure.args)
         try:
-            with self.backend.guarded():
+            with self.backend.translate_errors():
                 yield
         except StateError as error:
             if self._open:
@@ -107,7 +107,7 @@ class Database:
 def open_database(place: Path | str) -> Iterator[Database]:
     """Lock, create and migrate the state: a SQLite file that only its owner can read, or a PostgreSQL URL."""
     with connect(place, write=True) as backend:
-        with backend.guarded():
+        with backend.translate_errors():
             migrate(backend)
             backend.prepare()
         yield Database(backend)

@@ -5,6 +5,6 @@ class StateError(Exception):
     """The state cannot be used. The text is for the operator."""
 
 
-class NoState(StateError):
+class NoStateError(StateError):
     def __init__(self, place: object) -> None:
         super().__init__(f"There is no state in {place} yet. The bridge creates it when it first runs.")

@@ -14,17 +14,17 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import NullPool, create_engine, event
 
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.store.backend import explained
+from sidekicks_bridge.store.backend import as_state_error
 from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.passwords import passwords_in
 
 T = TypeVar("T")
 
 _LOCK = int.from_bytes(b"sidekick")
-_PATIENCE, _READERS_PATIENCE, _LONG_PATIENCE = 10, 120, 3600
+_TIMEOUT, _READER_TIMEOUT, _LONG_TIMEOUT = 10, 120, 3600
 # When the two are cut apart, the kernels find out: the bridge's after 15 s, before the server frees the lock after 30.
 _DEFAULTS = {
-    "connect_timeout": _PATIENCE,
+    "connect_timeout": _TIMEOUT,
     "application_name": "sidekicks-bridge",
     "keepalives_idle": 5,
     "keepalives_interval": 5,
@@ -39,23 +39,23 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 """
 
 
-class _Driver(psycopg.Connection[Any]):
-    patience = _PATIENCE
+class _TimedConnection(psycopg.Connection[Any]):
+    time_limit = _TIMEOUT
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         """A server that hangs does not keep its own time limits."""
-        began, limit = time.monotonic(), timeout or self.patience + 1
+        began, limit = time.monotonic(), timeout or self.time_limit + 1
         try:
             return super().wait(gen, interval, limit)
         except psycopg.OperationalError:
             if time.monotonic() < began + limit:
                 raise
             self.close()
-            raise psycopg.OperationalError(f"the server did not answer within {self.patience} s") from None
+            raise psycopg.OperationalError(f"the server did not answer within {self.time_limit} s") from None
 
-    def allow(self, seconds: int) -> None:
+    def set_time_limit(self, seconds: int) -> None:
         self.execute("SELECT set_config('statement_timeout', %s, false)", [f"{seconds}s"])
-        self.patience = seconds
+        self.time_limit = seconds
 
     def value(self, query: str) -> object:
         return self.execute(query).fetchall()[0][0]
@@ -66,12 +66,12 @@ class PostgresBackend:
         self._pipeline: psycopg.Pipeline | None = None
         self._transaction = ExitStack()
         self._mask = Masker(passwords_in(url))
-        self._settings: dict[str, Any] = _DEFAULTS | _read(url) | {"client_encoding": "UTF8"}
+        self._settings: dict[str, Any] = _DEFAULTS | _parse_url(url) | {"client_encoding": "UTF8"}
         if write:  # A standby would grant the lock too.
             self._settings["target_session_attrs"] = "read-write"
         host, port, database = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
         self.name = f"PostgreSQL at {host}{port and ':'}{port}/{database}"
-        with self.guarded():
+        with self.translate_errors():
             self._driver = stack.enter_context(self._connect())
             self._check()
             engine = create_engine(
@@ -86,14 +86,14 @@ class PostgresBackend:
             self.connection = engine.connect()
             stack.callback(self.connection.invalidate)  # Closing it would ask a server that may be gone to roll back.
             self._driver.execute(_SETUP)
-            self._driver.allow(_PATIENCE if write else _READERS_PATIENCE)
+            self._driver.set_time_limit(_TIMEOUT if write else _READER_TIMEOUT)
             if write:
                 self._lock()
             else:
                 self._driver.execute("SET default_transaction_read_only = on")
 
-    def _connect(self) -> AbstractContextManager[_Driver]:
-        return closing(_Driver.connect(autocommit=True, **self._settings))
+    def _connect(self) -> AbstractContextManager[_TimedConnection]:
+        return closing(_TimedConnection.connect(autocommit=True, **self._settings))
 
     def _check(self) -> None:
         if (encoding := self._driver.info.parameter_status("server_encoding")) != "UTF8":
@@ -128,8 +128,8 @@ class PostgresBackend:
                 "If its machine has gone, the lock is freed within 30 s."
             ) from None
 
-    def guarded(self) -> AbstractContextManager[None]:
-        return explained(psycopg.Error, self._explain)
+    def translate_errors(self) -> AbstractContextManager[None]:
+        return as_state_error(psycopg.Error, self._explain)
 
     def _explain(self, error: BaseException) -> str:
         """Only the first line: the details quote rows."""
@@ -167,13 +167,13 @@ class PostgresBackend:
             yield
 
     @contextmanager
-    def at_length(self) -> Iterator[None]:
-        usual = self._driver.patience
-        self._driver.allow(_LONG_PATIENCE)
+    def allow_long_statements(self) -> Iterator[None]:
+        usual = self._driver.time_limit
+        self._driver.set_time_limit(_LONG_TIMEOUT)
         yield
-        self._driver.allow(usual)
+        self._driver.set_time_limit(usual)
 
-    def count_from(self, table: str, last: int) -> None:
+    def set_last_id(self, table: str, last: int) -> None:
         self._driver.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s + 1, false)", [table, last])
 
     def before_migration(self, version: str) -> None:
@@ -187,12 +187,12 @@ class PostgresBackend:
 
     async def watch(self) -> None:
         """The socket stirs when the server ends the session, and when the kernel's keepalives go unanswered."""
-        with self.guarded():
+        with self.translate_errors():
             socket = os.dup(self._driver.fileno())  # The driver closes its own on an error, under the waiting loop.
         try:
             while True:
                 await anyio.wait_readable(socket)
-                with self.guarded():
+                with self.translate_errors():
                     self._driver.execute("SELECT")
         finally:
             os.close(socket)
@@ -204,9 +204,9 @@ def connect(url: str, *, write: bool) -> Iterator[PostgresBackend]:
         yield PostgresBackend(url, write, stack)
 
 
-def _read(url: str) -> dict[str, Any]:
+def _parse_url(url: str) -> dict[str, Any]:
     """libpq quotes what it cannot read, and takes the rest of a password with @ or / for the host's name."""
-    mend = "In a user's name or a password, write @ as %40, / as %2F, % as %25 and a space as %20."
+    fix = "In a user's name or a password, write @ as %40, / as %2F, % as %25 and a space as %20."
     rest = url.partition("://")[2]
     try:
         if re.fullmatch(r"(?:[^@/]*@)?[^@]*", rest):
@@ -215,4 +215,4 @@ def _read(url: str) -> dict[str, Any]:
                 return settings
     except (psycopg.Error, UnicodeError):
         pass
-    raise StateError(f"`database` is not a URL that PostgreSQL takes, or has an unknown parameter. {mend}")
+    raise StateError(f"`database` is not a URL that PostgreSQL takes, or has an unknown parameter. {fix}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sidekicks_bridge.store.connection import connect
 from sidekicks_bridge.store.database import Database
-from sidekicks_bridge.store.errors import NoState, StateError
+from sidekicks_bridge.store.errors import NoStateError, StateError
 from sidekicks_bridge.store.migrations import HEAD, version_of
 
 
@@ -14,10 +14,10 @@ from sidekicks_bridge.store.migrations import HEAD, version_of
 def read_database(place: Path | str) -> Iterator[Database]:
     """Takes no lock, migrates nothing and cannot write, so it works beside a running bridge."""
     with connect(place, write=False) as backend:
-        with backend.guarded():
+        with backend.translate_errors():
             version = version_of(backend)
         if not version:
-            raise NoState(backend.name)
+            raise NoStateError(backend.name)
         if version < HEAD:
             raise StateError(
                 f"{backend.name} was written by an older version of the bridge. Start this version once to update it."

@@ -17,19 +17,19 @@ from sidekicks_bridge.store.files import new_file
 from sidekicks_bridge.store.key_values import KeyValueStore
 
 _KEY = "seals"
-_EVERY = 2.0
+_RENEWAL_DELAY = 2.0
 
 
 class RestoreDetector:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._facts = KeyValueStore(db)
+        self._values = KeyValueStore(db)
         self._files: dict[str, Path] = {}
 
     def is_broken(self, platform: str, file: Path) -> bool:
         """A database that has never served the platform has nothing to repeat."""
-        accepted = self._facts.get(platform, _KEY)
-        return accepted is not None and _word(file) not in json.loads(accepted)
+        accepted = self._values.get(platform, _KEY)
+        return accepted is not None and _read_seal(file) not in json.loads(accepted)
 
     def set(self, platform: str, file: Path) -> None:
         self._files[platform] = file
@@ -40,7 +40,7 @@ class RestoreDetector:
         try:
             while True:
                 await self._db.flushed.wait()
-                await anyio.sleep(_EVERY)
+                await anyio.sleep(_RENEWAL_DELAY)
                 self._refresh()
         finally:
             with suppress(StateError, OSError):  # It may be why the bridge stops.
@@ -56,12 +56,12 @@ class RestoreDetector:
     def _renew(self, platform: str, file: Path) -> None:
         """While the file is written the database accepts both words, since the bridge may be killed just then."""
         word = secrets.token_hex(16)
-        self._facts.set(platform, _KEY, json.dumps([_word(file), word]))
+        self._values.set(platform, _KEY, json.dumps([_read_seal(file), word]))
         with new_file(file, replace=True) as draft:
             draft.write_text(word)
         with self._db.transaction(durable=False):
-            self._facts.set(platform, _KEY, json.dumps([word]))
+            self._values.set(platform, _KEY, json.dumps([word]))
 
 
-def _word(file: Path) -> str:
+def _read_seal(file: Path) -> str:
     return file.read_text(errors="replace") if file.exists() else ""

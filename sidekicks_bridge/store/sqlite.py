@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sqlalchemy import NullPool, create_engine
 
-from sidekicks_bridge.store.backend import explained
-from sidekicks_bridge.store.errors import NoState, StateError
+from sidekicks_bridge.store.backend import as_state_error
+from sidekicks_bridge.store.errors import NoStateError, StateError
 from sidekicks_bridge.store.files import new_file
 from sidekicks_bridge.store.locks import locked
 
@@ -20,13 +20,13 @@ class SqliteBackend:
         self._path = path
         self._write = write
         self._durable: bool | None = None
-        with self.guarded():
+        with self.translate_errors():
             self._driver = stack.enter_context(closing(open_file(path, write=write)))
             engine = create_engine("sqlite://", creator=lambda: self._driver, poolclass=NullPool, hide_parameters=True)
             self.connection = stack.enter_context(engine.connect())
 
-    def guarded(self) -> AbstractContextManager[None]:
-        return explained(sqlite3.Error, self._explain)
+    def translate_errors(self) -> AbstractContextManager[None]:
+        return as_state_error(sqlite3.Error, self._explain)
 
     def _explain(self, reason: object) -> str:
         if self._write:
@@ -50,10 +50,10 @@ class SqliteBackend:
         finally:
             self._driver.rollback()
 
-    def at_length(self) -> AbstractContextManager[None]:
+    def allow_long_statements(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def count_from(self, table: str, last: int) -> None:
+    def set_last_id(self, table: str, last: int) -> None:
         self._driver.execute("DELETE FROM sqlite_sequence WHERE name = ?", [table])
         self._driver.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", [table, last])
 
@@ -116,7 +116,7 @@ def _must_exist(path: Path) -> None:
     try:
         path.stat()
     except FileNotFoundError:
-        raise NoState(path) from None
+        raise NoStateError(path) from None
     except OSError as error:
         raise StateError(_unreadable(path, error.strerror)) from error
 

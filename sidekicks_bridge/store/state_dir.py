@@ -28,33 +28,33 @@ def hold_state(folder: Path, place: Path | str) -> Iterator[None]:
             shutil.rmtree(left)
         backup, own = folder / "restore.db", folder / "state.db"
         if backup.exists():
-            if not _take_in(backup, place, outdated=True):
-                mend = f"Move {place}* away" if isinstance(place, Path) else "Give `database` a new, empty one"
+            if not _import_state(backup, place, outdated=True):
+                fix = f"Move {place}* away" if isinstance(place, Path) else "Give `database` a new, empty one"
                 raise StateError(
                     f"{backup} is not restored, since the database is in use and nothing is overwritten. "
-                    f"{mend}, or remove restore.db."
+                    f"{fix}, or remove restore.db."
                 )
             backup.unlink()
         elif isinstance(place, str) and own.exists():
-            _move_in(own, place)
+            _move_to_postgres(own, place)
         yield
 
 
-def _move_in(own: Path, place: str) -> None:
-    if not _take_in(own, place, outdated=False):
+def _move_to_postgres(own: Path, place: str) -> None:
+    if not _import_state(own, place, outdated=False):
         log.warning("a SQLite state is not taken in, since the database is in use: move the file away", file=str(own))
         return
     for file in (own, *own.parent.glob("state.db-*")):
         file.rename(file.with_name(file.name.replace("state.db", "moved.db")))
 
 
-def _take_in(file: Path, place: Path | str, *, outdated: bool) -> bool:
+def _import_state(file: Path, place: Path | str, *, outdated: bool) -> bool:
     """False if the database is in use. The file stays as it is, since it may be the only one."""
     with open_database(place) as target, TemporaryDirectory(prefix=UNFINISHED, dir=file.parent) as scratch:
         if not is_unused(target):
             return False
         copy = Path(scratch) / file.name
-        with connect(file, write=False) as original, original.guarded():
+        with connect(file, write=False) as original, original.translate_errors():
             if not version_of(original):
                 raise StateError(f"{file} is not a state of the bridge. Make one with `sidekicks-bridge backup`.")
             (sqlite.copy_state if outdated else sqlite.copy_file)(file, copy)

@@ -17,7 +17,7 @@ class _OnConflict(SyntaxExtension, ClauseElement):
 
 
 @compiles(_OnConflict)
-def _spell(element: _OnConflict, *_: object, **__: object) -> str:
+def _compile(element: _OnConflict, *_: object, **__: object) -> str:
     return f"ON CONFLICT {element.action}"
 
 

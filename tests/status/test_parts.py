@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from sidekicks_bridge import metrics
 from sidekicks_bridge.config.status import StatusSettings
 from sidekicks_bridge.language import Phrase, UserFacingError
-from sidekicks_bridge.status.auth import refuse_strangers
+from sidekicks_bridge.status.auth import authorize
 from sidekicks_bridge.status.chart import lay_out
 from sidekicks_bridge.status.memory import MemorySampler
 from sidekicks_bridge.status.snapshot import DailyUsage
@@ -23,7 +23,7 @@ from tests.status.visitor import TOKEN
 
 def answer(settings, **headers):
     try:
-        refuse_strangers(headers, StatusSettings(**settings))
+        authorize(headers, StatusSettings(**settings))
     except web.HTTPException as refusal:
         return refusal.status
     return 200

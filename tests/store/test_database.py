@@ -120,7 +120,7 @@ def test_any_text_from_outside_is_stored_and_finds_its_rows_again(db, odd):
 def test_ids_have_64_bits_and_times_keep_their_microseconds(db):
     store = Store(db)
     for table in ("inbox", "transcript", "turns", "audit"):
-        db.backend.count_from(table, 2**40)
+        db.backend.set_last_id(table, 2**40)
     store.inbox.add("p", MESSAGE)
     store.inbox.handled(store.inbox.pending("p")[0])
     store.audit.add("@a", "asked")

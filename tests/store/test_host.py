@@ -61,4 +61,4 @@ async def test_the_seals_follow_work_and_set_no_timer_at_rest(store, tmp_path, m
             assert [store.seals.is_broken("p", seal) for seal in (file, tmp_path / "copy")] == [False, True]
         await sleep(0.02)
         tasks.cancel_scope.cancel()
-    assert sleeps.count(restore_detection._EVERY) == 2
+    assert sleeps.count(restore_detection._RENEWAL_DELAY) == 2

@@ -13,7 +13,7 @@ from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.pacers import PacerRegistry
 from sidekicks_bridge.store.database import open_database
-from sidekicks_bridge.store.errors import NoState, StateError
+from sidekicks_bridge.store.errors import NoStateError, StateError
 from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.store import Store
 
@@ -77,7 +77,7 @@ def check_state(config: Config, report: DoctorReport) -> None:
     try:
         with read_database(config.database):
             report.ok("The state can be read.")
-    except NoState as error:
+    except NoStateError as error:
         report.ok(str(error))
     except StateError as error:
         report.fail(str(error), "Check stateDir and database, and the account that runs doctor.")

@@ -32,7 +32,7 @@ def migrate(backend: DatabaseBackend) -> None:
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     if version:
         backend.before_migration(version)
-    with backend.at_length():
+    with backend.allow_long_statements():
         backend.connection.exec_driver_sql("BEGIN")  # Not `begin`, after which Alembic would get no row counts.
         command.upgrade(config, "head")
         backend.end(commit=True)

@@ -73,7 +73,7 @@ def test_the_kernel_watches_an_idle_connection_and_the_server_lets_it_be(postgre
 @pytest.mark.parametrize("writing", [True, False])
 def test_no_wait_for_a_server_that_hangs_is_endless(postgres, writing):
     with open_database(url := postgres.new_database()) as db:
-        db.backend._driver.patience = 0
+        db.backend._driver.time_limit = 0
         os.kill(session := postgres.session_of(url), signal.SIGSTOP)
         try:
             with pytest.raises(StateError, match="did not answer"):
