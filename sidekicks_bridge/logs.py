@@ -22,10 +22,13 @@ log = structlog.get_logger()
 
 
 def configure_logs(mask: Masker) -> None:
+    """Send all logging, warnings and uncaught errors through the mask to stderr."""
+
     def masked(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
         return {key: value if isinstance(value, int | float) else mask(str(value)) for key, value in event.items()}
 
-    terminal, with_text = sys.stderr.isatty(), os.environ.get(LOG_TEXT_VARIABLE) == "1"
+    terminal = sys.stderr.isatty()
+    with_text = os.environ.get(LOG_TEXT_VARIABLE) == "1"
     processors: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,
@@ -54,6 +57,7 @@ def configure_logs(mask: Masker) -> None:
 
 
 def _without_text(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    """Remove from a log entry whatever may quote a person or an agent."""
     if not event["_from_structlog"]:
         record: logging.LogRecord = event["_record"]
         place = f"{record.name} {record.filename}:{record.lineno}"
@@ -69,12 +73,14 @@ def _without_text(_logger: WrappedLogger, _method: str, event: EventDict) -> Eve
 
 
 def _error_of(exc_info: object) -> BaseException | None:
-    error = sys.exception() if exc_info is True else exc_info[1] if isinstance(exc_info, tuple) else exc_info
+    if exc_info is True:
+        return sys.exception()
+    error = exc_info[1] if isinstance(exc_info, tuple) else exc_info
     return error if isinstance(error, BaseException) else None
 
 
 def _frames_and_types(error: BaseException, seen: set[int]) -> Iterator[str]:
-    """A traceback without messages. Causes, and the errors of a group, come first."""
+    """Yield a traceback without messages. Causes, and the errors of a group, come first."""
     seen.add(id(error))
     cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
     for inner in (cause, *(error.exceptions if isinstance(error, BaseExceptionGroup) else ())):

@@ -18,6 +18,8 @@ _TOKEN_SHAPE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*://)\S{16,}")
 
 
 class Masker:
+    """Replaces the secrets that it has been given, in any text that it is called with."""
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: list[str] = []
         for secret in secrets:
@@ -38,7 +40,7 @@ class Masker:
         return text
 
     def in_file(self, data: bytes) -> bytes:
-        """With as many stars, so that a binary file keeps its shape."""
+        """Replace each secret by as many stars as it has bytes, so that a binary file keeps its layout."""
         for secret in map(os.fsencode, self._secrets):
             data = data.replace(secret, b"*" * len(secret))
         return data
@@ -47,7 +49,8 @@ class Masker:
         """Split text that may go on: a masked part that no ending can change, and an end that may begin a secret."""
         cut = min((_start_of_partial_secret(text, secret) for secret in self._secrets), default=len(text))
         for _ in range(_MAX_OVERLAPS):  # Else a secret such as `xxxxxxxx` would hold back any run of x, however long.
-            if (start := self._start_of_secret_across(text, cut)) is None:
+            start = self._start_of_secret_across(text, cut)
+            if start is None:
                 break
             cut = start
         return self(text[:cut]), text[cut:]
@@ -61,7 +64,7 @@ class Masker:
 
 
 def _start_of_partial_secret(text: str, secret: str) -> int:
-    """Where the longest end of the text that is only the beginning of the secret starts."""
+    """Return where the text's longest end that is a beginning of the secret starts, or the text's length."""
     start = text.find(secret[0], max(0, len(text) - len(secret) + 1))
     while start >= 0 and not secret.startswith(text[start:]):
         start = text.find(secret[0], start + 1)
@@ -69,13 +72,13 @@ def _start_of_partial_secret(text: str, secret: str) -> int:
 
 
 def _is_path(name: str, value: str) -> bool:
-    """A key in base64 may begin with a slash too."""
+    """Return whether a variable holds a path. A leading slash does not prove it: a key in base64 may have one."""
     named = name.upper().endswith(("FILE", "PATH", "DIR", "SOCK"))
     return value.startswith(("~/", "./")) or (value.startswith("/") and (named or os.path.exists(value)))  # noqa: PTH110
 
 
 def secrets_in(variables: Mapping[str, str], *, by_shape: bool = False) -> Iterator[str]:
-    """The values that a variable's name marks as secret, and passwords in URLs. `by_shape` adds token-like values.
+    """Yield the values whose names mark them as secret, and passwords in URLs. `by_shape` adds token-like values.
 
     Paths, numbers and short values are settings, and masking them would garble replies.
     """

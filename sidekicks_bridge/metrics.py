@@ -1,4 +1,4 @@
-"""What is counted as it happens. A label holds a configured name or a word from a fixed set, never a person or text."""
+"""Prometheus counters and histograms. A label is a configured name or a fixed word, never a person or text."""
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics
 
@@ -30,7 +30,7 @@ _currencies: set[str] = set()
 
 
 def count_cost(agent: str, amount: float, currency: str) -> None:
-    """An agent names the currency, so only the first few that look like one become labels."""
+    """Count a cost. An agent names the currency, so only the first few that look like a code become labels."""
     code = currency.strip().upper()
     if len(code) == 3 and code.isascii() and code.isalpha() and len(_currencies) < _MAX_CURRENCIES:
         _currencies.add(code)

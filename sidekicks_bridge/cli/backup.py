@@ -35,6 +35,7 @@ def backup(to: str, /, *, config: ConfigOption = None) -> None:
 
 
 def _refusal(target: Path, config: Config) -> str | None:
+    """Return the reason if a backup may not be written to this path."""
     if os.path.lexists(target):
         return f"{target} exists, and a backup overwrites nothing. Give a new name, or a folder."
     if not is_folder(target.parent):

@@ -16,12 +16,14 @@ ConfigOption = Annotated[
 
 
 def fail(reason: object, status: int = 1) -> NoReturn:
+    """Print the reason, and exit."""
     print(reason, file=sys.stderr)
     raise SystemExit(status)
 
 
 def load_or_exit(path: Path | None) -> "Config":
-    # Here, so that --help need not wait for them.
+    """Load the configuration, or print its problems and exit with 2."""
+    # Imported here, so that --help need not wait for them.
     from sidekicks_bridge.config.load import load
     from sidekicks_bridge.config.problems import ConfigError
 

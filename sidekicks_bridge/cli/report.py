@@ -25,7 +25,7 @@ _MEASURED_ROWS = 1000
 
 @contextmanager
 def reporting(config: Path | None) -> Iterator[Database]:
-    """Opens the state for reading. The output may go to a reader that leaves early."""
+    """Open the state for reading, for a command whose output may go to a pipe that closes early."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         with read_database(load_or_exit(config).database) as db:
@@ -35,14 +35,14 @@ def reporting(config: Path | None) -> Iterator[Database]:
 
 
 def as_text(stored: str) -> str:
-    """One line that a terminal only shows: control and direction characters are spelled out."""
+    """Return text as one line that is safe for a terminal: control and direction characters are escaped."""
     if stored.isprintable():
         return stored
     return "".join(c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in stored)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[str] = ()) -> None:
-    """The first rows set the widths, so that a table of any length starts at once. Nothing is cut."""
+    """Print a table, cutting nothing. The first rows set the widths, so that one of any length starts at once."""
     lines = ([as_text(cell) for cell in row] for row in chain([headers], rows))
     first = list(islice(lines, _MEASURED_ROWS))
     # The last column is not padded: it may be very wide.
@@ -60,7 +60,7 @@ def _padded(cell: str, width: int, right: bool) -> str:
 
 
 def print_json(items: Iterable[object]) -> None:
-    """One array, with an item on each line."""
+    """Print one JSON array, with an item on each line."""
     sys.stdout.write("[")
     for index, item in enumerate(items):
         sys.stdout.write(f"{',' if index else ''}\n{json.dumps(item)}")

@@ -60,7 +60,8 @@ def _print_summary(now: StatusSnapshot) -> None:
 
 def _print_turns(now: StatusSnapshot) -> None:
     def section(title: str, times: Sequence[str], rows: Iterable[list[str]], count: int) -> None:
-        headers, listed = ["TURN", "AGENT", "PERSON", "STATE", *times, "WHERE", "THREAD"], list(rows)
+        headers = ["TURN", "AGENT", "PERSON", "STATE", *times, "WHERE", "THREAD"]
+        listed = list(rows)
         _section(f"{title}: {count or 'none'}", headers, listed)
         if count > len(listed):
             print(say("more", count=count - len(listed)))
@@ -80,7 +81,9 @@ def _section(title: str, headers: Sequence[str], rows: list[list[str]]) -> None:
 
 
 def _cells(turn: TurnStatus, *middle: str) -> list[str]:
-    place = f"#{turn.channel}" if turn.channel else "direct" if turn.direct else ""
+    place = "direct" if turn.direct else ""
+    if turn.channel:
+        place = f"#{turn.channel}"
     return [str(turn.id), turn.agent, turn.person[:40], *middle, f"{turn.platform} {place}", turn.link or "-"]
 
 

@@ -75,6 +75,6 @@ def _sum(totals: Collection[UsageTotal]) -> UsageTotal:
 
 
 def _costs(total: UsageTotal) -> str:
-    """Currencies are never added to each other. A cost under a cent is not shown as nothing."""
+    """Format costs. Currencies are never added to each other, and a cost under a cent is not shown as zero."""
     amounts = (f"{cost:.{2 if cost >= 0.01 else 4}f} {currency}" for currency, cost in sorted(total.costs.items()))
     return " + ".join(amount.strip() for amount in amounts) or "-"

@@ -13,7 +13,7 @@ PIECE = 16_384
 
 @dataclass(slots=True)
 class _StoredDraft:
-    """The text is the draft's, then the pieces, then `rest`."""
+    """A draft as it is stored. Its whole text is that of `draft`, then the pieces, then `rest`."""
 
     draft: PostDraft
     pieces: list[str] = field(default_factory=list)
@@ -24,7 +24,7 @@ _STORED = TypeAdapter(_StoredDraft)
 
 
 class DraftStore:
-    """Call it within a transaction."""
+    """Saves and loads one platform's undelivered posts. Call it within a transaction."""
 
     def __init__(self, platform: str, store: Store) -> None:
         self._platform = platform
@@ -42,7 +42,8 @@ class DraftStore:
         self._posts.remove(draft.id)
 
     def load(self) -> list[PostDraft]:
-        texts, drafts = self._posts.pieces(self._platform), []
+        texts = self._posts.pieces(self._platform)
+        drafts = []
         for stored in map(_STORED.validate_json, self._posts.drafts(self._platform)):
             pieces = {name: texts[name] for name in stored.pieces}
             if pieces:
@@ -51,19 +52,25 @@ class DraftStore:
         return drafts
 
     def _in_pieces(self, draft: PostDraft) -> _StoredDraft:
-        """Pieces are found again by their content, so it does not matter how the text has changed."""
-        text, old = draft.text, self._pieces.get(draft.id, {})
-        start, end = PIECE, PIECE
+        """Store the middle of a long text in pieces, and return the draft that names them.
+
+        Stored pieces are recognised by their content, so it does not matter how the text has changed.
+        """
+        text = draft.text
+        old = self._pieces.get(draft.id, {})
+        start = end = PIECE
         kept: dict[str, str] = {}
         for name, piece in old.items():
             if not kept and (found := text.find(piece, 0, 2 * PIECE)) >= 0:
                 start = end = found
             if text.startswith(piece, end):
-                kept[name], end = piece, end + PIECE
+                kept[name] = piece
+                end += PIECE
         self._posts.remove_pieces(old.keys() - kept.keys())
         while end + PIECE <= len(text):
             name = uuid4().hex
-            kept[name], end = text[end : end + PIECE], end + PIECE
+            kept[name] = text[end : end + PIECE]
+            end += PIECE
             self._posts.add_piece(self._platform, name, kept[name])
         self._pieces[draft.id] = kept
         return _StoredDraft(replace(draft, text=text[:start]), list(kept), text[end:])

@@ -10,15 +10,21 @@ _ALWAYS_HIDDEN_LENGTH = 12
 
 
 class MaskedStream:
+    """Masks a stream of text, holding back any end that may be the start of a secret."""
+
     def __init__(self, mask: Masker, follows: str = "") -> None:
-        """`follows` is what the stream before it handed on, which may be the start of a secret that goes on here."""
+        """`follows` is what `hand_on` of the previous stream returned: a secret may begin there and go on here."""
         self._mask = mask
         self._follows = follows
         self._held = ""
 
     def feed(self, chunk: str) -> str:
-        """Give what is now settled, masked. An end that may be half a secret or half a character is held back."""
-        text, follows = self._held + chunk, self._follows
+        """Add a chunk, and return the masked text that is now final.
+
+        An end that may be half a secret or half a character is held back.
+        """
+        text = self._held + chunk
+        follows = self._follows
         half = text[-1] if text and "\ud800" <= text[-1] <= "\udbff" else ""
         settled, held = self._mask.settle(follows + well_formed(text.removesuffix(half)))
         self._follows = follows[len(settled) :] if follows.startswith(settled) else ""
@@ -26,14 +32,18 @@ class MaskedStream:
         return settled.removeprefix(follows[: len(settled)])
 
     def ending(self, *, last: bool) -> str:
-        """What may be shown of the held end: for now or, if no more is expected, for good."""
+        """Return what may be shown of the held-back end: for now or, with `last`, for good."""
         held = well_formed(self._held)
         if last:
             return self._mask(held) if len(held) < _ALWAYS_HIDDEN_LENGTH else MASK
         return held if len(held) < _MIN_HIDDEN_LENGTH and held == self._held else ""
 
     def hand_on(self) -> tuple[str, str]:
-        """Give what to show in place of the held end, if it must stay hidden, and what the next stream follows."""
+        """Prepare for the text to go on in another stream.
+
+        Return the mask to show in place of the held-back end, if that must stay hidden, and the next stream's
+        `follows`.
+        """
         held = well_formed(self._follows + self._held)
         if len(held) < _MIN_HIDDEN_LENGTH or not self._held:
             return "", held

@@ -1,4 +1,4 @@
-"""Spends one rate budget on what matters most. Pure: the caller brings the time."""
+"""Decides when calls may be made under one rate limit, the most important first. Pure: the caller gives the time."""
 
 from enum import IntEnum
 from math import inf
@@ -13,6 +13,8 @@ _PROBE_BELOW = 6.0
 
 
 class Priority(IntEnum):
+    """How urgent a call is. A lower value goes first."""
+
     APPROVAL = 0
     FINAL = 1
     FIRST_WORDS = 2
@@ -20,6 +22,7 @@ class Priority(IntEnum):
 
     @property
     def essential(self) -> bool:
+        """Whether the call must be made, as against one that only shows a reply sooner."""
         return self <= Priority.FINAL
 
 
@@ -45,7 +48,7 @@ class Pacer:
         self._passed_since_block = 0
 
     def ready_at(self, priority: Priority, unfinished: int, now: float) -> float:
-        """When a call may start. Optional ones leave a call in reserve for each of the `unfinished` posts."""
+        """Return when a call may start. Optional ones leave a call in reserve for each of the `unfinished` posts."""
         if self.rate == inf or (priority.essential and not self._firm):
             return self._blocked_until
         tokens = self._refill(now) - self._in_flight
@@ -65,20 +68,22 @@ class Pacer:
         return unsure and not self._in_flight and self._refill(now) < _PROBE_BELOW
 
     def started(self, now: float) -> None:
+        """Record that a call has begun. One of the next four methods records how it ended."""
         self._in_flight += 1
         self._last_call = now
 
     def unused(self) -> None:
-        """The call was not made after all."""
+        """Record that the call was not made after all."""
         self._in_flight -= 1
 
     def unsure(self, now: float) -> None:
-        """The call may have been counted, and proves nothing about the limit."""
+        """Record a call of unknown outcome. It may have been counted, and proves nothing about the limit."""
         self._in_flight -= 1
         if self.rate != inf:
             self._tokens = self._refill(now) - self._firm
 
     def passed(self, now: float) -> None:
+        """Record that the server accepted the call."""
         self._in_flight -= 1
         self._passed_since_block += 1
         if self.rate != inf:
@@ -88,7 +93,7 @@ class Pacer:
                 self.rate = inf
 
     def refused(self, wait: float, now: float) -> None:
-        """The server's bucket is empty, and has its next token in `wait` seconds."""
+        """Record that the call was rate limited: the server's bucket has its next token in `wait` seconds."""
         self._in_flight -= 1
         rate = self._finite_rate
         if now > self._blocked_until > -inf:
@@ -96,7 +101,8 @@ class Pacer:
             rate = max(rate, self._passed_since_block / (now + wait - self._blocked_until))
         if not self._firm:
             self.rate = self._finite_rate = min(rate, 1 / wait) if wait > 0 else rate
-        self._tokens, self._at = 1 - wait * self.rate, now
+        self._tokens = 1 - wait * self.rate
+        self._at = now
         self._blocked_until = max(self._blocked_until, now + wait)
         self._passed_since_block = 0
 

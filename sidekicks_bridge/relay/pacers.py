@@ -47,12 +47,15 @@ class CallPacers:
 
 
 class PacerRegistry:
+    """Keeps a platform's pacers, and stores the rates that they learn."""
+
     def __init__(self, platform: str, values: KeyValueStore) -> None:
         self._platform = platform
         self._values = values
         self._pacers: dict[Budget, Pacer] = {}
 
     def of(self, budgets: Sequence[Budget]) -> CallPacers:
+        """Return the pacers for a call's budgets, creating those that are new."""
         for budget in budgets:
             if budget not in self._pacers:
                 learned = self._values.get(self._platform, _key(budget))
@@ -64,5 +67,5 @@ class PacerRegistry:
 
 
 def _key(budget: Budget) -> str:
-    """What was learned is forgotten when the configured assumption changes."""
+    """Return the key of a learned rate. It holds the configured rate, so that changing that starts afresh."""
     return f"rate {budget.name} {budget.per_second}"

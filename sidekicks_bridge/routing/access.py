@@ -10,35 +10,36 @@ from sidekicks_bridge.config.platforms import PlatformSettings
 from sidekicks_bridge.language import Phrase
 
 Needs = Literal["anyone", "admin", "any admin"]
-"""Among those who may answer: anyone, or an admin. Or any admin, even one who is not among `approvers`."""
+"""Whose answer a request needs: that of any approver, of an approver who is an admin, or of any admin at all."""
 
 
 class Role(IntEnum):
+    """What a person is to the bridge. A higher role may do all that a lower one may."""
+
     STRANGER = 0
     USER = 1
     ADMIN = 2
 
 
 def role_of(user: UserId, groups: Set[str], settings: PlatformSettings) -> Role:
-    """By id or group, never by name. Empty lists mean nobody."""
+    """Return a person's role, going by id or group and never by name. An empty list admits nobody."""
     if user in settings.admins:
         return Role.ADMIN
     return Role.STRANGER if {user, *groups}.isdisjoint(settings.users) else Role.USER
 
 
 def may_use(user: UserId, groups: Set[str], role: Role, agent: AgentSettings) -> bool:
-    """An agent's own `users` narrows the platform's."""
-    return role is Role.ADMIN or (
-        role is Role.USER and (agent.users is None or not {user, *groups}.isdisjoint(agent.users))
-    )
+    """Return whether a person may use an agent, whose own `users` narrows the platform's."""
+    is_listed = agent.users is None or not {user, *groups}.isdisjoint(agent.users)
+    return role is Role.ADMIN or (role is Role.USER and is_listed)
 
 
 def refusal_to_answer(
     user: UserId, role: Role, askers: Sequence[UserId], agent: AgentSettings, needs: Needs = "anyone"
 ) -> Phrase | None:
-    """Why this person may not answer an agent's request. By default the requester or an admin may.
+    """Return the reason if this person may not answer an agent's request. By default the requester or an admin may.
 
-    `askers` is the requester, then whoever wrote what they had run again.
+    `askers` is the requester and then, for a turn that was retried, the author of its prompt.
     """
     if role is Role.STRANGER:
         return Phrase.NOT_A_USER

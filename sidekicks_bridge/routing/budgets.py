@@ -9,6 +9,8 @@ from sidekicks_bridge.config.budget import EACH, BudgetSettings, Period, Scope
 
 
 class UsageAmounts(Protocol):
+    """Turns, and cost by currency."""
+
     @property
     def turns(self) -> int: ...
 
@@ -17,6 +19,8 @@ class UsageAmounts(Protocol):
 
 
 class UsageQuery(Protocol):
+    """Returns the usage of one person, channel or agent since a day."""
+
     def __call__(
         self, since_day: date, /, *, person: str | None = None, channel: str | None = None, agent: str | None = None
     ) -> UsageAmounts: ...
@@ -24,6 +28,8 @@ class UsageQuery(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class BudgetStatus:
+    """One limit of a budget, and how much of it is used."""
+
     scope: Scope
     name: str
     """The person, channel or agent; never `*`."""
@@ -40,7 +46,7 @@ class BudgetStatus:
 
 
 def period_start(per: Period, now: float) -> date:
-    """Days and months are those of UTC."""
+    """Return the first day of the current day or month, in UTC."""
     today = datetime.fromtimestamp(now, UTC).date()
     return today if per == "day" else today.replace(day=1)
 
@@ -48,7 +54,7 @@ def period_start(per: Period, now: float) -> date:
 def budget_statuses(
     budgets: Iterable[BudgetSettings], person: str, channel: str, agent: str | None, now: float, total: UsageQuery
 ) -> list[BudgetStatus]:
-    """One for each cap that applies: a budget for a name does not lift one for `*`.
+    """Return the status of each limit that applies. A budget for a name does not replace one for `*`.
 
     The bridge knows no exchange rates. Cost in another currency counts at face value, unless the same subject has a
     cap in that currency for the same period.
@@ -56,7 +62,8 @@ def budget_statuses(
     subjects: dict[Scope, str | None] = {"person": person, "channel": channel, "agent": agent}
     groups: dict[tuple[Scope, str, Period], list[BudgetSettings]] = {}
     for budget in budgets:
-        if (name := subjects[budget.scope]) is not None and budget.name in (EACH, name):
+        name = subjects[budget.scope]
+        if name is not None and budget.name in (EACH, name):
             groups.setdefault((budget.scope, name, budget.per), []).append(budget)
     statuses: list[BudgetStatus] = []
     for (scope, name, per), group in groups.items():
@@ -67,7 +74,7 @@ def budget_statuses(
 
 
 def _caps(budgets: list[BudgetSettings], used: UsageAmounts) -> Iterable[tuple[float, float, str]]:
-    """What is used, the limit and its currency, for the budgets of one subject and period."""
+    """Yield the amount used, the limit and the currency for each limit of one subject and period."""
     capped = {budget.currency for budget in budgets if budget.cost is not None}
     foreign = sum(cost for currency, cost in used.costs.items() if currency not in capped)
     for budget in budgets:

@@ -8,6 +8,8 @@ _COMMAND = re.compile(r"\s*!([A-Za-z]+)(?:\s?[.!])?(?:\s+(.*))?", re.DOTALL)
 
 
 class Verb(StrEnum):
+    """The name of a command, as typed after the `!`."""
+
     HELP = auto()
     AGENTS = auto()
     STOP = auto()
@@ -30,18 +32,22 @@ class Verb(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class ChatCommand:
+    """A command that someone typed, or sent by pressing a button."""
+
     verb: Verb
     argument: str = ""
     agents: tuple[str, ...] = ()
-    """Those mentioned before it, as in `@coder !stop`."""
+    """The agents mentioned before it, as in `@coder !stop`."""
     token: str = ""
     """For a button: the one request or turn that it belongs to."""
 
     def as_value(self) -> str:
+        """Return the command as a button's value, which `read_button` reads."""
         return f"{self.verb}:{self.token}:{self.argument}"
 
 
 def read_button(value: str) -> ChatCommand | None:
+    """Return the command that a button's value stands for, if any."""
     match value.split(":"):
         case [Verb.APPROVE | Verb.DENY | Verb.ANSWER | Verb.STOP as verb, token, argument] if token:
             return ChatCommand(Verb(verb), argument, token=token)
@@ -49,7 +55,9 @@ def read_button(value: str) -> ChatCommand | None:
 
 
 def read_command(text: str, agents: tuple[str, ...] = ()) -> ChatCommand | None:
-    """An unknown `!word` is ordinary text."""
+    """Return the command that a text is, if any. An unknown `!word` is ordinary text."""
     found = _COMMAND.fullmatch(text)
-    verb = Verb.__members__.get(found[1].upper()) if found else None
-    return ChatCommand(verb, (found[2] or "").strip(), agents) if found and verb else None
+    if not found or found[1].upper() not in Verb.__members__:
+        return None
+    argument = found[2] or ""
+    return ChatCommand(Verb[found[1].upper()], argument.strip(), agents)

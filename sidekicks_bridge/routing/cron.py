@@ -8,7 +8,7 @@ from sidekicks_bridge.config.schedule import zone
 
 
 def next_run(cron: str, time_zone: str, after: float) -> float | None:
-    """The first time strictly after `after`, or None if there is none.
+    """Return the schedule's first time strictly after `after`, or None if there is none.
 
     As in Debian's cron, a fixed time that the clocks skip runs when they have jumped, and one that they repeat runs
     once. An expression whose minute or hour starts with `*` follows the clock as it is.

@@ -1,4 +1,4 @@
-"""How much may be asked at once."""
+"""Limits on how many turns may wait, and on how fast one person may ask."""
 
 from collections import deque
 
@@ -15,7 +15,7 @@ class MessageRateCounter:
         self._sent: dict[UserId, deque[float]] = {}
 
     def count(self, user: UserId, sent_at: float) -> int:
-        """How many the person has sent in the minute up to this one, with it."""
+        """Record a message, and return how many the person sent in the minute up to it, itself included."""
         recent = self._sent.setdefault(user, deque())
         while recent and abs(sent_at - recent[0]) >= 60:
             recent.popleft()

@@ -34,11 +34,13 @@ _NAMED_NEXT = re.compile(rf"[\s,:]*({_NAME})(?=$|[\s,:])")
 
 @dataclass(frozen=True, slots=True)
 class ParsedMentions:
+    """Whom a message addresses, and its text without the address."""
+
     agents: tuple[str, ...]
     bot: bool
-    """The bridge's own account is addressed."""
+    """Whether the bridge's own account is addressed."""
     other: bool
-    """The message opens with an `@name` that is not an agent's."""
+    """Whether the message opens with an `@name` that is not an agent's."""
     prompt: str
 
 
@@ -51,7 +53,10 @@ class _Mention:
 
 
 def parse_mentions(text: str, agents: Collection[str]) -> ParsedMentions:
-    """Mentions that open the message are its address, and only they are removed. With none, every mention counts."""
+    """Find whom a message addresses.
+
+    Mentions that open the message are its address, and only they are removed. If none opens it, every mention counts.
+    """
     everyone = list(_mentions(text, agents))
     ours = [mention for mention in everyone if mention.name == BOT or mention.name in agents]
     opening = _opening(text, ours)
@@ -59,7 +64,8 @@ def parse_mentions(text: str, agents: Collection[str]) -> ParsedMentions:
     prompt = text
     if opening and (after := _AFTER_ADDRESS.match(text, opening[-1].end)):
         prompt = text[after.end() :]
-    if (own := _OWN_COMMAND.match(prompt)) and own[1].lower() in agents:
+    own = _OWN_COMMAND.match(prompt)
+    if own and own[1].lower() in agents:
         return ParsedMentions((own[1].lower(),), bot=False, other=False, prompt="/" + prompt[own.end() :].rstrip())
     return ParsedMentions(
         agents=tuple(dict.fromkeys(name for name in names if name != BOT)),
@@ -70,12 +76,15 @@ def parse_mentions(text: str, agents: Collection[str]) -> ParsedMentions:
 
 
 def is_agent_command(prompt: str) -> bool:
-    """`/compact`, but not a path such as `/etc/hosts`."""
+    """Return whether a prompt is a command such as `/compact`, and not a path such as `/etc/hosts`."""
     return bool(_SLASH_COMMAND.match(prompt))
 
 
 def handovers(reply: str, agents: Collection[str]) -> dict[str, str]:
-    """The agents whose `@name` begins a line, outside code and quotes, each with the text from there to the next."""
+    """Return the agents to which a reply hands over, each with the text meant for it.
+
+    A handover is an `@name` that begins a line, outside code and quotes. Its text runs to the next one.
+    """
     if not any(name.lower() in agents for name in _OPENS_LINE.findall(f"\n{reply}")):
         return {}  # The full reading of a long reply would hold up every other thread.
     found = [m for m in _mentions(reply, ()) if m.name in agents and reply[max(0, m.start - 1) : m.start] in "\n"]
@@ -91,15 +100,20 @@ def _mentions(text: str, agents: Collection[str]) -> Iterator[_Mention]:
             yield _Mention(token.start(), token.end(), token["name"].lower())
         elif token["bot"]:
             yield _Mention(token.start(), token.end(), BOT)
-            if (word := _NAMED_NEXT.match(text, token.end())) and word[1].lower() in agents:
+            word = _NAMED_NEXT.match(text, token.end())
+            if word and word[1].lower() in agents:
                 yield _Mention(word.start(1), word.end(), word[1].lower())
 
 
 def _opening(text: str, mentions: list[_Mention]) -> list[_Mention]:
+    """Return the mentions that open a text, with nothing but separators between them."""
     opening: list[_Mention] = []
     for mention in mentions:
-        gap = text[opening[-1].end if opening else 0 : mention.start]
-        if not (_BETWEEN.fullmatch(gap) if opening else not gap.strip()):
+        if opening:
+            continues = bool(_BETWEEN.fullmatch(text[opening[-1].end : mention.start]))
+        else:
+            continues = not text[: mention.start].strip()
+        if not continues:
             break
         opening.append(mention)
     return opening

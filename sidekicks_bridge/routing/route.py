@@ -14,12 +14,14 @@ _WORD = re.compile(r"[0-9a-zß-ɏͰ-ԯ_]+|\S")
 
 @dataclass(frozen=True, slots=True)
 class RoutingContext:
+    """What is known about the place in which a message was written."""
+
     agents: Collection[str]
-    """All that are configured."""
+    """All the agents that are configured."""
     invited: Sequence[str]
     direct: bool = False
     strict: bool = False
-    """`followUp: mention`."""
+    """Whether a follow-up needs a mention too, as with `followUp: mention`."""
     thread_agent: str | None = None
     partner: UserId | None = None
     """Who was last answered in the thread, if no one else has written since."""
@@ -30,36 +32,38 @@ class RoutingContext:
 
 @dataclass(frozen=True, slots=True)
 class AgentRequest:
+    """A prompt, and the agents that it is for."""
+
     agents: tuple[str, ...]
     prompt: str
     uninvited: tuple[str, ...] = ()
 
 
-def route(message: Message, here: RoutingContext) -> ChatCommand | AgentRequest | None:
-    """None is talk among people, which is only kept as context."""
-    address = parse_mentions(message.text, here.agents)
+def route(message: Message, context: RoutingContext) -> ChatCommand | AgentRequest | None:
+    """Return the command or request that a message is, or None for talk among people, which is only kept as context."""
+    address = parse_mentions(message.text, context.agents)
     if command := read_command(address.prompt, address.agents):
         return command
     named = address.agents
     if not named:
         elsewhere = message.mentions_others or address.other
-        follows_up = here.replies_to_bot or (here.partner == message.sender and not elsewhere)
-        if not (address.bot or here.direct or (follows_up and not here.strict)):
+        follows_up = context.replies_to_bot or (context.partner == message.sender and not elsewhere)
+        if not (address.bot or context.direct or (follows_up and not context.strict)):
             return None
         # An alias outranks the thread's agent only when the bot is called by name; a weak one never does.
-        by_alias = _by_phrase(address.prompt, here.aliases, here.invited)
-        weak = _by_phrase(address.prompt, here.weak_aliases, here.invited)
-        order = (by_alias if address.bot else None, here.thread_agent, by_alias, weak, *here.invited)
+        by_alias = _by_phrase(address.prompt, context.aliases, context.invited)
+        weak = _by_phrase(address.prompt, context.weak_aliases, context.invited)
+        order = (by_alias if address.bot else None, context.thread_agent, by_alias, weak, *context.invited)
         named = tuple(filter(None, order))[:1]
     return AgentRequest(
-        agents=tuple(agent for agent in named if agent in here.invited),
+        agents=tuple(agent for agent in named if agent in context.invited),
         prompt=address.prompt,
-        uninvited=tuple(agent for agent in named if agent not in here.invited),
+        uninvited=tuple(agent for agent in named if agent not in context.invited),
     )
 
 
 def _by_phrase(text: str, phrases: Mapping[str, Sequence[str]], invited: Sequence[str]) -> str | None:
-    """The agent with the longest phrase that the text has as whole words."""
+    """Return the agent with the longest phrase that the text has as whole words."""
     words = _words(text)
     matches = [
         (len(phrase), agent) for agent in invited for phrase in phrases.get(agent, ()) if _words(phrase) in words

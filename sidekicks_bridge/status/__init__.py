@@ -1,1 +1,1 @@
-"""Health, metrics and the status page. It only looks, and shows no message text."""
+"""Health, metrics and the status page. They change nothing, and show no message text."""

@@ -12,7 +12,11 @@ from sidekicks_bridge.config.status import StatusSettings, is_loopback
 
 
 def authorize(headers: Mapping[str, str], settings: StatusSettings) -> None:
-    """The token opens it. On loopback another Host is a page elsewhere, whose name was made to point here."""
+    """Raise an HTTP error unless the request may see the page and the metrics.
+
+    The right token is always enough. Without it, a server on loopback refuses any other Host: that is a page elsewhere,
+    whose name was made to resolve to this machine.
+    """
     token = settings.token.get_secret_value().encode() if settings.token else None
     if token and hmac.compare_digest(_offered_token(headers.get("Authorization", "")), token):
         return
@@ -24,7 +28,7 @@ def authorize(headers: Mapping[str, str], settings: StatusSettings) -> None:
 
 
 def _offered_token(authorization: str) -> bytes:
-    """A Bearer token, or the password that a browser asked for."""
+    """Return the Bearer token of an Authorization header, or the password that a browser asked for."""
     scheme, _, value = authorization.partition(" ")
     with suppress(ValueError):
         if scheme.lower() == "bearer":

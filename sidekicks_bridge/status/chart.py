@@ -13,12 +13,16 @@ _SERIES = 6
 
 @dataclass(frozen=True, slots=True)
 class ChartSeries:
+    """The agents that share one colour, and their turns in all."""
+
     agents: list[str]
     turns: int
 
 
 @dataclass(frozen=True, slots=True)
 class BarSegment:
+    """The part of a bar that belongs to one series."""
+
     series: int
     top: float
     height: float
@@ -26,6 +30,8 @@ class BarSegment:
 
 @dataclass(frozen=True, slots=True)
 class ChartBar:
+    """One day's bar."""
+
     day: DailyUsage
     left: float
     width: float
@@ -34,6 +40,8 @@ class ChartBar:
 
 @dataclass(frozen=True, slots=True)
 class UsageChart:
+    """The whole chart, ready to draw."""
+
     series: list[ChartSeries]
     bars: list[ChartBar]
     ceiling: int
@@ -41,7 +49,7 @@ class UsageChart:
 
 
 def totals(days: Iterable[DailyUsage]) -> tuple[Counter[str], dict[str, float]]:
-    """Turns by agent, and cost by currency."""
+    """Return the turns by agent and the cost by currency of some days."""
     turns: Counter[str] = Counter()
     costs: defaultdict[str, float] = defaultdict(float)
     for day in days:
@@ -54,10 +62,13 @@ def totals(days: Iterable[DailyUsage]) -> tuple[Counter[str], dict[str, float]]:
 def lay_out(days: Sequence[DailyUsage]) -> UsageChart:
     turns, _ = totals(days)
     ranked = sorted(turns, key=lambda agent: (-turns[agent], agent))
-    groups = [group for group in (*([agent] for agent in ranked[: _SERIES - 1]), ranked[_SERIES - 1 :]) if group]
+    groups = [[agent] for agent in ranked[: _SERIES - 1]]
+    if others := ranked[_SERIES - 1 :]:
+        groups.append(others)
     series = [ChartSeries(group, sum(turns[agent] for agent in group)) for group in groups]
     most = max(sum(day.turns.values()) for day in days)
-    ceiling = next(top for power in count() for step in (2, 4, 6, 8, 10, 12, 16) if (top := step * 10**power) >= most)
+    round_numbers = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10, 12, 16))
+    ceiling = next(number for number in round_numbers if number >= most)
     width = 100 / len(days)
     bars = [ChartBar(day, index * width, width, list(_stack(day, series, ceiling))) for index, day in enumerate(days)]
     return UsageChart(series, bars, ceiling)

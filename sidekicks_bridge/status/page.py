@@ -14,6 +14,8 @@ from sidekicks_bridge.status.translations import PageTranslator
 
 
 class StatusPage:
+    """The page's template, and the Content-Security-Policy that goes with it."""
+
     def __init__(self) -> None:
         html, style, script = (
             files(__package__).joinpath(f"page.{end}").read_text("utf-8") for end in ("html", "css", "js")

@@ -9,6 +9,8 @@ AgentState = Literal["stopped", "starting", "idle", "busy", "stopping"]
 
 @dataclass(frozen=True, slots=True)
 class AgentStatus:
+    """One agent, and what it is doing."""
+
     name: str
     title: str
     icon: str
@@ -26,6 +28,8 @@ class AgentStatus:
 
 @dataclass(frozen=True, slots=True)
 class TurnStatus:
+    """One turn, open or ended, without its text."""
+
     id: int
     agent: str
     person: str
@@ -35,15 +39,17 @@ class TurnStatus:
     direct: bool
     link: str | None
     state: str
-    """As it ended, or else `running`, `asking`, or what it waits for."""
+    """How it ended. For an open turn: `running`, `asking`, or what it waits for."""
     at: float
     """When it ended, or else when it was accepted."""
     seconds: float | None
-    """From when it was asked for. None for one that was run again, and has ended."""
+    """How long it has taken since it was asked for. None for a retried turn that has ended."""
 
 
 @dataclass(frozen=True, slots=True)
 class ApprovalStatus:
+    """A request or a question that waits for an answer."""
+
     turn: TurnStatus
     kind: Literal["permission", "question"]
     expires: float
@@ -51,6 +57,8 @@ class ApprovalStatus:
 
 @dataclass(frozen=True, slots=True)
 class DailyUsage:
+    """The turns and the cost of one day."""
+
     day: str
     turns: dict[str, int]
     """By agent."""
@@ -60,6 +68,8 @@ class DailyUsage:
 
 @dataclass(frozen=True, slots=True)
 class TurnCounts:
+    """How many turns run and wait, and how many requests are open."""
+
     running: int
     waiting: int
     approvals: int
@@ -67,6 +77,8 @@ class TurnCounts:
 
 @dataclass(frozen=True, slots=True)
 class StatusSnapshot:
+    """All that is shown of the bridge at one moment."""
+
     at: float
     started: float
     version: str
@@ -76,7 +88,7 @@ class StatusSnapshot:
     slots: int
     """`maxRunningAgents`."""
     counts: TurnCounts
-    """In full. The lists hold only the oldest."""
+    """The full counts. The lists below hold only the oldest turns."""
     agents: list[AgentStatus]
     running: list[TurnStatus]
     waiting: list[TurnStatus]

@@ -84,6 +84,8 @@ _FRENCH_DIGITS = str.maketrans({",": "\u202f", ".": ","})
 
 @dataclass(frozen=True, slots=True)
 class PageTranslator:
+    """Looks up the page's words, and formats figures, in one language."""
+
     language: str
 
     def __call__(self, key: str, **values: object) -> str:
@@ -94,7 +96,7 @@ class PageTranslator:
         return written.translate(_FRENCH_DIGITS) if self.language == "fr" else written
 
     def span(self, seconds: float, *, rough: bool = False) -> str:
-        """In its two largest units or, if rough, one."""
+        """Format a length of time in its two largest units or, if `rough`, in one."""
         rest = max(0, int(seconds))
         parts: list[str] = []
         for unit, size in ((self("day"), 86_400), ("h", 3600), ("min", 60), ("s", 1)):
@@ -111,7 +113,7 @@ class PageTranslator:
         return f"{self.number(size / 1e9, 1)} {self('gigabytes')}"
 
     def costs(self, costs: Mapping[str, float]) -> str:
-        """Currencies are never added to each other. An agent names them, so there may be any number, of any length."""
+        """Format the largest costs, never adding up currencies. An agent may name any number, of any length."""
         largest = sorted(costs.items(), key=lambda item: -item[1])
         amounts = [f"{self.number(cost, 2 if cost >= 0.01 else 4)} {name[:8]}".strip() for name, cost in largest[:3]]
         return " + ".join(amounts + ["…"] * (len(largest) > 3))

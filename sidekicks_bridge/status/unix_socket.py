@@ -13,7 +13,7 @@ _MAX_ADDRESS_LENGTH = 100
 
 @contextmanager
 def listening(state_dir: Path) -> Iterator[socket.socket]:
-    """The caller holds the state's lock, so a socket that lies there is a dead bridge's."""
+    """Listen on the socket. The caller holds the state's lock, so a socket that is already there is a dead one."""
     path = state_dir / _NAME
     state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
@@ -29,7 +29,7 @@ def listening(state_dir: Path) -> Iterator[socket.socket]:
 
 
 def ask(state_dir: Path, timeout: float) -> bytes:
-    """The snapshot, as JSON."""
+    """Return the running bridge's snapshot, as JSON."""
     with socket.socket(socket.AF_UNIX) as client:
         client.settimeout(timeout)
         with _address(state_dir) as address:
@@ -40,7 +40,7 @@ def ask(state_dir: Path, timeout: float) -> bytes:
 
 @contextmanager
 def _address(state_dir: Path) -> Iterator[str]:
-    """A deep folder is reached through a link."""
+    """Yield the socket's address. A path that is too long for one is reached through a temporary link."""
     if len(bytes(state_dir / _NAME)) <= _MAX_ADDRESS_LENGTH:
         yield str(state_dir / _NAME)
         return

@@ -27,7 +27,8 @@ log = structlog.get_logger()
 
 @asynccontextmanager
 async def serving(observer: StatusCollector, host: str, port: int) -> AsyncIterator[None]:
-    # A scanner's bad request is no fault of the bridge's, and would fill the log.
+    """Serve the page, the metrics and the health checks while the context is open."""
+    # A scanner's bad request is not an error of the bridge's, and would fill the log.
     logging.getLogger("aiohttp.server").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
     )
@@ -58,7 +59,7 @@ def _application(observer: StatusCollector) -> web.Application:
     page = StatusPage()
 
     def admit(request: web.Request) -> None:
-        """With the token as last reloaded."""
+        """Check a request against the token of the current configuration."""
         settings = observer.services.config.bridge.status
         assert settings
         authorize(request.headers, settings)

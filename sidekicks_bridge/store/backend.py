@@ -14,32 +14,32 @@ class DatabaseBackend(Protocol):
     """One connection, which begins no transaction by itself and is never made again: its lock would be gone."""
 
     name: str
-    """For messages. It has no password."""
+    """The database's name for messages, without any password."""
     connection: Connection
 
     def translate_errors(self) -> AbstractContextManager[None]:
-        """Turns the driver's errors into `StateError`."""
+        """Return a context that turns the driver's errors into `StateError`."""
 
     def begin(self, *, durable: bool) -> None: ...
 
     def end(self, *, commit: bool) -> None: ...
 
     def snapshot(self) -> AbstractContextManager[None]:
-        """Reads inside it see one moment."""
+        """Return a context in which all reads see the same moment."""
 
     def allow_long_statements(self) -> AbstractContextManager[None]:
-        """For statements that may take long, such as a migration's."""
+        """Return a context for statements that may take long, such as a migration's."""
 
     def set_last_id(self, table: str, last: int) -> None:
-        """Have the table's next id come after this one."""
+        """Make the table's next id come after this one."""
 
     def before_migration(self, version: str) -> None: ...
 
     def prepare(self) -> None:
-        """Called once the state is known to be this version's."""
+        """Finish setting up the connection, once the state is known to be this version's."""
 
     def scrub(self, before: float) -> None:
-        """Clear what still holds deleted text, and copies made before that time."""
+        """Erase deleted text that the database still holds, and delete copies made before that time."""
 
     async def watch(self) -> None:
         """Raises `StateError` when the lock is lost."""
@@ -47,7 +47,7 @@ class DatabaseBackend(Protocol):
 
 @contextmanager
 def as_state_error(driver_error: type[Exception], explain: Callable[[BaseException], str]) -> Iterator[None]:
-    """The cause is left out, since a driver's own text may quote a password or a row."""
+    """Replace a driver's errors by `StateError`, without a cause: the driver's text may quote a password or a row."""
     try:
         yield
     except DBAPIError as error:

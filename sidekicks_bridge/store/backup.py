@@ -1,4 +1,4 @@
-"""A backup is the state in one SQLite file, whatever the database, with the adapters' files among its facts."""
+"""Backups: the whole state in one SQLite file, whatever the database, with the adapters' files as stored values."""
 
 import base64
 import sqlite3
@@ -21,7 +21,7 @@ _BATCH = 500
 
 
 def back_up(place: Path | str, folders: Iterable[Path], target: Path) -> None:
-    """`folders` are the adapters', each named after its platform. Their `*.db` files are SQLite."""
+    """Write a backup to a new file. `folders` are the adapters', named by platform; their `*.db` files are SQLite."""
     with (
         read_database(place) as source,
         new_file(target, replace=False) as draft,
@@ -32,7 +32,7 @@ def back_up(place: Path | str, folders: Iterable[Path], target: Path) -> None:
         with open_database(draft) as copy:
             if isinstance(place, str):
                 copy_rows(source, copy)
-            # After the state, so that they open every message that it has.
+            # The keys are copied after the state, so that they can decrypt every message that it has.
             for file in (file for folder in folders if folder.exists() for file in folder.iterdir()):
                 if file.suffix == ".db":
                     KeyValueStore(copy).set(
@@ -43,7 +43,8 @@ def back_up(place: Path | str, folders: Iterable[Path], target: Path) -> None:
 
 def _encoded_copy(file: Path, scratch: Path) -> str:
     with TemporaryDirectory(dir=scratch) as folder:
-        sqlite.copy_file(file, copy := Path(folder) / file.name)
+        copy = Path(folder) / file.name
+        sqlite.copy_file(file, copy)
         return base64.b64encode(copy.read_bytes()).decode()
 
 
@@ -59,12 +60,12 @@ def unpack_files(values: KeyValueStore, platform: str, folder: Path) -> None:
 
 
 def is_unused(db: Database) -> bool:
-    """A bridge may have run on it, but nobody has asked for anything."""
+    """Return whether the state has no turn and no audit record. A bridge may still have run on it."""
     return not any(db.rows(select(table.c.id).limit(1)) for table in (turns, audit))
 
 
 def copy_rows(source: Database, target: Database) -> None:
-    """One moment of the source, all or nothing, in place of what an unused target holds."""
+    """Replace all that an unused target holds by one moment of the source, in one transaction."""
     reader, writer = source.backend, target.backend
     with (
         writer.translate_errors(),
@@ -83,7 +84,10 @@ def copy_rows(source: Database, target: Database) -> None:
 
 
 def _advance_id_counters(target: Database) -> None:
-    """New ids must lie past all that are stored or referred to. Old entries go, while the turns that name them stay."""
+    """Make new ids come after all that are stored or referred to.
+
+    Retention deletes old transcript entries, while the turns that name them stay.
+    """
     tables = metadata.tables
     marks = [tables["turns"].c.entry, tables["sessions"].c.seen, tables["threads"].c.floor]
     for table in tables.values():

@@ -20,7 +20,7 @@ _LONGEST_KEY = 600
 
 
 def _bounded(key: str) -> str:
-    """No real id is that long, but anyone can write one into an event. Its digest finds the same rows."""
+    """Replace an overlong key by its digest. No real id is that long, but anyone can write one into an event."""
     return key if len(json.dumps(key)) <= _LONGEST_KEY else sha256(json.dumps(key).encode()).hexdigest()
 
 
@@ -35,7 +35,7 @@ class SafeText(TypeDecorator[str]):
 
 
 class KeyText(TypeDecorator[str]):
-    """Text in an index, or compared with such."""
+    """Text that is indexed, or compared with indexed text. Its length is bounded."""
 
     impl = Text
     cache_ok = True
@@ -52,17 +52,21 @@ class ThreadKey(TypeDecorator[Thread]):
 
     @staticmethod
     def of_room(platform: str, room: str) -> str:
-        """What the keys of a room's threads begin with."""
+        """Return the prefix that the keys of a room's threads share."""
         return json.dumps([platform, room]).removesuffix("]")
 
     def process_bind_param(self, value: Thread | None, dialect: Dialect) -> str | None:
-        return json.dumps([value.platform, value.room, value.root and _bounded(value.root)]) if value else None
+        if value is None:
+            return None
+        return json.dumps([value.platform, value.room, value.root and _bounded(value.root)])
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Thread | None:
         return None if value is None else Thread(*json.loads(value))
 
 
 class AttachmentList(TypeDecorator[tuple[Attachment, ...]]):
+    """A message's attachments, as JSON in one column."""
+
     impl = Text
     cache_ok = True
 

@@ -6,5 +6,7 @@ class StateError(Exception):
 
 
 class NoStateError(StateError):
+    """No bridge has created its state in that place yet."""
+
     def __init__(self, place: object) -> None:
         super().__init__(f"There is no state in {place} yet. The bridge creates it when it first runs.")

@@ -12,7 +12,7 @@ UNFINISHED = ".unfinished-"
 
 @contextmanager
 def new_file(path: Path, *, replace: bool) -> Iterator[Path]:
-    """Gives an empty file to fill, which then takes the name."""
+    """Yield an empty temporary file to fill, then flush it and rename it to `path`."""
     with TemporaryDirectory(prefix=UNFINISHED, dir=path.parent) as folder:
         draft = Path(folder) / "file"
         draft.touch(mode=0o600)
@@ -25,6 +25,7 @@ def new_file(path: Path, *, replace: bool) -> Iterator[Path]:
 
 
 def flush(path: Path) -> None:
+    """Write a file or a folder through to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -13,6 +13,8 @@ from sidekicks_bridge.store.turns import OPEN, TurnState
 
 @dataclass(frozen=True, slots=True)
 class EndedTurn:
+    """A turn that is over, without its text."""
+
     id: int
     thread: Thread
     agent: str
@@ -35,15 +37,17 @@ _DAY = (
 
 
 class TurnHistory:
+    """Reads past turns and daily usage for the status page."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def latest_turns(self, count: int) -> list[EndedTurn]:
-        """The last to have ended, newest first."""
+        """Return the turns that ended last, the newest first."""
         return [EndedTurn(*row) for row in self._db.rows(_ENDED.limit(count))]
 
     def usage_on(self, day: date) -> tuple[dict[str, int], dict[str, float]]:
-        """Turns by agent, and cost by currency."""
+        """Return one day's turns by agent, and its cost by currency."""
         by_agent: dict[str, int] = {}
         costs: dict[str, float] = {}
         for agent, currency, count, cost in self._db.rows(_DAY, {"day": day.isoformat()}):

@@ -11,6 +11,8 @@ _SET = upsert(facts, "value")
 
 
 class KeyValueStore:
+    """Text values by platform and key."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -22,7 +24,7 @@ class KeyValueStore:
         self._db.run(_SET, {"platform": platform, "key": key, "value": value})
 
     def take(self, platform: str, prefix: str) -> dict[str, str]:
-        """Remove those whose key begins so, and give them by the rest of their key."""
-        theirs = delete(facts).where(facts.c.platform == platform, facts.c.key.startswith(prefix, autoescape=True))
+        """Remove the values whose keys have a prefix, and return them by the rest of their key."""
+        matching = delete(facts).where(facts.c.platform == platform, facts.c.key.startswith(prefix, autoescape=True))
         with self._db.transaction():
-            return {row.key.removeprefix(prefix): row.value for row in self._db.run(theirs.returning(facts))}
+            return {row.key.removeprefix(prefix): row.value for row in self._db.run(matching.returning(facts))}

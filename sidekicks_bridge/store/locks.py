@@ -11,7 +11,7 @@ from sidekicks_bridge.store.errors import StateError
 
 @contextmanager
 def locked(lock: Path, what: Path) -> Iterator[None]:
-    """Held until the process ends, however it does. Makes the lock's folder, for its owner only."""
+    """Hold a file lock, which ends with the process however that ends. Create its folder, for the owner only."""
     lock.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with os.fdopen(os.open(lock, os.O_CREAT | os.O_RDWR, 0o600)) as file:
         try:

@@ -13,6 +13,8 @@ _PLACE = TypeAdapter(AgentLocation)
 
 
 class ProcessStore:
+    """The agent processes that were started and are not known to have ended, by their marker."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -24,10 +26,10 @@ class ProcessStore:
         self._db.run(delete(processes).where(processes.c.marker == marker))
 
     def disown(self, marker: str) -> None:
-        """It is still to be ended, but is owed no `afterStop`."""
+        """Keep a process listed so that it is ended, but without its agent, so that no `afterStop` runs."""
         self._db.run(update(processes).where(processes.c.marker == marker).values(agent=""))
 
     def all(self) -> dict[str, tuple[str, AgentLocation]]:
-        """Each marker's agent and place."""
+        """Return each marker's agent and location."""
         rows = self._db.rows(select(processes))
         return {row.marker: (row.agent, _PLACE.validate_json(row.place)) for row in rows}

@@ -12,7 +12,7 @@ from sidekicks_bridge.store.migrations import HEAD, version_of
 
 @contextmanager
 def read_database(place: Path | str) -> Iterator[Database]:
-    """Takes no lock, migrates nothing and cannot write, so it works beside a running bridge."""
+    """Open the state for reading. It takes no lock and migrates nothing, so it works beside a running bridge."""
     with connect(place, write=False) as backend:
         with backend.translate_errors():
             version = version_of(backend)

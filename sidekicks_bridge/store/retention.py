@@ -12,11 +12,11 @@ from sidekicks_bridge.store.turns import OPEN
 
 _BATCH = 500
 _KEYS_KEPT = 2 * 86_400.0
-"""However short the retention: Slack may deliver an event again a day later, and its key prevents a second turn."""
+"""How long events' keys are kept at least. Slack may deliver an event again a day later, which its key detects."""
 
 
 async def enforce_retention(db: Database, retention: Callable[[], float]) -> None:
-    """Hourly, in batches small enough not to hold up replies."""
+    """Delete expired text every hour, in batches small enough not to hold up replies."""
     while True:
         while _delete_some(db, time.time(), retention()):  # noqa: ASYNC110
             await anyio.sleep(0.01)
@@ -25,14 +25,18 @@ async def enforce_retention(db: Database, retention: Callable[[], float]) -> Non
 
 
 def _delete_some(db: Database, now: float, retention: float) -> bool:
-    def oldest(table: Table, before: float, *keep: ColumnElement[bool]) -> list[int]:
+    """Delete one batch from each table, and return whether there was anything to delete."""
+
+    def delete_batch(table: Table, before: float, *keep: ColumnElement[bool]) -> list[int]:
         key = tuple_(*table.primary_key)
         batch = select(*table.primary_key).where(table.c.at < before, *(~rule for rule in keep)).limit(_BATCH)
         return list(db.run(delete(table).where(key.in_(batch)).returning(*table.primary_key)).scalars())
 
     with db.transaction(durable=False):
         in_use = transcript.c.id.in_(select(turns.c.entry).where(turns.c.state.in_(OPEN)))
-        entries = oldest(transcript, now - retention, in_use)
+        entries = delete_batch(transcript, now - retention, in_use)
         db.run(update(turns).where(turns.c.entry.in_(entries)).values(prompt=null()))
         keys_before = now - max(retention, _KEYS_KEPT)
-        return any([entries, oldest(inbox, keys_before, inbox.c.event.is_not(None)), oldest(sent, keys_before)])
+        return any(
+            [entries, delete_batch(inbox, keys_before, inbox.c.event.is_not(None)), delete_batch(sent, keys_before)]
+        )

@@ -1,4 +1,4 @@
-"""The state in a file."""
+"""The SQLite backend: the state in a file."""
 
 import glob
 import sqlite3
@@ -15,6 +15,8 @@ from sidekicks_bridge.store.locks import locked
 
 
 class SqliteBackend:
+    """A connection to a SQLite file. `DatabaseBackend` describes its methods."""
+
     def __init__(self, path: Path, write: bool, stack: ExitStack) -> None:
         self.name = str(path)
         self._path = path
@@ -40,7 +42,10 @@ class SqliteBackend:
         self._driver.execute("BEGIN")
 
     def end(self, *, commit: bool) -> None:
-        self._driver.commit() if commit else self._driver.rollback()
+        if commit:
+            self._driver.commit()
+        else:
+            self._driver.rollback()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -66,7 +71,7 @@ class SqliteBackend:
         self._driver.execute("PRAGMA secure_delete=ON")
 
     def scrub(self, before: float) -> None:
-        # It would wait for a reader, such as a backup, and every reply with it. The next call makes up for it.
+        # A checkpoint waits for readers such as a backup, and replies would wait with it. The next call catches up.
         self._driver.execute("PRAGMA busy_timeout=100")
         self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         self._driver.execute("PRAGMA busy_timeout=5000")
@@ -95,18 +100,22 @@ def open_file(path: Path, *, write: bool) -> sqlite3.Connection:
 
 
 def copy_file(source: Path, target: Path) -> None:
-    """One moment of a SQLite file that is being written, without its deleted rows. The target must be empty."""
+    """Copy one moment of a SQLite file that may be in use, without its deleted rows. The target must be empty."""
     with closing(open_file(source, write=False)) as original:
         original.execute("VACUUM INTO ?", [str(target.absolute())])
 
 
 def copy_state(source: Path, target: Path) -> None:
+    """Copy a SQLite state, and mark the result as a copy."""
     copy_file(source, target)
     mark_as_copy(target)
 
 
 def mark_as_copy(path: Path) -> None:
-    """With its seals void, it is known to be out of date wherever it is put. The agents are still the original's."""
+    """Void a copy's seals, so that it counts as restored wherever it is put.
+
+    Its list of agent processes is emptied too, since those belong to the original.
+    """
     with closing(open_file(path, write=True)) as copy:
         copy.executescript("UPDATE facts SET value = '[]' WHERE key = 'seals'; DELETE FROM processes")
         copy.execute("PRAGMA journal_mode=DELETE")

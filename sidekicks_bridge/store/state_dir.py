@@ -1,4 +1,4 @@
-"""The state folder: one bridge's, and the way in for a backup."""
+"""Locks the state folder for one bridge, and imports a backup that was put there."""
 
 import shutil
 from collections.abc import Iterator
@@ -49,7 +49,10 @@ def _move_to_postgres(own: Path, place: str) -> None:
 
 
 def _import_state(file: Path, place: Path | str, *, outdated: bool) -> bool:
-    """False if the database is in use. The file stays as it is, since it may be the only one."""
+    """Copy a SQLite state into the database, or return False if that is in use.
+
+    The file is left as it is, since it may be the only copy.
+    """
     with open_database(place) as target, TemporaryDirectory(prefix=UNFINISHED, dir=file.parent) as scratch:
         if not is_unused(target):
             return False

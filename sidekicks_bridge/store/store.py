@@ -14,6 +14,8 @@ from sidekicks_bridge.store.usage import UsageStore
 
 
 class Store:
+    """All the stores of one database, and the transaction that they share."""
+
     def __init__(self, db: Database) -> None:
         self.transaction = db.transaction
         self.audit = AuditLog(db)

@@ -30,4 +30,5 @@ def upsert(table: Table, *columns: str, add: bool = False) -> Executable:
 
 
 def insert_if_new(table: Table) -> Executable:
+    """Insert a row, unless one with the same key exists."""
     return insert(table).inline().ext(_OnConflict("DO NOTHING"))

@@ -15,6 +15,8 @@ from sidekicks_bridge.store.upserts import upsert
 
 @dataclass(frozen=True, slots=True)
 class UsageTotal:
+    """The turns and the cost of some period."""
+
     turns: int
     costs: Mapping[str, float]
     """By currency."""
@@ -25,13 +27,15 @@ _SUMS = select(usage.c.currency, func.sum(usage.c.turns), func.sum(usage.c.cost)
 
 
 class UsageStore:
+    """Adds up usage by day, person, channel and agent."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def add(
         self, at: float, person: str, channel: str, agent: str, *, turns: int = 0, cost: float = 0, currency: str = ""
     ) -> None:
-        """The cost comes from an agent: one that is negative or not finite is left out, so that no total shrinks."""
+        """Count turns or cost. A cost that is negative or not finite is ignored, so that no total can shrink."""
         day = datetime.fromtimestamp(at, UTC).date().isoformat()
         key = {"day": day, "person": person, "channel": channel, "agent": agent}
         with self._db.transaction():
@@ -43,7 +47,7 @@ class UsageStore:
     def total(
         self, since_day: date, *, person: str | None = None, channel: str | None = None, agent: str | None = None
     ) -> UsageTotal:
-        """From the start of that day on."""
+        """Return the usage from the start of that day on."""
         query = _SUMS.where(*_matching(since_day, person, channel, agent)).group_by(usage.c.currency)
         return _total(self._db.rows(query))
 
@@ -57,7 +61,7 @@ class UsageStore:
         channel: str | None = None,
         agent: str | None = None,
     ) -> dict[str, UsageTotal]:
-        """For each person, channel or agent. Both days count."""
+        """Return the usage of each person, channel or agent. The first and the last day are included."""
         query = _SUMS.add_columns(usage.c[by]).group_by(usage.c[by], usage.c.currency)
         query = query.where(*_matching(since_day, person, channel, agent), usage.c.day <= last_day.isoformat())
         sums: dict[str, list[tuple[str, int, float]]] = {}

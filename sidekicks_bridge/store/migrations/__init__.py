@@ -11,7 +11,7 @@ HEAD = "0001"
 
 
 def version_of(backend: DatabaseBackend) -> str:
-    """Empty if there is no state yet. State that is newer than this code is refused."""
+    """Return the state's version, or "" if there is no state yet. Refuse a state that is newer than this code."""
     if not inspect(backend.connection).has_table("alembic_version"):
         return ""
     version = str(backend.connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or "")
@@ -22,7 +22,8 @@ def version_of(backend: DatabaseBackend) -> str:
 
 def migrate(backend: DatabaseBackend) -> None:
     """Bring the state up to date, all or nothing: after a failure, closing the connection undoes what was begun."""
-    if (version := version_of(backend)) == HEAD:
+    version = version_of(backend)
+    if version == HEAD:
         return
     # Imported here because an ordinary start has nothing to migrate, and Alembic is slow to load.
     from alembic import command
