@@ -16,19 +16,21 @@ from sidekicks_bridge.persona.setup import PersonaSetup, set_up
 def check(
     found: FoundPersonas, options: PersonaOptions, environ: Mapping[str, str]
 ) -> tuple[list[str], list[ConfigProblem]]:
-    """The report, and the files that could not be read."""
+    """Return the report's lines, and the problems of the files that could not be read."""
     lines: list[str] = []
     problems = [*found.problems]
+    if found.is_collection:
+        options = replace(options, set=())
     for persona in found.personas:
         try:
-            setup = set_up(persona, replace(options, set=()) if found.whole_registry else options, environ)
+            setup = set_up(persona, options, environ)
         except ConfigError as error:
             problems += error.problems
         else:
             lines += describe(setup)
             problems += file_problems(setup)
-    if found.whole_registry:
-        lines += _describe_parts(found.whole_registry)
+    if found.is_collection:
+        lines += _describe_parts(found.registry)
     return lines, list(dict.fromkeys(problems))
 
 

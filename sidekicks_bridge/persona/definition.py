@@ -51,6 +51,8 @@ class PersonaRole:
     peers: Patterns = ANY
     skills: Sequence[str] = ()
     integrations: Sequence[str] = ()
+    skill_folder: Path | None = None
+    """A hand's folder, if it has further files that the role's `SKILL.md` may refer to."""
 
     def may_use(self, *names: str) -> bool:
         """For a tool that `tools` does not cover, by any of its names. LibreFang writes `-` in a name as `_`."""

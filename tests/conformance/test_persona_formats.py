@@ -28,7 +28,7 @@ def test_every_file_of_a_registry_is_read(month):
     assert not problems
     expected = {f"{path.parent.name[:-1]} {path.name}" for path in (*root.glob("agents/*"), *root.glob("hands/*"))}
     assert {line.partition(":")[0] for line in lines if line.startswith(("agent ", "hand "))} == expected
-    parts = found.whole_registry
+    parts = found.registry
     read = sum(len(loader.all()) for loader in (parts.providers, parts.integrations, parts.skills, parts.plugins))
     assert read + len(expected) == sum(path.is_file() for path in root.rglob("*"))
     # The March files are in the format's own shape, so none of their keys is unknown.

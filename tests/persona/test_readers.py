@@ -168,4 +168,4 @@ def test_an_avatar_may_be_a_plain_symbol(tmp_path):
 @pytest.mark.parametrize("page", ["SKILL.md", "prompt_context.md"])
 def test_a_prompt_skills_text_may_lie_beside_its_manifest(tmp_path, page):
     found = find(write(tmp_path, {"skills/s/skill.toml": {"skill": {"name": "s"}}, f"skills/s/{page}": "Lore."}))
-    assert not found.problems and found.whole_registry.skills.get("s").template == "Lore."
+    assert not found.problems and found.registry.skills.get("s").template == "Lore."

@@ -7,7 +7,7 @@ import pytest
 from acp import RequestError
 
 from tests.persona.model import call
-from tests.persona.rig import AGENT, agent, use
+from tests.persona.rig import AGENT, agent, program, use, write
 from tests.support.waiting import until
 
 INPUT = {
@@ -78,6 +78,39 @@ async def test_script_skills_ask_get_their_input_on_stdin_and_no_key(start, mode
     assert '"topic": "direct"' in (await client.prompt("/shell direct")).text
     client.allow = False
     assert "denied" in (await client.prompt("/shell direct")).text
+
+
+async def test_a_skill_reaches_every_file_of_its_folder_and_nothing_else(tmp_path, model):
+    files = {
+        AGENT: agent(skills=["pdf"]),
+        "skills/pdf/SKILL.md": "To fill in a form, read forms.md.",
+        "skills/pdf/forms.md": "Use block letters.",
+        "skills/pdf/more/fields.txt": "Name, date.",
+        "skills/pdf-other/SKILL.md": "Not loaded.",
+        "skills/pdf-other/forms.md": "Not loaded.",
+    }
+    skills = write(tmp_path / "registry", files) / "skills"
+    for name, target in {"same.md": "forms.md", "out.md": "../pdf-other/forms.md", "out": "../pdf-other"}.items():
+        (skills / "pdf" / name).symlink_to(target)
+    inside = {"forms.md": "Use block letters.", "same.md": "Use block letters.", "more": "fields.txt"}
+    inside |= {"more/fields.txt": "Name, date.", str(skills / "pdf/forms.md"): "Use block letters."}
+    outside = ["..", "../pdf-other/forms.md", "out.md", "out", "out/forms.md", str(skills / "pdf-other/forms.md")]
+    async with program(tmp_path, "registry/agents/a", "--base-url", f"{model.url}/v1") as client:
+        reads = [call("read_skill_file", skill="pdf", path=path) for path in (*inside, *outside)]
+        unnamed = call("read_skill_file", skill="pdf-other", path="forms.md")
+        page, *results, refused = await use(client, model, call("skill_pdf"), *reads, unnamed)
+    assert page == "To fill in a form, read forms.md." and not client.asked
+    assert results == [*inside.values(), *["Error: That path is outside the skill's folder."] * len(outside)]
+    assert "'pdf-other' is not one of ['pdf']" in refused
+
+
+@pytest.mark.parametrize(
+    ("folder", "result"), [("hands/h", "Forms."), ("h", "Error: The tool read_skill_file is not available here.")]
+)
+async def test_a_hands_skill_page_reaches_its_folder_only_if_that_is_the_hands_own(start, model, folder, result):
+    files = {"HAND.toml": {"agent": {"system_prompt": "Help."}}, "SKILL.md": "Read forms.md.", "forms.md": "Forms."}
+    client = await start({f"{folder}/{name}": content for name, content in files.items()})
+    assert await use(client, model, call("read_skill_file", skill="hand:h", path="forms.md")) == [result]
 
 
 def plugin(name, ingest, **more):

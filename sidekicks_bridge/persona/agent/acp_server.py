@@ -31,7 +31,12 @@ _CAPABILITIES = {
     "loadSession": True,
     "promptCapabilities": {"image": True, "embeddedContext": True},
     "mcpCapabilities": {"http": True, "sse": True},
-    "sessionCapabilities": {"resume": {}, "close": {}, "systemPrompt": {"mode": {"override": {}}}},
+    "sessionCapabilities": {
+        "resume": {},
+        "close": {},
+        "additionalDirectories": {},
+        "systemPrompt": {"mode": {"override": {}}},
+    },
 }
 
 

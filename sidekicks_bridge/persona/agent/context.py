@@ -40,6 +40,11 @@ class PersonaContext:
         return self.environment(()) | matching(self.setup.environ, self.setup.options.pass_env)
 
     @cached_property
+    def extension_environment(self) -> dict[str, str]:
+        """The environment of skills and plugins. Python is kept from writing its cache into their folders."""
+        return self.script_environment | {"PYTHONDONTWRITEBYTECODE": "1"}
+
+    @cached_property
     def other_agents(self) -> list[PersonaRole]:
         """The other agents of its registry."""
         persona = self.setup.persona

@@ -59,7 +59,7 @@ async def _call_all(session: PersonaSession, hook: str, fields: Json) -> list[Js
 
 async def _call(session: PersonaSession, plugin: Plugin, hook: str, request: str) -> Json | str:
     """The answer, or why there is none."""
-    manifest, script, env = plugin.manifest, plugin.scripts[hook], session.context.script_environment
+    manifest, script, env = plugin.manifest, plugin.scripts[hook], session.context.extension_environment
     if failure := plugin.script_problem(hook):
         return failure
     argv = [interpreter(_RUNTIMES.get(script.suffix, "shell"), env), str(script)]

@@ -23,6 +23,8 @@ class PersonaSession:
     cwd: Path
     scope: str
     """Whose memory it has."""
+    extra_folders: list[Path] = field(default_factory=list)
+    """ACP's `additionalDirectories`, which the file tools treat like the workspace."""
     system_prompt: str = ""
     overrides_prompt: bool = False
     mcp_connections: list[McpConnection] = field(default_factory=list)

@@ -26,6 +26,7 @@ class _SystemPromptParam(BaseModel):
 
 class _SessionParams(BaseModel):
     cwd: Path
+    extra_folders: list[Path] = Field(default_factory=list, alias="additionalDirectories")
     servers: list[Json] = Field(default_factory=list, alias="mcpServers")
     system_prompt: _SystemPromptParam | None = Field(None, alias="systemPrompt")
     meta: Json | None = Field(None, alias="_meta")
@@ -46,6 +47,10 @@ async def open_session(
     if not (parsed.cwd.is_absolute() and is_folder(parsed.cwd)):
         raise RequestError(INVALID, f"cwd is not the absolute path of a folder: {parsed.cwd}")
     session = PersonaSession(client.session, context, client, real(parsed.cwd), parsed.scope(saved.get("scope", "")))
+    for folder in parsed.extra_folders:
+        if not folder.is_absolute():
+            raise RequestError(INVALID, f"additionalDirectories has a path that is not absolute: {folder}")
+        session.extra_folders.append(real(folder))
     if given := parsed.system_prompt:
         session.system_prompt = "\n\n".join(str(block.get("text", "")) for block in given.content)
         session.overrides_prompt = given.mode == "override"

@@ -108,6 +108,11 @@ def glob_visible(folder: Path, *patterns: str) -> list[Path]:
     return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
 
 
+def has_other_files(folder: Path, *patterns: str) -> bool:
+    """Return whether a folder has visible entries that match none of the patterns."""
+    return bool(set(glob_visible(folder, "*")) - set(glob_visible(folder, *patterns)))
+
+
 def _parse_yaml(text: str, path: Path) -> object:
     try:
         data = YAML(typ="safe", pure=True).load(text)

@@ -74,7 +74,9 @@ class ForgeProject:
     templates: dict[str, str] = field(default_factory=dict)
     """By file name, with and without its suffix."""
     problems: list[ConfigProblem] = field(default_factory=list)
-    """Of command and template files, which leave the rest usable."""
+    """Problems of command and template files, which leave the rest usable."""
+    files: list[Path] = field(default_factory=list)
+    """The command and template files."""
 
     def expand(self, text: str) -> str:
         """Puts each template in place of its `{{> name}}`. One that includes itself ends at a depth of 8."""
@@ -99,19 +101,29 @@ def workflow_in(folder: Path) -> Path | None:
     return next(filter(exists, (folder / name for name in WORKFLOW_NAMES)), None)
 
 
+def workflow_file(path: Path) -> Path:
+    """Return the workflow that a path stands for: its own file, or its project's folder."""
+    if is_folder(path):
+        return workflow_in(path) or path
+    return path
+
+
 def read_forge(path: Path) -> ForgeProject:
-    """`path` is the workflow's file, or its project's folder."""
-    path = (is_folder(path) and workflow_in(path)) or path
+    """Read a workflow, given by its file or its project's folder, with its commands and templates."""
+    path = workflow_file(path)
     workflow = validate_as(ForgeWorkflowFile, {} if path.name == ".forge" else read_table(path), path)
-    forge = ForgeProject(path, workflow, {_command_name(command.name): command for command in workflow.commands})
-    for file in glob_visible(path.parent / ".forge" / "commands", "*.md"):
+    commands = {_command_name(command.name): command for command in workflow.commands}
+    command_files = glob_visible(path.parent / ".forge" / "commands", "*.md")
+    template_files = _template_files(path, workflow.templates)
+    forge = ForgeProject(path, workflow, commands, files=[*command_files, *template_files])
+    for file in command_files:
         try:
             head, body = read_markdown(file, path.parent)
             command = validate_as(ForgeCommand, {"name": file.stem} | head | {"prompt": body}, file)
             forge.commands[_command_name(command.name)] = command
         except ConfigError as error:
             forge.problems.extend(error.problems)
-    for file in _template_files(path, workflow.templates):
+    for file in template_files:
         try:
             forge.templates[file.name] = forge.templates[file.stem] = read_lines(file).strip()
         except ConfigError as error:
@@ -120,15 +132,20 @@ def read_forge(path: Path) -> ForgeProject:
 
 
 def _template_files(path: Path, pattern: str) -> list[Path]:
-    """A workflow comes with a repository, so its pattern must not bring the files around that into a prompt."""
-    folder = path.parent.resolve()
+    """Return the files that the `templates` pattern matches.
+
+    A workflow comes with a repository, so its pattern must not bring files from outside that into a prompt.
+    """
+    if not pattern:
+        return []
+    folder = path.parent
     if (folder / pattern).is_dir():
-        pattern = pattern and f"{pattern}/*"
-    names = glob.iglob(pattern, root_dir=folder, recursive=True) if pattern else ()  # noqa: PTH207
+        pattern = f"{pattern}/*"
+    names = glob.iglob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
     files = sorted(islice(filter(Path.is_file, (folder / name for name in names)), _MAX_TEMPLATES + 1))
     if len(files) > _MAX_TEMPLATES:
         raise_problem(path, ("templates",), f"matches more than {_MAX_TEMPLATES} files. Narrow the pattern")
-    if not all(file.resolve().is_relative_to(folder) for file in files):
+    if not all(file.resolve().is_relative_to(folder.resolve()) for file in files):
         raise_problem(path, ("templates",), "leads out of this file's folder. Keep the templates inside it")
     return files
 

@@ -44,6 +44,16 @@ class PartLoader(Generic[T]):
     def all(self) -> list[T]:
         return [part for name in self.paths if (part := self.get(name)) is not None]
 
+    def paths_of(self, names: Iterable[str]) -> list[Path]:
+        """Return the file or folder of each of these parts that exists, also if it is broken."""
+        paths = []
+        for name in names:
+            if name in self.paths:
+                paths.append(self.paths[name])
+            elif part := self.get(name):
+                paths += [self.paths[key] for key, other in self._read.items() if other is part]
+        return paths
+
     def problems(self, names: Iterable[str]) -> list[ConfigProblem]:
         return [problem for name in names if self.get(name) is None for problem in self.broken.get(name, ())]
 

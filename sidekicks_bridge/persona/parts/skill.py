@@ -1,7 +1,7 @@
 """A LibreFang skill: `skill.toml`, or `SKILL.md`."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from pydantic import Field
 from sidekicks_bridge.persona.parts.files import (
     LenientModel,
     Table,
+    has_other_files,
     raise_problem,
     read_markdown,
     read_table,
@@ -28,6 +29,8 @@ class Skill:
     schema: Table = field(default_factory=lambda: {"type": "object", "properties": {}})
     """The JSON Schema of its input."""
     unknown: tuple[str, ...] = ()
+    folder: Path | None = None
+    """Its folder, if it is a prompt and has further files there that the prompt may refer to."""
 
     def filled(self, values: Table) -> Table:
         return {name: item["default"] for name, item in self.schema["properties"].items() if "default" in item} | values
@@ -75,24 +78,37 @@ class _SkillManifest(LenientModel):
 
 
 def read_skill(folder: Path) -> Skill:
-    """Where a folder has both files, `skill.toml` says how it runs."""
-    path, page = folder / "skill.toml", folder / "SKILL.md"
-    if not path.exists():
-        head, body = read_markdown(page)
-        about = validate_as(_SkillInfo, head, page)
-        return Skill(about.name or folder.name, about.description, template=body, unknown=tuple(about.unknown_keys()))
+    """Read the skill in a folder. If that has both files, `skill.toml` says how it runs."""
+    skill = _read_manifest(folder) if (folder / "skill.toml").exists() else _read_markdown_skill(folder)
+    if not skill.entry and has_other_files(folder, "skill.toml", "SKILL.md"):
+        return replace(skill, folder=folder)
+    return skill
+
+
+def _read_markdown_skill(folder: Path) -> Skill:
+    page = folder / "SKILL.md"
+    head, body = read_markdown(page)
+    about = validate_as(_SkillInfo, head, page)
+    return Skill(about.name or folder.name, about.description, template=body, unknown=tuple(about.unknown_keys()))
+
+
+def _read_manifest(folder: Path) -> Skill:
+    path = folder / "skill.toml"
     manifest = validate_as(_SkillManifest, read_table(path), path)
-    runtime, template, entry = manifest.runtime.type.replace("_", ""), manifest.prompt.template, None
-    if runtime != "promptonly":
+    runtime = manifest.runtime.type.replace("_", "")
+    template = manifest.prompt.template
+    entry = None
+    if runtime == "promptonly":
+        template = template or _markdown_template(folder)
+        if not template:
+            raise_problem(path, ("prompt", "template"), "is missing. Add it")
+    else:
         if not manifest.runtime.entry:
             raise_problem(path, ("runtime", "entry"), "is missing. Name the script")
         entry = script_in_folder(path, ("runtime", "entry"), manifest.runtime.entry)
-    elif not (template := template or _markdown_template(folder)):
-        raise_problem(path, ("prompt", "template"), "is missing. Add it")
-    about, schema = manifest.skill, _input_schema(manifest.input)
-    return Skill(
-        about.name or folder.name, about.description, runtime, template, entry, schema, (*manifest.unknown_keys(),)
-    )
+    name = manifest.skill.name or folder.name
+    schema = _input_schema(manifest.input)
+    return Skill(name, manifest.skill.description, runtime, template, entry, schema, tuple(manifest.unknown_keys()))
 
 
 def _markdown_template(folder: Path) -> str:

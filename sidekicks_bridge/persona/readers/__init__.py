@@ -14,42 +14,56 @@ from sidekicks_bridge.persona.readers.assistant import NAME, assistant
 from sidekicks_bridge.persona.readers.hand import read_hand
 from sidekicks_bridge.persona.readers.shellb import read_shellb
 
-__all__ = ["FoundPersonas", "Persona", "find"]
+__all__ = ["PERSONA_FILES", "FoundPersonas", "Persona", "find"]
 
-_FILES = ("HAND.toml", "agent.toml", "agent.json")
+PERSONA_FILES = ("HAND.toml", "agent.toml", "agent.json")
 _GROUPS = (*AGENT_FOLDERS, "hands")
 _NO_PERSONA = "holds no persona. Give agent.json, agent.toml, HAND.toml or forge.yaml, its folder, or a registry"
 
 
 @dataclass(slots=True)
 class FoundPersonas:
+    """The personas at a path, with the problems of the files that could not be read."""
+
     personas: list[Persona] = field(default_factory=list)
     problems: list[ConfigProblem] = field(default_factory=list)
     """A broken file does not hide the good ones beside it."""
-    whole_registry: PersonaRegistry | None = None
-    """Set when the path is a registry, and not one persona."""
+    files: list[Path] = field(default_factory=list)
+    """The personas' files, the broken ones included."""
+    registry: PersonaRegistry = field(default_factory=lambda: PersonaRegistry(None))
+    is_collection: bool = False
+    """Whether the path is a registry or another folder of personas, and not one persona."""
 
 
-def find(path: Path, registry: Path | None = None) -> FoundPersonas:
-    """`path` is a persona's file or folder, a registry, or `assistant`. Its registry is the one that it lies in."""
-    if registry and not is_folder(registry):
-        return FoundPersonas(
-            problems=[ConfigProblem(registry, None, (), "is not a folder. Give the registry's top folder")]
-        )
-    place, registry = locate(path, Path.cwd()), registry and locate(registry, Path.cwd())
-    files, whole_registry = _persona_files(place)
-    if path == Path(NAME) and not (files and is_folder(place)):
-        return FoundPersonas([assistant(PersonaRegistry(registry))])
-    parts = PersonaRegistry(registry or (_registry_of(files[0]) if files else place))
-    found = FoundPersonas(whole_registry=parts if whole_registry else None)
+def find(path: Path, registry: Path | None = None, cwd: Path | None = None) -> FoundPersonas:
+    """Read the personas at `path`: a persona's file or folder, a registry, or `assistant`.
+
+    Without `registry`, a persona's registry is the one that it lies in. Relative paths start from `cwd`.
+    """
+    cwd = cwd or Path.cwd()
+    if registry and not is_folder(cwd / registry):
+        problem = ConfigProblem(registry, None, (), "is not a folder. Give the registry's top folder")
+        return FoundPersonas(problems=[problem])
+    root = locate(registry, cwd) if registry else None
+    place = locate(path, cwd)
+    files, is_collection = _persona_files(place)
+    is_built_in = path == Path(NAME) and not (files and is_folder(place))
+    if is_built_in:
+        parts = PersonaRegistry(root)
+        return FoundPersonas([assistant(parts)], registry=parts)
+    if root is None:
+        root = _registry_of(files[0]) if files else place
+    parts = PersonaRegistry(root)
+    found = FoundPersonas(files=files, registry=parts, is_collection=is_collection)
     for file in files:
         try:
             found.personas.append(_read(file, parts))
         except ConfigError as error:
             found.problems += error.problems
-    if whole_registry:
+    if is_collection:
         found.problems += parts.problems()
-    if not files and not (registry is None and parts.glob("providers", "integrations", "mcp", "skills", "plugins")):
+    has_parts = registry is None and parts.glob("providers", "integrations", "mcp", "skills", "plugins")
+    if not files and not has_parts:
         found.problems.append(ConfigProblem(place, None, (), _NO_PERSONA))
     found.problems = list(dict.fromkeys(found.problems))
     return found
@@ -59,7 +73,7 @@ def _persona_files(place: Path) -> tuple[list[Path], bool]:
     """The files of the personas, and whether the place is a collection of them."""
     if not is_folder(place):
         return [place], False
-    if own := [place / name for name in _FILES if exists(place / name)]:
+    if own := [place / name for name in PERSONA_FILES if exists(place / name)]:
         return own[:1], False
     if many := _collect(place, *(f"{group}/*" for group in AGENT_FOLDERS)) + _collect(place, "hands/*"):
         return many, True
@@ -71,7 +85,7 @@ def _persona_files(place: Path) -> tuple[list[Path], bool]:
 def _collect(place: Path, *folders: str) -> list[Path]:
     """For each folder's name, the first file."""
     files: dict[str, Path] = {}
-    for file in glob_visible(place, *(f"{folder}/{name}" for folder in folders for name in _FILES)):
+    for file in glob_visible(place, *(f"{folder}/{name}" for folder in folders for name in PERSONA_FILES)):
         files.setdefault(file.parent.name, file)
     return list(files.values())
 

@@ -10,6 +10,7 @@ from sidekicks_bridge.persona.definition import Persona, PersonaRole
 from sidekicks_bridge.persona.parts.files import (
     LenientModel,
     Table,
+    has_other_files,
     raise_problem,
     read_markdown,
     read_table,
@@ -119,9 +120,23 @@ def _role(hand: _HandFile, name: str, own: _HandRole, bases: dict[str, Path], pa
     role = member.model_copy(update=shared).role(name)
     if own.capabilities.tools:
         role = replace(role, tools=role.tools & map_tool_ids([*own.capabilities.tools, "agent_spawn"]))
-    pages = (path.with_name(f"SKILL-{Path(name).name}.md"), path.with_name("SKILL.md"))
-    knowledge = next((f"\n\n## Reference Knowledge\n\n{read_markdown(p)[1]}" for p in pages if p.is_file()), "")
-    return replace(role, prompt=role.prompt + knowledge, description=own.invoke_hint or role.description)
+    return _with_knowledge(replace(role, description=own.invoke_hint or role.description), path)
+
+
+def _with_knowledge(role: PersonaRole, path: Path) -> PersonaRole:
+    """Add the role's `SKILL.md` to its prompt, and let it read the other files of the hand's folder.
+
+    Only a folder under `hands/` counts as the hand's own: a loose `HAND.toml` may lie in a home folder.
+    """
+    pages = (path.with_name(f"SKILL-{Path(role.name).name}.md"), path.with_name("SKILL.md"))
+    page = next(filter(Path.is_file, pages), None)
+    if page is None:
+        return role
+    role = replace(role, prompt=f"{role.prompt}\n\n## Reference Knowledge\n\n{read_markdown(page)[1]}")
+    folder = path.parent
+    if folder.parent.name == "hands" and has_other_files(folder, "HAND.toml", "SKILL.md", "SKILL-*.md"):
+        return replace(role, skill_folder=folder)
+    return role
 
 
 def _narrowed(of_hand: list[str], of_role: list[str]) -> list[str]:

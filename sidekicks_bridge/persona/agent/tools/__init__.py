@@ -4,6 +4,7 @@ from sidekicks_bridge.persona.agent.session import PersonaSession
 from sidekicks_bridge.persona.agent.tools import delegation, files, memory, shell, web
 from sidekicks_bridge.persona.agent.tools.call import PersonaTool
 from sidekicks_bridge.persona.agent.tools.mcp import mcp_tools
+from sidekicks_bridge.persona.agent.tools.skill_files import skill_file_tools
 from sidekicks_bridge.persona.agent.tools.skills import skill_tool
 from sidekicks_bridge.persona.definition import PersonaRole
 
@@ -16,6 +17,7 @@ def tools_of(session: PersonaSession, role: PersonaRole) -> dict[str, PersonaToo
     granted = role.tools.difference(setup.missing_tools(role))
     tools = [tool for tool in own if tool.name in granted]
     tools += map(skill_tool, setup.skills(role))
+    tools += skill_file_tools(setup, role)
     for server in session.mcp_connections:
         if server.spec.name in role.integrations or server.spec.name not in setup.persona.integrations:
             tools += mcp_tools(server, role)

@@ -14,22 +14,33 @@ _MAX_ENTRIES = 1000
 _PATH = "Relative to the workspace."
 
 
-async def _read(call: ToolInvocation) -> str:
-    path, offset = _locate(call), int(call.args.get("offset", 0))
+def read_text_page(path: Path, offset: int) -> str:
+    """Return as much of a text file as fits a tool's result, with the offset of the rest. No character is split."""
     data = _read_bytes(path, offset, MAX_RESULT + 1)
     if b"\0" in data:
         raise ToolError("This is not a text file.")
-    decoder, more = codecs.getincrementaldecoder("utf-8")("replace"), len(data) > MAX_RESULT
-    text = decoder.decode(data[:MAX_RESULT], final=not more)
+    has_more = len(data) > MAX_RESULT
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    text = decoder.decode(data[:MAX_RESULT], final=not has_more)
     following = offset + MAX_RESULT - len(decoder.getstate()[0])
-    return f"{text}\n(There is more: read on with offset {following}.)" if more else text
+    return f"{text}\n(There is more: read on with offset {following}.)" if has_more else text
+
+
+def list_folder(path: Path) -> str:
+    with os.scandir(path) as entries:
+        names = sorted(f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name for entry in entries)
+    lines = names[:_MAX_ENTRIES]
+    if len(names) > _MAX_ENTRIES:
+        lines.append(f"({len(names) - _MAX_ENTRIES} more)")
+    return "\n".join(lines) or "(empty)"
+
+
+async def _read(call: ToolInvocation) -> str:
+    return read_text_page(_locate(call), int(call.args.get("offset", 0)))
 
 
 async def _list(call: ToolInvocation) -> str:
-    with os.scandir(_locate(call)) as entries:
-        names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
-    more = [f"({len(names) - _MAX_ENTRIES} more)"] if len(names) > _MAX_ENTRIES else []
-    return "\n".join([*names[:_MAX_ENTRIES], *more]) or "(empty)"
+    return list_folder(_locate(call))
 
 
 async def _write(call: ToolInvocation) -> str:
@@ -54,12 +65,18 @@ async def _write(call: ToolInvocation) -> str:
 
 
 def _locate(call: ToolInvocation) -> Path:
-    """Links are followed first. The state is no part of a workspace that holds it, such as a home folder."""
-    workspace, store = call.session.cwd, call.session.context.store.root
-    path = real(workspace / call.args.get("path", ".").removeprefix("file://"))
-    if not path.is_relative_to(workspace) or (path.is_relative_to(store) and store not in workspace.parents):
-        raise ToolError("That path is outside the workspace.")
-    return path
+    """Return the real path of the `path` argument, if it is in the workspace or in a folder that the client added.
+
+    The store is no part of a folder that holds it, such as a home folder.
+    """
+    session = call.session
+    store = session.context.store.root
+    path = real(session.cwd / call.args.get("path", ".").removeprefix("file://"))
+    for folder in (session.cwd, *session.extra_folders):
+        is_in_store = path.is_relative_to(store) and store not in folder.parents
+        if path.is_relative_to(folder) and not is_in_store:
+            return path
+    raise ToolError("That path is outside the workspace.")
 
 
 def _current_content(path: Path) -> bytes | None:
@@ -77,10 +94,10 @@ def _read_bytes(path: Path, offset: int, size: int) -> bytes:
         return file.read(size)
 
 
-_OFFSET = {"type": "integer", "minimum": 0, "maximum": 2**53, "description": "The byte to start at."}
+OFFSET = {"type": "integer", "minimum": 0, "maximum": 2**53, "description": "The byte to start at."}
 TOOLS = [
     PersonaTool(
-        "file_read", "Read a text file.", input_schema("path", path=_PATH, offset=_OFFSET), "read", _read, "Read {path}"
+        "file_read", "Read a text file.", input_schema("path", path=_PATH, offset=OFFSET), "read", _read, "Read {path}"
     ),
     PersonaTool("file_list", "List a folder.", input_schema(path=_PATH), "read", _list, "List {path}"),
     PersonaTool(

@@ -33,7 +33,7 @@ def skill_tool(skill: Skill) -> PersonaTool:
 
 async def _run(skill: Skill, call: ToolInvocation) -> str:
     assert skill.entry
-    session, env = call.session, call.session.context.script_environment
+    session, env = call.session, call.session.context.extension_environment
     source = skill.entry.read_text("utf-8-sig", "replace")
     only_defines = skill.runtime == "python" and re.search(r"(?m)^def run\(", source) and "stdin" not in source
     await call.require_permission(locations=[{"path": str(skill.entry)}])
