@@ -8,72 +8,82 @@ from pathlib import Path
 
 import structlog
 
-from sidekicks_bridge.workspace.branches import commit_of, default_branch
+from sidekicks_bridge.runtimes.folder import Folder
+from sidekicks_bridge.workspace.branches import commit_of
 from sidekicks_bridge.workspace.errors import WorkspaceError
-from sidekicks_bridge.workspace.folders import delete, folder_at
-from sidekicks_bridge.workspace.git import LONG_TIMEOUT, Git
+from sidekicks_bridge.workspace.folders import delete, folder_at, folder_in
+from sidekicks_bridge.workspace.git import LONG_TIMEOUT, OBJECT_ID, Git
 from sidekicks_bridge.workspace.layout import Worktree
+from sidekicks_bridge.workspace.source import WorktreeSource
 
 log = structlog.get_logger()
 
 
-async def make(git: Git, worktree: Worktree) -> None:
+async def make(source: WorktreeSource, git: Git, worktree: Worktree) -> None:
     do = git.runtime.do
     if await do(worktree.may_hold_work):
         if await _reconnect(git, worktree):
             return
         await do(_set_aside, worktree)
-    await clear_remains(git, worktree)
+    await clear_remains(source, git, worktree)
+    default = await source.default_branch(git)
     await do(worktree.unmark, "ready")
     await do(worktree.mark, "partial")
     if not await commit_of(git, f"refs/heads/{worktree.branch}"):
-        await git.text("branch", "--no-track", worktree.branch, (await default_branch(git)).start)
+        await source.protect(worktree.key, default.start)
+        await git.text("branch", "--no-track", worktree.branch, default.start)
     await git.text("worktree", "add", "--no-checkout", str(worktree.path), worktree.branch)
-    await do(_link_relatively, worktree)
+    await do(link_relatively, worktree)
     inside = await replace(git, top=worktree.path).for_files()
     await inside.text("read-tree", "--reset", "-u", "HEAD", timeout=LONG_TIMEOUT)
     await do(worktree.unmark, "partial")
     log.info("worktree made", path=str(worktree.path))
 
 
-async def clear_remains(git: Git, worktree: Worktree) -> None:
+async def clear_remains(source: WorktreeSource, git: Git, worktree: Worktree) -> None:
     """Remove what is left of a worktree that is partial or was deleted, except its branch.
 
     `git worktree prune` would also forget people's own worktrees on disks that are not mounted.
     """
     runtime = git.runtime
-    common = await runtime.do(runtime.real, await git.path("--git-common-dir"))
-    if partial := await runtime.do(worktree.has, "partial"):
-        await runtime.do_long(_delete_partial, common, worktree)
-    for record, head in await runtime.do(_records, common, worktree):
-        if re.fullmatch("[0-9a-f]{40,64}", head) and head.strip("0") and not partial:
-            # Nothing but this detached HEAD may lead to the commits made on it.
-            await git.text("update-ref", f"refs/heads/{worktree.branch}-{head[:8]}", head)
-        await runtime.do_long(delete, runtime, record)
+    root, below = await source.common_dir(git)
+    partial = await runtime.do(worktree.has, "partial")
+    with await runtime.do(folder_in, runtime, root, *below.parts) as common_dir:
+        if partial:
+            await runtime.do_long(_delete_partial, common_dir, worktree)
+        for name, head in await runtime.do(find_records, common_dir, worktree):
+            is_detached = OBJECT_ID.fullmatch(head) and head.strip("0")
+            if is_detached and not partial:
+                # Nothing but this detached HEAD may lead to the commits made on it.
+                await git.text("update-ref", f"refs/heads/{worktree.branch}-{head[:8]}", head)
+            await runtime.do_long(delete_record, common_dir, name)
 
 
-def _delete_partial(common: Path, worktree: Worktree) -> None:
-    delete(worktree.runtime, worktree.path)
-    branches = ("refs", "heads", "sidekicks")
-    with suppress(FileNotFoundError), worktree.runtime.open(common) as base, base.enter(*branches) as refs:
-        refs.unlink(f"{worktree.key}.lock")
-
-
-def _records(common: Path, worktree: Worktree) -> list[tuple[Path, str]]:
-    """Git's records of this worktree, half-written ones included, each with its HEAD."""
+def find_records(common_dir: Folder, worktree: Worktree) -> list[tuple[str, str]]:
+    """Return the names of git's records of this worktree, half-written ones included, each with its HEAD."""
     found = []
-    with suppress(FileNotFoundError), worktree.runtime.open(common) as base, base.enter("worktrees") as records:
+    with suppress(FileNotFoundError), common_dir.enter("worktrees") as records:
         for name in records.names():
             if re.fullmatch(rf"{re.escape(worktree.key)}\d*", name):
                 with records.enter(name) as record:
-                    pointer, head = record.line("gitdir"), record.line("HEAD")
-                path = common / "worktrees" / name
-                if not pointer or Path(pointer).parts[-4:] == (worktree.path / ".git").parts[-4:]:
-                    found.append((path, head))
+                    pointer = record.line("gitdir")
+                    if not pointer or Path(pointer).parts[-4:] == (worktree.path / ".git").parts[-4:]:
+                        found.append((name, record.line("HEAD")))
     return found
 
 
-def _link_relatively(worktree: Worktree) -> None:
+def delete_record(common_dir: Folder, name: str) -> None:
+    with suppress(FileNotFoundError), common_dir.enter("worktrees") as records:
+        records.delete_tree(name)
+
+
+def _delete_partial(common_dir: Folder, worktree: Worktree) -> None:
+    delete(worktree.runtime, worktree.path)
+    with suppress(FileNotFoundError, NotADirectoryError), common_dir.enter("refs", "heads", "sidekicks") as refs:
+        refs.unlink(f"{worktree.key}.lock")
+
+
+def link_relatively(worktree: Worktree) -> None:
     """The checkout has another path in a container that mounts it, and after it has been moved."""
     record = worktree.git_dir()
     if record and record.is_relative_to(worktree.top):

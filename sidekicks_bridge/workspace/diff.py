@@ -1,7 +1,6 @@
 """What has changed in a checkout, read without changing it."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,10 +8,9 @@ import anyio
 
 from sidekicks_bridge.errors import both
 from sidekicks_bridge.runtimes.run import CommandOutput
-from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.branches import commit_of, default_branch
-from sidekicks_bridge.workspace.folders import HOME, delete, folder_at
-from sidekicks_bridge.workspace.git import Git
+from sidekicks_bridge.workspace.folders import HOME, delete
+from sidekicks_bridge.workspace.git import Git, run_tool
 from sidekicks_bridge.workspace.layout import as_worktree
 
 _MAX_STAT = 32_000
@@ -73,7 +71,7 @@ async def _places(git: Git) -> tuple[Path, Path]:
 async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
     """New files show in a diff only once they are in an index, and adding them also writes an object."""
     git_dir, objects = await _places(git)
-    await git.runtime.do_long(_copy_index, git.runtime, git_dir, scratch / "index")
+    await _copy_index(git, git_dir / "index", scratch / "index")
     overrides = {
         "GIT_INDEX_FILE": str(scratch / "index"),
         "GIT_OBJECT_DIRECTORY": str(scratch),
@@ -90,10 +88,14 @@ async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
     return git
 
 
-def _copy_index(runtime: Runtime, git_dir: Path, copy: Path) -> None:
-    """Git rereads the files that are as new as the index, so a newer copy would hide an edit made in that moment."""
-    with suppress(FileNotFoundError), folder_at(runtime, git_dir) as folder:
-        folder.copy("index", copy)
+async def _copy_index(git: Git, index: Path, copy: Path) -> None:
+    """Copy the index within the runtime's walls, since the agent decides where its path leads.
+
+    Its time is kept. Git rereads the files that are as new as the index, so a newer copy would hide an edit made in
+    that moment.
+    """
+    if await git.runtime.do(git.runtime.first_existing, [index]):
+        await run_tool(git.runtime, git.top, "cp", "-p", str(index), str(copy))
 
 
 def _whole_lines(output: CommandOutput) -> str:

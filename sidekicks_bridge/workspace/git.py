@@ -1,7 +1,8 @@
 """Runs git within a time limit, with no prompt, no network and none of the helpers that a repository can name."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,11 +10,14 @@ from sidekicks_bridge.runtimes.run import CommandLimits, CommandOutput, run
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace import git_filters
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
+from sidekicks_bridge.workspace.folders import HOME, made_in_home, replace_file
 
 TIMEOUT = 60.0
 LONG_TIMEOUT = 600.0
 """For writing or deleting a whole tree."""
+OBJECT_ID = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
 
+_INPUT = "git-input"
 _NOT_FOUND = 127
 _MAX_OUTPUT = 64_000_000
 _SETTINGS = (
@@ -43,6 +47,7 @@ class Git:
     inherited: tuple[int, ...] = ()
     """Descriptors that git keeps open while it runs."""
     settings: tuple[str, ...] = ()
+    stdin: Path | None = None
 
     async def for_files(self) -> "Git":
         """For commands that read or write the files of this checkout, which git passes through filters."""
@@ -56,6 +61,11 @@ class Git:
         if output.cut:
             raise WorkspaceError(f"git {args[0]} wrote too much")
         return os.fsdecode(output.data).removesuffix("\n")
+
+    async def feed(self, lines: Iterable[str], *args: str) -> str:
+        """Run a command with these lines as its input. They pass through one file, so hold the checkout's lock."""
+        await self.runtime.do_long(self._write_input, "".join(f"{line}\n" for line in lines))
+        return await replace(self, stdin=self.top / HOME / _INPUT).text(*args, timeout=LONG_TIMEOUT)
 
     async def ask(self, *args: str) -> str | None:
         """For commands whose status 1 means no."""
@@ -71,6 +81,8 @@ class Git:
         """Git is ended as soon as it has written more than `limit` bytes."""
         options = (word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting))
         argv = ["git", "--no-pager", *options, *args]
+        if self.stdin:
+            argv = ["sh", "-c", 'exec "$@" < "$0"', str(self.stdin), *argv]
         with explained("git cannot be started"):
             try:
                 limits = CommandLimits(limit, timeout)
@@ -83,11 +95,25 @@ class Git:
             raise WorkspaceError(f"git {args[0]} failed: {_cause(output.complaint) or f'status {output.status}'}")
         return output
 
+    def _write_input(self, text: str) -> None:
+        with made_in_home(self.runtime, self.top) as home:
+            replace_file(home, _INPUT, text)
+
     def _variables(self) -> dict[str, str]:
         kept = {name: value for name, value in self.runtime.variables.items() if name not in _REDIRECTIONS}
         # Neither `core.worktree` nor a missing `.git` may lead git to another folder.
         place = {"GIT_WORK_TREE": str(self.top), "GIT_CEILING_DIRECTORIES": str(self.top.parent)}
         return {**kept, **_VARIABLES, **place, **self.overrides}
+
+
+async def run_tool(runtime: Runtime, cwd: Path, *argv: str) -> None:
+    """Run a standard program, such as `cp`, within the runtime's walls."""
+    try:
+        output = await run(runtime, argv, cwd, {}, CommandLimits(_MAX_OUTPUT, LONG_TIMEOUT))
+    except TimeoutError:
+        raise WorkspaceError(f"{argv[0]} took more than {LONG_TIMEOUT:g} s") from None
+    if output.status:
+        raise WorkspaceError(f"{argv[0]} failed: {_cause(output.complaint) or f'status {output.status}'}")
 
 
 def _cause(complaint: str) -> str:

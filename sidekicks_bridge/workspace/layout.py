@@ -10,7 +10,7 @@ from typing import Literal
 
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError
-from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
+from sidekicks_bridge.workspace.folders import HOME, folder_at, is_room_checkout, made_in_home, replace_file
 
 WORKTREES = "worktrees"
 
@@ -75,12 +75,8 @@ class Worktree:
             return folder.line(f"{self.key}.ready").split()
 
     def mark(self, mark: Mark, note: str = "") -> None:
-        name = f"{self.key}.{mark}"
         with made_in_home(self.runtime, self.top, WORKTREES) as folder:
-            # Replaced rather than touched, since the old one may be a link.
-            folder.unlink(f"{name}.new")
-            folder.create(f"{name}.new", note.encode())
-            folder.rename(f"{name}.new", folder, name)
+            replace_file(folder, f"{self.key}.{mark}", note)
 
     def unmark(self, mark: Mark) -> None:
         with folder_at(self.runtime, self.path.parent) as folder:
@@ -100,6 +96,8 @@ def locate(runtime: Runtime, folder: Path) -> tuple[Path, Path] | None:
     for top in (real, *real.parents):
         if found == top / ".git":
             return top, real.relative_to(top)
+        if is_room_checkout(top):
+            return None
         if as_worktree(runtime, top):
             raise WorkspaceError("the thread's worktree has lost its .git file")
     return None

@@ -1,14 +1,14 @@
 """One task at a time for a worktree, and one change at a time to a checkout's worktrees."""
 
 import fcntl
+import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 import anyio
 
-from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.folders import made_in_home
@@ -25,21 +25,33 @@ def lock_for(what: Path | str) -> anyio.Lock:
 
 @asynccontextmanager
 async def exclusive_git(runtime: Runtime, top: Path) -> AsyncIterator[Git]:
-    """On this machine git inherits the lock, so that one which outlives a killed bridge is waited for by the next."""
+    """Lock a checkout, and yield the git to use in it.
+
+    On this machine git inherits the lock, so that one which outlives a killed bridge is waited for by the next.
+    """
     async with lock_for(top / ".git"):
-        with await runtime.do(_worktrees, runtime, top) as folder:
-            for descriptor in folder.descriptors:
+        descriptors = await runtime.do(_open_lock_file, runtime, top)
+        with ExitStack() as stack:
+            for descriptor in descriptors:
+                stack.callback(_release, descriptor)
                 await _acquire(descriptor)
-            try:
-                yield Git(runtime, top, inherited=folder.descriptors)
-            finally:
-                for descriptor in folder.descriptors:
-                    fcntl.flock(descriptor, fcntl.LOCK_UN)
+            yield Git(runtime, top, inherited=descriptors)
 
 
-def _worktrees(runtime: Runtime, top: Path) -> Folder:
-    with made_in_home(runtime, top, WORKTREES) as folder:
-        return folder.enter()
+def _open_lock_file(runtime: Runtime, top: Path) -> tuple[int, ...]:
+    """Open a file to lock, if the checkout is on this machine.
+
+    A folder would not do: from an inherited folder, a confined process can walk up and out of its mount namespace.
+    """
+    flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+    with made_in_home(runtime, top) as home, home.enter(WORKTREES, make=True):
+        return tuple(os.open("lock", flags, 0o666, dir_fd=descriptor) for descriptor in home.descriptors)
+
+
+def _release(fd: int) -> None:
+    with suppress(OSError):
+        fcntl.flock(fd, fcntl.LOCK_UN)
+    os.close(fd)
 
 
 async def _acquire(fd: int) -> None:
@@ -50,5 +62,5 @@ async def _acquire(fd: int) -> None:
             except BlockingIOError:
                 await anyio.sleep(0.05)
             except OSError:
-                return None  # Some network file systems cannot lock a folder.
+                return None  # Some network file systems have no locks.
     raise WorkspaceError("another process keeps the worktrees locked")

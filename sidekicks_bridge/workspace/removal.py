@@ -6,13 +6,14 @@ from pathlib import Path
 import structlog
 
 from sidekicks_bridge.runtimes.run import CommandLimits, run
-from sidekicks_bridge.workspace.branches import commit_of, default_branch, is_merged
+from sidekicks_bridge.workspace.branches import DefaultBranch, commit_of, is_merged
 from sidekicks_bridge.workspace.creation import clear_remains
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import FILES, OUTBOX, REFUSED
 from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
 from sidekicks_bridge.workspace.git import LONG_TIMEOUT, Git
 from sidekicks_bridge.workspace.layout import WORKTREES, Worktree
+from sidekicks_bridge.workspace.source import WorktreeSource
 
 _UNDER_WAY = (
     "BISECT_LOG",
@@ -29,35 +30,44 @@ _UNDER_WAY = (
 log = structlog.get_logger()
 
 
-async def reason_to_keep(git: Git, worktree: Worktree) -> str | None:
-    """Files that git ignores are no reason, since `setup` and builds leave them in every worktree."""
-    default = await default_branch(git)
+async def reason_to_keep(git: Git, worktree: Worktree, default: DefaultBranch) -> str | None:
+    """Return what work the worktree or its branch holds, if any.
+
+    Files that git ignores are no reason, since `setup` and builds leave them in every worktree.
+    """
     tip = await commit_of(git, f"refs/heads/{worktree.branch}")
     if tip and not await is_merged(git, tip, default):
         return "unmerged commits"
     if not await git.runtime.do(worktree.may_hold_work):
         return None
-    if (record := await git.runtime.do(worktree.git_dir)) is None:
+    record = await git.runtime.do(worktree.git_dir)
+    if record is None:
         return "not a worktree"
-    if await git.runtime.do(git.runtime.first_existing, [record / name for name in _UNDER_WAY]):
-        return "locked, or an operation is under way"
     inside = replace(git, top=worktree.path)
     if not await is_merged(inside, "HEAD", default):
         return "unmerged commits"
-    if reason := await _ignored_work(worktree):  # First, since `status` would run an inner repository's filters.
+    return await reason_to_keep_files(inside, record)
+
+
+async def reason_to_keep_files(git: Git, git_dir: Path) -> str | None:
+    """Return what uncommitted work a checkout holds, if any."""
+    if await git.runtime.do(git.runtime.first_existing, [git_dir / name for name in _UNDER_WAY]):
+        return "locked, or an operation is under way"
+    if reason := await _ignored_work(git):  # First, since `status` would run an inner repository's filters.
         return reason
-    return "uncommitted work" if await _has_uncommitted_work(await inside.for_files()) else None
+    return "uncommitted work" if await _has_uncommitted_work(await git.for_files()) else None
 
 
-async def remove(git: Git, worktree: Worktree) -> None:
-    """For a worktree with no reason to be kept. The marks go last, so that a removal cut short is taken up again."""
+async def remove(source: WorktreeSource, git: Git, worktree: Worktree) -> None:
+    """Remove a worktree that has no reason to be kept. The marks go last, so that a removal cut short is resumed."""
     if not await git.runtime.do(worktree.may_hold_work):
-        await clear_remains(git, worktree)
+        await clear_remains(source, git, worktree)
     else:
         await _remove_folder(git, worktree)
     if await commit_of(git, f"refs/heads/{worktree.branch}"):
         # `-d` would compare with whatever is checked out, not with the default branch.
         await git.text("branch", "-D", worktree.branch)
+    await source.release(worktree.key)
     await git.runtime.do(worktree.unmark, "ready")
     await git.runtime.do(worktree.unmark, "partial")
 
@@ -74,12 +84,17 @@ async def _remove_folder(git: Git, worktree: Worktree) -> None:
         raise
 
 
+async def ignored_paths(git: Git) -> list[str]:
+    """Return what git ignores in a checkout, apart from the bridge's own folder. A folder's path ends in a slash."""
+    # Unlike `ls-files`, this tells a folder that is ignored from one that holds only ignored files.
+    listing = await git.text("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
+    paths = (entry[3:] for entry in listing.split("\0") if entry.startswith("!! "))
+    return [path for path in paths if HOME not in Path(path).parts]
+
+
 async def _keep_ignored_files(inside: Git, worktree: Worktree) -> None:
     """One that is ignored by name, such as `.env`, may be the only copy. An ignored folder is taken to be a build's."""
-    # Unlike `ls-files`, this tells a folder that is ignored from one that holds only ignored files.
-    listing = await inside.text("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
-    paths = (entry[3:] for entry in listing.split("\0") if entry.startswith("!! ") and not entry.endswith("/"))
-    if files := [path for path in map(Path, paths) if HOME not in path.parts]:
+    if files := [Path(path) for path in await ignored_paths(inside) if not path.endswith("/")]:
         await worktree.runtime.do_long(_move_aside, worktree, files)
 
 
@@ -103,11 +118,11 @@ async def _has_uncommitted_work(git: Git) -> bool:
     return await git.runtime.do_long(git.runtime.first_existing, unwatched) is not None
 
 
-async def _ignored_work(worktree: Worktree) -> str | None:
+async def _ignored_work(git: Git) -> str | None:
     outgoing = [f"*/{HOME}/{FILES}/*/{name}/*" for name in (OUTBOX, REFUSED)]
     wanted = ["-path", "./*/.git", "-o", "!", "-type", "d", "(", "-path", outgoing[0], "-o", "-path", outgoing[1], ")"]
     argv = ["find", ".", "(", *wanted, ")", "-print"]
-    found = await run(worktree.runtime, argv, worktree.path, {}, CommandLimits(0, LONG_TIMEOUT))
+    found = await run(git.runtime, argv, git.top, {}, CommandLimits(0, LONG_TIMEOUT))
     if found.status:
         raise WorkspaceError(f"the worktree cannot be searched: {found.complaint.strip()[-300:]}")
     return "another repository inside, or undelivered files" if found.cut else None

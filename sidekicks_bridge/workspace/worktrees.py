@@ -15,26 +15,33 @@ from sidekicks_bridge.workspace.git import Git
 from sidekicks_bridge.workspace.layout import Worktree, all_worktrees, locate
 from sidekicks_bridge.workspace.locks import exclusive_git, lock_for
 from sidekicks_bridge.workspace.removal import reason_to_keep, remove
+from sidekicks_bridge.workspace.source import OperatorCheckout, WorktreeSource
 
-__all__ = ["CheckoutDiff", "changes", "ensure_worktree", "remove_finished", "worktree_of", "worktrees_of"]
+Setup = Callable[[Path], Awaitable[None]]
 
 log = structlog.get_logger()
 
 
-async def ensure_worktree(
-    runtime: Runtime, workspace: Path, key: str, setup: Callable[[Path], Awaitable[None]] | None, command: str = ""
-) -> Path:
+async def ensure_worktree(runtime: Runtime, workspace: Path, key: str, setup: Setup | None, command: str = "") -> Path:
     """The folder that stands for `workspace` in the thread's worktree.
 
     `setup` gets it, until one with that `command` has finished there once.
     """
     worktree, below = await runtime.do(_find, runtime, workspace, key)
+    return await prepare_worktree(OperatorCheckout(), worktree, below, setup, command)
+
+
+async def prepare_worktree(
+    source: WorktreeSource, worktree: Worktree, below: Path, setup: Setup | None, command: str
+) -> Path:
+    """Make the worktree if it is not whole, run `setup` if it has not finished there, and return `below` in it."""
+    runtime = worktree.runtime
     name = sha256(repr((str(below), command)).encode()).hexdigest()[:12]
     async with lock_for(worktree.key):
         with explained("the worktree cannot be made"):
             if not await runtime.do(worktree.is_whole):
                 async with exclusive_git(runtime, worktree.top) as git:
-                    await make(git, worktree)
+                    await make(source, git, worktree)
             ready = await runtime.do(worktree.has, "ready")
             await runtime.do(_check_folder, worktree, below, ready)
             finished = await runtime.do(worktree.finished_setups)
@@ -72,18 +79,27 @@ async def remove_finished(
     """Remove the idle worktrees that hold no work, and give their keys. One that cannot be judged is kept."""
     with explained("the worktrees cannot be listed"):
         found = await runtime.do(locate, runtime, workspace)
-        worktrees = await runtime.do(all_worktrees, runtime, found[0]) if found else []
+    return await remove_finished_from(OperatorCheckout(), runtime, found[0], unused_since, in_use) if found else []
+
+
+async def remove_finished_from(
+    source: WorktreeSource, runtime: Runtime, top: Path, unused_since: float, in_use: Callable[[str], bool]
+) -> list[str]:
+    with explained("the worktrees cannot be listed"):
+        worktrees = await runtime.do(all_worktrees, runtime, top)
     removed = []
     for worktree in worktrees:
         try:
-            if await _remove_if_finished(worktree, unused_since, in_use):
+            if await _remove_if_finished(source, worktree, unused_since, in_use):
                 removed.append(worktree.key)
         except (WorkspaceError, OSError) as error:
             log.warning("worktree could not be removed", path=str(worktree.path), reason=str(error))
     return removed
 
 
-async def _remove_if_finished(worktree: Worktree, unused_since: float, in_use: Callable[[str], bool]) -> bool:
+async def _remove_if_finished(
+    source: WorktreeSource, worktree: Worktree, unused_since: float, in_use: Callable[[str], bool]
+) -> bool:
     lock = lock_for(worktree.key)
     if lock.locked():
         return False
@@ -91,11 +107,11 @@ async def _remove_if_finished(worktree: Worktree, unused_since: float, in_use: C
         if in_use(worktree.key) or await worktree.runtime.do(worktree.last_used) >= unused_since:
             return False
         async with exclusive_git(worktree.runtime, worktree.top) as git:
-            if reason := await reason_to_keep(git, worktree):
+            if reason := await reason_to_keep(git, worktree, await source.default_branch(git)):
                 log.debug("worktree kept", path=str(worktree.path), reason=reason)
             if reason or in_use(worktree.key):
                 return False
-            await remove(git, worktree)
+            await remove(source, git, worktree)
     log.info("worktree removed", path=str(worktree.path))
     return True
 

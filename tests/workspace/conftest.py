@@ -1,9 +1,12 @@
 import os
 import subprocess
+import time
 
 import pytest
 
 from sidekicks_bridge.runtimes.local import LocalRuntime
+from sidekicks_bridge.workspace import room_folder
+from sidekicks_bridge.workspace.info import describe_workspace
 from sidekicks_bridge.workspace.worktrees import ensure_worktree
 
 
@@ -27,9 +30,8 @@ def runtime(runtime_with, env):
 @pytest.fixture
 def git(env):
     def run(cwd, *args, check=True):
-        return subprocess.run(
-            ["git", *args], cwd=cwd, env=env, check=check, capture_output=True, text=True
-        ).stdout.strip()
+        done = subprocess.run(["git", *args], cwd=cwd, env=env, check=check, capture_output=True)
+        return done.stdout.decode(errors="replace").strip()
 
     return run
 
@@ -57,3 +59,43 @@ def repo(tmp_path, git, commit):
 async def tree(repo, runtime):
     """The worktree of the key `ab12`."""
     return await ensure_worktree(runtime, repo, "ab12", None)
+
+
+class Room:
+    """One room's view of one workspace."""
+
+    def __init__(self, trusted, state, name, workspace):
+        self.trusted = self.runtime = trusted
+        self.info = describe_workspace(trusted, workspace, state / "workspaces")
+        self.folder = room_folder.RoomFolder(state / "rooms" / name)
+        self.folder.make(trusted, "coder", self.info)
+        self.checkout = self.folder.checkout(self.info)
+
+    @property
+    def args(self):
+        return self.runtime, self.trusted, self.folder, self.info
+
+    def workspace(self):
+        return room_folder.room_workspace(*self.args)
+
+    def worktree(self, key, setup=None, command=""):
+        return room_folder.room_worktree(*self.args, key, setup, command)
+
+    def clean_up(self):
+        return room_folder.remove_finished(*self.args, time.time() + 60, lambda _: False)
+
+    def is_empty(self):
+        return room_folder.room_is_empty(*self.args)
+
+    def remove_checkout(self):
+        return room_folder.remove_checkout(*self.args, lambda: False)
+
+
+@pytest.fixture
+def room_of(tmp_path, repo, runtime):
+    return lambda name, workspace=repo: Room(runtime, tmp_path / "state", name, workspace)
+
+
+@pytest.fixture
+def room(room_of):
+    return room_of("dm")

@@ -1,0 +1,112 @@
+"""What the bridge reads from the operator's repository for a room, and the little that it writes there."""
+
+import re
+import stat
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+
+from sidekicks_bridge.runtimes.runtime import Runtime
+from sidekicks_bridge.workspace.branches import (
+    HEADS,
+    THREAD_BRANCHES,
+    DefaultBranch,
+    GitRef,
+    choose_default_branch,
+    list_refs,
+)
+from sidekicks_bridge.workspace.errors import WorkspaceError
+from sidekicks_bridge.workspace.folders import read_text
+from sidekicks_bridge.workspace.git import OBJECT_ID, Git
+from sidekicks_bridge.workspace.info import WorkspaceInfo
+
+SHARED_REFS = (HEADS, "refs/remotes/", "refs/tags/")
+
+_CHANGED_WITH_REFS = {
+    "": ("FETCH_HEAD", "packed-refs", "reftable", "shallow"),
+    "logs": ("HEAD",),
+    "refs": ("heads", "tags"),
+    "refs/remotes": ("origin",),
+}
+# A reflog line holds the committer, which the repository's configuration could otherwise choose.
+_IDENTITY = {"GIT_COMMITTER_NAME": "Sidekicks Bridge", "GIT_COMMITTER_EMAIL": "sidekicks@localhost"}
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorRefs:
+    """The operator's branches and tags at one moment, without the branches of threads."""
+
+    refs: dict[str, GitRef]
+    default: DefaultBranch | None
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorRepository:
+    """The repository that holds the operator's workspace, reached through one runtime."""
+
+    runtime: Runtime
+    info: WorkspaceInfo
+
+    @property
+    def git(self) -> Git:
+        """Git for commands that touch no file of the checkout, which a confined runtime may not see."""
+        repository = self.info.require_repository()
+        return Git(self.runtime, repository.common_dir, {"GIT_DIR": str(repository.git_dir), **_IDENTITY})
+
+    async def read_refs(self) -> OperatorRefs:
+        listed = await list_refs(self.git, *SHARED_REFS)
+        refs = {name: ref for name, ref in listed.items() if not name.startswith(THREAD_BRANCHES)}
+        return OperatorRefs(refs, await choose_default_branch(self.git, refs))
+
+    def read_file(self, name: str) -> str:
+        """Return the text of a file in the common git dir, or nothing. Blocks."""
+        path = self.info.require_repository().common_dir / name
+        with suppress(FileNotFoundError, NotADirectoryError), self.info.open(self.runtime, path.parent) as folder:
+            return read_text(folder, path.name)
+        return ""
+
+    def fingerprint(self) -> str:
+        """Return a value that changes when the operator commits, fetches or makes a branch. Blocks.
+
+        It spares most turns a start of git.
+        """
+        common_dir = self.info.require_repository().common_dir
+        versions = []
+        for parent, names in _CHANGED_WITH_REFS.items():
+            with suppress(OSError), self.info.open(self.runtime, common_dir / parent) as folder:
+                versions += [(seen.st_mtime_ns, seen.st_size) for seen in map(folder.look, names) if seen]
+        return sha256(repr(versions).encode()).hexdigest()
+
+    async def set_ref(self, name: str, commit: str) -> None:
+        if not OBJECT_ID.fullmatch(commit):
+            raise WorkspaceError("git named no valid commit")
+        await self._update_ref(name, name, commit)
+
+    async def delete_ref(self, name: str) -> None:
+        await self._update_ref(name, "-d", name)
+
+    async def _update_ref(self, name: str, *args: str) -> None:
+        await self.runtime.do(self._refuse_redirection, name)
+        common_dir = self.info.require_repository().common_dir
+        git = Git(self.runtime, common_dir, {"GIT_DIR": str(common_dir), **_IDENTITY})
+        await replace(git, settings=("core.logAllRefUpdates=false",)).text("update-ref", "--no-deref", *args)
+
+    def _refuse_redirection(self, ref: str) -> None:
+        """Refuse if git would write elsewhere. An agent that works in the workspace itself may have left links."""
+        common_dir = self.info.require_repository().common_dir
+        if not re.fullmatch(r"refs(/[\w-]+)+", ref):
+            raise WorkspaceError(f"{ref} is not one of the bridge's refs")
+        for name in ("commondir", "packed-refs", "reftable/tables.list", "logs/HEAD", ref, f"logs/{ref}"):
+            if self._is_redirected(common_dir, Path(name)):
+                raise WorkspaceError(f"{name} in the workspace's repository leads to another place")
+
+    def _is_redirected(self, common_dir: Path, name: Path) -> bool:
+        for step in reversed([name, *name.parents[:-1]]):
+            with self.info.open(self.runtime, common_dir / step.parent) as folder:
+                seen = folder.look(step.name)
+            if seen is None:
+                return False
+            if not stat.S_ISDIR(seen.st_mode):
+                return stat.S_ISLNK(seen.st_mode) or step.name == "commondir"
+        return False
