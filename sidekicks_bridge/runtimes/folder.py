@@ -44,6 +44,10 @@ class Folder(ABC):
         """A regular file, with its time of modification."""
 
     @abstractmethod
+    def copy_into(self, name: str, into: Self, new_name: str) -> None:
+        """Like `copy`, to a folder that is already open. A link there is replaced, not followed."""
+
+    @abstractmethod
     def rename(self, name: str, into: Self, new_name: str) -> None: ...
 
     @abstractmethod

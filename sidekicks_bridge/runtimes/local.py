@@ -36,6 +36,9 @@ class LocalRuntime:
     def check(self, cwd: Path, program: str) -> None:
         pass
 
+    def home(self) -> Path:
+        return Path(self._base.get("HOME") or Path.home())
+
     def open(self, path: Path) -> LocalFolder:
         return LocalFolder(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
 

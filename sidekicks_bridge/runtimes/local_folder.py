@@ -37,20 +37,26 @@ class LocalFolder(Folder):
             return os.fstat(file.fileno()), file.read(size)
 
     def create(self, name: str, data: bytes = b"") -> None:
-        fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=self._fd)
+        file = self._open_new(name)
         try:
-            with os.fdopen(fd, "wb") as file:
+            with file:
                 file.write(data)
         except OSError:
             self.unlink(name)
             raise
 
     def copy(self, name: str, to: Path) -> None:
+        with type(self)(os.open(to.parent, os.O_RDONLY | os.O_DIRECTORY)) as into:
+            self.copy_into(name, into, to.name)
+
+    def copy_into(self, name: str, into: Self, new_name: str) -> None:
         with self._open(name) as file:
-            with to.open("wb") as target:
+            into.unlink(new_name)
+            with into._open_new(new_name) as target:
                 shutil.copyfileobj(file, target)
-            seen = os.fstat(file.fileno())
-        os.utime(to, ns=(seen.st_atime_ns, seen.st_mtime_ns))
+                target.flush()
+                source = os.fstat(file.fileno())
+                os.utime(target.fileno(), ns=(source.st_atime_ns, source.st_mtime_ns))
 
     def rename(self, name: str, into: Self, new_name: str) -> None:
         os.rename(name, new_name, src_dir_fd=self._fd, dst_dir_fd=into._fd)
@@ -79,6 +85,9 @@ class LocalFolder(Folder):
             if error.errno in (errno.ELOOP, errno.ENOTDIR):
                 raise not_a_folder(name) from error
             raise
+
+    def _open_new(self, name: str) -> BinaryIO:
+        return os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=self._fd), "wb")
 
     def _open(self, name: str) -> BinaryIO:
         fd = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=self._fd)

@@ -13,7 +13,7 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 
 from sidekicks_bridge.runtimes.process_tree import MARKER
-from sidekicks_bridge.runtimes.runtime import OPENING, Runtime, RuntimeUnreachable, closed
+from sidekicks_bridge.runtimes.runtime import OPENING, ProcessSpec, Runtime, RuntimeUnreachable, closed
 from sidekicks_bridge.runtimes.shell import refusal
 
 _STDERR_KEPT = 8_000
@@ -47,6 +47,12 @@ async def run(
 ) -> CommandOutput:
     marker = uuid4().hex
     command = runtime.command(argv, cwd, {**variables, MARKER: marker})
+    return await run_spec(runtime, command, marker, limits, inherited)
+
+
+async def run_spec(
+    runtime: Runtime, command: ProcessSpec, marker: str, limits: CommandLimits, inherited: Sequence[int] = ()
+) -> CommandOutput:
     await anyio.lowlevel.checkpoint()
     with anyio.CancelScope(shield=True):  # A cancelled start would end the program alone and leave its children.
         process = await anyio.open_process(
@@ -67,9 +73,9 @@ async def run(
             return (output := await _outcome(runtime, process, limits.size))
     finally:
         with anyio.CancelScope(shield=True):
-            if command.preamble and (output is None or output.cut):
+            if output is None or output.cut:
                 with suppress(RuntimeUnreachable):
-                    await runtime.tree(marker).end()
+                    await runtime.tree(marker, process.pid).end()
             await _end(process)
 
 

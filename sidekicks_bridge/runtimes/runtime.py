@@ -40,6 +40,8 @@ class ProcessSpec:
     env: Mapping[str, str]
     preamble: bytes = b""
     """To write to its stdin first. With one, its stdout has `OPENING` and `CLOSING`."""
+    reports_signal_as_status: bool = False
+    """Whether it exits with 128 + n when the program that it wraps is ended by signal n."""
 
 
 def closed(output: bytes) -> tuple[bytes, int] | None:
@@ -70,6 +72,9 @@ class Runtime(Protocol):
 
     def check(self, cwd: Path, program: str) -> None:
         """Name what is missing, where starting the program would not."""
+
+    def home(self) -> Path:
+        """Return the HOME of the account that programs run as."""
 
     def open(self, path: Path) -> Folder:
         """Follows links."""

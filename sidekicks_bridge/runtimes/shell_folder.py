@@ -61,9 +61,11 @@ class ShellFolder(Folder):
             self._shell.ask_apart(f"{whole} || {{ rm -f {file}; exit 1; }}", data)
 
     def copy(self, name: str, to: Path) -> None:
-        self._shell.ask(
-            f"{self._plain(name)}; cp {self._of(name)} {quote(to)} && touch -r {self._of(name)} {quote(to)}"
-        )
+        self.copy_into(name, type(self)(self._shell, to.parent), to.name)
+
+    def copy_into(self, name: str, into: Self, new_name: str) -> None:
+        source, target = self._of(name), into._of(new_name)
+        self._shell.ask(f"{self._plain(name)}; rm -f {target} && cp {source} {target} && touch -r {source} {target}")
 
     def rename(self, name: str, into: Self, new_name: str) -> None:
         self._shell.ask(f"{there(self._of(name))} || {_NO_SUCH}; mv -fT {self._of(name)} {into._of(new_name)}")

@@ -29,6 +29,7 @@ class ShellRuntime:
         )
         self.door = exec_commands.exec_command(place, self._env.get("PATH"))
         self._shell = PersistentShell(place, self.door, self._env)
+        self._home: Path | None = None
 
     def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
         before = (
@@ -66,6 +67,19 @@ class ShellRuntime:
         tests = (f"{test} >/dev/null || {{ echo {quote(problem)}; exit; }}" for test, problem in needs.items())
         if problem := self._shell.ask("; ".join(tests)):
             raise RuntimeUnreachable(self.place, problem.decode(errors="replace"))
+
+    def variables_inside(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Return what a program is given on top of the place's own environment."""
+        return {**self._base, **variables}
+
+    def output_of(self, argv: Sequence[str]) -> bytes:
+        """Run a quick program with the place's own environment, and return what it prints. It blocks."""
+        return self._shell.ask(" ".join(map(quote, argv)))
+
+    def home(self) -> Path:
+        if self._home is None:
+            self._home = self._path('printf "%s\\n" "${HOME:-/}"')
+        return self._home
 
     def open(self, path: Path) -> ShellFolder:
         return ShellFolder(self._shell, path)

@@ -1,6 +1,7 @@
 """A child process in a session of its own, whose stderr is always drained."""
 
 import asyncio
+import signal
 from asyncio.subprocess import PIPE, SubprocessStreamProtocol
 from contextlib import suppress
 
@@ -41,7 +42,9 @@ class _Pipes(SubprocessStreamProtocol):
 
 
 class ChildProcess:
-    def __init__(self, transport: asyncio.SubprocessTransport, pipes: _Pipes, tree: ProcessTree) -> None:
+    def __init__(
+        self, transport: asyncio.SubprocessTransport, pipes: _Pipes, tree: ProcessTree, spec: ProcessSpec
+    ) -> None:
         assert pipes.stdin and pipes.stdout
         self.stdin = pipes.stdin
         self.stdout = pipes.stdout
@@ -52,6 +55,7 @@ class ChildProcess:
         """Its place could not be reached when it was to be ended, so it may live on there."""
         self._transport = transport
         self._pipes = pipes
+        self._spec = spec
 
     @classmethod
     async def spawn(
@@ -68,13 +72,17 @@ class ChildProcess:
             env=command.env,
             start_new_session=True,
         )
-        child = cls(transport, pipes, runtime.tree(marker, transport.get_pid()))
+        child = cls(transport, pipes, runtime.tree(marker, transport.get_pid()), command)
         child.stdin.write(command.preamble)
         return child
 
     @property
     def status(self) -> int | None:
-        return self._transport.get_returncode()
+        """The exit status, or minus the number of the signal that ended it. None while it runs."""
+        status = self._transport.get_returncode()
+        if status and self._spec.reports_signal_as_status and 128 < status < 128 + signal.NSIG:
+            return 128 - status
+        return status
 
     def last_words(self, mask: Masker) -> str:
         """The end of stderr. Masked before it is cut, so that the cut cannot leave half a secret."""

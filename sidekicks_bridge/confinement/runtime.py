@@ -1,0 +1,103 @@
+"""A runtime whose programs and files are held to a policy."""
+
+import errno
+import os
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from sidekicks_bridge.confinement.backends import ConfinementBackend
+from sidekicks_bridge.confinement.folder import ConfinedFolder, outside_policy
+from sidekicks_bridge.confinement.policy import Policy
+from sidekicks_bridge.confinement.standalone.rules import HIDDEN, PathRules, ancestors
+from sidekicks_bridge.confinement.standalone.system import rules_with_system
+from sidekicks_bridge.runtimes.process_tree import ProcessTree
+from sidekicks_bridge.runtimes.runtime import ProcessSpec, Runtime, T, Ts
+
+
+class ConfinedRuntime:
+    """Starts every command of `base` confined, with `variables` in place of the base's and the caller's."""
+
+    def __init__(
+        self, base: Runtime, backend: ConfinementBackend, policy: Policy, variables: Mapping[str, str]
+    ) -> None:
+        self.base = base
+        self.backend = backend
+        self.policy = policy
+        self.place = base.place
+        self.variables: Mapping[str, str] = {**base.variables, **variables}
+        self._overrides = variables
+
+    def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
+        spec = self.backend.command(self.base, self.policy, argv, cwd, variables, self._overrides)
+        if self.place.kind == "local":
+            _find_program(argv[0], cwd, spec.env)
+        return spec
+
+    def tree(self, marker: str, pid: int | None = None) -> ProcessTree:
+        return self.base.tree(marker, pid)
+
+    async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
+        return await self.base.do(job, *args)
+
+    async def do_long(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
+        return await self.base.do_long(job, *args)
+
+    def check(self, cwd: Path, program: str) -> None:
+        self.base.check(cwd, program)
+        if self.place.kind == "local":
+            found = _find_program(program, cwd, self.base.command([], cwd, self.variables).env)
+            rules = rules_with_system(self.policy.as_strings())
+            if all(rules.access(os.path.realpath(path)) == HIDDEN for path in found):
+                raise outside_policy(found[0])
+
+    def home(self) -> Path:
+        return Path(self._overrides["HOME"]) if "HOME" in self._overrides else self.base.home()
+
+    def open(self, path: Path) -> ConfinedFolder:
+        real = self.real(path)
+        # An agent could swap any folder inside a grant for a link just now, so those are entered one by one.
+        granted = [folder for folder in (str(real), *ancestors(str(real))) if folder in self._rules.rules]
+        outermost = Path(granted[-1]) if granted else real
+        with self.base.open(outermost) as top:
+            return ConfinedFolder(top.enter(*real.relative_to(outermost).parts), real, self._rules, self.open)
+
+    def real(self, folder: Path) -> Path:
+        real = self.base.real(folder)
+        if not self._rules.leads_to_grant(str(real)):
+            raise outside_policy(folder)
+        return real
+
+    def first_existing(self, paths: Iterable[Path]) -> Path | None:
+        """What lies outside the policy counts as missing."""
+        return next((path for path in paths if os.path.lexists(path) and self._is_visible(path)), None)
+
+    def new_temporary_folder(self) -> Path:
+        if "TMPDIR" not in self._overrides:
+            raise FileNotFoundError(errno.ENOENT, "The agent's confinement has no temporary folder")
+        folder = Path(self._overrides["TMPDIR"], f"sidekicks-{secrets.token_hex(8)}")
+        with self.open(folder.parent) as parent, parent.enter(folder.name, make=True):
+            return folder
+
+    def close(self) -> None:
+        self.base.close()
+
+    @cached_property
+    def _rules(self) -> PathRules:
+        return PathRules(self.policy.as_strings())
+
+    def _is_visible(self, path: Path) -> bool:
+        location = os.path.normpath(Path(os.path.realpath(path.parent), path.name))
+        return self._rules.leads_to_grant(location) or location in self._rules.links
+
+
+def _find_program(program: str, cwd: Path, env: Mapping[str, str]) -> list[Path]:
+    """Return the files that the name may start. If there is none, raise what starting it unconfined would."""
+    folders = [""] if "/" in program else os.get_exec_path(env)
+    existing = [path for folder in folders if os.path.exists(path := cwd / folder / program)]  # noqa: PTH110
+    runnable = [path for path in existing if path.is_file() and os.access(path, os.X_OK)]
+    if not runnable:
+        number = errno.EACCES if existing else errno.ENOENT
+        raise OSError(number, os.strerror(number), program)
+    return runnable

@@ -1,0 +1,33 @@
+"""What the bridge needs to know about the agent's place. Arguments and results are plain JSON values."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+
+from .installed import InstallationFinder
+from .toolchains import manager_variables
+
+
+def describe_place(variables: dict[str, str]) -> list[str]:
+    """Return the operating system, this Python, and bubblewrap's path if it is installed."""
+    bubblewrap = shutil.which("bwrap", path=variables.get("PATH", os.defpath))
+    return [sys.platform, sys.executable, os.path.abspath(bubblewrap) if bubblewrap else ""]
+
+
+def find_installation(
+    variables: dict[str, str], home: str, programs: list[str], arguments: list[str], untrusted: list[str]
+) -> list[str]:
+    finder = InstallationFinder(variables, home, untrusted)
+    finder.add_toolchains()
+    finder.add_files_in_variables()
+    for program in programs:
+        finder.add_program(program)
+    for argument in arguments:
+        finder.add_argument(argument)
+    return finder.paths()
+
+
+def find_toolchain_variables(variables: dict[str, str], home: str) -> dict[str, str]:
+    return manager_variables(variables, home)

@@ -1,0 +1,40 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from sidekicks_bridge.confinement.backends import ConfinementBackend, choose_backend
+from sidekicks_bridge.confinement.policy import Policy
+from sidekicks_bridge.confinement.runtime import ConfinedRuntime
+from sidekicks_bridge.runtimes.local import LocalRuntime
+from tests.confinement.rig import PATH, OfflineRuntime
+
+
+@pytest.fixture(scope="session")
+async def bubblewrap():
+    backend = await choose_backend(LocalRuntime({"PATH": PATH}, {}))
+    assert backend.name == "bubblewrap", "Install Debian's bubblewrap"
+    return backend
+
+
+@pytest.fixture(params=["bubblewrap", "Landlock"])
+def backend(request, bubblewrap):
+    """A number stands for Landlock as an older kernel has it."""
+    if request.param == "bubblewrap":
+        return bubblewrap
+    landlock = ConfinementBackend("Landlock", bubblewrap.python)
+    return landlock if request.param == "Landlock" else replace(landlock, max_abi=request.param)
+
+
+@pytest.fixture
+def confine(backend, tmp_path):
+    """Makes a runtime that may write in `room`. Paths are relative to the test's folder."""
+    (tmp_path / "room/tmp").mkdir(parents=True)
+
+    def make(variables=None, offered=None, **paths):
+        policy = Policy(**{kind: tuple(tmp_path / path for path in each) for kind, each in paths.items()})
+        base = OfflineRuntime({"PATH": PATH, **(offered or {})}, {})
+        own = {"HOME": str(tmp_path / "room"), "TMPDIR": str(tmp_path / "room/tmp"), **(variables or {})}
+        return ConfinedRuntime(base, backend, policy | Policy(write=(Path(tmp_path, "room"),)), own)
+
+    return make
