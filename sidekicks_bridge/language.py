@@ -1,11 +1,13 @@
 """All that the bridge says in chat, as Markdown, in English and French. Callers escape the values."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from enum import Enum, unique
 
 
 @unique
 class Phrase(Enum):
+    """A text of the bridge's own, as a template in English and one in French."""
+
     # Progress
     WAIT_SLOT = (
         "⏳ Waiting for another agent to make room: number {place} in line.",
@@ -253,6 +255,10 @@ class Phrase(Enum):
         "I could not decrypt this message: its key did not reach me. If it was for an agent, please send it again.",
         "Je n’ai pas pu déchiffrer ce message : sa clé ne m’est pas parvenue. S’il visait un agent, renvoyez-le.",
     )
+    LOOKUP_FAILED = (
+        "Not run: the chat server kept failing when asked about this message. Please send it again.",
+        "Non exécuté : le serveur a échoué à chaque demande concernant ce message. Merci de le renvoyer.",
+    )
     NOT_A_USER = ("You are not among those who may use these agents.", "Vous n’avez pas accès à ces agents.")
     THREAD_FULL = (
         "Not run: {limit} turns are already waiting in this thread. Send it again once they are done.",
@@ -410,17 +416,24 @@ class Phrase(Enum):
     SCHEDULED = ("⏰ Scheduled for {agent}:\n{prompt}", "⏰ Planifié pour {agent} :\n{prompt}")
 
 
-@dataclass(slots=True)
 class Translator:
-    code: str
-    """A reload may change it."""
+    """Fills in a `Phrase` in one language."""
+
+    def __init__(self, language: str | Callable[[], str]) -> None:
+        """`language` is `en` or `fr`, or a function that gives the one in force."""
+        self._language = language
+
+    @property
+    def code(self) -> str:
+        return self._language if isinstance(self._language, str) else self._language()
 
     def __call__(self, phrase: Phrase, /, **values: object) -> str:
-        """`{s}` is the plural's ending, as `count` needs it."""
+        """Return the phrase with its values. `{s}` is the plural's ending, as the value `count` needs it."""
         english, french = phrase.value
-        template: str = french if self.code == "fr" else english
-        singular = values.get("count") in ((0, 1) if self.code == "fr" else (1,))
-        return template.format(s="" if singular else "s", **values).strip()
+        is_french = self.code == "fr"
+        template: str = french if is_french else english
+        is_singular = values.get("count") in ((0, 1) if is_french else (1,))
+        return template.format(s="" if is_singular else "s", **values).strip()
 
 
 class UserFacingError(Exception):
@@ -436,7 +449,7 @@ class UserFacingError(Exception):
 
 
 def duration(seconds: float) -> str:
-    """A length of time, in units that both languages share."""
+    """Format a length of time, in units that both languages share."""
     for unit, size in (("h", 3600), ("min", 60)):
         if seconds >= size and seconds % size == 0:
             return f"{seconds / size:g} {unit}"

@@ -10,6 +10,8 @@ from sidekicks_bridge.routing.commands import Verb
 
 @dataclass(frozen=True, slots=True)
 class CardChoice:
+    """One way to answer a card."""
+
     value: object
     label: str = ""
     """For its button. With none, it is not advertised."""
@@ -21,6 +23,8 @@ class CardChoice:
 
 @dataclass(frozen=True, slots=True)
 class RequestCard:
+    """The text of a request or question, its choices, and who may answer it."""
+
     title: str
     heading: str
     details: str

@@ -2,7 +2,7 @@
 
 import anyio
 
-from sidekicks_bridge.app import serve
+from sidekicks_bridge.app.serve import serve
 from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.errors import ungrouped

@@ -1,86 +1,119 @@
-"""Makes turns of a message to agents, or says why not."""
+"""Makes turns of a message to agents, within the limits, and follows later edits of that message."""
 
 import time
 
 from sidekicks_bridge import metrics
-from sidekicks_bridge.chat.events import Message, Thread
+from sidekicks_bridge.audit import AuditRecorder
+from sidekicks_bridge.chat.events import Deletion, Edit, Message
 from sidekicks_bridge.chat.markdown import listed
-from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.inbound.commands.context import EventSource
-from sidekicks_bridge.language import Phrase, duration
-from sidekicks_bridge.routing.commands import ChatCommand, Verb
+from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.inbound.source import EventSource
+from sidekicks_bridge.language import Phrase, Translator, duration
+from sidekicks_bridge.relay.relay import Relay
+from sidekicks_bridge.routing.commands import URGENT_VERBS, ChatCommand, Verb
 from sidekicks_bridge.routing.limits import WAITING_IN_ALL, WAITING_IN_THREAD, MessageRateCounter
+from sidekicks_bridge.routing.mentions import parse_mentions
 from sidekicks_bridge.routing.route import AgentRequest
+from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.turns import TurnRow, TurnState
+from sidekicks_bridge.turns.events import TurnOutcome
 from sidekicks_bridge.turns.queue import TurnQueue
 
-_FLOOD = 3
+_FLOOD_FACTOR = 3
 """Past this many times the limit, a person is no longer even told: refusals would use up everyone's rate budget."""
 
 
 class TurnAdmission:
-    def __init__(self, services: Services, turns: TurnQueue) -> None:
-        self._services = services
-        self._store = services.store
-        self._say = services.say
+    """Accepts or refuses requests and commands, and tells the thread why it refuses."""
+
+    def __init__(
+        self, config: LiveConfig, store: Store, turns: TurnQueue, relay: Relay, audit: AuditRecorder, say: Translator
+    ) -> None:
+        self._config = config
+        self._store = store
         self._turns = turns
-        self._pace = MessageRateCounter()
+        self._relay = relay
+        self._audit = audit
+        self._say = say
+        self._rate = MessageRateCounter()
 
-    def take(self, ask: AgentRequest, message: Message, heard: EventSource) -> str | None:
-        """Gives what to answer. A turn that is refused is stored as failed, so that `!retry` can run it."""
-        thread, sent_at = heard.thread, heard.at
-        if (recent := self._count(heard)) is None:
-            return None
-        refusal = self._refusal(thread, sent_at, recent) if ask.agents else None
-        self._add(ask, message, heard, "failed" if refusal else "queued")
-        closed = [f"@{agent}" for agent in ask.uninvited if agent in heard.access.closed]
-        absent = [f"@{agent}" for agent in ask.uninvited if agent not in heard.access.closed]
-        lines = (
-            refusal,
-            closed and self._say(Phrase.NOT_YOUR_AGENT, agents=listed(closed)),
-            absent and self._say(Phrase.NOT_INVITED, agents=listed(absent)),
-            not (ask.agents or ask.uninvited) and self._say(Phrase.NO_AGENTS),
-        )
-        return "\n\n".join(line for line in lines if isinstance(line, str))
+    def admit_request(self, request: AgentRequest, message: Message, source: EventSource) -> None:
+        """Queue a turn for each agent. A turn that is refused is stored as failed, so that `!retry` can run it."""
+        recent = self._count_message(source)
+        if recent is None:
+            return
+        refusal = self._refusal(source, recent) if request.agents else None
+        self._add_turns(request, message, source, "failed" if refusal else "queued")
+        lines = [refusal] if refusal else []
+        if closed := [f"@{agent}" for agent in request.uninvited if agent in source.access.closed]:
+            lines.append(self._say(Phrase.NOT_YOUR_AGENT, agents=listed(closed)))
+        if absent := [f"@{agent}" for agent in request.uninvited if agent not in source.access.closed]:
+            lines.append(self._say(Phrase.NOT_INVITED, agents=listed(absent)))
+        if not (request.agents or request.uninvited):
+            lines.append(self._say(Phrase.NO_AGENTS))
+        if lines:
+            self._relay.say(source.thread, "\n\n".join(lines))
 
-    def set_aside(self, ask: AgentRequest, message: Message, heard: EventSource) -> None:
-        """For one that may have run. Not stored as failed, so that `!retry` takes the thread's last, not its first."""
-        self._add(ask, message, heard, "cancelled")
+    def admit_command(self, command: ChatCommand, source: EventSource) -> bool:
+        """Return whether the command may be carried out. Answering and stopping pass every limit."""
+        if command.verb in URGENT_VERBS:
+            return True
+        recent = self._count_message(source)
+        if recent is None:
+            return False
+        if command.verb is Verb.RETRY and (refusal := self._refusal(source, recent)):
+            self._relay.say(source.thread, refusal)
+            return False
+        return True
 
-    def _add(self, ask: AgentRequest, message: Message, heard: EventSource, state: TurnState) -> None:
-        thread, sender = heard.thread, message.sender
+    def set_aside(self, request: AgentRequest, message: Message, source: EventSource) -> None:
+        """Store a request that may have run already. Not as failed, so that `!retry` takes the thread's last one."""
+        self._add_turns(request, message, source, "cancelled")
+
+    def revise(self, event: Edit | Deletion) -> None:
+        """Follow a change to a message. A waiting turn runs as edited, and not at all if its message is deleted."""
+        entry = self._store.transcript.change(event)
+        if entry is None:
+            return
+        mentions = parse_mentions(event.text, self._config.current.agents) if isinstance(event, Edit) else None
+        self._store.turns.set_prompt(entry, mentions.prompt if mentions else None)
+        for turn in self._turns:
+            if turn.row.entry != entry or not turn.is_before_agent:
+                continue
+            if mentions is None:
+                self._turns.stop(turn, TurnOutcome("cancelled", self._say(Phrase.WITHDRAWN), quiet=True))
+            elif mentions.agents and turn.row.agent not in mentions.agents:
+                self._turns.stop(turn, TurnOutcome("cancelled", self._say(Phrase.READDRESSED), quiet=True))
+            else:
+                turn.row.prompt = mentions.prompt
+
+    def _add_turns(self, request: AgentRequest, message: Message, source: EventSource, state: TurnState) -> None:
+        thread, sender = source.thread, source.sender
         entry = self._store.transcript.add_message(thread, message, allowed=True)
-        for agent in ask.agents:
-            row = TurnRow(thread, agent, sender, message.sender_name, entry, ask.prompt, heard.direct, at=heard.at)
+        for agent in request.agents:
+            row = TurnRow(thread, agent, sender, source.sender_name, entry, request.prompt, source.direct, at=source.at)
             row.state = state
             if state == "queued":
-                self._services.audit(sender, "asked", thread, agent)
+                self._audit.record(sender, "asked", thread, agent)
                 self._turns.add(row, may_steer=not message.files)
             else:
                 self._store.turns.add(row)
                 metrics.TURNS.labels(thread.platform, agent, state).inc()
-        if ask.agents:
-            self._store.threads.set_partner(thread, ask.agents[0], sender)
+        if request.agents:
+            self._store.threads.set_partner(thread, request.agents[0], sender)
 
-    def refusal_of(self, command: ChatCommand, heard: EventSource) -> str | None:
-        """Why a command is not carried out: empty in a flood. Answering and stopping pass every limit."""
-        if command.verb in (Verb.APPROVE, Verb.DENY, Verb.ANSWER, Verb.STOP):
-            return None
-        if (recent := self._count(heard)) is None:
-            return ""
-        return self._refusal(heard.thread, heard.at, recent) if command.verb is Verb.RETRY else None
+    def _count_message(self, source: EventSource) -> int | None:
+        """Return how many messages the sender has sent in the last minute, or None if that is a flood."""
+        recent = self._rate.count(source.sender, source.at)
+        return None if recent > _FLOOD_FACTOR * self._config.current.bridge.mentions_per_minute else recent
 
-    def _count(self, heard: EventSource) -> int | None:
-        """The sender's messages in the last minute, with this one. None in a flood."""
-        recent = self._pace.count(heard.sender, heard.at)
-        return None if recent > _FLOOD * self._services.config.bridge.mentions_per_minute else recent
-
-    def _refusal(self, thread: Thread, sent_at: float, recent: int) -> str | None:
-        if time.time() - sent_at > self._services.config.bridge.catch_up:
-            return self._say(Phrase.TOO_OLD, time=duration(self._services.config.bridge.catch_up))
-        if recent > self._services.config.bridge.mentions_per_minute:
-            return self._say(Phrase.TOO_FAST, limit=self._services.config.bridge.mentions_per_minute)
-        if sum(turn.row.state == "queued" for turn in self._turns.open_in(thread)) >= WAITING_IN_THREAD:
+    def _refusal(self, source: EventSource, recent: int) -> str | None:
+        settings = self._config.current.bridge
+        if time.time() - source.at > settings.catch_up:
+            return self._say(Phrase.TOO_OLD, time=duration(settings.catch_up))
+        if recent > settings.mentions_per_minute:
+            return self._say(Phrase.TOO_FAST, limit=settings.mentions_per_minute)
+        if sum(turn.is_before_agent for turn in self._turns.open_in(source.thread)) >= WAITING_IN_THREAD:
             return self._say(Phrase.THREAD_FULL, limit=WAITING_IN_THREAD)
         if self._store.turns.queued() >= WAITING_IN_ALL:
             return self._say(Phrase.BRIDGE_FULL, limit=WAITING_IN_ALL)

@@ -64,8 +64,14 @@ class PostDraft:
 class Post:
     """Text that only grows, and a footer that changes. It takes as many messages as it needs."""
 
-    def __init__(self, draft: PostDraft, mask: Masker, on_change: Callable[["Post", bool], None]) -> None:
-        """`on_change` is also told whether to store it at once."""
+    def __init__(
+        self,
+        draft: PostDraft,
+        mask: Masker,
+        on_change: Callable[["Post", bool], None],
+        on_text_shown: Callable[[], None] | None = None,
+    ) -> None:
+        """`on_change` is also told whether to store the post at once."""
         self.draft = draft
         self.shown_at = inf
         """When, on the wall clock, the call began that is known to have shown it whole."""
@@ -74,8 +80,7 @@ class Post:
         """The chat may not say what it should."""
         self.follows = ""
         """What the post before it handed on. Set before any text is added."""
-        self.on_words: Callable[[], None] = lambda: None
-        """Called whenever the chat has taken some of its text."""
+        self._on_text_shown = on_text_shown
         self._mask = mask
         self._on_change = on_change
         self._chunks: list[str] = []
@@ -212,8 +217,8 @@ class Post:
         assert call
         draft.call, draft.message, self._shown = None, message, shown
         self._refusals, self._covered = 0, self._calling_for if shown else 0
-        if shown and shown.text:
-            self.on_words()
+        if shown and shown.text and self._on_text_shown:
+            self._on_text_shown()
         if call.end or not (call.content.text or call.content.footer or draft.open):
             self._turn_page(call.end, call.reopen)
         elif message and self.calling_since:

@@ -1,12 +1,14 @@
-"""Works until one platform's chat says what the posts say."""
+"""Sends and edits messages until one platform's chat shows what the posts say."""
 
 import mimetypes
 import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from math import inf
 from pathlib import Path
 
@@ -27,6 +29,8 @@ from sidekicks_bridge.relay.pacers import CallPacers, PacerRegistry
 from sidekicks_bridge.relay.post import PendingCall, Post, PostDraft
 from sidekicks_bridge.store.store import Store
 
+MAX_FILE = 25 * 1024 * 1024
+"""The largest file that is posted or downloaded."""
 _CHECKPOINT = 1.0
 # Calls under way at once. Optional calls wait for a place, so their pace falls by itself when the server slows down.
 _OPTIONAL_IN_ROOM, _IN_ROOM, _IN_ALL = 4, 8, 32
@@ -59,14 +63,15 @@ class _ThreadPosts:
 
 
 class Relay:
+    """Delivers posts to one platform, in order within each thread, within its rate limits, exactly once."""
+
     def __init__(
         self, platform: str, adapter: ChatAdapter, store: Store, mask: Masker, say: Translator, folder: Path
     ) -> None:
-        self.on_sent: Callable[[PostDraft, MessageId], Thread | None] = lambda draft, message: None
-        """Called in the transaction that records a new message. Gives the thread, if the message begins one."""
+        self.features = adapter.features
         self._say = say
         self._uploads = folder / "uploads"
-        self._shelf = DraftStore(platform, store)
+        self._drafts = DraftStore(platform, store)
         self._adapter = adapter
         self._store = store
         self._mask = mask
@@ -76,14 +81,17 @@ class Relay:
         self._unsaved: set[Post] = set()
         self._save_at = inf
         self._wake = anyio.Event()
+        self._call_ended = anyio.Event()
+        self._unclaimed: dict[str, list[Post]] = {}
         self._limit_logged = False
         self._held_back = False
         """The budget has delayed an optional call since the last probe."""
 
-    def open(self, draft: PostDraft) -> Post:
+    def open(self, draft: PostDraft, on_text_shown: Callable[[], None] | None = None) -> Post:
+        """Begin a post. `on_text_shown` is called whenever the chat has taken some of its text."""
         if not self._adapter.features.buttons:
             draft.buttons = ()
-        post = Post(draft, self._mask, self._changed)
+        post = Post(draft, self._mask, self._changed, on_text_shown)
         self._enlist(post)
         return post
 
@@ -111,12 +119,23 @@ class Relay:
         lane = self._lanes.get(post.draft.thread)
         return lane is None or lane.last in (None, post)
 
-    def recover(self) -> list[Post]:
-        """Take up what an earlier run did not deliver. Gives the posts that it left open, for their owners to close."""
-        posts = [self.open(draft) for draft in self._shelf.load()]
+    @contextmanager
+    def recovering(self) -> Iterator[None]:
+        """Take up what an earlier run did not deliver. Within the block owners `claim` posts; the rest are closed."""
+        posts = [self.open(draft) for draft in self._drafts.load()]
         for copy in set(self._uploads.glob("*")) - {self._uploads / post.draft.id for post in posts}:
             copy.unlink()
-        return [post for post in posts if post.draft.open]
+        for post in posts:
+            self._unclaimed.setdefault(post.draft.owner, []).append(post)
+        yield
+        for post in chain.from_iterable(self._unclaimed.values()):
+            if post.draft.open:
+                post.close()
+        self._unclaimed = {}
+
+    def claim(self, owner: str) -> list[Post]:
+        """Return this owner's posts from an earlier run, oldest first. The owner must close the open ones."""
+        return self._unclaimed.pop(owner, [])
 
     async def run(self) -> None:
         async with anyio.create_task_group() as calls:
@@ -127,16 +146,20 @@ class Relay:
                 with anyio.CancelScope(deadline=min(self._start_calls(calls), self._save_at)):
                     await self._wake.wait()
 
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Wait until the condition holds. It is tested now, and after each call to the chat."""
+        while not condition():
+            await self._call_ended.wait()
+
     async def flush(self) -> None:
-        """Return once every closed post is delivered."""
-        while any(not post.draft.open for lane in self._lanes.values() for post in lane.posts):  # noqa: ASYNC110
-            await anyio.sleep(0.02)
+        """Wait until every closed post is delivered."""
+        await self.until(lambda: all(post.draft.open for lane in self._lanes.values() for post in lane.posts))
 
     def checkpoint(self) -> None:
         """Store text that is waiting for its turn to be sent."""
         with self._store.transaction(durable=False):
             for post in list(self._unsaved):
-                self._save(post)
+                self.save(post)
         self._save_at = inf
 
     def _enlist(self, post: Post) -> None:
@@ -148,15 +171,19 @@ class Relay:
     def _changed(self, post: Post, at_once: bool) -> None:
         self._enlist(post)
         if at_once:
-            self._save(post)
+            self.save(post)
         else:
             self._unsaved.add(post)
             self._save_at = min(self._save_at, anyio.current_time() + _CHECKPOINT)
 
-    def _save(self, post: Post) -> None:
+    def save(self, post: Post) -> None:
+        """Store the post now, in the caller's transaction if there is one."""
         self._unsaved.discard(post)
         with self._store.transaction():
-            self._shelf.remove(post.draft) if post.finished else self._shelf.save(post.stored())
+            if post.finished:
+                self._drafts.remove(post.draft)
+            else:
+                self._drafts.save(post.stored())
 
     def _start_calls(self, calls: TaskGroup) -> float:
         """Start the calls that may start now, best first, and give the time at which to look again."""
@@ -194,10 +221,10 @@ class Relay:
             post.repeat()
         with self._store.transaction(durable=False):
             if message:
-                self._store.posts.add_sent(self.on_sent(post.draft, message) or thread, message, post.draft.agent)
+                self._store.posts.add_sent(thread, message, post.draft.agent)
                 lane.last = post
             if message or post.finished:
-                self._save(post)
+                self.save(post)
         if post.finished:
             lane.posts.remove(post)
             if post.draft.file:
@@ -207,6 +234,8 @@ class Relay:
         lane.busy = False
         self._in_flight -= Counter([thread.room])
         self._wake.set()
+        self._call_ended.set()
+        self._call_ended = anyio.Event()
 
     def _worth_a_probe(self, lane: _ThreadPosts, post: Post) -> bool:
         """After a reply that the assumed budget slowed down, and only when no other post could need the calls."""
@@ -225,7 +254,7 @@ class Relay:
             return None
         if not repeated:
             with self._store.transaction(durable=sending):
-                self._save(post)
+                self.save(post)
         post.calling_since = time.time()
         try:
             message = await self._call(draft, call, repeated=repeated)
@@ -248,7 +277,10 @@ class Relay:
             lane.back_off(anyio.current_time())
         else:
             # A repeated call may have been answered from the server's memory, at no cost: it proves nothing.
-            pacers.unsure() if repeated else pacers.passed()
+            if repeated:
+                pacers.unsure()
+            else:
+                pacers.passed()
             post.settled(message, call.content)
             lane.failures = 0
             return message if sending else None

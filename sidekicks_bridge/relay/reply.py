@@ -1,4 +1,4 @@
-"""Folds an agent's updates into the posts of one reply."""
+"""Turns an agent's updates into the posts of one reply."""
 
 from collections.abc import Callable
 
@@ -14,11 +14,12 @@ MAX_REPLY = 1_048_576
 
 
 class ReplyBuilder:
+    """Builds a reply's text and its progress line, over as many posts as interruptions need."""
+
     def __init__(
         self, post: Post | None, open_post: Callable[[], Post], say: Translator, mask: Masker, features: Features
     ) -> None:
         self._features = features
-        self.overflowed = False
         self.has_files = False
         self._post = post
         self._open_post = open_post
@@ -60,13 +61,8 @@ class ReplyBuilder:
                 self._plan = update
                 self.status(self._progress())
 
-    def tool_call(self, latest: ToolCall) -> ToolCall:
-        """All that is known of a call. A permission request often names one that an earlier update described."""
-        earlier = self._running.get(latest.id)
-        return earlier.merged(latest) if earlier else latest
-
     def status(self, line: str) -> None:
-        """The line under the text. A message that has no text cannot be left with nothing."""
+        """Set the line under the text. A message that has no text cannot be left with nothing."""
         if self._over:
             return
         post = self._current()
@@ -74,7 +70,7 @@ class ReplyBuilder:
         post.set_footer(line or (self._say(Phrase.WORKING) if blank else ""))
 
     def move_down(self, is_last: Callable[[Post], bool]) -> None:
-        """A reply that waited does not begin above what has been posted since."""
+        """Go on in a new message if something was posted below this one while the turn waited."""
         if self._post and self._post.started and not is_last(self._post):
             self.pause()
 
@@ -86,7 +82,7 @@ class ReplyBuilder:
         self._post, self._post_has_text, self._new_paragraph = None, False, True
 
     def finish(self, outcome: str, *notes: str) -> None:
-        """Fold the progress line into a summary. Text that comes late still joins the last message."""
+        """Replace the progress line by a summary. Text that comes late still joins the last message."""
         self._last_lines = (outcome, *notes)
         self._close()
 
@@ -116,8 +112,7 @@ class ReplyBuilder:
     def _write(self, text: str) -> None:
         if not self._post_has_text:
             text = text.lstrip("\r\n") if text.strip() else ""
-        if len(text) > MAX_REPLY - self._length:
-            text, self.overflowed = text[: MAX_REPLY - self._length], True
+        text = text[: MAX_REPLY - self._length]
         if not text:
             return
         self._length += len(text)
@@ -127,7 +122,10 @@ class ReplyBuilder:
         self._new_paragraph = False
         if not self._post_has_text:
             self._post_has_text = True
-            self._close() if self._over else self.status(self._progress())
+            if self._over:
+                self._close()
+            else:
+                self.status(self._progress())
 
     def _track(self, update: ToolCall) -> None:
         before = self._outcomes.get(update.id)
@@ -136,7 +134,8 @@ class ReplyBuilder:
         if status in ("completed", "failed"):
             self._running.pop(update.id, None)
         else:
-            self._running[update.id] = self.tool_call(update)
+            earlier = self._running.get(update.id)
+            self._running[update.id] = earlier.merged(update) if earlier else update
 
     def _progress(self) -> str:
         parts = []

@@ -1,7 +1,7 @@
 """Which room belongs to which channel, on one platform."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from math import inf
 
@@ -13,14 +13,15 @@ from sidekicks_bridge.chat.port import ChatAdapter, Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
 
 _RETRY_AFTER = 10.0
-_PATIENCE = 5.0
+_LOOKUP_TIMEOUT = 5.0
 
 log = structlog.get_logger()
 
 
 class RoomBindings:
+    """Maps rooms to channels, from `rooms` in the configuration and from `!bind` and `!unbind`."""
+
     def __init__(self, adapter: ChatAdapter, host: Host) -> None:
-        self.on_bind: Callable[[], None] = lambda: None
         self._adapter = adapter
         self._host = host
         self._listed: dict[str, str] = {}
@@ -42,7 +43,7 @@ class RoomBindings:
         self._rebind()
 
     async def look_up(self) -> None:
-        """A room that cannot be found holds up no other, and is looked for again when an unknown room speaks."""
+        """Resolve the configured names. One that cannot be found is tried again when an unknown room speaks."""
         found: dict[str, RoomId] = {}
         async with anyio.create_task_group() as lookups:
             for reference in self._listed.keys() - self._found.keys():
@@ -51,13 +52,13 @@ class RoomBindings:
         self._rebind()
 
     async def channel(self, room: RoomId) -> str | None:
-        """Waits for a look-up that another caller began, lest a room that a reload renamed be taken for unbound."""
+        """Return the room's channel. This waits for a lookup under way, since a reload may have renamed the room."""
         if room not in self._bound:
             async with self._looking:
                 now = anyio.current_time()
                 missing = room not in self._bound and self._listed.keys() - self._found.keys()
                 if missing and now > self._tried_at.get(room, -inf) + _RETRY_AFTER:
-                    self._tried_at[room] = now + _PATIENCE
+                    self._tried_at[room] = now + _LOOKUP_TIMEOUT
                     await self.look_up()
         return self.known_channel(room)
 
@@ -65,7 +66,7 @@ class RoomBindings:
         return self._bound.get(room)
 
     async def channels_of(self, user: UserId) -> list[str]:
-        """Those whose rooms the person is in."""
+        """Return the channels whose rooms the person is in."""
         rooms = list(self._bound.items())
         return [channel for room, channel in rooms if await with_retries(partial(self._adapter.is_member, room, user))]
 
@@ -76,10 +77,9 @@ class RoomBindings:
         self._by_command[room] = [channel, self._from_file().get(room)]
         self._host.remember("bindings", json.dumps(self._by_command))
         self._rebind()
-        self.on_bind()
 
     def move(self, room: RoomId, to: RoomId) -> None:
-        """A room's replacement takes over its channel, also after a restart."""
+        """Bind a room's replacement to its channel, also after a restart."""
         if room in self._bound and to not in self._bound:
             self._host.remember(f"moved {room}", to)
             self._rebind()
@@ -95,9 +95,9 @@ class RoomBindings:
         """A replaced room stays bound too, so that what was said in it before is still answered."""
         bound: dict[RoomId, str] = {}
         for reference, channel in self._listed.items():
-            for room in (
-                {self._found[reference], self._latest(self._found[reference])} if reference in self._found else ()
-            ):
+            if reference not in self._found:
+                continue
+            for room in {self._found[reference], self._latest(self._found[reference])}:
                 if bound.setdefault(room, channel) != channel:
                     log.error("a room is bound to two channels", room=reference, kept=bound[room])
         return bound
@@ -109,12 +109,12 @@ class RoomBindings:
         return room
 
     async def _find(self, reference: str, found: dict[str, RoomId]) -> None:
-        """While the server cannot say, a name stands for what it did last time."""
+        """Resolve one name into `found`. While the server does not answer, it means the room that it did before."""
         key, reason = f"room {reference}", "The server does not answer."
         room = known = self._host.recall(key)
         try:
             async with self._lookups:
-                with anyio.move_on_after(_PATIENCE):
+                with anyio.move_on_after(_LOOKUP_TIMEOUT):
                     room = await with_retries(partial(self._adapter.resolve, reference))
         except Refused as error:
             room, reason = None, str(error)

@@ -1,31 +1,32 @@
 """Which agents are invited to each channel."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.store.key_values import KeyValueStore
 
 
 class ChannelAgents:
-    """The file's list is the invitation at creation. `!invite` and `!kick` change it, and so do later edits of it."""
+    """A channel starts with the agents that the file lists. `!invite`, `!kick` and later edits change that."""
 
-    def __init__(self, facts: KeyValueStore, config: Config) -> None:
-        self.on_kick: Callable[[], None] = lambda: None
-        self._facts = facts
+    def __init__(self, values: KeyValueStore, config: Config) -> None:
+        self._values = values
+        self._listed: dict[str, list[str]] = {}
+        self._invited: dict[str, list[str]] = {}
         self.configure(config)
 
     def configure(self, config: Config) -> None:
+        """Apply what was added to or removed from the file since it was last read."""
         self._listed = {name: list(channel.agents) for name, channel in config.channels.items()}
-        self._invited: dict[str, list[str]] = {}
+        self._invited = {}
         for name, listed in self._listed.items():
-            kept = json.loads(self._facts.get("", f"channel {name}") or '{"listed": [], "invited": []}')
-            stays = {agent for agent in kept["invited"] if agent in listed or agent not in kept["listed"]}
-            added = set(listed) - set(kept["listed"])
-            self._invited[name] = [
-                a for a in dict.fromkeys([*listed, *kept["invited"]]) if a in stays | added and a in config.agents
-            ]
-            if kept != self._record(name):
+            stored = json.loads(self._values.get("", f"channel {name}") or '{"listed": [], "invited": []}')
+            added = set(listed) - set(stored["listed"])
+            removed = set(stored["listed"]) - set(listed)
+            invited = (set(stored["invited"]) - removed | added) & config.agents.keys()
+            self._invited[name] = [agent for agent in dict.fromkeys([*listed, *stored["invited"]]) if agent in invited]
+            if stored != self._record(name):
                 self._save(name)
 
     def agents(self, channel: str) -> list[str]:
@@ -38,10 +39,9 @@ class ChannelAgents:
     def kick(self, channel: str, agents: Collection[str]) -> None:
         self._invited[channel] = [agent for agent in self._invited[channel] if agent not in agents]
         self._save(channel)
-        self.on_kick()
 
     def _record(self, channel: str) -> dict[str, list[str]]:
         return {"listed": self._listed[channel], "invited": self._invited[channel]}
 
     def _save(self, channel: str) -> None:
-        self._facts.set("", f"channel {channel}", json.dumps(self._record(channel)))
+        self._values.set("", f"channel {channel}", json.dumps(self._record(channel)))

@@ -13,6 +13,8 @@ from sidekicks_bridge.store.store import Store
 
 
 class StoredHost:
+    """The port's `Host`, on the bridge's store. Building it detects a restored state."""
+
     def __init__(self, name: str, state_dir: Path, store: Store, mask: Masker) -> None:
         self.name = name
         self.folder = state_dir / name
@@ -25,6 +27,7 @@ class StoredHost:
         self._store = store
         self._mask = mask
         self._last_state: dict[str, str] = {}
+        self._last_returned = 0
         self._arrived = anyio.Event()
         self._arrived.set()  # The last run may have left some.
 
@@ -41,14 +44,16 @@ class StoredHost:
         if events:
             self._arrived.set()
 
-    async def pending(self) -> list[InboxEvent]:
-        """Wait for events that are not handled yet. Handle them all before asking again."""
+    async def new_events(self) -> list[InboxEvent]:
+        """Wait for events that are not handled yet, and that this has not returned before."""
         while True:
             if not self._arrived.is_set():
                 await self._arrived.wait()
-            if len(events := self._store.inbox.pending(self.name)) < BATCH:
+            events = self._store.inbox.pending(self.name, after=self._last_returned)
+            if len(events) < BATCH:
                 self._arrived = anyio.Event()
             if events:
+                self._last_returned = events[-1].number
                 return events
 
     def recall(self, key: str) -> str | None:
@@ -65,5 +70,5 @@ class StoredHost:
         self._mask.add(secret)
 
     async def admits(self, user: UserId) -> bool:
-        """Nobody, when it only runs a command and does not serve."""
+        """Admit nobody: this class alone serves only commands such as `reset-identity`."""
         return False

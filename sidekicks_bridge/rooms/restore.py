@@ -1,4 +1,4 @@
-"""Goes on from a state that is out of date. What it shows as still to do may have been done, so none of it is."""
+"""Handles a restored state. Work that it shows as open may have been done since the backup, so none of it runs."""
 
 import time
 from dataclasses import dataclass, field
@@ -56,7 +56,7 @@ def set_work_aside(platform: str, folder: Path, store: Store) -> None:
 
 
 class RestoreNotices:
-    """Tells each thread once."""
+    """Tells each affected thread, once, that the state was restored."""
 
     def __init__(self, platform: str, store: Store, relay: Relay, say: Translator) -> None:
         self._platform = platform
@@ -74,13 +74,14 @@ class RestoreNotices:
         self._until = record.until
 
     def covers(self, sent_at: float) -> bool:
+        """Return whether a message from that time may have been handled before the restore."""
         return sent_at < self._until
 
     def offer_retry(self, thread: Thread) -> None:
         self._tell(thread, Phrase.RESTORED)
 
     def explains_unreadable(self, room: RoomId, at: float) -> bool:
-        """All that was said since the backup may be unreadable, and most of it was not for an agent."""
+        """Return True if the restore may be why a message is unreadable. The room then gets one notice for all."""
         if explains := self.covers(at - _UNREADABLE_FOR):
             self._tell(Thread(self._platform, room, None), Phrase.RESTORED_UNREADABLE)
         return explains

@@ -30,6 +30,11 @@ class Verb(StrEnum):
     RELOAD = auto()
 
 
+ADMIN_VERBS = (Verb.INVITE, Verb.KICK, Verb.BIND, Verb.UNBIND, Verb.RELOAD)
+URGENT_VERBS = (Verb.APPROVE, Verb.DENY, Verb.ANSWER, Verb.STOP)
+"""These pass every rate limit, and wait for nobody else's message."""
+
+
 @dataclass(frozen=True, slots=True)
 class ChatCommand:
     """A command that someone typed, or sent by pressing a button."""

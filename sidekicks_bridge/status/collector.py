@@ -1,4 +1,4 @@
-"""Looks at the running bridge when asked, and changes nothing."""
+"""Reads the state of the running bridge when asked, and changes nothing."""
 
 import time
 from collections import Counter
@@ -6,13 +6,17 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from importlib.metadata import version
+from itertools import chain
 from typing import Protocol
 
 import anyio
 from anyio.abc import TaskGroup
 
-from sidekicks_bridge.conversation.services import Services
+from sidekicks_bridge.approvals.pending import PendingApprovals
+from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.rooms.connection import PlatformConnection
+from sidekicks_bridge.routing.commands import Verb
 from sidekicks_bridge.status.memory import MemorySampler
 from sidekicks_bridge.status.snapshot import (
     AgentState,
@@ -26,45 +30,70 @@ from sidekicks_bridge.status.snapshot import (
 )
 from sidekicks_bridge.store.history import EndedTurn, TurnHistory
 from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.supervisor.supervisor import Supervisor
+from sidekicks_bridge.turns.events import TurnPhase
 from sidekicks_bridge.turns.queue import TurnQueue
-from sidekicks_bridge.turns.turn import Turn as OpenTurn
+from sidekicks_bridge.turns.turn import Turn
 
 _DAYS, _RECENT, _LISTED = 30, 15, 50
+_TURN_STATES = {
+    TurnPhase.QUEUED: "thread",
+    TurnPhase.SUSPENDED: "thread",
+    TurnPhase.PREPARING: "preparing",
+    TurnPhase.ASKING: "asking",
+}
 
 _version = cache(version)
 
 
-class Serving(Protocol):
+class ObservedPlatform(Protocol):
+    """What the status reads of one platform."""
+
     @property
-    def chat(self) -> PlatformConnection: ...
+    def connection(self) -> PlatformConnection: ...
     @property
     def turns(self) -> TurnQueue: ...
+    @property
+    def approvals(self) -> PendingApprovals: ...
 
 
-class Bridge(Protocol):
-    services: Services
+class ObservedBridge(Protocol):
+    """What the status reads of the whole bridge."""
+
     started: bool
     draining: bool
 
     @property
-    def serving(self) -> Mapping[str, Serving]:
-        """The platforms that have signed in, and not stopped."""
+    def platforms(self) -> Mapping[str, ObservedPlatform]:
+        """Those that have signed in, and not stopped."""
 
 
 class StatusCollector:
-    def __init__(self, bridge: Bridge, history: TurnHistory, tasks: TaskGroup) -> None:
-        self.services = bridge.services
+    """Builds the snapshots that the status page, `status` and the metrics show."""
+
+    def __init__(
+        self,
+        bridge: ObservedBridge,
+        config: LiveConfig,
+        supervisor: Supervisor,
+        history: TurnHistory,
+        mask: Masker,
+        tasks: TaskGroup,
+    ) -> None:
+        self.config = config
         self._bridge = bridge
+        self._supervisor = supervisor
         self._history = history
+        self._mask = mask
         self._memory = MemorySampler(tasks)
         self._started = time.time()
         self._past: dict[date, DailyUsage] = {}
 
     def platforms(self) -> dict[str, bool]:
-        serving = self._bridge.serving
-        return {
-            name: name in serving and serving[name].chat.adapter.connected for name in self.services.config.platforms
-        }
+        """Return whether each configured platform is connected."""
+        served = self._bridge.platforms
+        configured = self.config.current.platforms
+        return {name: name in served and served[name].connection.adapter.connected for name in configured}
 
     def phase(self) -> BridgeState:
         if self._bridge.draining:
@@ -75,24 +104,26 @@ class StatusCollector:
 
     async def agents(self, patience: float) -> list[AgentStatus]:
         """`patience` is how long to wait for their memory. One that a reload removed is listed until it has ended."""
-        supervisor = self.services.supervisor
-        await self._memory.refresh([p for name in supervisor.launches if (p := supervisor.process_of(name))], patience)
-        names = dict.fromkeys([*self.services.config.agents, *filter(supervisor.process_of, supervisor.launches)])
-        running = Counter(turn.row.agent for turn in self.open_turns() if turn.row.state == "running")
+        processes = {name: self._supervisor.processes_of(name) for name in self._supervisor.launches}
+        await self._memory.refresh(list(chain.from_iterable(processes.values())), patience)
+        names = dict.fromkeys([*self.config.current.agents, *filter(processes.get, processes)])
+        running = Counter(turn.row.agent for turn in self.open_turns() if not turn.is_before_agent)
         return [self._agent(name, running[name]) for name in names]
 
-    def open_turns(self) -> Iterator[OpenTurn]:
-        return (turn for serving in self._bridge.serving.values() for turn in serving.turns)
+    def open_turns(self) -> Iterator[Turn]:
+        return (turn for platform in self._bridge.platforms.values() for turn in platform.turns)
 
     def approvals(self) -> list[ApprovalStatus]:
-        pending = [request for serving in self._bridge.serving.values() for request in serving.turns.desk.pending()]
+        requests = [request for platform in self._bridge.platforms.values() for request in platform.approvals]
         turns = {turn.row.id: turn for turn in self.open_turns()}
         return [
             ApprovalStatus(
-                self._open(turns[request.turn]), "question" if request.question else "permission", request.expires
+                self._open(turns[request.turn.id]),
+                "question" if request.card.verb is Verb.ANSWER else "permission",
+                request.expires,
             )
-            for request in sorted(pending, key=lambda request: request.expires)
-            if request.turn in turns
+            for request in sorted(requests, key=lambda request: request.expires)
+            if request.turn.id in turns
         ]
 
     async def usage(self) -> list[DailyUsage]:
@@ -118,7 +149,7 @@ class StatusCollector:
             version=_version("sidekicks-bridge"),
             state=self.phase(),
             platforms=self.platforms(),
-            slots=self.services.config.sidekicks.limits.max_running_agents,
+            slots=self.config.current.sidekicks.limits.max_running_agents,
             counts=TurnCounts(len(running), len(waiting), len(approvals)),
             agents=agents,
             running=[self._open(turn) for turn in running[:_LISTED]],
@@ -133,26 +164,33 @@ class StatusCollector:
         return DailyUsage(day.isoformat(), *self._history.usage_on(day))
 
     def _agent(self, name: str, turns: int) -> AgentStatus:
-        supervisor = self.services.supervisor
-        launch, process, busy = supervisor.launches[name], supervisor.process_of(name), supervisor.busy(name)
-        agent, known, client = launch.agent, launch.known, process and process.client
-        state: AgentState = "stopped"
-        if process:
-            state = "stopping" if busy is None else "starting" if not client else "busy" if busy else "idle"
+        launch, processes = self._supervisor.launches[name], self._supervisor.processes_of(name)
+        agent, known = launch.agent, launch.known
         product = (known.title, known.badge, known.colour) if known else ("", "", "")
-        sessions, memory = len(client.sessions) if client else 0, self._memory.of(process) if process else None
+        sessions = sum(len(process.client.sessions) for process in processes if process.client)
+        memory = sum(self._memory.of(process) or 0 for process in processes) or None
+        state = self._agent_state(name)
         return AgentStatus(name, agent.title, agent.icon, *product, agent.place.kind, state, turns, sessions, memory)
 
-    def _open(self, turn: OpenTurn) -> TurnStatus:
-        if turn.row.state == "running":
-            state = "asking" if turn.asking else "running"
-        else:
-            state = turn.wait.reason.name.lower() if turn.wait else "preparing" if turn.begun else "thread"
-        return self._turn(turn.row, state, time.time() - turn.record.age, turn.record.age)
+    def _agent_state(self, name: str) -> AgentState:
+        processes, busy = self._supervisor.processes_of(name), self._supervisor.busy(name)
+        if not processes:
+            return "stopped"
+        if busy is None:
+            return "stopping"
+        if not any(process.client for process in processes):
+            return "starting"
+        return "busy" if busy else "idle"
+
+    def _open(self, turn: Turn) -> TurnStatus:
+        state = _TURN_STATES.get(turn.phase, "running")
+        if turn.phase is TurnPhase.WAITING and turn.position:
+            state = turn.position.reason.name.lower()
+        return self._turn(turn.row, state, time.time() - turn.age, turn.age)
 
     def _turn(self, row: TurnRow | EndedTurn, state: str, at: float, seconds: float | None) -> TurnStatus:
-        thread, serving = row.thread, self._bridge.serving.get(row.thread.platform)
-        channel = serving.chat.rooms.known_channel(thread.room) if serving else None
-        link = serving.chat.adapter.link(thread) if serving else None
-        person = self.services.mask(row.requester_name)
+        thread, platform = row.thread, self._bridge.platforms.get(row.thread.platform)
+        channel = platform.connection.bindings.known_channel(thread.room) if platform else None
+        link = platform.connection.adapter.link(thread) if platform else None
+        person = self._mask(row.requester_name)
         return TurnStatus(row.id, row.agent, person, thread.platform, channel, row.direct, link, state, at, seconds)

@@ -14,14 +14,14 @@ from sidekicks_bridge.status.collector import StatusCollector
 from sidekicks_bridge.status.snapshot import AgentStatus
 from sidekicks_bridge.store.turns import OPEN, TurnState
 
-_PATIENCE = 0.5
+_MEMORY_TIMEOUT = 0.5
 
 
-async def exposition(observer: StatusCollector) -> bytes:
-    agents, now = await observer.agents(_PATIENCE), CollectorRegistry()
-    _start_at_zero(list(observer.platforms()), [agent.name for agent in agents])
+async def exposition(collector: StatusCollector) -> bytes:
+    agents, now = await collector.agents(_MEMORY_TIMEOUT), CollectorRegistry()
+    _start_at_zero(list(collector.platforms()), [agent.name for agent in agents])
     ProcessCollector("sidekicks", registry=now)
-    for name, about, label, values in _gauges(observer, agents):
+    for name, about, label, values in _gauges(collector, agents):
         gauge = Gauge(name, about, [label] if label else [], "sidekicks", registry=now)
         for key, value in values.items():
             (gauge.labels(key) if label else gauge).set(value)
@@ -29,21 +29,21 @@ async def exposition(observer: StatusCollector) -> bytes:
 
 
 def _gauges(
-    observer: StatusCollector, agents: list[AgentStatus]
+    collector: StatusCollector, agents: list[AgentStatus]
 ) -> Iterator[tuple[str, str, str, Mapping[str, float]]]:
-    queued = [turn for turn in observer.open_turns() if turn.row.state == "queued"]
+    queued = [turn for turn in collector.open_turns() if turn.row.state == "queued"]
     waiting = Counter(turn.row.agent for turn in queued)
-    asking = Counter(approval.turn.agent for approval in observer.approvals())
+    asking = Counter(approval.turn.agent for approval in collector.approvals())
     memory = {a.name: a.memory or 0 for a in agents if a.memory or a.state == "stopped"}
-    oldest = max((turn.record.age for turn in queued), default=0)
-    yield "ready", "1 while /readyz answers 200.", "", {"": observer.phase() == "ready"}
+    oldest = max((turn.age for turn in queued), default=0)
+    yield "ready", "1 while /readyz answers 200.", "", {"": collector.phase() == "ready"}
     yield "tasks", "Concurrent tasks in the bridge. At rest it stays level.", "", {"": len(asyncio.all_tasks())}
-    yield "platform_connected", "1 while the platform is connected.", "platform", observer.platforms()
+    yield "platform_connected", "1 while the platform is connected.", "platform", collector.platforms()
     yield "queue_depth", "Turns that wait.", "agent", {a.name: waiting[a.name] for a in agents}
     yield "queue_oldest_seconds", "How long the oldest waiting turn has waited.", "", {"": oldest}
     yield "turns_running", "Turns that an agent works on.", "agent", {a.name: a.turns for a in agents}
     yield "approvals_open", "Requests that wait for a person.", "agent", {a.name: asking[a.name] for a in agents}
-    yield "agent_slots", "maxRunningAgents.", "", {"": observer.services.config.sidekicks.limits.max_running_agents}
+    yield "agent_slots", "maxRunningAgents.", "", {"": collector.config.current.sidekicks.limits.max_running_agents}
     yield "agent_running", "1 while the agent has a process.", "agent", {a.name: a.state != "stopped" for a in agents}
     yield "agent_sessions", "Sessions that the agent keeps open.", "agent", {a.name: a.sessions for a in agents}
     yield "agent_memory_bytes", "Resident memory of all the agent's processes.", "agent", memory

@@ -12,18 +12,18 @@ from anyio.abc import SocketListener, SocketStream, TaskStatus
 from sidekicks_bridge.status.collector import StatusCollector
 from sidekicks_bridge.status.unix_socket import listening
 
-_PATIENCE, _LIMIT = 1.0, 10.0
+_MEMORY_TIMEOUT, _LIMIT = 1.0, 10.0
 
 log = structlog.get_logger()
 
 
-async def serve_status(observer: StatusCollector, *, task_status: TaskStatus[None]) -> None:
-    config = observer.services.config
+async def serve_status(collector: StatusCollector, *, task_status: TaskStatus[None]) -> None:
+    config = collector.config.current
     async with AsyncExitStack() as stack:
         if config.bridge.status:
             from sidekicks_bridge.status.web import serving  # Only then are a web server and templates loaded.
 
-            await stack.enter_async_context(serving(observer, *config.bridge.status.address))
+            await stack.enter_async_context(serving(collector, *config.bridge.status.address))
         try:
             listener = await SocketListener.from_socket(stack.enter_context(listening(config.state_dir)))
         except OSError as error:  # Some file systems cannot hold a socket.
@@ -31,14 +31,14 @@ async def serve_status(observer: StatusCollector, *, task_status: TaskStatus[Non
             listener = None
         task_status.started()
         if config.bridge.status:
-            await observer.usage()  # So that the first visitor does not wait for it.
-        await (listener.serve(partial(_answer, observer)) if listener else anyio.sleep_forever())
+            await collector.usage()  # So that the first visitor does not wait for it.
+        await (listener.serve(partial(_answer, collector)) if listener else anyio.sleep_forever())
 
 
-async def _answer(observer: StatusCollector, client: SocketStream) -> None:
+async def _answer(collector: StatusCollector, client: SocketStream) -> None:
     try:
         async with client:
             with anyio.move_on_after(_LIMIT), suppress(anyio.BrokenResourceError):
-                await client.send(json.dumps(asdict(await observer.snapshot(_PATIENCE))).encode())
+                await client.send(json.dumps(asdict(await collector.snapshot(_MEMORY_TIMEOUT))).encode())
     except Exception:  # Looking at the bridge must never end it.
         log.exception("the status could not be told")

@@ -26,14 +26,14 @@ log = structlog.get_logger()
 
 
 @asynccontextmanager
-async def serving(observer: StatusCollector, host: str, port: int) -> AsyncIterator[None]:
+async def serving(collector: StatusCollector, host: str, port: int) -> AsyncIterator[None]:
     """Serve the page, the metrics and the health checks while the context is open."""
     # A scanner's bad request is not an error of the bridge's, and would fill the log.
     logging.getLogger("aiohttp.server").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
     )
     with _listening_socket(host, port) as server:
-        runner = web.AppRunner(_application(observer), access_log=None, shutdown_timeout=0.1, keepalive_timeout=75)
+        runner = web.AppRunner(_application(collector), access_log=None, shutdown_timeout=0.1, keepalive_timeout=75)
         await runner.setup()
         try:
             await (site := web.SockSite(runner, server)).start()
@@ -55,12 +55,12 @@ def _listening_socket(host: str, port: int) -> socket.socket:
         raise OSError(f"status.listen: cannot listen on {host}, port {port}: {reason}. {fix}.") from error
 
 
-def _application(observer: StatusCollector) -> web.Application:
+def _application(collector: StatusCollector) -> web.Application:
     page = StatusPage()
 
     def admit(request: web.Request) -> None:
         """Check a request against the token of the current configuration."""
-        settings = observer.services.config.bridge.status
+        settings = collector.config.current.bridge.status
         assert settings
         authorize(request.headers, settings)
 
@@ -69,16 +69,16 @@ def _application(observer: StatusCollector) -> web.Application:
 
     async def readiness(_request: web.Request) -> web.Response:
         return (
-            web.Response(text="ok\n") if observer.phase() == "ready" else web.Response(status=503, text="not ready\n")
+            web.Response(text="ok\n") if collector.phase() == "ready" else web.Response(status=503, text="not ready\n")
         )
 
     async def metrics(request: web.Request) -> web.Response:
         admit(request)
-        return web.Response(body=await exposition(observer), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        return web.Response(body=await exposition(collector), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def status(request: web.Request) -> web.Response:
         admit(request)
-        html = page.render(await observer.snapshot(patience=0), observer.services.config.sidekicks.ui)
+        html = page.render(await collector.snapshot(patience=0), collector.config.current.sidekicks.ui)
         return web.Response(body=html.encode(errors="replace"), content_type="text/html", charset="utf-8")
 
     async def harden(_request: web.Request, response: web.StreamResponse) -> None:

@@ -18,7 +18,7 @@ _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="k
 _ADD = insert_if_new(inbox)
 _PENDING = (
     select(inbox.c.id, inbox.c.at, inbox.c.event)
-    .where(inbox.c.platform == bindparam("platform"), inbox.c.event.is_not(None))
+    .where(inbox.c.platform == bindparam("platform"), inbox.c.event.is_not(None), inbox.c.id > bindparam("after"))
     .order_by(inbox.c.id)
     .limit(BATCH)
 )
@@ -27,25 +27,29 @@ _HANDLED = update(inbox).where(inbox.c.id == bindparam("number")).values(event=n
 
 @dataclass(frozen=True, slots=True)
 class InboxEvent:
+    """An event, with its place in the order of arrival and the time of its arrival."""
+
     number: int
     at: float
     event: Event
 
 
 class EventInbox:
+    """Stores each event once, before it is acknowledged."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def add(self, platform: str, event: Event) -> None:
-        """A second delivery does nothing."""
+        """Store the event. A second delivery does nothing."""
         key = {"platform": platform, "room": event.room, "message": event.id, "kind": event.kind}
         text = json.dumps(_EVENT.dump_python(event), ensure_ascii=False)
         revision = event.revision if isinstance(event, Edit | Click | Reaction) else ""
         self._db.run(_ADD, {**key, "revision": revision, "at": time.time(), "event": text})
 
-    def pending(self, platform: str) -> list[InboxEvent]:
-        """The oldest events that are not handled yet."""
-        rows = self._db.rows(_PENDING, {"platform": platform})
+    def pending(self, platform: str, after: int = 0) -> list[InboxEvent]:
+        """Return the oldest events past that number that are not handled yet."""
+        rows = self._db.rows(_PENDING, {"platform": platform, "after": after})
         return [InboxEvent(row.id, row.at, _EVENT.validate_json(row.event)) for row in rows]
 
     def handled(self, received: InboxEvent) -> None:

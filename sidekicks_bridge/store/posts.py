@@ -10,20 +10,24 @@ from sqlalchemy import bindparam, delete, insert, select
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import pieces, posts, sent
-from sidekicks_bridge.store.upserts import insert_if_new, upsert
+from sidekicks_bridge.store.upserts import upsert
 
 _SAVE = upsert(posts, "draft")
 _REMOVE = delete(posts).where(posts.c.id == bindparam("id"))
-_ADD_SENT = insert_if_new(sent)
+_ADD_SENT = upsert(sent, "thread")
 
 
 @dataclass(frozen=True, slots=True)
 class SentMessage:
+    """The thread of one of the bridge's messages, and the agent that it speaks for."""
+
     thread: Thread
     agent: str | None
 
 
 class PostStore:
+    """Stores undelivered posts, and the ids of sent messages."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -57,6 +61,6 @@ class PostStore:
         self._db.run(_ADD_SENT, values)
 
     def origin(self, room: RoomId, message: MessageId) -> SentMessage | None:
-        """The thread and agent of one of the bridge's own messages."""
+        """Return the thread and agent of one of the bridge's own messages."""
         rows = self._db.rows(select(sent.c.thread, sent.c.agent).where(sent.c.room == room, sent.c.message == message))
         return SentMessage(*rows[0]) if rows else None

@@ -1,6 +1,6 @@
 """The stored state. A change here needs a migration."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, text
+from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, false, text
 
 from sidekicks_bridge.store.columns import AttachmentList, Id, KeyText, SafeText, ThreadKey
 
@@ -39,7 +39,7 @@ inbox = Table(
     sqlite_autoincrement=True,
 )
 
-# What people and agents said in each thread.
+# What people and agents said in each thread. A `raw` entry is as the adapter gave it, with nothing looked up yet.
 transcript = Table(
     "transcript",
     metadata,
@@ -55,6 +55,7 @@ transcript = Table(
     Column("files", AttachmentList, nullable=False, default=()),
     Column("reply_to", SafeText),
     Column("at", Double, nullable=False),
+    Column("raw", Boolean, nullable=False, server_default=false()),
     Index("transcript_thread", "thread", "id"),
     Index("transcript_message", "message"),
     Index("transcript_at", "at"),

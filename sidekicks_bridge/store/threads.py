@@ -13,6 +13,8 @@ from sidekicks_bridge.store.upserts import upsert
 
 @dataclass(frozen=True, slots=True)
 class ThreadState:
+    """Who is talking to which agent in a thread."""
+
     agent: str | None = None
     """The agent last addressed."""
     partner: UserId | None = None
@@ -23,6 +25,8 @@ class ThreadState:
 
 @dataclass(frozen=True, slots=True)
 class StoredSession:
+    """What is needed to resume a session, and what it has been told so far."""
+
     id: str | None
     """None once it cannot be reopened."""
     folder: str
@@ -51,6 +55,8 @@ _LOSE_SESSION = (
 
 
 class ThreadStore:
+    """Stores each thread's partner, sessions and chosen settings."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -86,13 +92,18 @@ class ThreadStore:
     def choose(self, thread: Thread, agent: str, setting: str, value: str) -> None:
         self._db.run(upsert(choices, "value"), {"thread": thread, "agent": agent, "setting": setting, "value": value})
 
+    def has_session(self, agent: str, session: str) -> bool:
+        return bool(
+            self._db.rows(select(sessions.c.agent).where(sessions.c.agent == agent, sessions.c.session == session))
+        )
+
     def lose_session(self, agent: str, session: str) -> bool:
-        """Never reopen this session. True if a thread had it."""
+        """Never reopen this session. Return True if a thread had it."""
         with self._db.transaction():
             return bool(self._db.run(_LOSE_SESSION, {"of": agent, "id": session}).all())
 
     def start_afresh(self, thread: Thread, floor: int) -> list[tuple[str, str]]:
-        """Forget the thread's sessions, and give each one's agent and id."""
+        """Forget the thread's sessions, and return each one's agent and id."""
         with self._db.transaction():
             self._db.run(upsert(threads, "floor"), {"thread": thread, "floor": floor})
             self._db.run(delete(choices).where(choices.c.thread == thread))

@@ -17,6 +17,8 @@ OPEN = ("queued", "running")
 
 @dataclass(slots=True)
 class TurnRow:
+    """A turn as it is stored."""
+
     thread: Thread
     agent: str
     requester: UserId
@@ -49,6 +51,8 @@ _CHANGE = update(turns).where(turns.c.id == bindparam("turn"))
 
 
 class TurnStore:
+    """Stores turns, and finds those to recover or to retry."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -69,7 +73,7 @@ class TurnStore:
         return int(self._db.rows(select(func.count()).where(turns.c.chain == chain))[0][0])
 
     def prompted(self, turn: TurnRow, entries: Collection[int], *, ended_too: bool) -> set[int]:
-        """Those of the entries that reach this turn's agent as turns of their own."""
+        """Return those of the entries that reach this turn's agent as turns of their own."""
         states = [*OPEN, "done", "steered"] if ended_too else OPEN
         own = (turns.c.entry.in_(entries), turns.c.agent == turn.agent, turns.c.handed_by.is_(None))
         return {row.entry for row in self._db.rows(select(turns.c.entry).where(*own, turns.c.state.in_(states)))}
@@ -82,7 +86,7 @@ class TurnStore:
         return [TurnRow(*row) for row in rows]
 
     def to_retry(self, thread: Thread, agents: Collection[str]) -> TurnRow | None:
-        """The oldest turn that went wrong since the last thing was asked and was not retried, else the latest."""
+        """Return the oldest turn that has gone wrong since the last request and was not retried, else the latest."""
         theirs = _ROWS.where(turns.c.thread == thread, turns.c.agent.in_(agents), turns.c.state != "steered")
         rows = [TurnRow(*row) for row in reversed(self._db.rows(theirs.order_by(turns.c.id.desc()).limit(100)))]
         first_tries = {(row.entry, row.agent): row for row in reversed(rows)}

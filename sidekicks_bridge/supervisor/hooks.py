@@ -19,9 +19,9 @@ _SETUP_LIMIT = 900.0
 log = structlog.get_logger()
 
 
-async def set_up(launch: AgentLaunch, cwd: Path, marker: str, mask: Masker) -> str | None:
+async def set_up(launch: AgentLaunch, runtime: Runtime, cwd: Path, marker: str, mask: Masker) -> str | None:
     """Gives why it failed."""
-    return await _run(launch.runtime, launch.agent.setup, cwd, launch.marked_variables(marker), _SETUP_LIMIT, mask)
+    return await _run(runtime, launch.agent.setup, cwd, launch.marked_variables(marker), _SETUP_LIMIT, mask)
 
 
 async def after_stop(launch: AgentLaunch, marker: str, mask: Masker) -> None:

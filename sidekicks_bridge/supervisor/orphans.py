@@ -37,13 +37,13 @@ class OrphanReaper:
         else:
             self._records.remove(marker)
 
-    async def set_up(self, launch: AgentLaunch, cwd: Path) -> str | None:
+    async def set_up(self, launch: AgentLaunch, runtime: Runtime, cwd: Path) -> str | None:
         """Run `setup` on the record, so that a restart ends it like an agent. Gives why it failed."""
         marker, finished, stranded = uuid4().hex, False, False
         await self.end_stranded(launch.runtime)
         self.begin(marker, "", launch.agent.place)
         try:
-            finished = not (failure := await set_up(launch, cwd, marker, self._mask))
+            finished = not (failure := await set_up(launch, runtime, cwd, marker, self._mask))
             return failure
         finally:
             try:

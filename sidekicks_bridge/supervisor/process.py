@@ -11,9 +11,8 @@ from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.runtimes.runtime import Runtime, RuntimeUnreachable
+from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.supervisor.child import ChildProcess
-from sidekicks_bridge.supervisor.hooks import after_stop
 
 _EXIT_GRACE = 3.0
 
@@ -21,19 +20,20 @@ log = structlog.get_logger()
 
 
 class AgentProcess:
-    """One process of an agent, started in `runtime` and in the folder `cwd`. `live` runs it until it ends."""
+    """One process of an agent, started in the folder `cwd` of what `open_runtime` gives."""
 
     def __init__(
         self,
         launch: AgentLaunch,
-        runtime: Runtime,
+        open_runtime: Callable[[AgentLaunch], Awaitable[Runtime]],
         marker: str,
         mask: Masker,
         on_failure: Callable[[], None],
         cwd: Path,
     ) -> None:
         self.launch = launch
-        self.runtime = runtime
+        self.runtime = launch.runtime
+        self._open_runtime = open_runtime
         self.marker = marker
         self.client: AgentClient | None = None
         """Set once the agent has answered `initialize`."""
@@ -46,6 +46,10 @@ class AgentProcess:
         self._stop = anyio.Event()
         self._start_again = False
         self._child: ChildProcess | None = None
+
+    @property
+    def was_spawned(self) -> bool:
+        return self._child is not None
 
     @property
     def left_behind(self) -> bool:
@@ -80,17 +84,16 @@ class AgentProcess:
         finally:
             self._settled.set()
             self._over.set()
-            with anyio.CancelScope(shield=True):
-                await self.runtime.do(self.runtime.close)
 
     async def _live_once(self) -> None:
         agent = self.launch.agent
         try:
+            self.runtime = await self._open_runtime(self.launch)
             if not agent.place.entered_by_command:  # Else the command may be what starts the container.
                 await self.runtime.do(self.runtime.check, self._cwd, agent.command)
             command = self.launch.command(self.marker, self.runtime, self._cwd)
             child = self._child = await ChildProcess.spawn(self.runtime, command, self.marker)
-        except RuntimeUnreachable as failure:
+        except UserFacingError as failure:
             self._fail(failure)
             return
         except (OSError, ValueError) as error:
@@ -105,7 +108,6 @@ class AgentProcess:
                 await child.end(0 if self.failure else _EXIT_GRACE)
                 await client.connection.close()
                 log.info("agent ended", agent=agent.name, status=child.status)
-                await after_stop(self.launch, self.marker, self._mask)
 
     async def _serve(self, child: ChildProcess, client: AgentClient) -> None:
         try:

@@ -1,85 +1,64 @@
-"""What a turn may do on its requester's behalf, kept in step with the configuration."""
+"""Checks a turn's requester again and again: before the turn runs, after each wait, and after any change of access."""
 
 import structlog
 
 from sidekicks_bridge.approvals.handler import PermissionHandler
 from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.chat.port import Unauthorized
-from sidekicks_bridge.config.resolved import AgentConfig
-from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Phrase, UserFacingError
-from sidekicks_bridge.rooms.connection import PlatformConnection, UserAccess
+from sidekicks_bridge.language import Phrase, Translator, UserFacingError
+from sidekicks_bridge.relay.relay import Relay
+from sidekicks_bridge.rooms.access import AccessControl, UserAccess
+from sidekicks_bridge.rooms.bindings import RoomBindings
 from sidekicks_bridge.store.turns import TurnRow
-from sidekicks_bridge.turns.budgets import refuse_if_spent
+from sidekicks_bridge.turns.turn import Turn
 
 log = structlog.get_logger()
 
 
 class TurnAccess:
-    def __init__(self, row: TurnRow, chat: PlatformConnection, services: Services) -> None:
-        self.access: UserAccess | None = None
-        """As last looked up."""
-        self._row = row
-        self._chat = chat
-        self._services = services
-        self._guarded: tuple[AgentConfig, PermissionHandler] | None = None
-        self._deciders: object = None
-        self._doubts = self._settled = 0
+    """Decides whether a turn may still act on its requester's behalf."""
 
-    async def admit(self) -> str:
-        """The channel through which the requester reaches the agent. Checked again after any wait in line."""
-        channel = (await self._look_up()).agents.get(self._row.agent)
+    def __init__(self, control: AccessControl, bindings: RoomBindings, relay: Relay, say: Translator) -> None:
+        self._control = control
+        self._bindings = bindings
+        self._relay = relay
+        self._say = say
+
+    async def admit(self, turn: Turn) -> str:
+        """Return the channel through which the requester reaches the agent, or raise if they no longer do."""
+        turn.access = await self._look_up(turn.row)
+        channel = turn.access.agents.get(turn.row.agent)
         if channel is None:
             raise UserFacingError(Phrase.NO_LONGER_ALLOWED)
-        refuse_if_spent(self._row, channel, self._services)
         return channel
 
-    def guard(self, agent: AgentConfig, asker: PermissionHandler) -> None:
-        """The turn has reached the agent."""
-        self._guarded, self._deciders = (agent, asker), self._who_decides(agent)
+    async def reaches_agent(self, turn: Turn) -> bool:
+        access = await self._look_up(turn.row)
+        return turn.row.agent in access.agents
 
-    def doubt(self) -> None:
-        """Access may have changed. A grant for the turn ends with any change to who could have given it."""
-        self._doubts += 1
-        if self._guarded and (deciders := self._who_decides(self._guarded[0])) != self._deciders:
-            self._deciders = deciders
-            self._guarded[1].forget_grants()
-
-    async def settle(self) -> None:
-        """Look, if there is a doubt. A running turn whose requester is shut out goes on, but is allowed no more."""
-        if (doubts := self._doubts) == self._settled:
+    async def recheck_running(self, turn: Turn, permissions: PermissionHandler) -> None:
+        """Refuse the turn's requests from now on if its requester has been shut out. The turn itself goes on."""
+        if turn.access and turn.access.revision == self._control.revision:
             return
         try:
-            access = await self._look_up()
+            access = turn.access = await self._look_up(turn.row)
         except Unauthorized:  # The platform is stopping, and nothing can be confirmed.
-            self._close()
+            permissions.close()
             return
-        if not self._shuts_out(access):
-            self._settled = doubts
-        elif (agent := self._close()) and (row := self._row).state == "running":
+        if self._is_shut_out(turn.row, access) and not permissions.is_closed:
+            permissions.close()
+            row = turn.row
             log.info("the requester has lost access, so requests are refused", turn=row.id)
-            why = self._services.say(Phrase.ACCESS_LOST, who=plain(row.requester_name), agent=plain(agent.title))
-            self._chat.relay.say(row.thread, why, turn=row.id)
+            notice = self._say(Phrase.ACCESS_LOST, who=plain(row.requester_name), agent=plain(permissions.agent.title))
+            self._relay.say(row.thread, notice, turn=row.id)
 
-    def _close(self) -> AgentConfig | None:
-        """Gives the agent whose requests it has just ended."""
-        if not self._guarded:
-            return None
-        (agent, asker), self._guarded = self._guarded, None
-        asker.close()
-        return agent
+    async def _look_up(self, row: TurnRow) -> UserAccess:
+        return await self._control.in_room(row.requester, row.thread.room, direct=row.direct)
 
-    async def _look_up(self) -> UserAccess:
-        row = self._row
-        self.access = await self._chat.access(row.requester, row.thread.room, direct=row.direct)
-        return self.access
-
-    def _shuts_out(self, access: UserAccess) -> bool:
+    def _is_shut_out(self, row: TurnRow, access: UserAccess) -> bool:
         """An agent that has only left its channel, or the file, may finish, and its requests can still be answered."""
-        row = self._row
-        in_reach = bool(access.agents) if row.direct else self._chat.rooms.known_channel(row.thread.room) is not None
-        return not (access.role and in_reach) or row.agent in access.closed
-
-    def _who_decides(self, agent: AgentConfig) -> object:
-        rules, platform = self._services.rules_for(agent), self._chat.settings
-        return platform.users, platform.admins, rules.approvers, rules.four_eyes
+        if not access.role or row.agent in access.closed:
+            return True
+        if row.direct:
+            return not access.agents
+        return self._bindings.known_channel(row.thread.room) is None

@@ -1,6 +1,5 @@
-"""Gets a session and a prompt ready for a turn that has its agent."""
+"""Gets the session, the attachments and the prompt ready for a turn that has its agent."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -8,73 +7,94 @@ from pathlib import Path
 from sidekicks_bridge.agents.client import SessionSetup
 from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.updates import Json
-from sidekicks_bridge.conversation.services import Services
+from sidekicks_bridge.chat.port import ChatAdapter
+from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.language import Phrase, UserFacingError
-from sidekicks_bridge.rooms.connection import PlatformConnection
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.rooms.channels import ChannelAgents
 from sidekicks_bridge.routing.mentions import is_agent_command
-from sidekicks_bridge.sessions.modes import apply_settings
-from sidekicks_bridge.sessions.opening import open_session
+from sidekicks_bridge.sessions.opening import SessionOpener
 from sidekicks_bridge.store.threads import StoredSession
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.supervisor.supervisor import AgentLease
-from sidekicks_bridge.turns.checkouts import key_of
-from sidekicks_bridge.turns.files import pass_in
-from sidekicks_bridge.turns.history import gather
+from sidekicks_bridge.turns.events import ProblemNoted
+from sidekicks_bridge.turns.files import fetch_attachments, make_outbox
+from sidekicks_bridge.turns.history import HistoryReader
 from sidekicks_bridge.turns.prompt import write_briefing, write_prompt
-from sidekicks_bridge.workspace.errors import WorkspaceError
+from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.workspace.exchange import FileExchange
 
 
 @dataclass(frozen=True, slots=True)
 class PreparedPrompt:
+    """A prompt, and the session and folders in which it is to run."""
+
     session: AgentSession
     stored: StoredSession
     """What to store once the prompt is sent."""
     prompt: list[Json]
+    cwd: Path
     exchange: FileExchange
-    notes: list[UserFacingError]
 
 
-async def prepare(
-    turn: TurnRow, lease: AgentLease, cwd: Path, channel: str, chat: PlatformConnection, services: Services
-) -> PreparedPrompt:
-    launch, runtime, config = lease.process.launch, lease.process.runtime, services.config
-    settings = launch.agent.settings
-    place = f"direct {turn.thread.platform} {turn.thread.room}" if turn.direct else f"channel {channel}"
-    scope = f"{_digest(str(config.state_dir))} {turn.agent} {place}"  # Two agents or bridges may serve one persona.
-    instructions = "" if launch.starts_with_instructions else settings.instructions
-    opened = await open_session(turn, lease, SessionSetup(cwd, settings.mcp_servers, instructions, scope), services)
-    session, stored = opened.session, opened.stored
-    services.supervisor.hold(lease, session.id)
-    await apply_settings(session, launch, services.store.threads.choices(turn.thread, turn.agent))
-    notes = [UserFacingError(Phrase.SESSION_LOST)] if opened.replaces_lost else []
-    exchange, outbox = FileExchange(runtime, cwd, key_of(turn.thread, turn.agent)), None
-    with suppress(WorkspaceError):  # In a folder that cannot be written to, there is no outbox.
-        await runtime.do(exchange.prepare)
-        outbox = exchange.outbox
+class PromptPreparer:
+    """Opens a turn's session and writes its prompt."""
 
-    if not turn.handed_by and is_agent_command(turn.prompt):
-        session.ran_command = True
-        return PreparedPrompt(session, stored, [_text(services.mask(turn.prompt))], exchange, notes)
+    def __init__(
+        self,
+        config: LiveConfig,
+        sessions: SessionOpener,
+        history: HistoryReader,
+        channels: ChannelAgents,
+        adapter: ChatAdapter,
+        mask: Masker,
+    ) -> None:
+        self._config = config
+        self._sessions = sessions
+        self._history = history
+        self._channels = channels
+        self._adapter = adapter
+        self._mask = mask
 
-    others = [config.agents[name] for name in services.channels.agents(channel) if name != turn.agent]
-    instructions = "" if lease.client.takes_system_prompt else instructions
-    briefing = write_briefing(
-        launch.agent, config.channels[channel], others if config.bridge.max_handoffs else [], outbox, instructions
-    )
-    digest = _digest(briefing)
-    context = await gather(turn, stored.seen, chat, services.store)
-    passed = await pass_in(context, chat, lease.client, exchange)
-    text = write_prompt(turn, context, "" if digest == stored.briefing else briefing, passed.lines)
-    stored = replace(stored, seen=context.covers, briefing=digest)
-    return PreparedPrompt(
-        session, stored, [*passed.blocks, _text(services.mask(text))], exchange, notes + passed.failures
-    )
+    async def prepare(self, turn: Turn, lease: AgentLease, cwd: Path, channel: str) -> PreparedPrompt:
+        row, launch = turn.row, lease.process.launch
+        instructions = "" if launch.starts_with_instructions else launch.agent.settings.instructions
+        setup = SessionSetup(cwd, launch.agent.settings.mcp_servers, instructions, self._memory_scope(row, channel))
+        opened = await self._sessions.open(turn.key, lease, setup)
+        if opened.replaces_lost:
+            turn.emit(ProblemNoted(UserFacingError(Phrase.SESSION_LOST)))
+        exchange = FileExchange(lease.process.runtime, cwd, turn.key.folder_name)
+        outbox = await make_outbox(exchange)
+
+        if not row.handed_by and is_agent_command(row.prompt):
+            opened.session.ran_command = True
+            return PreparedPrompt(opened.session, opened.stored, [self._text_block(row.prompt)], cwd, exchange)
+
+        briefing = self._briefing(lease, channel, outbox, "" if lease.client.takes_system_prompt else instructions)
+        is_briefed = _digest(briefing) == opened.stored.briefing
+        context = await self._history.context_for(row, opened.stored.seen)
+        attachments = await fetch_attachments(context, self._adapter, lease.client, exchange)
+        for problem in attachments.problems:
+            turn.emit(ProblemNoted(problem))
+        text = write_prompt(row, context, "" if is_briefed else briefing, attachments.lines)
+        stored = replace(opened.stored, seen=context.covers, briefing=_digest(briefing))
+        return PreparedPrompt(opened.session, stored, [*attachments.blocks, self._text_block(text)], cwd, exchange)
+
+    def _briefing(self, lease: AgentLease, channel: str, outbox: Path | None, instructions: str) -> str:
+        config, agent = self._config.current, lease.process.launch.agent
+        others = [config.agents[name] for name in self._channels.agents(channel) if name != agent.name]
+        if not config.bridge.max_handoffs:
+            others = []
+        return write_briefing(agent, config.channels[channel], others, outbox, instructions)
+
+    def _memory_scope(self, row: TurnRow, channel: str) -> str:
+        """Name the memory that a persona uses. Two agents, or two bridges, may serve the same persona."""
+        place = f"direct {row.thread.platform} {row.thread.room}" if row.direct else f"channel {channel}"
+        return f"{_digest(str(self._config.current.state_dir))} {row.agent} {place}"
+
+    def _text_block(self, text: str) -> Json:
+        return {"type": "text", "text": self._mask(text)}
 
 
 def _digest(text: str) -> str:
     return sha256(text.encode(errors="replace")).hexdigest()[:16]
-
-
-def _text(text: str) -> Json:
-    return {"type": "text", "text": text}

@@ -19,6 +19,8 @@ _MAX_OTHERS = 20
 
 @dataclass(frozen=True, slots=True)
 class ThreadContext:
+    """The messages that a prompt quotes."""
+
     first: TranscriptEntry | None = None
     """The thread's first message, for a session that has not seen it."""
     entries: Sequence[TranscriptEntry] = ()
@@ -38,6 +40,7 @@ def write_briefing(
     outbox: Path | None,
     instructions: str,
 ) -> str:
+    """Return what a session is told once: who and where it is, whom it can hand over to, and its outbox."""
     about = f" ({channel.description})" if channel.description else ""
     lines = [f"You are @{agent.name} in a team chat, in the channel #{channel.name}{about}. Answer in Markdown."]
     if others:
@@ -78,14 +81,15 @@ def _latest_that_fit(entries: Sequence[TranscriptEntry]) -> list[str]:
     room = _MAX_CONTEXT
     for entry in reversed(entries):
         quote = _quote(entry)
-        if (room := room - len(quote)) < 0:
+        room -= len(quote)
+        if room < 0:
             break
         quotes.append(quote)
     return quotes[::-1]
 
 
 def _quote(entry: TranscriptEntry) -> str:
-    """Every line is marked, so that a message cannot pass for the next speaker."""
+    """Quote an entry. Every line is marked, so that a message cannot pass for the next speaker."""
     who = _speaker(entry.name, entry.sender) if entry.sender else f"Agent @{entry.agent}"
     text = "\n".join([_shortened(entry.text), *(f"(file: {file.name[:200]})" for file in entry.files)]).strip("\n")
     return f"{who}:\n{quoted(text)}"
@@ -99,6 +103,6 @@ def _shortened(text: str) -> str:
 
 
 def _speaker(name: str, user: UserId) -> str:
-    """The name is in quotes: anyone can choose theirs, and agents take a prompt's leading slash for a command."""
+    """Name a speaker, in quotes: anyone can choose their name, and a prompt's leading slash is a command."""
     name = " ".join(name.replace('"', "'").split())[:80]
     return f'"{name}" ({user})'

@@ -1,174 +1,221 @@
-"""The turns of one platform: one at a time, in order, for each thread and agent."""
+"""Holds the open turns of one platform, and runs each session's turns one at a time, in order."""
 
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from sidekicks_bridge.approvals.pending import OWNER, PendingApprovals
 from sidekicks_bridge.chat.events import Thread
-from sidekicks_bridge.chat.markdown import code
-from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Phrase
-from sidekicks_bridge.relay.post import Post
-from sidekicks_bridge.rooms.connection import PlatformConnection, UserAccess
-from sidekicks_bridge.routing.mentions import handovers, is_agent_command
+from sidekicks_bridge.chat.outgoing import Author
+from sidekicks_bridge.chat.port import ChatAdapter
+from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.language import Phrase, Translator
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.relay import Relay
+from sidekicks_bridge.routing.mentions import is_agent_command
+from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.turns import TurnRow
-from sidekicks_bridge.turns.prompt_run import TurnOutcome
-from sidekicks_bridge.turns.reply_writer import owner_of
+from sidekicks_bridge.turns.events import QueuedInThread, TurnOutcome, TurnPhase
+from sidekicks_bridge.turns.handoff import HandoffPlanner
+from sidekicks_bridge.turns.metrics import TurnMetrics
+from sidekicks_bridge.turns.reply_writer import ReplyWriter
+from sidekicks_bridge.turns.runner import TurnRunner
 from sidekicks_bridge.turns.turn import Turn
+from sidekicks_bridge.turns.typing_notice import show_typing
 
-_SETTLE = 0.3
-"""Between turns that follow at once, so that late text from the first does not land in the second."""
+_PAUSE_BETWEEN_TURNS = 0.3
+"""So that late text from one turn does not land in the next."""
+_NOTIFY_AFTER = 30.0
+"""The requester of a turn that took longer is pinged when it ends."""
+_INTERRUPT_TIMEOUT = 2.0
 
 
 @dataclass(slots=True)
-class _Line:
+class _SessionQueue:
+    """One session's turns, the running one first."""
+
     turns: list[Turn] = field(default_factory=list)
     steering: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
 
+    @property
+    def open_turns(self) -> list[Turn]:
+        return [turn for turn in self.turns if turn.is_open]
+
+    def tell_places(self) -> None:
+        for place, turn in enumerate(self.open_turns[1:], 1):
+            if turn.phase is TurnPhase.QUEUED:
+                turn.emit(QueuedInThread(place))
+
 
 class TurnQueue:
-    def __init__(self, chat: PlatformConnection, services: Services, tasks: TaskGroup) -> None:
-        self.desk = PendingApprovals(chat, services)
-        self._chat = chat
-        self._services = services
+    """The one way to start a turn, and the one place where a turn ends. Iterating gives the open turns."""
+
+    def __init__(
+        self,
+        config: LiveConfig,
+        store: Store,
+        runner: TurnRunner,
+        handoffs: HandoffPlanner,
+        adapter: ChatAdapter,
+        relay: Relay,
+        say: Translator,
+        mask: Masker,
+        tasks: TaskGroup,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._runner = runner
+        self._handoffs = handoffs
+        self._adapter = adapter
+        self._relay = relay
+        self._say = say
+        self._mask = mask
         self._tasks = tasks
-        self._lines: dict[Thread, dict[str, _Line]] = {}
+        self._queues: dict[Thread, dict[str, _SessionQueue]] = {}
+        self._replies: dict[Turn, ReplyWriter] = {}
         self._draining = False
+        self._turn_ended = anyio.Event()
 
     def __iter__(self) -> Iterator[Turn]:
-        """The open turns."""
-        return iter([turn for thread in self._lines for turn in self.open_in(thread)])
+        return iter(list(self._replies))
 
     def open_in(self, thread: Thread) -> list[Turn]:
-        return [turn for line in self._lines.get(thread, {}).values() for turn in line.turns if turn.open]
+        return [turn for queue in self._queues.get(thread, {}).values() for turn in queue.open_turns]
 
     def add(self, row: TurnRow, *, may_steer: bool = False) -> None:
-        self._services.store.turns.add(row)
-        turn = self._turn(row)
-        line = self._enqueue(turn)
-        if may_steer and not is_agent_command(row.prompt) and len([t for t in line.turns if t.open]) > 1:
-            self._tasks.start_soon(self._steer_or_wait, line, turn)
+        """Store and queue a turn. With `may_steer` it may join its requester's running turn instead."""
+        self._store.turns.add(row)
+        turn = self._new_turn(row)
+        queue = self._enqueue(turn)
+        if may_steer and not is_agent_command(row.prompt) and len(queue.open_turns) > 1:
+            self._tasks.start_soon(self._steer_or_wait, queue, turn)
         else:
-            self._tell_places(line)
+            queue.tell_places()
 
-    def reconsider(self) -> None:
-        """After anything that may have taken access away."""
+    def stop(self, turn: Turn, outcome: TurnOutcome) -> None:
+        """End a turn that has not reached the agent, or ask the agent to end one that has."""
+        if turn.is_before_agent:
+            self._end(turn, outcome)
+        else:
+            self._runner.stop(turn, outcome)
+
+    def recheck_access(self) -> None:
+        """Check every open turn's requester again."""
         for turn in self:
-            turn.clearance.doubt()
-            self._tasks.start_soon(self._vet, turn)
+            self._tasks.start_soon(self._recheck_access, turn)
 
-    def recover(self) -> None:
-        """Queued turns run. One that may have reached the agent, and had effects, is never run again by itself."""
-        say, store = self._services.say, self._services.store
-        with store.transaction():
-            left_open = self._chat.relay.recover()
-            replies = {post.draft.owner: post for post in left_open if post.draft.owner != OWNER}
-            for post in left_open:
-                if post.draft.owner == OWNER:
-                    post.close(say(Phrase.EXPIRED))
-            for row in store.turns.unfinished():
-                if row.thread.platform != self._chat.name:
-                    continue
-                turn = self._turn(row, replies.pop(owner_of(row), None))
-                if row.state == "running":
-                    turn.finish(TurnOutcome("interrupted", say(Phrase.INTERRUPTED)))
-                else:
-                    self._enqueue(turn)
+    def recover(self, platform: str) -> None:
+        """Queue the turns that an earlier run left waiting. One that may have reached its agent is not run again."""
+        for row in self._store.turns.unfinished():
+            if row.thread.platform != platform:
+                continue
+            turn = self._new_turn(row)
+            if turn.is_before_agent:
+                self._enqueue(turn)
+            else:
+                self._end(turn, TurnOutcome("interrupted", self._say(Phrase.INTERRUPTED)))
 
     async def drain(self, timeout: float) -> None:
-        """Let running turns finish, and interrupt those that do not. Queued ones are kept for the next start."""
+        """Let running turns finish, and interrupt those that do not. Waiting ones are kept for the next start."""
         self._draining = True
         for turn in self:
-            if turn.row.state == "queued":
-                turn.suspend()
+            if turn.is_before_agent:
+                turn.move_to(TurnPhase.SUSPENDED)
         await self._until_none_runs(timeout)
         for turn in self:
-            if turn.row.state == "running":
-                turn.stop(TurnOutcome("interrupted", self._services.say(Phrase.INTERRUPTED)), patient=False)
-        await self._until_none_runs(2)
-
-    async def _vet(self, turn: Turn) -> None:
-        with structlog.contextvars.bound_contextvars(turn=turn.row.id):
-            await turn.vet()
-        if not turn.open and (line := self._lines.get(turn.row.thread, {}).get(turn.row.agent)):
-            self._tell_places(line)
+            if not turn.is_before_agent:
+                self._runner.stop(turn, TurnOutcome("interrupted", self._say(Phrase.INTERRUPTED)), shutting_down=True)
+        await self._until_none_runs(_INTERRUPT_TIMEOUT)
 
     async def _until_none_runs(self, timeout: float) -> None:
         with anyio.move_on_after(timeout):
-            while any(turn.row.state == "running" for turn in self):  # noqa: ASYNC110
-                await anyio.sleep(0.02)
+            while not all(turn.is_before_agent for turn in self):
+                await self._turn_ended.wait()
 
-    def _turn(self, row: TurnRow, post: Post | None = None) -> Turn:
-        return Turn(row, self._chat, self._services, self.desk, self._hand_over, post)
+    def _new_turn(self, row: TurnRow) -> Turn:
+        agent = self._config.current.agents.get(row.agent)
+        author = Author(agent.title, agent.icon) if agent else Author(row.agent)
+        metrics = TurnMetrics(row)
+        reply = ReplyWriter(row, author, self._relay, self._say, self._mask, metrics.text_shown)
+        turn = Turn(row, self._store.turns, [reply.handle, metrics.handle])
+        self._replies[turn] = reply
+        return turn
 
-    def _enqueue(self, turn: Turn) -> _Line:
-        lines = self._lines.setdefault(turn.row.thread, {})
-        if turn.row.agent not in lines:
-            lines[turn.row.agent] = _Line()
-            self._tasks.start_soon(self._work, turn.row.thread, turn.row.agent)
-        lines[turn.row.agent].turns.append(turn)
-        return lines[turn.row.agent]
+    def _enqueue(self, turn: Turn) -> _SessionQueue:
+        thread, agent = turn.key.thread, turn.key.agent
+        queues = self._queues.setdefault(thread, {})
+        if agent not in queues:
+            queues[agent] = _SessionQueue()
+            self._tasks.start_soon(self._work_through, thread, agent)
+        queues[agent].turns.append(turn)
+        return queues[agent]
 
-    async def _work(self, thread: Thread, agent: str) -> None:
-        line = self._lines[thread][agent]
-        while line.turns and not self._draining:
-            async with line.steering:
-                turn = line.turns[0]
-            if turn.open:
-                self._tell_places(line)
-                with structlog.contextvars.bound_contextvars(turn=turn.row.id):
-                    await turn.run()
-            del line.turns[0]
-            if line.turns and line.turns[0].open:
-                await anyio.sleep(_SETTLE)
-        del self._lines[thread][agent]
-        if not self._lines[thread]:
-            del self._lines[thread]
+    async def _work_through(self, thread: Thread, agent: str) -> None:
+        queue = self._queues[thread][agent]
+        while queue.turns and not self._draining:
+            async with queue.steering:
+                turn = queue.turns[0]
+            if turn.phase is TurnPhase.QUEUED:
+                queue.tell_places()
+                await self._run(turn)
+            del queue.turns[0]
+            if queue.turns and queue.turns[0].is_open:
+                await anyio.sleep(_PAUSE_BETWEEN_TURNS)
+        del self._queues[thread][agent]
+        if not self._queues[thread]:
+            del self._queues[thread]
 
-    async def _steer_or_wait(self, line: _Line, turn: Turn) -> None:
+    async def _run(self, turn: Turn) -> None:
+        with structlog.contextvars.bound_contextvars(turn=turn.row.id):
+            async with anyio.create_task_group() as typing:
+                if self._adapter.features.typing:
+                    typing.start_soon(show_typing, self._adapter, turn)
+                if outcome := await self._runner.run(turn):
+                    self._end(turn, outcome)
+                typing.cancel_scope.cancel()
+
+    async def _steer_or_wait(self, queue: _SessionQueue, turn: Turn) -> None:
         """Only the requester steers their turn, and never past a message that waits."""
-        async with line.steering:
-            running, following, *_ = [*(other for other in line.turns if other.open), turn, turn]
-            theirs = following is turn and running.row.requester == turn.row.requester
-            if theirs and running.dialogue and running.dialogue.steerable:
+        async with queue.steering:
+            open_turns = queue.open_turns
+            is_next = open_turns[1:2] == [turn] and turn.phase is TurnPhase.QUEUED
+            if is_next and open_turns[0].row.requester == turn.row.requester:
                 with structlog.contextvars.bound_contextvars(turn=turn.row.id):
-                    await turn.steer_into(running.dialogue)
-        self._tell_places(line)
+                    if outcome := await self._runner.steer(turn, open_turns[0]):
+                        self._end(turn, outcome)
+        queue.tell_places()
 
-    def _tell_places(self, line: _Line) -> None:
-        waiting = [turn for turn in line.turns if turn.open][1:]
-        for place, turn in enumerate(waiting, 1):
-            if turn.row.state == "queued":
-                turn.tell_queued(place)
+    async def _recheck_access(self, turn: Turn) -> None:
+        with structlog.contextvars.bound_contextvars(turn=turn.row.id):
+            if outcome := await self._runner.recheck_access(turn):
+                self._end(turn, outcome)
+                if queue := self._queues.get(turn.key.thread, {}).get(turn.key.agent):
+                    queue.tell_places()
 
-    def _hand_over(self, row: TurnRow, entry: int, reply: str, access: UserAccess) -> bool:
-        """With the requester's rights, and at most `maxHandoffs` times for one of their turns."""
-        services, chain, went_on = self._services, row.chain or row.id, False
-        limit = services.config.bridge.max_handoffs
-        others = access.agents.keys() - {row.agent}
-        for agent, request in handovers(reply, others).items() if limit and others else ():
-            if services.store.turns.handovers(chain) >= limit:
-                told = services.say(Phrase.HANDOFF_LIMIT, agent=code(f"@{agent}"), limit=limit)
-                self._chat.relay.say(row.thread, told, turn=row.id)
-                break
-            services.audit(row.requester, "handed over", row.thread, agent, f"by {row.agent}")
-            services.store.threads.set_partner(row.thread, agent, services.store.threads.state(row.thread).partner)
-            self.add(
-                replace(
-                    row,
-                    agent=agent,
-                    entry=entry,
-                    prompt=request,
-                    handed_by=row.agent,
-                    chain=chain,
-                    at=time.time(),
-                    state="queued",
-                )
-            )
-            went_on = True
-        return went_on
+    def _end(self, turn: Turn, outcome: TurnOutcome) -> None:
+        """Store the outcome, all that the reply should say, and the turns that it hands over to, together."""
+        if not turn.is_open:
+            return
+        reply = self._replies.pop(turn)
+        with self._store.transaction():
+            turn.end(outcome)
+            handed_over = self._store_reply(turn, outcome, reply.text)
+            if not (outcome.quiet or handed_over) and turn.age > _NOTIFY_AFTER:
+                reply.notify_requester()
+        self._turn_ended.set()
+        self._turn_ended = anyio.Event()
+
+    def _store_reply(self, turn: Turn, outcome: TurnOutcome, text: str) -> bool:
+        """Add the reply to the transcript, and queue its handoffs. Return True if another agent goes on."""
+        if not text:
+            return False
+        entry = self._store.transcript.add_reply(turn.row.thread, turn.row.agent, text)
+        if outcome != TurnOutcome("done") or turn.stop_request or not turn.access:
+            return False
+        handed_over = False
+        for row in self._handoffs.turns_after(turn.row, text, entry, turn.access.agents):
+            self.add(row)
+            handed_over = True
+        return handed_over

@@ -1,64 +1,121 @@
-"""An agent's side of a thread for one turn: its reply, and the files that it sends."""
+"""Turns a turn's events into its reply: text, a status line and files."""
 
+import asyncio
 from collections.abc import Callable
 
 from sidekicks_bridge.agents.updates import MediaChunk, Update
-from sidekicks_bridge.chat.markdown import code, shorten
+from sidekicks_bridge.chat.markdown import code, plain, shorten
 from sidekicks_bridge.chat.outgoing import Author, Button
-from sidekicks_bridge.conversation.services import Services
-from sidekicks_bridge.language import Phrase
+from sidekicks_bridge.language import Phrase, Translator, UserFacingError
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.post import Post, PostDraft
+from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.relay.reply import ReplyBuilder
-from sidekicks_bridge.rooms.connection import PlatformConnection
 from sidekicks_bridge.routing.commands import ChatCommand, Verb
 from sidekicks_bridge.store.turns import TurnRow
-from sidekicks_bridge.turns.files import decoded
+from sidekicks_bridge.supervisor.slots import WaitReason
+from sidekicks_bridge.turns.events import (
+    AgentUpdated,
+    FileProduced,
+    PhaseChanged,
+    ProblemNoted,
+    QueuedForAgent,
+    QueuedInThread,
+    ReplyInterrupted,
+    SetupStarted,
+    TurnEnded,
+    TurnEvent,
+    TurnOutcome,
+    TurnPhase,
+)
+from sidekicks_bridge.turns.files import decode_media
 
 _MAX_MEDIA = 20
-
-
-def owner_of(row: TurnRow) -> str:
-    return f"turn {row.id}"
+_LATE_TEXT = 10.0
+"""For this many seconds after the turn's end, text still joins the reply's last message."""
+_WAIT_PHRASES = {
+    WaitReason.SLOT: Phrase.WAIT_SLOT,
+    WaitReason.BUSY: Phrase.WAIT_BUSY,
+    WaitReason.CHECKOUT: Phrase.WAIT_CHECKOUT,
+    WaitReason.BACKOFF: Phrase.WAIT_BACKOFF,
+}
 
 
 class ReplyWriter:
+    """Writes one turn's reply to its thread. It goes on in the post that an earlier run left open for the turn."""
+
     def __init__(
-        self,
-        row: TurnRow,
-        chat: PlatformConnection,
-        services: Services,
-        post: Post | None,
-        on_words: Callable[[], None],
+        self, row: TurnRow, author: Author, relay: Relay, say: Translator, mask: Masker, on_text: Callable[[], None]
     ) -> None:
-        agent = services.config.agents.get(row.agent)
-        self.author = Author(agent.title, agent.icon) if agent else Author(row.agent)
+        """`on_text` is called whenever the chat has taken some of the reply's text."""
         self._row = row
-        self._on_words = on_words
-        self._stop = Button(services.say(Phrase.STOP), ChatCommand(Verb.STOP, token=str(row.id)).as_value())
-        self._relay = chat.relay
-        self._say = services.say
-        self._media = 0
-        self.reply = ReplyBuilder(post, self._open_post, services.say, services.mask, chat.adapter.features)
+        self._author = author
+        self._relay = relay
+        self._say = say
+        self._on_text = on_text
+        self._owner = f"turn {row.id}"
+        self._problems: list[UserFacingError] = []
+        self._media_count = 0
+        left_open = [post for post in relay.claim(self._owner) if post.draft.open]
+        self._reply = ReplyBuilder(left_open[-1] if left_open else None, self._open_post, say, mask, relay.features)
 
-    def show(self, update: Update | None) -> None:
-        if isinstance(update, MediaChunk) and self._media < _MAX_MEDIA and (file := decoded(update)):
-            self._media += 1
-            self.reply.pause()
-            self.upload(*file)
+    @property
+    def text(self) -> str:
+        """All that the agent has said, masked."""
+        return self._reply.text
+
+    def handle(self, event: TurnEvent) -> None:
+        match event:
+            case AgentUpdated(update):
+                self._show(update)
+            case PhaseChanged(sends_prompt=True):
+                self._reply.move_down(self._relay.is_last)
+                self._reply.status("")
+            case PhaseChanged(phase=TurnPhase.PREPARING):
+                self._reply.status("")  # From now on the pacer keeps a call in reserve for this reply.
+            case QueuedInThread(place):
+                self._reply.status(self._say(Phrase.WAIT_THREAD, place=place))
+            case QueuedForAgent(position):
+                self._reply.status(self._say(_WAIT_PHRASES[position.reason], place=position.place))
+            case SetupStarted():
+                self._reply.status(self._say(Phrase.PREPARING))
+            case ReplyInterrupted():
+                self._reply.pause()
+            case FileProduced(name, data):
+                self._upload(name, data)
+            case ProblemNoted(problem):
+                self._problems.append(problem)
+            case TurnEnded(outcome):
+                self._finish(outcome)
+
+    def notify_requester(self) -> None:
+        """Tell the requester in a new message that the reply is complete. An edit notifies nobody."""
+        finished = self._say(Phrase.FINISHED, agent=plain(self._author.title))
+        self._relay.notify(self._row.thread, finished, self._row.requester, self._row.id)
+
+    def _show(self, update: Update) -> None:
+        file = decode_media(update) if isinstance(update, MediaChunk) and self._media_count < _MAX_MEDIA else None
+        if file:
+            self._media_count += 1
+            self._reply.pause()
+            self._upload(*file)
         else:
-            self.reply.update(update)
+            self._reply.update(update)
 
-    def upload(self, name: str, data: bytes) -> None:
+    def _finish(self, outcome: TurnOutcome) -> None:
+        self._reply.finish(outcome.note, *(problem.translated(self._say) for problem in self._problems))
+        asyncio.get_running_loop().call_later(_LATE_TEXT, self._reply.forget)
+
+    def _upload(self, name: str, data: bytes) -> None:
         draft = self._draft()
         draft.if_refused = self._say(Phrase.UPLOAD_REFUSED, name=code(shorten(name, 100)))
         self._relay.upload(draft, name, data)
-        self.reply.has_files = True
+        self._reply.has_files = True
 
     def _open_post(self) -> Post:
-        post = self._relay.open(self._draft())
-        post.on_words = self._on_words
-        return post
+        return self._relay.open(self._draft(), self._on_text)
 
     def _draft(self) -> PostDraft:
         row = self._row
-        return PostDraft(row.thread, owner_of(row), row.agent, self.author, buttons=(self._stop,), turn=row.id)
+        stop = Button(self._say(Phrase.STOP), ChatCommand(Verb.STOP, token=str(row.id)).as_value())
+        return PostDraft(row.thread, self._owner, row.agent, self._author, buttons=(stop,), turn=row.id)

@@ -28,7 +28,7 @@ async def work(bridge, matrix, slack):
     await slack.say(f"@coder {script(['say', 'long ', 7000])}")
     await until(lambda: len(bridge.logged("turn ended")) == 3)
     slack.fake.fail("users.info", "hang", 9)
-    await slack.say("@coder not yet handled", by="eve")
+    await slack.say("@coder not yet handled", by="boss")
     await until(lambda: len(slack.fake.faults["users.info"]) < 9)
     await bridge.stop(signal.SIGKILL)
 

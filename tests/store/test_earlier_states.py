@@ -1,4 +1,4 @@
-"""Every version opens what the earlier ones left. `make_state.py` made these dumps; a released one never changes."""
+"""Every version opens what the earlier ones left. `make_state.py` makes a dump for each release."""
 
 import sqlite3
 from contextlib import closing
@@ -13,7 +13,6 @@ from sqlalchemy import select
 from sidekicks_bridge.relay.draft_store import DraftStore
 from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.store.database import open_database
-from sidekicks_bridge.store.migrations import HEAD
 from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.tables import metadata
@@ -21,7 +20,7 @@ from sidekicks_bridge.store.tables import metadata
 STATES = Path(__file__).with_name("states")
 
 
-@pytest.mark.parametrize("version", [f"{number:04}" for number in range(1, int(HEAD) + 1)])
+@pytest.mark.parametrize("version", sorted(dump.stem for dump in STATES.glob("*.sql")))
 def test_the_state_of_each_version_opens_whole(version, database, tmp_path):
     with closing(sqlite3.connect(tmp_path / "state.db")) as state:
         state.executescript((STATES / f"{version}.sql").read_text())

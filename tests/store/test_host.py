@@ -28,7 +28,7 @@ async def test_every_event_is_given_once_also_from_the_last_run_and_past_a_batch
     host = StoredHost("p", tmp_path, store, Masker())
     with anyio.fail_after(30):
         while len(given) < len(sent):
-            for received in await host.pending():
+            for received in await host.new_events():
                 store.inbox.handled(received)
                 given.append(received.event)
                 if given == sent[:-1]:

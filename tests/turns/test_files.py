@@ -6,7 +6,7 @@ import pytest
 
 from sidekicks_bridge.chat.events import Attachment
 from sidekicks_bridge.runtimes.local import LocalRuntime
-from sidekicks_bridge.turns.files import pass_in, pass_out
+from sidekicks_bridge.turns.files import fetch_attachments, post_outbox
 from sidekicks_bridge.turns.prompt import ThreadContext
 from sidekicks_bridge.workspace.exchange import FileExchange
 
@@ -30,8 +30,8 @@ async def test_only_an_image_that_a_model_will_take_is_content(start, size, mime
         return start.ljust(size)
 
     context = ThreadContext(own=SimpleNamespace(files=(Attachment("a", "image/png", 0, ""),)))
-    chat, client = SimpleNamespace(adapter=SimpleNamespace(download=download)), SimpleNamespace(accepts=bool)
-    passed = await pass_in(context, chat, client, FileExchange(LocalRuntime({}, {}), tmp_path, "ab12"))
+    adapter, client = SimpleNamespace(download=download), SimpleNamespace(accepts=bool)
+    passed = await fetch_attachments(context, adapter, client, FileExchange(LocalRuntime({}, {}), tmp_path, "ab12"))
     assert [block["mimeType"] for block in passed.blocks] == mimes
     assert passed.lines == [
         "a: included with this message" if mimes else f"a: saved as {tmp_path}/.sidekicks/files/ab12/inbox/a"
@@ -43,4 +43,6 @@ async def test_every_file_that_is_refused_is_reported(tmp_path):
     exchange.prepare()
     for number in range(8):
         (exchange.outbox / f"link{number}").symlink_to("nowhere")
-    assert len(await pass_out(exchange, None)) == 8
+    events = []
+    await post_outbox(exchange, events.append)
+    assert [event.problem.phrase.name for event in events] == ["FILE_NOT_PLAIN"] * 8

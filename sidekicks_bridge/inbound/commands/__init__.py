@@ -1,1 +1,1 @@
-"""Carries out the `!` commands. Each gives or raises what to answer, or None when its effect shows by itself."""
+"""The `!` commands. Each file has one class, whose `handlers` maps verbs to its methods."""

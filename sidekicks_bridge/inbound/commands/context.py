@@ -1,80 +1,58 @@
-"""What a command has to work with."""
+"""What a command's handler is given: the command, who typed it, and the thread and agent that it is meant for."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from anyio.abc import TaskGroup
-
-from sidekicks_bridge.chat.events import MessageId, Thread, UserId
+from sidekicks_bridge.audit import AuditRecorder
+from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.markdown import code
-from sidekicks_bridge.conversation.services import Services
+from sidekicks_bridge.inbound.source import EventSource
 from sidekicks_bridge.language import Phrase, UserFacingError
-from sidekicks_bridge.rooms.connection import PlatformConnection, UserAccess
 from sidekicks_bridge.routing.commands import ChatCommand
+from sidekicks_bridge.store.threads import ThreadStore
 from sidekicks_bridge.turns.queue import TurnQueue
 
 
 @dataclass(frozen=True, slots=True)
-class EventSource:
-    """A message, click or reaction from one of `users`, and where it stands."""
-
-    sender: UserId
-    sender_name: str
-    at: float
-    """When it was sent, on the bridge's clock."""
-    thread: Thread
-    access: UserAccess
-    channel: str | None = None
-    direct: bool = False
-    outside_threads: bool = False
-    card: MessageId | None = None
-    """The message of the bridge's own, not an agent's, that it replies or reacts to."""
-
-
-@dataclass(frozen=True, slots=True)
 class CommandContext:
-    command: ChatCommand
-    heard: EventSource
-    chat: PlatformConnection
-    turns: TurnQueue
-    services: Services
-    tasks: TaskGroup
+    """One use of a command."""
 
-    def target(self) -> Thread:
-        """A command typed outside a thread applies to the sender's only open turn."""
-        heard = self.heard
-        if not (heard.outside_threads or heard.thread.root is None) or self.turns.open_in(heard.thread):
-            return heard.thread
-        place = (heard.sender, heard.thread.room)
-        threads = {turn.row.thread for turn in self.turns if (turn.row.requester, turn.row.thread.room) == place}
+    command: ChatCommand
+    source: EventSource
+    _turns: TurnQueue
+    _threads: ThreadStore
+    _audit: AuditRecorder
+
+    def target_thread(self) -> Thread:
+        """Return the thread that is meant. A command typed outside a thread applies to the sender's only open turn."""
+        source = self.source
+        is_in_thread = source.thread.root is not None and not source.outside_threads
+        if is_in_thread or self._turns.open_in(source.thread):
+            return source.thread
+        rows = (turn.row for turn in self._turns)
+        threads = {
+            row.thread for row in rows if row.requester == source.sender and row.thread.room == source.thread.room
+        }
         if len(threads) > 1:
             raise UserFacingError(Phrase.WHICH_THREAD)
-        return threads.pop() if threads else heard.thread
+        return threads.pop() if threads else source.thread
 
-    def agent(self) -> str:
-        """The one named before the command, else the thread's, else the only one."""
-        mine = list(self.heard.access.agents)
-        named = (*self.command.agents, self.services.store.threads.state(self.target()).agent, *mine[: len(mine) == 1])
-        agent = next(filter(None, named), None)
+    def target_agent(self) -> str:
+        """Return the agent named before the command, else the thread's, else the only one."""
+        reachable = list(self.source.access.agents)
+        agent = next(iter(self.command.agents), None) or self._threads.state(self.target_thread()).agent
+        if agent is None and len(reachable) == 1:
+            agent = reachable[0]
         if agent is None:
-            raise UserFacingError(
-                Phrase.WHICH_AGENT, example=code(f"@{next(iter(mine), 'agent')} !{self.command.verb}")
-            )
-        if agent not in mine:
+            example = f"@{next(iter(reachable), 'agent')} !{self.command.verb}"
+            raise UserFacingError(Phrase.WHICH_AGENT, example=code(example))
+        if agent not in reachable:
             raise UserFacingError(Phrase.NOT_YOUR_AGENT, agents=code(f"@{agent}"))
         return agent
 
     def audit(self, action: str, agent: str = "", detail: str = "") -> None:
-        self.services.audit(self.heard.sender, action, self.heard.thread, agent, detail)
+        self._audit.record(self.source.sender, action, self.source.thread, agent, detail)
 
-    def later(self, work: Callable[[], Awaitable[str]]) -> None:
-        """For an answer that takes a while, and must not hold up the next event."""
 
-        async def answer() -> None:
-            try:
-                text = await work()
-            except UserFacingError as refusal:
-                text = refusal.translated(self.services.say)
-            self.chat.relay.say(self.heard.thread, text)
-
-        self.tasks.start_soon(answer)
+CommandHandler = Callable[[CommandContext], str | None]
+"""Returns what to answer, or None if the effect shows by itself. Raises `UserFacingError` to refuse."""

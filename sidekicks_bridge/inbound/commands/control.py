@@ -1,94 +1,99 @@
-"""Commands that act on a thread's turns and sessions."""
+"""Commands that act on a thread's turns: the answers to requests, `!stop`, `!retry` and `!new`."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import replace
 
-from sidekicks_bridge.agents.settings import Category
-from sidekicks_bridge.approvals.pending import RequestAnswer
+from sidekicks_bridge.approvals.pending import PendingApprovals
+from sidekicks_bridge.approvals.request import RequestAnswer
 from sidekicks_bridge.chat.events import Thread
-from sidekicks_bridge.chat.markdown import code, listed, plain, shorten
-from sidekicks_bridge.inbound.commands.context import CommandContext
-from sidekicks_bridge.language import Phrase, UserFacingError
+from sidekicks_bridge.chat.markdown import listed, plain
+from sidekicks_bridge.inbound.commands.context import CommandContext, CommandHandler
+from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.routing.commands import Verb
-from sidekicks_bridge.turns.prompt_run import TurnOutcome
+from sidekicks_bridge.store.store import Store
+from sidekicks_bridge.supervisor.supervisor import Supervisor
+from sidekicks_bridge.turns.events import TurnOutcome
+from sidekicks_bridge.turns.queue import TurnQueue
 
 
-def answer(scene: CommandContext) -> None:
-    heard = scene.heard
-    given = RequestAnswer(scene.command, heard.sender, heard.sender_name, heard.access.role, heard.at, heard.card)
-    scene.turns.desk.answer(scene.target(), given)
+class TurnCommands:
+    """Answers, stops, repeats and resets a thread's turns."""
 
+    def __init__(
+        self, store: Store, turns: TurnQueue, approvals: PendingApprovals, supervisor: Supervisor, say: Translator
+    ) -> None:
+        self._store = store
+        self._turns = turns
+        self._approvals = approvals
+        self._supervisor = supervisor
+        self._say = say
+        self.handlers: dict[Verb, CommandHandler] = {
+            Verb.APPROVE: self._answer,
+            Verb.DENY: self._answer,
+            Verb.ANSWER: self._answer,
+            Verb.STOP: self._stop,
+            Verb.RETRY: self._retry,
+            Verb.NEW: self._new,
+        }
 
-def stop(scene: CommandContext) -> None:
-    command, turns = scene.command, scene.turns.open_in(scene.target())
-    if command.token:
-        turns = [turn for turn in turns if str(turn.row.id) == command.token]
-    if command.agents:
-        turns = [turn for turn in turns if turn.row.agent in command.agents]
-    if not turns:
-        raise UserFacingError(Phrase.NOTHING_RUNNING)
-    _refuse_closed(scene, {turn.row.agent for turn in turns if turn.row.requester != scene.heard.sender})
-    for turn in turns:
-        scene.audit("stopped", turn.row.agent)
-        turn.stop(
-            TurnOutcome("cancelled", scene.services.say(Phrase.STOPPED, who=plain(scene.heard.sender_name)), quiet=True)
+    def _answer(self, context: CommandContext) -> None:
+        source = context.source
+        answer = RequestAnswer(
+            context.command, source.sender, source.sender_name, source.access.role, source.at, source.card
         )
+        self._approvals.answer(context.target_thread(), answer)
 
+    def _stop(self, context: CommandContext) -> None:
+        command, source = context.command, context.source
+        turns = self._turns.open_in(context.target_thread())
+        if command.token:
+            turns = [turn for turn in turns if str(turn.row.id) == command.token]
+        if command.agents:
+            turns = [turn for turn in turns if turn.row.agent in command.agents]
+        if not turns:
+            raise UserFacingError(Phrase.NOTHING_RUNNING)
+        _refuse_if_closed(context, {turn.row.agent for turn in turns if turn.row.requester != source.sender})
+        outcome = TurnOutcome("cancelled", self._say(Phrase.STOPPED, who=plain(source.sender_name)), quiet=True)
+        for turn in turns:
+            if not turn.stop_request:
+                context.audit("stopped", turn.row.agent)
+                self._turns.stop(turn, outcome)
 
-def retry(scene: CommandContext) -> None:
-    """Whoever asks for it again becomes its requester."""
-    store, heard = scene.services.store, scene.heard
-    last = store.turns.to_retry(_idle_thread(scene), scene.command.agents or heard.access.agents.keys())
-    if last is None:
-        raise UserFacingError(Phrase.NOTHING_TO_RETRY)
-    last.author = last.author or last.requester
-    store.threads.set_partner(last.thread, last.agent, heard.sender)
-    scene.audit("asked", last.agent, "retry")
-    scene.turns.add(replace(last, requester=heard.sender, requester_name=heard.sender_name, chain=None, state="queued"))
-
-
-def new(scene: CommandContext) -> str:
-    store = scene.services.store
-    _refuse_closed(
-        scene, [agent for agent in scene.heard.access.closed if store.threads.session(scene.heard.thread, agent)]
-    )
-    for agent, session in store.threads.start_afresh(_idle_thread(scene), store.transcript.end()):
-        scene.services.supervisor.close_session(agent, session)
-    scene.audit("new session")
-    return scene.services.say(Phrase.NEW_SESSION)
-
-
-def choose(scene: CommandContext) -> str:
-    """`!model` and `!mode`. No mode can be chosen in which the agent may not ask."""
-    services, thread, agent, wanted = scene.services, scene.target(), scene.agent(), scene.command.argument
-    category: Category = "mode" if scene.command.verb is Verb.MODE else "model"
-    launch, name = services.supervisor.launches[agent], code(f"@{agent}")
-    if not (offered := services.offers.of(agent).settings.get(category)):
-        raise UserFacingError(Phrase.SETTING_UNKNOWN, agent=name, setting=code(category))
-    values = [value for value in offered.names if category == "model" or launch.allows_mode(value, offered.current)]
-    if not wanted:
-        configured = launch.home_mode if category == "mode" else launch.agent.settings.model
-        current = services.store.threads.choices(thread, agent).get(category) or configured or offered.current
-        return services.say(Phrase.SETTING_IS, agent=name, current=code(current), values=listed(values))
-    if not (value := offered.value_for(wanted)):
-        raise UserFacingError(
-            Phrase.NO_SUCH_VALUE, setting=category, value=code(shorten(wanted, 80)), values=listed(values)
+    def _retry(self, context: CommandContext) -> None:
+        """Run a turn again. Whoever asks for that becomes its requester."""
+        source = context.source
+        agents = context.command.agents or source.access.agents.keys()
+        last = self._store.turns.to_retry(self._idle_thread(context), agents)
+        if last is None:
+            raise UserFacingError(Phrase.NOTHING_TO_RETRY)
+        self._store.threads.set_partner(last.thread, last.agent, source.sender)
+        context.audit("asked", last.agent, "retry")
+        again = replace(
+            last,
+            author=last.author or last.requester,
+            requester=source.sender,
+            requester_name=source.sender_name,
+            chain=None,
+            state="queued",
         )
-    if value not in values:
-        raise UserFacingError(Phrase.MODE_UNSAFE, mode=code(value))
-    services.store.threads.choose(thread, agent, category, value)
-    scene.audit(category, agent, value)
-    return services.say(Phrase.SETTING_CHOSEN, agent=name, value=code(value))
+        self._turns.add(again)
+
+    def _new(self, context: CommandContext) -> str:
+        threads, source = self._store.threads, context.source
+        _refuse_if_closed(context, (agent for agent in source.access.closed if threads.session(source.thread, agent)))
+        for agent, session in threads.start_afresh(self._idle_thread(context), self._store.transcript.end()):
+            self._supervisor.close_session(agent, session)
+        context.audit("new session")
+        return self._say(Phrase.NEW_SESSION)
+
+    def _idle_thread(self, context: CommandContext) -> Thread:
+        if context.source.outside_threads:
+            raise UserFacingError(Phrase.IN_A_THREAD)
+        if self._turns.open_in(context.source.thread):
+            raise UserFacingError(Phrase.STILL_RUNNING)
+        return context.source.thread
 
 
-def _refuse_closed(scene: CommandContext, agents: Collection[str]) -> None:
-    if closed := [f"@{agent}" for agent in agents if agent in scene.heard.access.closed]:
+def _refuse_if_closed(context: CommandContext, agents: Iterable[str]) -> None:
+    if closed := [f"@{agent}" for agent in agents if agent in context.source.access.closed]:
         raise UserFacingError(Phrase.NOT_YOUR_AGENT, agents=listed(closed))
-
-
-def _idle_thread(scene: CommandContext) -> Thread:
-    if scene.heard.outside_threads:
-        raise UserFacingError(Phrase.IN_A_THREAD)
-    if scene.turns.open_in(scene.heard.thread):
-        raise UserFacingError(Phrase.STILL_RUNNING)
-    return scene.heard.thread

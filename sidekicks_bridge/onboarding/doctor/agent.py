@@ -17,7 +17,9 @@ from sidekicks_bridge.agents.settings import Category
 from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.sessions.modes import make_it_ask, set_up
+from sidekicks_bridge.supervisor.hooks import after_stop
 from sidekicks_bridge.supervisor.process import AgentProcess
+from sidekicks_bridge.supervisor.supervisor import SharedProcess
 from sidekicks_bridge.workspace.branches import default_branch
 from sidekicks_bridge.workspace.git import Git
 
@@ -37,9 +39,9 @@ class AgentStartCheck:
         """True only if the agent itself reports that it is signed in."""
         self._launch = launch
         self._report = report
-        self._process = AgentProcess(
-            launch, launch.runtime, uuid4().hex, mask, lambda: None, launch.agent.inner_workspace
-        )
+        self._mask = mask
+        source = SharedProcess(launch.agent)
+        self._process = AgentProcess(launch, source.open_runtime, uuid4().hex, mask, lambda: None, source.start_folder)
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
@@ -48,6 +50,9 @@ class AgentStartCheck:
                 await self._check()
             finally:
                 self._process.stop()
+        if self._process.was_spawned:
+            await after_stop(self._launch, self._process.marker, self._mask)
+        await self._launch.runtime.do(self._launch.runtime.close)
 
     async def _check(self) -> None:
         agent = self._launch.agent

@@ -1,0 +1,131 @@
+"""Builds and runs all that serves one platform, from the relay up to the dispatcher."""
+
+import anyio
+from anyio.abc import TaskGroup
+
+from sidekicks_bridge.approvals.pending import PendingApprovals
+from sidekicks_bridge.approvals.posting import CardPoster
+from sidekicks_bridge.audit import AuditRecorder
+from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.inbound.admission import TurnAdmission
+from sidekicks_bridge.inbound.commands.admin import AdminCommands, BridgeControl
+from sidekicks_bridge.inbound.commands.control import TurnCommands
+from sidekicks_bridge.inbound.commands.diff import DiffCommand
+from sidekicks_bridge.inbound.commands.reports import ReportCommands
+from sidekicks_bridge.inbound.commands.settings import SettingCommands
+from sidekicks_bridge.inbound.commands.table import CommandTable
+from sidekicks_bridge.inbound.commands.usage import UsageCommand
+from sidekicks_bridge.inbound.dispatcher import Dispatcher
+from sidekicks_bridge.inbound.handler import EventHandler
+from sidekicks_bridge.inbound.message_router import MessageRouter
+from sidekicks_bridge.language import Translator
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.relay import Relay
+from sidekicks_bridge.rooms.channels import ChannelAgents
+from sidekicks_bridge.rooms.connection import PlatformConnection
+from sidekicks_bridge.rooms.restore import RestoreNotices
+from sidekicks_bridge.sessions.capabilities import CapabilityCache
+from sidekicks_bridge.sessions.opening import SessionOpener
+from sidekicks_bridge.store.store import Store
+from sidekicks_bridge.supervisor.supervisor import Supervisor
+from sidekicks_bridge.turns.access import TurnAccess
+from sidekicks_bridge.turns.budgets import BudgetChecker
+from sidekicks_bridge.turns.checkouts import ThreadCheckouts
+from sidekicks_bridge.turns.handoff import HandoffPlanner
+from sidekicks_bridge.turns.history import HistoryReader
+from sidekicks_bridge.turns.preparation import PromptPreparer
+from sidekicks_bridge.turns.queue import TurnQueue
+from sidekicks_bridge.turns.runner import TurnRunner
+from sidekicks_bridge.turns.schedules import Scheduler
+
+_FLUSH_TIMEOUT = 3.0
+
+
+class PlatformService:
+    """One platform that has signed in. Building it also takes up the work that an earlier run left."""
+
+    def __init__(
+        self,
+        connection: PlatformConnection,
+        *,
+        bridge: BridgeControl,
+        config: LiveConfig,
+        store: Store,
+        supervisor: Supervisor,
+        channels: ChannelAgents,
+        capabilities: CapabilityCache,
+        checkouts: ThreadCheckouts,
+        audit: AuditRecorder,
+        say: Translator,
+        mask: Masker,
+        tasks: TaskGroup,
+    ) -> None:
+        name, adapter, bindings, access = connection.name, connection.adapter, connection.bindings, connection.access
+        relay = Relay(name, adapter, store, mask, say, connection.folder)
+        approvals = PendingApprovals(config, CardPoster(config, adapter, access, relay, say, mask), relay, audit, say)
+
+        budgets = BudgetChecker(config, store.usage, say)
+        sessions = SessionOpener(store.threads, capabilities, supervisor)
+        preparer = PromptPreparer(config, sessions, HistoryReader(store, adapter, access), channels, adapter, mask)
+        turn_access = TurnAccess(access, bindings, relay, say)
+        runner = TurnRunner(
+            config, store, supervisor, turn_access, budgets, checkouts, preparer, capabilities, approvals, say, mask
+        )
+        handoffs = HandoffPlanner(config, store, relay, audit, say)
+        turns = TurnQueue(config, store, runner, handoffs, adapter, relay, say, mask, tasks)
+        scheduler = Scheduler(name, config, store, bindings, access, relay, turns, audit, say, tasks)
+
+        with store.transaction(), relay.recovering():
+            approvals.recover()
+            turns.recover(name)
+            scheduler.recover()
+
+        handlers = {
+            **TurnCommands(store, turns, approvals, supervisor, say).handlers,
+            **SettingCommands(store.threads, capabilities, supervisor, say).handlers,
+            **ReportCommands(config, turns, capabilities, supervisor, say, mask).handlers,
+            **UsageCommand(store.usage, budgets, say).handlers,
+            **DiffCommand(checkouts, relay, say, tasks).handlers,
+            **AdminCommands(config, channels, bindings, bridge, say, mask).handlers,
+        }
+        commands = CommandTable(handlers, turns, store.threads, relay, audit, say)
+        router = MessageRouter(name, config, store, bindings)
+        admission = TurnAdmission(config, store, turns, relay, audit, say)
+        restore = RestoreNotices(name, store, relay, say)
+        handler = EventHandler(
+            store, adapter, bindings, access, router, admission, commands, approvals, restore, relay, say
+        )
+
+        self.connection = connection
+        self.turns = turns
+        self.approvals = approvals
+        self._relay = relay
+        self._scheduler = scheduler
+        self._dispatcher = Dispatcher(config, connection, handler)
+        self._tasks = tasks
+
+    async def run(self) -> None:
+        """Serve until cancelled. Raise a `ChatError` if the platform no longer accepts the bridge."""
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self.connection.adapter.listen)
+            tasks.start_soon(self._relay.run)
+            tasks.start_soon(self._dispatcher.run)
+            tasks.start_soon(self._scheduler.run)
+
+    def configure(self) -> None:
+        """Follow a reload."""
+        self.connection.configure()
+        self._tasks.start_soon(self.connection.bindings.look_up)
+        self._scheduler.configure()
+
+    async def drain(self, timeout: float) -> None:
+        """Let running turns finish, deliver what they said, and store the rest."""
+        await self.turns.drain(timeout)
+        with anyio.move_on_after(_FLUSH_TIMEOUT):
+            await self._relay.flush()
+        self._relay.checkpoint()
+
+    async def abort(self) -> None:
+        """Interrupt running turns and store what they said, once nothing more can be delivered."""
+        await self.turns.drain(0)
+        self._relay.checkpoint()

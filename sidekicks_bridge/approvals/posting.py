@@ -1,0 +1,99 @@
+"""Posts a request's card in its thread, and pings those who may answer it."""
+
+from functools import partial
+
+from sidekicks_bridge.approvals.request import OpenRequest
+from sidekicks_bridge.chat.events import UserId
+from sidekicks_bridge.chat.markdown import code
+from sidekicks_bridge.chat.outgoing import Button
+from sidekicks_bridge.chat.port import ChatAdapter
+from sidekicks_bridge.chat.retry import with_retries
+from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.language import Phrase, Translator
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.post import PostDraft
+from sidekicks_bridge.relay.relay import Relay
+from sidekicks_bridge.relay.split import with_fence_closed
+from sidekicks_bridge.rooms.access import AccessControl
+from sidekicks_bridge.routing.access import refusal_to_answer
+from sidekicks_bridge.routing.commands import ChatCommand, Verb
+
+POST_OWNER = "request"
+_MAX_SHOWN_WHOLE = 4000
+_SHOWN_OF_LONGER = 1500
+_MAX_NOTIFIED = 10
+
+
+class CardPoster:
+    """Shows requests in the chat."""
+
+    def __init__(
+        self,
+        config: LiveConfig,
+        adapter: ChatAdapter,
+        access: AccessControl,
+        relay: Relay,
+        say: Translator,
+        mask: Masker,
+    ) -> None:
+        self._config = config
+        self._adapter = adapter
+        self._access = access
+        self._relay = relay
+        self._say = say
+        self._mask = mask
+
+    async def post(self, request: OpenRequest) -> None:
+        """Post the card, unless the request is settled while its approvers are looked up."""
+        approvers = await self._approvers_in_room(request)
+        if request.decided.is_set():
+            return
+        card, turn, say = request.card, request.turn, self._say
+        details = self._details(request)
+        draft = PostDraft(
+            turn.thread, POST_OWNER, notify=approvers, buttons=self._buttons(request), urgent=True, turn=turn.id
+        )
+        request.post = self._relay.open(draft)
+        request.post.append(f"{card.heading}\n\n{details}".rstrip())
+        lines = [say(Phrase.HOW_TO_ANSWER, choices=request.hints())]
+        if card.needs != "anyone":
+            lines.append(say(Phrase.ADMINS_ONLY))
+        if not approvers:
+            lines.append(say(Phrase.NOBODY_HERE))
+        request.post.set_footer("\n\n".join(lines))
+
+    async def _approvers_in_room(self, request: OpenRequest) -> tuple[UserId, ...]:
+        """Return those who may answer and are in the room. Admins are left out when the requester can answer."""
+        turn, settings = request.turn, self._config.settings_of(request.agent)
+        admins = self._config.platform(turn.thread.platform).admins
+        present = []
+        for user in map(UserId, dict.fromkeys([turn.requester, *(settings.approvers or ()), *admins])):
+            if refusal_to_answer(user, await self._access.role(user), turn.askers, settings, request.card.needs):
+                continue
+            is_own_direct_message = turn.direct and user == turn.requester
+            if is_own_direct_message or await with_retries(partial(self._adapter.is_member, turn.thread.room, user)):
+                present.append(user)
+            if present == [turn.requester] and settings.approvers is None:
+                break
+        return tuple(present[:_MAX_NOTIFIED])
+
+    def _details(self, request: OpenRequest) -> str:
+        """Return what the card shows of the details. Those that do not fit are attached whole."""
+        details = self._mask(request.card.details)
+        if len(details) <= _MAX_SHOWN_WHOLE:
+            return details
+        refused = self._say(Phrase.UPLOAD_REFUSED, name=code("request.md"))
+        draft = PostDraft(request.turn.thread, if_refused=refused, turn=request.turn.id)
+        self._relay.upload(draft, "request.md", details.encode(errors="replace"))
+        return f"{with_fence_closed(details[:_SHOWN_OF_LONGER])}\n\n{self._say(Phrase.REST_ATTACHED)}"
+
+    def _buttons(self, request: OpenRequest) -> tuple[Button, ...]:
+        def value(verb: Verb, words: str = "") -> str:
+            return ChatCommand(verb, words, token=request.token).as_value()
+
+        choices = (
+            Button(choice.label, value(request.card.verb, words), "plain" if words else "go")
+            for words, choice in request.card.choices.items()
+            if choice.label
+        )
+        return (*choices, Button(self._say(Phrase.DENY), value(Verb.DENY), "stop"))

@@ -1,0 +1,106 @@
+"""An open request, and which open request an answer is meant for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+from uuid import uuid4
+
+import anyio
+
+from sidekicks_bridge.approvals.card import RequestCard
+from sidekicks_bridge.chat.events import MessageId, UserId
+from sidekicks_bridge.chat.markdown import code
+from sidekicks_bridge.config.resolved import AgentConfig
+from sidekicks_bridge.language import Phrase, UserFacingError
+from sidekicks_bridge.relay.post import Post
+from sidekicks_bridge.routing.access import Role
+from sidekicks_bridge.routing.commands import ChatCommand, Verb
+from sidekicks_bridge.store.turns import TurnRow
+
+_NUMBERED = re.compile(r"#?(\d{1,9})(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class RequestDecision:
+    """How a request was settled."""
+
+    outcome: Literal["given", "denied", "timed out", "cancelled"]
+    value: object = None
+    """That of the chosen `CardChoice`."""
+
+
+@dataclass(frozen=True, slots=True)
+class RequestAnswer:
+    """A person's `!approve`, `!deny` or `!answer`, or a click or reaction that stands for one."""
+
+    command: ChatCommand
+    sender: UserId
+    sender_name: str
+    role: Role
+    at: float
+    """When it was sent. It cannot be meant for a card that was shown later."""
+    message: MessageId | None = None
+    """The message of the bridge's own that it replies or reacts to."""
+
+
+@dataclass(eq=False, slots=True)
+class OpenRequest:
+    """A permission request or question that waits for an answer."""
+
+    turn: TurnRow
+    agent: AgentConfig
+    card: RequestCard
+    number: int
+    expires: float
+    token: str = field(default_factory=lambda: uuid4().hex)
+    """Names it in its buttons."""
+    shows_number: bool = False
+    """It has been open beside another, so people may have been told its number."""
+    post: Post | None = None
+    decision: RequestDecision = RequestDecision("cancelled")
+    decided: anyio.Event = field(default_factory=anyio.Event)
+
+    @property
+    def message(self) -> MessageId | None:
+        return self.post.draft.message if self.post else None
+
+    def hints(self) -> str:
+        """Return the commands that answer it, as Markdown."""
+        card = self.card
+        number = f" {self.number}" if self.shows_number else ""
+        if card.read:
+            hints = [code(f"!{card.verb}{number} {card.example}")]
+        else:
+            hints = [
+                code(f"!{card.verb}{number} {words}") + (f" ({choice.name})" if choice.name else "")
+                for words, choice in card.choices.items()
+                if choice.label
+            ]
+        return " · ".join([*hints, code(f"!deny{number}")])
+
+
+def find_request(requests: Sequence[OpenRequest], answer: RequestAnswer) -> tuple[OpenRequest, str]:
+    """Return the request that the answer is for, and the answer's words without a number. Raise if it is unclear."""
+    command, words = answer.command, answer.command.argument
+    shown = [request for request in requests if request.post and (command.token or request.post.shown_at <= answer.at)]
+    numbered = _NUMBERED.fullmatch(words)
+    if numbered and command.verb is Verb.ANSWER and len(shown) == 1 and not (shown[0].shows_number and numbered[2]):
+        numbered = None  # An answer to the only question may itself be a number.
+    if command.token:
+        meant = [request for request in shown if request.token == command.token]
+    elif numbered:
+        meant = [request for request in shown if request.number == int(numbered[1])]
+        words = numbered[2] or ""
+    elif answer.message:
+        meant = [request for request in shown if request.message == answer.message]
+    elif command.agents and command.verb is not Verb.ANSWER:  # An answer to a question may well mention an agent.
+        meant = [request for request in shown if request.turn.agent in command.agents]
+    else:
+        meant = shown
+    if not meant:
+        raise UserFacingError(Phrase.EXPIRED if command.token else Phrase.NO_REQUEST)
+    if len(meant) > 1:
+        lines = (f"\n- `!{command.verb} {request.number}`: {request.card.title}" for request in meant)
+        raise UserFacingError(Phrase.WHICH_REQUEST, choices="".join(lines))
+    return meant[0], words

@@ -1,1 +1,0 @@
-"""What happens in a thread: turns, prompts, approvals and commands."""

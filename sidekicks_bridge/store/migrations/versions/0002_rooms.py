@@ -1,0 +1,11 @@
+"""Mark chatter that has not been looked up yet."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("transcript", sa.Column("raw", sa.Boolean(), nullable=False, server_default=sa.false()))

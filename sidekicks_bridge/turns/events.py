@@ -1,0 +1,116 @@
+"""The phases of a turn, and the events that it emits. The reply and the metrics are built from these."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from sidekicks_bridge.agents.updates import Update
+from sidekicks_bridge.language import Phrase, UserFacingError
+from sidekicks_bridge.store.turns import TurnState
+from sidekicks_bridge.supervisor.slots import QueuePosition
+
+
+class TurnPhase(Enum):
+    """Where a turn is in its life. `turn.py` lists which phase may follow which."""
+
+    QUEUED = auto()
+    """Behind another turn of its session."""
+    STEERING = auto()
+    """Being passed to that turn, as a message in the middle of it."""
+    PREPARING = auto()
+    """Its access, folder, session and prompt are being made ready."""
+    WAITING = auto()
+    """In the supervisor's queue, for a process or a checkout."""
+    RUNNING = auto()
+    ASKING = auto()
+    """The agent waits for a person's answer."""
+    STOPPING = auto()
+    """The agent has been asked to stop."""
+    COLLECTING = auto()
+    """The agent is done, and its outbox is being posted."""
+    SUSPENDED = auto()
+    """Left for the bridge's next start."""
+    ENDED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class TurnOutcome:
+    """How a turn ended, and what the thread is told about that."""
+
+    state: TurnState
+    note: str = ""
+    quiet: bool = False
+    """The people concerned already know, so nobody is notified."""
+    cause: Phrase | None = field(default=None, compare=False)
+    """For the log, where the note cannot go: it may quote the agent."""
+
+
+@dataclass(frozen=True, slots=True)
+class PhaseChanged:
+    before: TurnPhase
+    phase: TurnPhase
+
+    @property
+    def sends_prompt(self) -> bool:
+        return self.before is TurnPhase.PREPARING and self.phase is TurnPhase.RUNNING
+
+
+@dataclass(frozen=True, slots=True)
+class QueuedInThread:
+    place: int
+
+
+@dataclass(frozen=True, slots=True)
+class QueuedForAgent:
+    position: QueuePosition
+
+
+@dataclass(frozen=True, slots=True)
+class SetupStarted:
+    """The agent's `setup` command runs in a new checkout."""
+
+
+@dataclass(frozen=True, slots=True)
+class AgentUpdated:
+    """The agent sent text, a tool call or the like. This may also come after the turn's end."""
+
+    update: Update
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyInterrupted:
+    """A request or a person's message comes below the reply, which goes on in a new message."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileProduced:
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class ProblemNoted:
+    """Something that the reply's last lines should mention, but that does not end the turn."""
+
+    problem: UserFacingError
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded:
+    """Emitted inside the transaction that stores the outcome."""
+
+    outcome: TurnOutcome
+
+
+TurnEvent = (
+    PhaseChanged
+    | QueuedInThread
+    | QueuedForAgent
+    | SetupStarted
+    | AgentUpdated
+    | ReplyInterrupted
+    | FileProduced
+    | ProblemNoted
+    | TurnEnded
+)
+TurnListener = Callable[[TurnEvent], None]

@@ -1,0 +1,159 @@
+"""Takes a turn from its first access check to the agent's result."""
+
+from functools import partial
+
+import anyio
+import structlog
+
+from sidekicks_bridge.approvals.handler import PermissionHandler
+from sidekicks_bridge.approvals.pending import PendingApprovals
+from sidekicks_bridge.chat.port import Unauthorized
+from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.config.resolved import AgentConfig
+from sidekicks_bridge.language import Phrase, Translator, UserFacingError
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.sessions.capabilities import CapabilityCache
+from sidekicks_bridge.store.errors import StateError
+from sidekicks_bridge.store.store import Store
+from sidekicks_bridge.supervisor.checkout import checkout_of
+from sidekicks_bridge.supervisor.supervisor import AgentLease, SharedProcess, Supervisor
+from sidekicks_bridge.turns.access import TurnAccess
+from sidekicks_bridge.turns.budgets import BudgetChecker, CostMeter
+from sidekicks_bridge.turns.checkouts import ThreadCheckouts
+from sidekicks_bridge.turns.events import TurnOutcome, TurnPhase
+from sidekicks_bridge.turns.files import post_outbox
+from sidekicks_bridge.turns.preparation import PreparedPrompt, PromptPreparer
+from sidekicks_bridge.turns.prompt import ThreadContext, write_prompt
+from sidekicks_bridge.turns.prompt_run import PromptRun
+from sidekicks_bridge.turns.turn import Turn
+
+log = structlog.get_logger()
+
+
+class TurnRunner:
+    """Runs, steers and stops turns. It returns their outcomes, and `TurnQueue` stores them."""
+
+    def __init__(
+        self,
+        config: LiveConfig,
+        store: Store,
+        supervisor: Supervisor,
+        access: TurnAccess,
+        budgets: BudgetChecker,
+        checkouts: ThreadCheckouts,
+        preparer: PromptPreparer,
+        capabilities: CapabilityCache,
+        approvals: PendingApprovals,
+        say: Translator,
+        mask: Masker,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._supervisor = supervisor
+        self._access = access
+        self._budgets = budgets
+        self._checkouts = checkouts
+        self._preparer = preparer
+        self._capabilities = capabilities
+        self._approvals = approvals
+        self._say = say
+        self._mask = mask
+        self._runs: dict[Turn, PromptRun] = {}
+
+    async def run(self, turn: Turn) -> TurnOutcome | None:
+        """Return the outcome, or None if the turn was stopped or suspended before it reached the agent."""
+        turn.move_to(TurnPhase.PREPARING)
+        try:
+            with turn.preparation:
+                return await self._run(turn)
+        except UserFacingError as error:
+            return self._failure(error)
+        except Unauthorized:  # The platform is shutting down.
+            if turn.is_before_agent:
+                turn.move_to(TurnPhase.SUSPENDED)
+        except StateError:
+            raise
+        except Exception:
+            log.exception("a turn failed inside the bridge")
+            return self._failure(UserFacingError(Phrase.INTERNAL))
+        return None
+
+    def stop(self, turn: Turn, outcome: TurnOutcome, *, shutting_down: bool = False) -> None:
+        """Ask the agent to end a turn that has reached it."""
+        if run := self._runs.get(turn):
+            run.stop(outcome, shutting_down=shutting_down)
+        turn.stop_request = turn.stop_request or outcome
+
+    async def steer(self, turn: Turn, running: Turn) -> TurnOutcome | None:
+        """Pass the turn's message to the running one. Return None if the agent does not take it, and it must wait."""
+        run = self._runs.get(running)
+        if not (run and run.can_be_steered) or self._budgets.spent_budget(running.row, run.meter.channel):
+            return None
+        turn.move_to(TurnPhase.STEERING)
+        try:
+            taken = await run.steer(self._mask(write_prompt(turn.row, ThreadContext())))
+        except (UserFacingError, ConnectionError):
+            return TurnOutcome("interrupted", self._say(Phrase.MAYBE_STEERED), quiet=True)
+        if taken or turn.stop_request:
+            return turn.stop_request or TurnOutcome("steered", self._say(Phrase.STEERED), quiet=True)
+        turn.move_to(TurnPhase.QUEUED)
+        return None
+
+    async def recheck_access(self, turn: Turn) -> TurnOutcome | None:
+        """Return the outcome for a waiting turn whose requester has lost access. A running one loses its requests."""
+        if turn.is_before_agent:
+            try:
+                reaches_agent = await self._access.reaches_agent(turn)
+            except Unauthorized:
+                return None
+            if turn.is_before_agent and not reaches_agent:
+                return self._failure(UserFacingError(Phrase.NO_LONGER_ALLOWED))
+        if run := self._runs.get(turn):
+            await self._access.recheck_running(turn, run.permissions)
+        return None
+
+    async def _run(self, turn: Turn) -> TurnOutcome:
+        channel = await self._admit(turn)
+        agent = self._config.current.agents[turn.row.agent]
+        cwd = await self._checkouts.prepare(turn, agent, channel)
+        checkout = await checkout_of(agent, self._supervisor.launches[agent.name].runtime, cwd)
+        async with self._supervisor.lease(SharedProcess(agent), checkout, turn.set_position) as lease:
+            await self._admit(turn)  # The wait may have been long.
+            prepared = await self._preparer.prepare(turn, lease, cwd, channel)
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            outcome = await self._send_prompt(turn, agent, channel, lease, prepared)
+            turn.move_to(TurnPhase.COLLECTING)
+            if lease.client.commands:
+                self._capabilities.set_commands(agent.name, lease.client.commands)
+            await post_outbox(prepared.exchange, turn.emit)
+            return outcome
+
+    async def _admit(self, turn: Turn) -> str:
+        channel = await self._access.admit(turn)
+        self._budgets.refuse_if_spent(turn.row, channel)
+        return channel
+
+    async def _send_prompt(
+        self, turn: Turn, agent: AgentConfig, channel: str, lease: AgentLease, prepared: PreparedPrompt
+    ) -> TurnOutcome:
+        row, session = turn.row, prepared.session
+        # Checked with no wait before the turn is counted, so that two turns cannot both take a budget's last one.
+        self._budgets.refuse_if_spent(row, channel)
+        meter = CostMeter(self._store, row, channel, session, prepared.stored.cost, lease.client.version)
+        with self._store.transaction():
+            turn.move_to(TurnPhase.RUNNING)
+            self._store.threads.set_session(row.thread, row.agent, prepared.stored)
+            meter.count_turn()
+        permissions = PermissionHandler(row, agent, prepared.cwd, self._approvals, self._config, self._say, self._mask)
+        recheck = partial(self._access.recheck_running, turn, permissions)
+        run = PromptRun(turn, lease, session, meter, permissions, recheck, self._config, self._say, self._mask)
+        self._runs[turn] = run
+        try:
+            return await run.run(prepared.prompt)
+        finally:
+            del self._runs[turn]
+            if run.abandoned_session:
+                self._store.threads.lose_session(row.agent, session.id)
+
+    def _failure(self, error: UserFacingError) -> TurnOutcome:
+        return TurnOutcome("failed", error.translated(self._say), cause=error.phrase)
