@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
+from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.branches import (
     HEADS,
@@ -22,6 +23,7 @@ from sidekicks_bridge.workspace.git import OBJECT_ID, Git
 from sidekicks_bridge.workspace.info import WorkspaceInfo
 
 SHARED_REFS = (HEADS, "refs/remotes/", "refs/tags/")
+STASH = "refs/stash"
 
 _CHANGED_WITH_REFS = {
     "": ("FETCH_HEAD", "packed-refs", "reftable", "shallow"),
@@ -59,10 +61,14 @@ class OperatorRepository:
         refs = {name: ref for name, ref in listed.items() if not name.startswith(THREAD_BRANCHES)}
         return OperatorRefs(refs, await choose_default_branch(self.git, refs))
 
+    def open(self, *names: str) -> Folder:
+        """Open the common git dir or a folder in it, following no link. Blocks."""
+        return self.info.open(self.runtime, self.info.require_repository().common_dir.joinpath(*names))
+
     def read_file(self, name: str) -> str:
         """Return the text of a file in the common git dir, or nothing. Blocks."""
-        path = self.info.require_repository().common_dir / name
-        with suppress(FileNotFoundError, NotADirectoryError), self.info.open(self.runtime, path.parent) as folder:
+        path = Path(name)
+        with suppress(FileNotFoundError, NotADirectoryError), self.open(*path.parent.parts) as folder:
             return read_text(folder, path.name)
         return ""
 
@@ -71,39 +77,40 @@ class OperatorRepository:
 
         It spares most turns a start of git.
         """
-        common_dir = self.info.require_repository().common_dir
         versions = []
         for parent, names in _CHANGED_WITH_REFS.items():
-            with suppress(OSError), self.info.open(self.runtime, common_dir / parent) as folder:
+            with suppress(OSError), self.open(parent) as folder:
                 versions += [(seen.st_mtime_ns, seen.st_size) for seen in map(folder.look, names) if seen]
         return sha256(repr(versions).encode()).hexdigest()
 
     async def set_ref(self, name: str, commit: str) -> None:
         if not OBJECT_ID.fullmatch(commit):
             raise WorkspaceError("git named no valid commit")
-        await self._update_ref(name, name, commit)
+        await self._change_ref(name, "update-ref", "--no-deref", name, commit)
 
     async def delete_ref(self, name: str) -> None:
-        await self._update_ref(name, "-d", name)
+        await self._change_ref(name, "update-ref", "--no-deref", "-d", name)
 
-    async def _update_ref(self, name: str, *args: str) -> None:
+    async def drop_stash(self, position: int) -> None:
+        await self._change_ref(STASH, "stash", "drop", f"{STASH}@{{{position}}}")
+
+    async def _change_ref(self, name: str, *args: str) -> None:
         await self.runtime.do(self._refuse_redirection, name)
         common_dir = self.info.require_repository().common_dir
         git = Git(self.runtime, common_dir, {"GIT_DIR": str(common_dir), **_IDENTITY})
-        await replace(git, settings=("core.logAllRefUpdates=false",)).text("update-ref", "--no-deref", *args)
+        await replace(git, settings=("core.logAllRefUpdates=false",)).text(*args)
 
     def _refuse_redirection(self, ref: str) -> None:
         """Refuse if git would write elsewhere. An agent that works in the workspace itself may have left links."""
-        common_dir = self.info.require_repository().common_dir
         if not re.fullmatch(r"refs(/[\w-]+)+", ref):
             raise WorkspaceError(f"{ref} is not one of the bridge's refs")
         for name in ("commondir", "packed-refs", "reftable/tables.list", "logs/HEAD", ref, f"logs/{ref}"):
-            if self._is_redirected(common_dir, Path(name)):
+            if self._is_redirected(Path(name)):
                 raise WorkspaceError(f"{name} in the workspace's repository leads to another place")
 
-    def _is_redirected(self, common_dir: Path, name: Path) -> bool:
+    def _is_redirected(self, name: Path) -> bool:
         for step in reversed([name, *name.parents[:-1]]):
-            with self.info.open(self.runtime, common_dir / step.parent) as folder:
+            with self.open(*step.parent.parts) as folder:
                 seen = folder.look(step.name)
             if seen is None:
                 return False
