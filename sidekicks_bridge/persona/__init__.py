@@ -1,1 +1,1 @@
-"""`sidekicks-agent`: serves a Shell:B or LibreFang persona over ACP. The bridge imports only `readers`."""
+"""`sidekicks-agent`: serves a Shell:B or LibreFang persona over ACP. The bridge imports nothing under `agent`."""

@@ -1,4 +1,4 @@
-"""`--check`: each persona by id, with what is missing or unused."""
+"""`sidekicks-agent --check`: describes each persona, with what is missing or unused."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -35,6 +35,7 @@ def check(
 
 
 def describe(setup: PersonaSetup) -> Iterator[str]:
+    """Yield the lines that `--check` and `/about` show for one persona."""
     persona = setup.persona
     yield f"{persona.kind} {persona.id}: {persona.heading}"
     facts = {"": persona.description, **{f"{label}: ": value for label, value in persona.about.items()}}
@@ -47,8 +48,9 @@ def describe(setup: PersonaSetup) -> Iterator[str]:
 
 
 def file_problems(setup: PersonaSetup) -> list[ConfigProblem]:
-    """Of the broken files beside a persona, those that it names."""
-    persona, parts = setup.persona, setup.persona.parts
+    """Return the problems of the broken provider, part and Forge files that this persona uses."""
+    persona = setup.persona
+    parts = setup.persona.parts
     providers = {endpoint.provider for role in persona.roles for endpoint in endpoints(role, setup)} - {""}
     return [
         *parts.providers.problems(providers),
@@ -60,7 +62,8 @@ def file_problems(setup: PersonaSetup) -> list[ConfigProblem]:
 
 
 def _missing(setup: PersonaSetup) -> Iterator[str]:
-    persona, forge = setup.persona, setup.forge
+    persona = setup.persona
+    forge = setup.forge
     yield from persona.missing
     yield from (endpoint.problem for role in persona.roles for endpoint in endpoints(role, setup) if endpoint.problem)
     first = endpoints(persona.roles[0], setup)[0]
@@ -75,15 +78,15 @@ def _missing(setup: PersonaSetup) -> Iterator[str]:
     yield from prerequisites.absent_parts(setup)
     yield from prerequisites.unusable_integrations(setup)
     yield from prerequisites.unusable_scripts(setup)
-    if forge.path and (
-        templates := dict.fromkeys(name for text in _prompts(setup) for name in forge.missing_templates(text))
-    ):
+    templates = dict.fromkeys(name for text in _prompts(setup) for name in forge.missing_templates(text))
+    if forge.path and templates:
         yield f"templates: {', '.join(templates)}"
 
 
 def _unused(setup: PersonaSetup) -> Iterator[str]:
     yield from setup.persona.unused
-    workflow, name = setup.forge.workflow, setup.forge.path and setup.forge.path.name
+    workflow = setup.forge.workflow
+    name = setup.forge.path and setup.forge.path.name
     if workflow.updates is not None:
         yield f"{name}: updates: it concerns Forge's own binary"
     if workflow.compact and not workflow.compact.eviction_window:

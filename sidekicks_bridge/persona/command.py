@@ -52,7 +52,10 @@ def _agent(
     from sidekicks_bridge.config.problems import ConfigError
 
     try:
-        (_check if check else _serve)(path, options)
+        if check:
+            _check(path, options)
+        else:
+            _serve(path, options)
     except (ConfigError, ValueError) as error:
         _fail(error)
 
@@ -86,7 +89,8 @@ def _serve(path: Path, options: PersonaOptions) -> None:
     setup = set_up(found.personas[0], options, dict(os.environ))
     for problem in file_problems(setup):
         print(_escape_controls(str(problem)), file=sys.stderr)
-    if not {stat.S_IFMT(os.fstat(stream).st_mode) for stream in (0, 1)} <= {stat.S_IFIFO, stat.S_IFSOCK}:
+    stream_types = {stat.S_IFMT(os.fstat(stream).st_mode) for stream in (0, 1)}
+    if not stream_types <= {stat.S_IFIFO, stat.S_IFSOCK}:
         _fail(_NO_CLIENT)
 
     from sidekicks_bridge.persona.agent.stdio import serve_stdio
@@ -95,7 +99,7 @@ def _serve(path: Path, options: PersonaOptions) -> None:
 
 
 def _escape_controls(text: str) -> str:
-    """A file's text must not steer the terminal."""
+    """Escape control characters, so that a file's text cannot drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 

@@ -1,4 +1,4 @@
-"""What every reader yields."""
+"""A persona and its roles, in the one form that the readers of all formats produce."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ ANY: Patterns = ("*",)
 
 @dataclass(frozen=True, slots=True)
 class ModelPreference:
-    """The model that a file asks for. What is empty is left to the operator."""
+    """The model that a persona's file asks for. An empty field is left to the operator."""
 
     provider: str = ""
     model: str = ""
@@ -30,7 +30,7 @@ class PersonaRole:
     prompt: str
     description: str = ""
     models: Sequence[ModelPreference] = (ModelPreference(),)
-    """The first, then its fallbacks."""
+    """The preferred model, then its fallbacks."""
     temperature: float | None = None
     max_tokens: int | None = None
     effort: str = ""
@@ -55,7 +55,10 @@ class PersonaRole:
     """A hand's folder, if it has further files that the role's `SKILL.md` may refer to."""
 
     def may_use(self, *names: str) -> bool:
-        """For a tool that `tools` does not cover, by any of its names. LibreFang writes `-` in a name as `_`."""
+        """Return whether the allow and block lists permit a skill or an MCP tool, under any of its names.
+
+        LibreFang writes `-` in a name as `_`.
+        """
 
         def listed(patterns: Patterns) -> bool:
             return any(fnmatchcase(name.replace("-", "_"), p.replace("-", "_")) for name in names for p in patterns)
@@ -65,13 +68,15 @@ class PersonaRole:
 
 @dataclass(frozen=True, slots=True)
 class Persona:
+    """An agent as its files define it: its roles, its description, and the parts that it names."""
+
     id: str
     kind: Literal["shellb", "agent", "hand"]
     path: Path
-    """What to give `sidekicks-agent`."""
+    """The PATH argument with which `sidekicks-agent` serves it."""
     title: str
     roles: Sequence[PersonaRole]
-    """The first one answers; it may delegate to the others."""
+    """The first is the lead role, which answers and may delegate to the others."""
     parts: PersonaRegistry = field(default_factory=lambda: PersonaRegistry(None), repr=False, compare=False)
     subtitle: str = ""
     description: str = ""
@@ -95,7 +100,8 @@ class Persona:
 
     @property
     def heading(self) -> str:
-        return " ".join(filter(None, [self.icon, self.title, self.subtitle and f"({self.subtitle})"]))
+        subtitle = f"({self.subtitle})" if self.subtitle else ""
+        return " ".join(filter(None, [self.icon, self.title, subtitle]))
 
     @property
     def integrations(self) -> list[str]:
@@ -107,21 +113,19 @@ class Persona:
 
     @property
     def command_variables(self) -> list[str]:
-        """Those that a hand names for its commands."""
+        """The variables that a hand names for its commands."""
         required = [name for requirement in self.requires for name in requirement.variables]
         return [*required, *(setting.env_var for setting in self.settings if setting.env_var)]
 
     @property
     def variables(self) -> list[str]:
         """The environment variables of the providers and integrations that it names, and of its commands."""
-        preferences = [preference for role in self.roles for preference in role.models]
-        keys = [
-            self.parts.key_variable(catalog, preference.key_variable)
-            for preference in preferences
-            if preference.provider
-            and (catalog := self.parts.catalog(preference.provider))
-            and catalog.provider.key_required
-        ]
-        integrations = filter(None, map(self.parts.integrations.get, self.integrations))
-        credentials = [variable.name for integration in integrations for variable in integration.required_env]
-        return list(dict.fromkeys(filter(str.isidentifier, [*keys, *credentials, *self.command_variables])))
+        names = []
+        for preference in (model for role in self.roles for model in role.models if model.provider):
+            catalog = self.parts.catalog(preference.provider)
+            if catalog and catalog.provider.key_required:
+                names.append(self.parts.key_variable(catalog, preference.key_variable))
+        for integration in filter(None, map(self.parts.integrations.get, self.integrations)):
+            names += [variable.name for variable in integration.required_env]
+        names += self.command_variables
+        return list(dict.fromkeys(name for name in names if name.isidentifier()))

@@ -20,6 +20,8 @@ _OLLAMA_TAG = re.compile(r"(latest|instruct|text|chat|v?\d[\d.x]*[bm]?)([-_].*)?
 
 @dataclass(frozen=True, slots=True)
 class ModelEndpoint:
+    """One model at one address, with the API and the key that reach it."""
+
     provider: str
     """Empty for `--base-url`."""
     url: str
@@ -34,7 +36,7 @@ class ModelEndpoint:
 
     @property
     def api_name(self) -> str:
-        """A registry lists a router's model as `router/lab/model`, and the router knows it as `lab/model`."""
+        """The model's name in requests. A registry lists `router/lab/model`, which the router knows as `lab/model`."""
         router, _, name = self.model.id.partition("/")
         return name if self.catalog and router == self.catalog.provider.id and "/" in name else self.model.id
 
@@ -42,48 +44,54 @@ class ModelEndpoint:
         return f"{self.model.id or 'the first model'} at {self.provider or _origin(self.url)}"
 
     def with_model(self, name: str) -> "ModelEndpoint":
-        return replace(self, model=(self.catalog and self.catalog.model(name)) or ModelInfo.unlisted(name))
+        listed = self.catalog.model(name) if self.catalog else None
+        return replace(self, model=listed or ModelInfo.unlisted(name))
 
 
 def endpoints(role: PersonaRole, setup: PersonaSetup) -> list[ModelEndpoint]:
-    """The first choice, then the fallbacks. A provider that the operator names rules out all others."""
+    """Return a role's endpoint, then its fallbacks. A provider that the operator names rules out all others."""
     first, *fallbacks = role.models
     chosen = _parse_model_option(setup.options.model, setup.persona.parts)
     if chosen.provider:
         first = replace(first, model=chosen.model) if chosen.provider == first.provider else chosen
-        fallbacks = [preference for preference in fallbacks if preference.provider in ("", chosen.provider)]
+        fallbacks = [fallback for fallback in fallbacks if fallback.provider in ("", chosen.provider)]
     elif chosen.model:
         first = replace(first, model=chosen.model)
-    preferences = [first, *(w if w.provider else replace(first, model=w.model or first.model) for w in fallbacks)]
+    preferences = [first]
+    for fallback in fallbacks:
+        if fallback.provider:
+            preferences.append(fallback)
+        else:
+            preferences.append(replace(first, model=fallback.model or first.model))
     resolve = _at_base_url if setup.options.base_url else _at_provider
     return [resolve(preference, setup) for preference in dict.fromkeys(preferences)]
 
 
 def _parse_model_option(model: str, parts: PersonaRegistry) -> ModelPreference:
     provider, colon, name = model.partition(":")
-    if not colon or not (provider in parts.providers.paths or parts.catalog(provider)):
+    names_provider = colon and (provider in parts.providers.paths or parts.catalog(provider))
+    if not names_provider:
         return ModelPreference(model=model)
-    return (
-        ModelPreference(OLLAMA, model)
-        if provider != OLLAMA and _OLLAMA_TAG.fullmatch(name)
-        else ModelPreference(provider, name)
-    )
+    if provider != OLLAMA and _OLLAMA_TAG.fullmatch(name):
+        return ModelPreference(OLLAMA, model)
+    return ModelPreference(provider, name)
 
 
 def _at_provider(preference: ModelPreference, setup: PersonaSetup) -> ModelEndpoint:
-    name, parts = preference.provider or OLLAMA, setup.persona.parts
+    name = preference.provider or OLLAMA
+    parts = setup.persona.parts
     catalog = parts.catalog(name)
     if not catalog:
         why = "; ".join(map(str, parts.providers.problems([name]))) or "it is neither in the registry nor built in"
         return ModelEndpoint(
             name, "", ModelInfo.unlisted(preference.model), problem=f"the provider {name} is unusable: {why}"
         )
-    url, variable = catalog.provider.base_url.rstrip("/"), parts.key_variable(catalog, preference.key_variable)
-    key, model = (
-        setup.environ.get(variable, "").strip(),
-        _model_info(preference.model or _default_model(catalog), catalog, parts),
-    )
-    if name == OLLAMA and (host := setup.environ.get("OLLAMA_HOST", "").strip()):
+    url = catalog.provider.base_url.rstrip("/")
+    variable = parts.key_variable(catalog, preference.key_variable)
+    key = setup.environ.get(variable, "").strip()
+    model = _model_info(preference.model or _default_model(catalog), catalog, parts)
+    host = setup.environ.get("OLLAMA_HOST", "").strip()
+    if name == OLLAMA and host:
         try:
             url = f"{ollama_address(host)}/v1"
         except ValueError:
@@ -100,7 +108,9 @@ def _at_provider(preference: ModelPreference, setup: PersonaSetup) -> ModelEndpo
 
 
 def _at_base_url(preference: ModelPreference, setup: PersonaSetup) -> ModelEndpoint:
-    url, parts = setup.options.base_url.rstrip("/"), setup.persona.parts
+    """Return the endpoint at `--base-url`. It gets a provider's key only if the address is that provider's own."""
+    url = setup.options.base_url.rstrip("/")
+    parts = setup.persona.parts
     named = parts.catalog(preference.provider) if preference.provider else None
     known = [*filter(None, [named, parts.catalog(OLLAMA)]), *parts.providers.all(), *BUILT_IN.values()]
     owner = next((catalog for catalog in known if _origin(catalog.provider.base_url) == _origin(url)), None)
@@ -115,7 +125,8 @@ def _at_base_url(preference: ModelPreference, setup: PersonaSetup) -> ModelEndpo
 
 
 def _default_model(catalog: ProviderCatalog) -> str:
-    name, listed = catalog.provider.id, [model.id for model in catalog.chat_models]
+    name = catalog.provider.id
+    listed = [model.id for model in catalog.chat_models]
     if name == OLLAMA:
         return ""
     usual = DEFAULT_MODELS.get(name, "")
@@ -130,7 +141,7 @@ def _model_info(name: str, catalog: ProviderCatalog | None, parts: PersonaRegist
 
 
 def _api_and_url(provider: str, url: str) -> tuple[Literal["chat", "responses", "messages"], str]:
-    """A registry does not say which API a provider speaks."""
+    """Return the API that a provider speaks, which a registry does not say, and that API's base URL."""
     parts = urlsplit(url)
     if provider == "anthropic" or parts.path.endswith(("/anthropic", "/coding")):
         return "messages", url.removesuffix("/v1")
@@ -140,18 +151,20 @@ def _api_and_url(provider: str, url: str) -> tuple[Literal["chat", "responses", 
 
 
 def ollama_address(host: str) -> str:
-    """From a value of OLLAMA_HOST, which may lack its scheme, its host or its port, and may be the one to listen on.
+    """Return the URL for a value of OLLAMA_HOST. Raise `ValueError` if it is no address.
 
-    What is no address is a `ValueError`.
+    The value may lack its scheme, its host or its port, and may be the address that Ollama listens on.
     """
     host = host.strip().strip("\"'").rstrip("/").removesuffix("/v1")
     parts = urlsplit(host if "://" in host else f"//{host}")
     name = "127.0.0.1" if parts.hostname in (None, "0.0.0.0", "::") else str(parts.hostname)
     port = parts.port or {"http": 80, "https": 443}.get(parts.scheme, 11434)
-    return f"{parts.scheme or 'http'}://{f'[{name}]' if ':' in name else name}:{port}{parts.path}"
+    if ":" in name:
+        name = f"[{name}]"
+    return f"{parts.scheme or 'http'}://{name}:{port}{parts.path}"
 
 
 def _origin(url: str) -> str:
-    """Without a password, so that it may be shown."""
+    """Return a URL's scheme, host and port. A password is left out, so that the result may be shown."""
     parts = urlsplit(url if is_web_address(url) else "")
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"

@@ -1,4 +1,4 @@
-"""Providers' keys, which a file cannot ask for: only the operator hands one to a command or a server."""
+"""Keeps model providers' keys from commands and servers. A file cannot ask for one: only `--pass-env` hands it on."""
 
 from collections.abc import Iterable
 
@@ -9,14 +9,18 @@ from sidekicks_bridge.runtimes.environment import matching
 
 
 def key_variables(setup: PersonaSetup) -> set[str]:
-    """Of a registry's providers, only those in use: a code host's token may also be the key of its models."""
+    """Return the variables that hold model providers' keys.
+
+    A registry's provider counts only if it is in use: a code host's token may also be the key of its models.
+    """
     used = (endpoint.key_variable for role in setup.persona.roles for endpoint in endpoints(role, setup))
     return {OWN_KEY, *KEY_VARIABLES.values(), *filter(None, used)}
 
 
 def withheld_variables(setup: PersonaSetup, named: Iterable[str]) -> list[str]:
-    """Those of the variables that are set, and stay with the agent."""
-    if not (present := [name for name in dict.fromkeys(named) if setup.environ.get(name)]):
+    """Return the named variables that are set, but hold a provider's key that the operator has not handed on."""
+    present = [name for name in dict.fromkeys(named) if setup.environ.get(name)]
+    if not present:
         return []
     kept = key_variables(setup).difference(matching(setup.environ, setup.options.pass_env))
     return [name for name in present if name in kept]

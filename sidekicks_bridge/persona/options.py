@@ -1,4 +1,4 @@
-"""What the operator says on the command line."""
+"""The command-line options of `sidekicks-agent`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +6,8 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class PersonaOptions:
+    """What the operator adds to a persona. Each field's docstring is its text in `--help`."""
+
     registry: Path | None = None
     """A LibreFang registry with the providers and parts that the persona names. Default: the one that it lies in."""
     forge: Path | None = None

@@ -1,4 +1,4 @@
-"""What a persona asks for and this machine lacks. Nothing that a file names is run to find out."""
+"""Finds what a persona needs and this machine lacks, without running anything that its files name."""
 
 import shutil
 import socket
@@ -22,15 +22,19 @@ def unmet_needs(setup: PersonaSetup, endpoint: ModelEndpoint) -> list[str]:
 
 
 def unmet_requirements(setup: PersonaSetup, *, optional: bool) -> Iterator[str]:
+    """Yield a note for each of a hand's optional, or else required, `requires` entries that is not met."""
     for item in setup.persona.requires:
-        if item.optional == optional and not _is_met(item, setup.environ):
-            hints = [
-                f"{name}: {'; '.join(map(str, hint)) if isinstance(hint, list) else hint}"
-                for name, hint in item.install.items()
-                if not name.startswith(_OTHER_SYSTEMS)
-            ]
-            head = f"{'Optional' if optional else 'Required'}, and not found: {item.check_value or item.key}"
-            yield "\n".join(filter(None, [f"{head} ({item.label})" if item.label else head, item.description, *hints]))
+        if item.optional != optional or _is_met(item, setup.environ):
+            continue
+        head = f"{'Optional' if optional else 'Required'}, and not found: {item.check_value or item.key}"
+        if item.label:
+            head += f" ({item.label})"
+        hints = [
+            f"{name}: {'; '.join(map(str, hint)) if isinstance(hint, list) else hint}"
+            for name, hint in item.install.items()
+            if not name.startswith(_OTHER_SYSTEMS)
+        ]
+        yield "\n".join(filter(None, [head, item.description, *hints]))
 
 
 def unusable_integrations(setup: PersonaSetup) -> Iterator[str]:
@@ -42,14 +46,17 @@ def withheld_keys(setup: PersonaSetup) -> list[str]:
 
 
 def why_unusable(integration: Integration, setup: PersonaSetup) -> str:
-    if keys := _withheld_key_notes(
-        setup, f"The integration {integration.id}", (item.name for item in integration.required_env)
-    ):
-        return "\n".join(keys)
-    command, environ = integration.transport.command, setup.environ
-    absent = integration.transport.type == "stdio" and "$" not in command and not is_installed(command, environ)
-    no_program = f"The integration {integration.id} needs the program {command}.\n{integration.steps}".strip()
-    return integration.how_to_set_up(environ) or absent * no_program
+    """Return why an integration cannot be started, or "" if it can."""
+    required = [variable.name for variable in integration.required_env]
+    if notes := _withheld_key_notes(setup, f"The integration {integration.id}", required):
+        return "\n".join(notes)
+    if steps := integration.how_to_set_up(setup.environ):
+        return steps
+    command = integration.transport.command
+    names_program = integration.transport.type == "stdio" and "$" not in command
+    if names_program and not is_installed(command, setup.environ):
+        return f"The integration {integration.id} needs the program {command}.\n{integration.steps}".strip()
+    return ""
 
 
 def unusable_scripts(setup: PersonaSetup) -> Iterator[str]:
@@ -71,7 +78,8 @@ def unusable_scripts(setup: PersonaSetup) -> Iterator[str]:
 
 
 def absent_parts(setup: PersonaSetup) -> Iterator[str]:
-    persona, parts = setup.persona, setup.persona.parts
+    persona = setup.persona
+    parts = setup.persona.parts
     for kind, names, loader in (
         ("integrations", persona.integrations, parts.integrations),
         ("skills", persona.skills, parts.skills),
@@ -93,7 +101,7 @@ def _withheld_key_notes(setup: PersonaSetup, asker: str, named: Iterable[str]) -
 
 
 def _is_met(item: HandRequirement, environ: Mapping[str, str]) -> bool:
-    """Of a command that would check it, only the program is looked for."""
+    """Return whether a requirement is met. A check command is not run: only its program is looked for."""
     if item.variables:
         return any(map(environ.get, item.variables))
     word = next(iter((item.check_value or item.key).split()), "")
@@ -104,7 +112,10 @@ def _is_met(item: HandRequirement, environ: Mapping[str, str]) -> bool:
 
 
 def _is_listening(url: str) -> bool:
-    """A service on another machine is taken on trust: a file does not choose whom we connect to."""
+    """Return whether a local service accepts connections.
+
+    A service on another machine is taken on trust: a file does not choose whom we connect to.
+    """
     parts = urlsplit(url) if is_web_address(url) else None
     if not parts or parts.hostname not in ("localhost", "127.0.0.1", "::1"):
         return True

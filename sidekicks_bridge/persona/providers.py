@@ -12,7 +12,7 @@ OWN_KEY = "SIDEKICKS_AGENT_API_KEY"
 
 
 class ModelInfo(LenientModel):
-    """None is "not known"."""
+    """A model's limits, prices and abilities. None means that the value is not known."""
 
     id: str
     display_name: str = ""
@@ -34,11 +34,13 @@ class ModelInfo(LenientModel):
         return cls(id=name).model_copy(update={"supports_tools": None, "supports_vision": None})
 
     def lacks(self, ability: str) -> bool:
-        """`tools`, `vision` or `thinking`."""
+        """Return whether the model is known to lack `tools`, `vision` or `thinking`."""
         return getattr(self, f"supports_{ability}", None) is False
 
 
 class ModelProvider(LenientModel):
+    """The `[provider]` table: an API's address, and the variable of its key."""
+
     id: str
     display_name: str = ""
     api_key_env: str = ""
@@ -47,6 +49,8 @@ class ModelProvider(LenientModel):
 
 
 class ProviderCatalog(LenientModel):
+    """A provider's file: the provider and its models."""
+
     provider: ModelProvider
     models: list[ModelInfo] = Field(default_factory=list)
 
@@ -55,7 +59,7 @@ class ProviderCatalog(LenientModel):
         return [model for model in self.models if model.modality == "text"]
 
     def model(self, name: str) -> ModelInfo | None:
-        """An id wins over an alias."""
+        """Return the model with this id, else the one with this alias."""
         by_alias = {alias.lower(): model for model in self.models for alias in model.aliases}
         return (by_alias | {model.id.lower(): model for model in self.models}).get(name.lower())
 

@@ -1,4 +1,4 @@
-"""A persona together with what the operator adds to it."""
+"""Combines a persona with the operator's options and environment."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,12 +17,14 @@ from sidekicks_bridge.persona.parts.skill import Skill
 
 @dataclass(frozen=True, slots=True)
 class PersonaSetup:
+    """A persona that is ready to serve, with its options, environment and Forge workflow."""
+
     persona: Persona
     options: PersonaOptions
     environ: Mapping[str, str]
     forge: ForgeProject
     settings: dict[str, str]
-    """The defaults of those that people may choose."""
+    """The defaults of the hand's settings that people may change."""
     private_networks: list[IPv4Network | IPv6Network]
 
     def skills(self, role: PersonaRole) -> list[Skill]:
@@ -40,15 +42,15 @@ class PersonaSetup:
         return sorted(found, key=lambda plugin: -plugin.manifest.priority)
 
     def missing_tools(self, role: PersonaRole) -> list[str]:
-        """The tools that it asks for and does not get."""
-        return [
-            *role.unsupported_tools,
-            *(["web_search"] if "web_search" in role.tools and not self.options.search_url else []),
-        ]
+        """Return the tools that a role asks for and does not get."""
+        missing = list(role.unsupported_tools)
+        if "web_search" in role.tools and not self.options.search_url:
+            missing.append("web_search")
+        return missing
 
 
 def set_up(persona: Persona, options: PersonaOptions, environ: Mapping[str, str]) -> PersonaSetup:
-    """A wrong option is a `ValueError`, and a broken workflow a `ConfigError`."""
+    """Apply the options to a persona. Raise `ValueError` for a wrong option, `ConfigError` for a broken file."""
     for flag, url in (("--base-url", options.base_url), ("--search-url", options.search_url)):
         if url and not is_web_address(url):
             raise ValueError(f"{flag} is not a web address. Write one that begins with http:// or https://")
@@ -80,7 +82,7 @@ def is_web_address(url: str) -> bool:
 
 
 def _check_named_parts(parts: PersonaRegistry, options: PersonaOptions) -> None:
-    """A persona may name what this registry lacks. When the operator does, it is a slip."""
+    """Raise if an option names a part that is absent or broken. Only a persona's own file may name an absent one."""
     for flag, names, loader in (
         ("--skill", options.skill, parts.skills),
         ("--plugin", options.plugin, parts.plugins),

@@ -20,7 +20,7 @@ _OTHER_NAMES = {
 
 
 def built_in_names(tool: str) -> set[str]:
-    """An id may be a pattern, such as `file_*`."""
+    """Return the built-in tools that an id stands for. It may be a pattern, such as `file_*`."""
     return {name for name, others in _OTHER_NAMES.items() if tool in others or fnmatchcase(name, tool)}
 
 
@@ -29,5 +29,5 @@ def map_tool_ids(tools: Iterable[str]) -> frozenset[str]:
 
 
 def unsupported_tool_ids(tools: Iterable[str]) -> tuple[str, ...]:
-    """MCP tools get their names only when their server runs."""
+    """Return the ids that match no built-in tool. MCP tools are skipped: they are known only once they run."""
     return tuple(tool for tool in dict.fromkeys(tools) if not built_in_names(tool) and not tool.startswith("mcp_"))

@@ -1,4 +1,4 @@
-"""ACP's methods. The SDK's connection is used without its models, which take longer to build than all else here."""
+"""Serves ACP's methods. The SDK's connection is used without its models, which are slow to build."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -48,7 +48,9 @@ class _PersonaAcpAgent:
     connection: Connection
 
     def __init__(self, context: PersonaContext, tasks: TaskGroup) -> None:
-        self._context, self._tasks, self._mcp_pool = context, tasks, McpConnectionPool(tasks)
+        self._context = context
+        self._tasks = tasks
+        self._mcp_pool = McpConnectionPool(tasks)
         self._sessions: dict[str, PersonaSession] = {}
         self._turn_ended: dict[str, anyio.Event] = {}
         self._reopening: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
@@ -101,7 +103,8 @@ class _PersonaAcpAgent:
         return await self._opened(await self._reopen(params))
 
     async def _load(self, params: Json) -> Json:
-        await replay(session := await self._reopen(params))
+        session = await self._reopen(params)
+        await replay(session)
         return await self._opened(session)
 
     async def _reopen(self, params: Json) -> PersonaSession:
@@ -109,7 +112,8 @@ class _PersonaAcpAgent:
         lock = self._reopening.setdefault(session_id, anyio.Lock())
         async with lock:
             await self._close(params)
-            if (saved := self._context.store.session(session_id)) is None:
+            saved = self._context.store.session(session_id)
+            if saved is None:
                 raise RequestError(NOT_FOUND, "There is no such session")
             return await self._open(session_id, params, saved)
 
@@ -125,9 +129,8 @@ class _PersonaAcpAgent:
         return {"configOptions": options, "modes": modes}
 
     async def _advertise(self, session: PersonaSession) -> None:
-        await anyio.sleep(
-            0.002
-        )  # Lets the answer go first: editors drop an update for a session that they do not know.
+        # Lets the answer go first: editors drop an update for a session that they do not know.
+        await anyio.sleep(0.002)
         with suppress(ConnectionError):
             await session.client.update("available_commands_update", availableCommands=available_commands(session))
 
@@ -142,7 +145,8 @@ class _PersonaAcpAgent:
         return {}
 
     async def _cancel(self, params: Json) -> Json:
-        if (session := self._sessions.get(str(params.get("sessionId")))) and session.turn_scope:
+        session = self._sessions.get(str(params.get("sessionId")))
+        if session and session.turn_scope:
             session.turn_scope.cancel()
         return {}
 
@@ -156,7 +160,8 @@ class _PersonaAcpAgent:
             raise
         except ValueError as error:
             raise RequestError(INVALID, f"The prompt cannot be read: {error}") from None
-        turn, stop = PersonaTurn(session, PersonaUsageMeter(session)), "cancelled"
+        turn = PersonaTurn(session, PersonaUsageMeter(session))
+        stop = "cancelled"
         self._turn_ended[session.id] = anyio.Event()
         try:
             with anyio.CancelScope() as session.turn_scope:
@@ -170,11 +175,11 @@ class _PersonaAcpAgent:
             self._turn_ended.pop(session.id).set()
 
     async def _set_option(self, params: Json) -> Json:
-        session, value = self._session(params), params.get("value")
+        session = self._session(params)
+        value = params.get("value")
+        text = str(value).lower() if value in (True, False) else str(value)
         try:
-            await choose(
-                session, str(params.get("configId")), str(value).lower() if value in (True, False) else str(value)
-            )
+            await choose(session, str(params.get("configId")), text)
         except ValueError as error:
             raise RequestError(INVALID, str(error)) from None
         return {"configOptions": await config_options(session, booleans=self._client_has_booleans)}
@@ -189,7 +194,7 @@ class _PersonaAcpAgent:
 async def serving(
     context: PersonaContext, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> AsyncIterator[Connection]:
-    """On leaving, turns are cancelled, and their commands and the MCP servers are ended."""
+    """Yield the agent's connection. On leaving, cancel the turns, and end their commands and the MCP servers."""
     async with anyio.create_task_group() as tasks:
         agent = _PersonaAcpAgent(context, tasks)
         agent.connection = Connection(agent.handle, writer, reader)

@@ -24,13 +24,15 @@ _PARAMETERS = re.compile(r"\{\{\s*parameters\s*\}\}")
 
 @dataclass(frozen=True, slots=True)
 class CommandPrompt:
-    """What a command gives for the model. One that gives plain text has answered by itself."""
+    """A command's result that goes to the model. A command that returns a plain string has answered by itself."""
 
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class SlashCommand:
+    """A command that a prompt can begin with, such as `/about`."""
+
     description: str
     run: Callable[[PersonaSession, str], Awaitable[CommandPrompt | str]]
     hint: str = ""
@@ -113,12 +115,13 @@ async def _skill(skill: Skill, session: PersonaSession, words: str) -> CommandPr
 
 
 def _parse_skill_input(skill: Skill, words: str) -> Json:
-    """From JSON, from `name=value` words, or else all the words as the first input."""
+    """Read a skill's input from JSON, from `name=value` words, or else take all the words as its first input."""
     inputs = skill.schema["properties"]
     with suppress(ValueError, RecursionError):
         if isinstance(values := json.loads(words), dict):
             return values
-    pairs = [(next(iter(skill.schema.get("required") or inputs), "input"), words)] if words else []
+    first_input = next(iter(skill.schema.get("required") or inputs), "input")
+    pairs = [(first_input, words)] if words else []
     if words.partition("=")[0] in inputs and "=" in words:
         with suppress(ValueError):
             # Phones and chat clients curl quotes.

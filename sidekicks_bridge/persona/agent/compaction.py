@@ -1,4 +1,4 @@
-"""Forge's `compact`: when the oldest messages give way to a summary, and which. Pure."""
+"""Forge's `compact`: decides when the oldest messages are replaced by a summary, and which. Pure."""
 
 import re
 
@@ -13,7 +13,7 @@ it. Keep what was asked, what was decided, names, paths and figures, and what is
 
 
 def count_to_summarize(history: MessageHistory, rule: CompactionRule, counted: int) -> int:
-    """How many messages to summarize now. Never the last, and never a call without its results."""
+    """Return how many of the oldest messages to summarize now. The last stays, and a call stays with its results."""
     messages = history.messages
     reached = (
         (rule.token_threshold, max(counted, estimate_tokens(messages, history.summary))),
@@ -37,15 +37,21 @@ def summary_prompt(forge: ForgeProject, rule: CompactionRule) -> str:
 def transcript(history: MessageHistory, count: int) -> str:
     lines = [f"Summary of what came before: {history.summary}"] if history.summary else []
     for message in history.messages[:count]:
-        speaker = "Assistant" if isinstance(message, ModelResponse) else "Tool" if is_result(message) else "User"
+        if isinstance(message, ModelResponse):
+            speaker = "Assistant"
+        elif is_result(message):
+            speaker = "Tool"
+        else:
+            speaker = "User"
         lines.append(f"{speaker}: {text_of(message)}")
     return "\n\n".join(lines)
 
 
 def replace_with_summary(history: MessageHistory, count: int, answer: str, rule: CompactionRule) -> None:
-    """An empty summary replaces nothing."""
+    """Replace the oldest messages with the model's summary, unless that is empty."""
     tag = re.escape(rule.summary_tag)
     tagged = re.search(rf"<{tag}>(.*?)(?:</{tag}>|\Z)", answer, re.DOTALL) if tag else None
-    if summary := (tagged[1] if tagged else answer).strip():
+    summary = (tagged[1] if tagged else answer).strip()
+    if summary:
         history.summary = summary
         history.forget(count)

@@ -1,4 +1,4 @@
-"""What a client may choose for a session, as ACP's config options."""
+"""The mode, model, effort and hand settings that a client may change, as ACP's config options."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,10 @@ _EFFORTS = ("default", "off", "low", "medium", "high")
 
 
 async def config_options(session: PersonaSession, *, booleans: bool) -> list[Json]:
-    """ACP has no option for free text, so such a setting shows its value as the only choice, and takes any other."""
+    """Return a session's config options.
+
+    ACP has no option for free text, so such a setting shows its value as the only choice, and accepts any other.
+    """
     effort = session.effort or session.lead_role.effort or "default"
     models = await _models(session)
     options = [
@@ -20,7 +23,8 @@ async def config_options(session: PersonaSession, *, booleans: bool) -> list[Jso
         _select("effort", "Effort", effort, {name: name for name in _EFFORTS}) | {"category": "thought_level"},
     ]
     for name, setting in _settings(session).items():
-        value, label = session.settings[setting.key], setting.label or setting.key
+        value = session.settings[setting.key]
+        label = setting.label or setting.key
         option = _select(name, label, value, setting.choices)
         if booleans and setting.setting_type == "toggle":
             option = {"id": name, "name": label, "type": "boolean", "currentValue": value == "true"}
@@ -29,7 +33,10 @@ async def config_options(session: PersonaSession, *, booleans: bool) -> list[Jso
 
 
 async def choose(session: PersonaSession, option: str, value: str) -> None:
-    """What is not offered is a `ValueError`. Chat cannot choose a provider, or a model whose price is not listed."""
+    """Set an option. Raise `ValueError` if the value is not offered.
+
+    Chat cannot choose a provider, or a model whose price is not listed.
+    """
     if setting := _settings(session).get(option):
         session.changed_settings[setting.key] = setting.accept(value)
     elif option == "model":
@@ -51,12 +58,10 @@ def _settings(session: PersonaSession) -> dict[str, HandSetting]:
 
 
 async def _models(session: PersonaSession) -> dict[str, str]:
-    """Names by id, the current one first."""
+    """Return the display names of the models on offer by their ids, the current model first."""
     clients = session.context.clients
-    current, usual = (
-        (await session.endpoints_for(session.lead_role))[0],
-        (await clients.endpoints_for(session.lead_role))[0],
-    )
+    current = (await session.endpoints_for(session.lead_role))[0]
+    usual = (await clients.endpoints_for(session.lead_role))[0]
     names = [current.model.id, usual.model.id, *await clients.offered(usual)]
     return {name: usual.with_model(name).model.display_name or name for name in names}
 

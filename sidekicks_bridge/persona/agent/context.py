@@ -16,24 +16,25 @@ from sidekicks_bridge.runtimes.process_tree import MARKER
 
 
 class PersonaContext:
+    """The setup, store, model clients and secret mask that all sessions of one process use."""
+
     def __init__(self, setup: PersonaSetup) -> None:
         self.setup = setup
         self.store = PersonaStore(setup)
         self.clients = ModelClients(setup)
         self.warned: set[tuple[str, str]] = set()
-        """Each scope hears of a gap once."""
+        """The warnings that were shown, each with its scope, so that none is repeated."""
         required = [item for integration in setup.integrations.values() for item in integration.required_env]
         secret = [*(item.name for item in required if item.is_secret), *key_variables(setup)]
         # A short value is a placeholder, and masking it would garble what tools give.
-        marked = [value for name in secret if len(value := setup.environ.get(name, "")) >= 8]
+        marked = [setup.environ[name] for name in secret if len(setup.environ.get(name, "")) >= 8]
         self.mask = Masker([*secrets_in(setup.environ), *marked])
 
     def environment(self, named: Iterable[str]) -> dict[str, str]:
-        """A child gets the base and what a file named for it, which can be neither a pattern nor a provider's key."""
+        """Return a child's environment: the base, and what a file names, except patterns and providers' keys."""
         names = set(filter(str.isidentifier, named))
-        return matching(
-            self.setup.environ, [*BASE, MARKER, *sorted(names.difference(withheld_variables(self.setup, names)))]
-        )
+        allowed = names.difference(withheld_variables(self.setup, names))
+        return matching(self.setup.environ, [*BASE, MARKER, *sorted(allowed)])
 
     @cached_property
     def script_environment(self) -> dict[str, str]:

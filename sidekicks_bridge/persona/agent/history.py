@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -25,6 +26,8 @@ _NO_VISION = "(An image is left out: this model cannot see it.)"
 
 @dataclass(slots=True)
 class MessageHistory:
+    """The messages that the model sees, and the summary of older ones."""
+
     messages: list[ModelMessage] = field(default_factory=list)
     summary: str = ""
     """Stands for the messages that were compacted."""
@@ -39,7 +42,10 @@ class MessageHistory:
         self.messages.append(message)
 
     def add_prompt(self, content: Sequence[UserContent]) -> None:
-        """Providers refuse a call that has no result, which a cancel or a crash leaves behind."""
+        """Add a prompt, after a result for each tool call that a cancel or a crash left without one.
+
+        Providers refuse a call that has no result.
+        """
         answered = set()
         for message in reversed(self.messages):
             if isinstance(message, ModelResponse):
@@ -55,27 +61,33 @@ class MessageHistory:
         self.add(ModelRequest([ToolReturnPart(call.tool_name, result, call.tool_call_id)]))
 
     def forget(self, count: int) -> None:
-        """The model no longer sees the oldest messages. They stay in the state."""
+        """Hide the oldest messages from the model. They stay in the store."""
         self.compacted += count
         del self.messages[:count]
 
     def drop_images(self) -> bool:
-        """False if there were none."""
-        before, self.messages = self.messages, list(map(without_images, self.messages))
+        """Replace each image with a note. Return whether there were any."""
+        before = self.messages
+        self.messages = list(map(without_images, before))
         return before != self.messages
 
-    def window(self, count: int, room: int) -> list[ModelMessage]:
-        """The latest whole turns within so many messages and tokens, where 0 is no limit. The last always stays."""
-        start, used = len(self.messages), 0
+    def window(self, max_messages: int, max_tokens: int) -> list[ModelMessage]:
+        """Return the summary and the latest whole turns within both limits (0 is none), at least the last turn."""
+        start = len(self.messages)
+        used = 0
         for index in reversed(range(len(self.messages))):
-            used += estimate_tokens(self.messages[index : index + 1]) if room else 0
-            over = 0 < count < len(self.messages) - index or used > room > 0
-            if over and start < len(self.messages):
+            if max_tokens:
+                used += estimate_tokens([self.messages[index]])
+            too_many = 0 < max_messages < len(self.messages) - index
+            too_long = 0 < max_tokens < used
+            if (too_many or too_long) and start < len(self.messages):
                 break
             if index == 0 or is_prompt(self.messages[index]):
                 start = index
+        if not self.summary:
+            return self.messages[start:]
         summary = f"A summary of the conversation so far:\n\n{self.summary}"
-        return [*([ModelRequest([UserPromptPart(summary)])] if self.summary else []), *self.messages[start:]]
+        return [ModelRequest([UserPromptPart(summary)]), *self.messages[start:]]
 
 
 def is_prompt(message: ModelMessage) -> bool:
@@ -87,7 +99,7 @@ def is_result(message: ModelMessage) -> bool:
 
 
 def contents(message: ModelMessage) -> list[UserContent]:
-    """What was said in it, without thoughts."""
+    """Return a message's text, images, tool calls and results, without its thoughts."""
     said: list[UserContent] = []
     for part in message.parts:
         if isinstance(part, UserPromptPart | TextPart):
@@ -104,9 +116,9 @@ def text_of(message: ModelMessage) -> str:
 
 
 def estimate_tokens(messages: Sequence[ModelMessage], *texts: str) -> int:
-    """An estimate, for where no server has counted."""
+    """Estimate the tokens of messages and texts, for when no server has counted them."""
     items = [*texts, *(item for message in messages for item in contents(message))]
-    return sum(-(-len(item) // _CHARACTERS_PER_TOKEN) if isinstance(item, str) else _IMAGE_TOKENS for item in items)
+    return sum(ceil(len(item) / _CHARACTERS_PER_TOKEN) if isinstance(item, str) else _IMAGE_TOKENS for item in items)
 
 
 def without_images(message: ModelMessage) -> ModelMessage:

@@ -21,7 +21,7 @@ _MAX_MESSAGES = 200
 
 
 async def ingest(session: PersonaSession, message: str) -> str:
-    """What the plugins recall for this message."""
+    """Run the `ingest` hooks, and return the memories that they recall for this message."""
     answers = await _call_all(session, "ingest", {"message": message})
     lists = [answer["memories"] for answer in answers if isinstance(answer.get("memories"), list)]
     lines = [f"- {item.get('content')}" for memories in lists for item in memories if isinstance(item, dict)]
@@ -29,7 +29,7 @@ async def ingest(session: PersonaSession, message: str) -> str:
 
 
 async def after_turn(session: PersonaSession) -> None:
-    """They get what people and the persona have said, without tools."""
+    """Run the `after_turn` hooks, with what people and the persona have said but without tool calls."""
     if not session.context.setup.plugins:
         return
     messages = []
@@ -58,8 +58,10 @@ async def _call_all(session: PersonaSession, hook: str, fields: Json) -> list[Js
 
 
 async def _call(session: PersonaSession, plugin: Plugin, hook: str, request: str) -> Json | str:
-    """The answer, or why there is none."""
-    manifest, script, env = plugin.manifest, plugin.scripts[hook], session.context.extension_environment
+    """Run one hook, with its retries. Return its answer, or a string that says why there is none."""
+    manifest = plugin.manifest
+    script = plugin.scripts[hook]
+    env = session.context.extension_environment
     if failure := plugin.script_problem(hook):
         return failure
     argv = [interpreter(_RUNTIMES.get(script.suffix, "shell"), env), str(script)]
@@ -73,13 +75,15 @@ async def _call(session: PersonaSession, plugin: Plugin, hook: str, request: str
                 outcome = await run(argv, session.cwd, env, manifest.hook_timeout_secs, request)
             except OSError as error:
                 return str(error)
-            if not (failure := outcome.failure) and (answer := last_json_object(outcome.output)) is not None:
+            failure = outcome.failure
+            answer = last_json_object(outcome.output)
+            if not failure and answer is not None:
                 return answer
     return failure or "It printed no JSON object."
 
 
 def last_json_object(output: str) -> Json | None:
-    """Scripts print their answer alone, or on a last line after other things."""
+    """Return the JSON object that a script printed, alone or on its last line."""
     for text in (output, output.rstrip().rpartition("\n")[2]):
         with suppress(ValueError, RecursionError):
             if isinstance(answer := json.loads(text), dict):

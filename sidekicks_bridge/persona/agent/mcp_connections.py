@@ -1,4 +1,8 @@
-"""MCP servers: started beside a session, watched, and started again when they fail."""
+"""Starts a session's MCP servers, checks their health, and restarts those that fail.
+
+It uses the MCP SDK directly. pydantic-ai's `MCPToolset` has no health checks or restarts, and needs fastmcp, whose
+import reads a `.env` file in the current folder, which is the workspace.
+"""
 
 import sys
 from collections import Counter
@@ -32,7 +36,10 @@ _MAX_PAGES = 20
 
 @dataclass(frozen=True, slots=True)
 class McpServerSpec:
-    """Sessions with equal specs share a server. Scopes never do, since a server may remember things."""
+    """How to start or reach an MCP server.
+
+    Sessions with equal specs share a server. Different scopes never do, since a server may remember things.
+    """
 
     name: str
     cwd: Path
@@ -50,8 +57,12 @@ class McpServerSpec:
 def spec_of_integration(
     name: str, integration: Integration, context: PersonaContext, cwd: Path, scope: str
 ) -> McpServerSpec:
-    """`$NAME` stands for one of the server's own variables. Without headers, its only secret is a bearer token."""
-    transport, health = integration.transport, integration.health_check
+    """Return an integration's spec, with each `$NAME` replaced by one of the server's own variables.
+
+    A remote server without `headers` gets its only secret as a bearer token.
+    """
+    transport = integration.transport
+    health = integration.health_check
     env = variables = context.environment(item.name for item in integration.required_env)
     written = transport.command if transport.type == "stdio" else transport.url or transport.command
     if transport.type != "stdio" and integration.headers:
@@ -73,6 +84,8 @@ def spec_of_client_server(server: Mapping[str, Any], context: PersonaContext, cw
 
 
 class McpConnection:
+    """A connection to one MCP server, which is restarted when it fails."""
+
     def __init__(self, spec: McpServerSpec) -> None:
         self.spec = spec
         self.tools: list[Tool] = []
@@ -83,7 +96,7 @@ class McpConnection:
         self._call_failed = anyio.Event()
 
     async def run(self) -> None:
-        """It is started again at once if it had been running, and else after its interval."""
+        """Keep the server running. Restart it within a second if it had been up, else after its interval."""
         with self.cancel_scope:
             while True:
                 try:
@@ -91,7 +104,9 @@ class McpConnection:
                 except Exception as error:  # The SDK passes on whatever its transports raise.
                     cause = first_error(error)
                     self.problem = str(cause) or type(cause).__name__
-                was_running, self.client, self.tools = self.client is not None, None, []
+                was_running = self.client is not None
+                self.client = None
+                self.tools = []
                 print(f"The MCP server {self.spec.name} is not running.", file=sys.stderr)
                 self.first_attempt_done.set()
                 await anyio.sleep(min(1, self.spec.interval) if was_running else self.spec.interval)
@@ -112,13 +127,16 @@ class McpConnection:
             async with AsyncExitStack() as stack:
                 client = await _connect(self.spec, stack)
                 self.tools = await _list_tools(client)
-                self.client, self.problem, starting.deadline = client, "", float("inf")
+                self.client = client
+                self.problem = ""
+                starting.deadline = float("inf")
                 self.first_attempt_done.set()
                 await self._run_health_checks(client)
-                self.tools, self.problem = [], f"it failed {self.spec.threshold} health checks in a row"
+                self.tools = []
+                self.problem = f"it failed {self.spec.threshold} health checks in a row"
 
     async def _run_health_checks(self, client: "Client") -> None:
-        """After a call that failed, the checks do not wait for their interval."""
+        """List the tools at each interval, or at once after a failed call. Return after too many failures in a row."""
         failures = 0
         while failures < self.spec.threshold:
             with anyio.move_on_after(self.spec.interval):
@@ -126,13 +144,16 @@ class McpConnection:
             try:
                 with anyio.fail_after(_PROBE_TIMEOUT):
                     self.tools = await _list_tools(client)
-                failures, self._call_failed = 0, anyio.Event()
+                failures = 0
+                self._call_failed = anyio.Event()
             except Exception:
                 failures += 1
         self._call_failed = anyio.Event()
 
 
 class McpConnectionPool:
+    """Shares MCP connections between sessions, and closes each when its last session releases it."""
+
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
         self._running: dict[McpServerSpec, McpConnection] = {}
@@ -174,10 +195,12 @@ async def _connect(spec: McpServerSpec, stack: AsyncExitStack) -> "Client":
 
 
 async def _list_tools(client: "Client") -> "list[Tool]":
-    tools, cursor = [], None
+    tools = []
+    cursor = None
     for _ in range(_MAX_PAGES):
         page = await client.list_tools(cursor=cursor)
         tools += page.tools
-        if not (cursor := page.next_cursor):
+        cursor = page.next_cursor
+        if not cursor:
             break
     return tools

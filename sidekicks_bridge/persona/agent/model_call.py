@@ -36,11 +36,13 @@ _TOO_LONG = re.compile("context.(length|window|size|limit)|too long|too many tok
 
 
 class PersonaTurnError(Exception):
-    """Ends the turn, with words for the person who asked."""
+    """Ends the turn. Its text is shown to the person who asked."""
 
 
 @dataclass(slots=True)
 class ModelCall:
+    """One request to a model, with its fallbacks and its retries."""
+
     instructions: str
     history: MessageHistory
     sampling: SamplingSettings
@@ -51,11 +53,14 @@ class ModelCall:
     tools: Sequence[ToolDefinition] = ()
     max_history: int = 0
     note: Callable[[str], Awaitable[None]] | None = None
-    """Tells people what had to be left out. Without it, nothing is."""
+    """Tells people what had to be left out. Without it, nothing is left out."""
     has_replied: bool = False
 
     async def send(self, endpoints: Sequence[ModelEndpoint], clients: ModelClients) -> ModelResponse:
-        """Once words have gone out, no fallback is tried: they would be doubled."""
+        """Return the response of the first endpoint that answers.
+
+        Once text has gone out, no fallback is tried: the text would be doubled.
+        """
         reasons = [f"{endpoint}: {endpoint.problem}" for endpoint in endpoints if endpoint.problem]
         usable = [endpoint for endpoint in endpoints if not endpoint.problem]
         for endpoint in usable:
@@ -70,8 +75,12 @@ class ModelCall:
         raise PersonaTurnError("\n".join(["The model did not answer.", *reasons]))
 
     async def _send_trimming(self, endpoint: ModelEndpoint, clients: ModelClients) -> ModelResponse:
-        """An image or a length that the server refuses would else fail every later turn too."""
-        history, limit = self.history, self.max_history
+        """Send the request, and leave out old turns or images if the server refuses them.
+
+        They would otherwise fail every later turn too.
+        """
+        history = self.history
+        limit = self.max_history
         while True:
             try:
                 response = await self._send_to(endpoint, clients, retry=True)
@@ -85,32 +94,36 @@ class ModelCall:
                     raise
                 await self.note(f"⚠️ The image is left out: {endpoint.model.id} refused it.")
         if self.note and self.max_history != limit:
-            history.forget(len(history.messages) - len(history.window(self.max_history, 0)) + bool(history.summary))
+            kept = len(history.window(self.max_history, 0))
+            if history.summary:
+                kept -= 1  # The window begins with the summary, which is not one of the messages.
+            history.forget(len(history.messages) - kept)
             await self.note(f"\n\n⚠️ The oldest turns are left out: {endpoint.model.id} has no room for them.")
         return response
 
     def _halve_history(self) -> bool:
-        """False if only the last turn was sent."""
+        """Halve the number of messages to send. Return False if only the last turn is left already."""
         sent = len(self.history.window(self.max_history, 0))
-        if shorter := len(self.history.window(half := max(1, sent // 2), 0)) < sent:
-            self.max_history = half
-        return shorter
+        half = max(1, sent // 2)
+        if len(self.history.window(half, 0)) >= sent:
+            return False
+        self.max_history = half
+        return True
 
     async def _send_to(self, endpoint: ModelEndpoint, clients: ModelClients, retry: bool) -> ModelResponse:
+        """Send the request. If the server refuses an optional setting, remember that and send it without."""
         while True:
-            refused_settings: dict[str, Any] = {
-                name: None for name in _OPTIONAL_SETTINGS if (str(endpoint), name) in clients.refused_settings
-            }
-            sampling = replace(self.sampling, **refused_settings)
+            refused = [name for name in _OPTIONAL_SETTINGS if (str(endpoint), name) in clients.refused_settings]
+            unset: dict[str, Any] = dict.fromkeys(refused)
+            sampling = replace(self.sampling, **unset)
             try:
                 return await self.exchange(endpoint, clients.model(endpoint), settings_for(sampling, endpoint, retry))
             except ModelHTTPError as error:
-                sent = [
-                    name for name in _OPTIONAL_SETTINGS if getattr(sampling, name) and error.status_code in (400, 422)
-                ]
-                if self.has_replied or not (
-                    blamed := [name for name in sent if _OPTIONAL_SETTINGS[name].search(str(error.body))]
-                ):
+                if self.has_replied or error.status_code not in (400, 422):
+                    raise
+                sent = [name for name in _OPTIONAL_SETTINGS if getattr(sampling, name)]
+                blamed = [name for name in sent if _OPTIONAL_SETTINGS[name].search(str(error.body))]
+                if not blamed:
                     raise
                 clients.refused_settings.add((str(endpoint), blamed[0]))
 
@@ -131,14 +144,21 @@ class ModelCall:
                     if isinstance(event, PartStartEvent | PartDeltaEvent):
                         await self._emit(event.part if isinstance(event, PartStartEvent) else event.delta)
             finally:
-                self._account(endpoint, messages, response := stream.get())
+                response = stream.get()
+                self._account(endpoint, messages, response)
         return response
 
     def _fit_to_model(self, endpoint: ModelEndpoint) -> tuple[list[ModelMessage], ModelRequestParameters]:
-        """A quarter of the context is left for the answer, the tools, and the error of the estimate."""
-        info, instructions, tools = endpoint.model, self.instructions, list(self.tools)
+        """Return the messages and tools that the model can take.
+
+        A quarter of the context is left for the answer, the tools, and the error of the estimate.
+        """
+        info = endpoint.model
+        instructions = self.instructions
+        tools = list(self.tools)
         if tools and info.lacks("tools"):
-            instructions, tools = f"{instructions}\n\nThis model has no tools at all. Do not pretend to use one.", []
+            instructions = f"{instructions}\n\nThis model has no tools at all. Do not pretend to use one."
+            tools = []
         room = max(1, info.context_window * 3 // 4 - estimate_tokens([], instructions)) if info.context_window else 0
         messages = self.history.window(self.max_history, room)
         if info.lacks("vision"):
@@ -154,7 +174,7 @@ class ModelCall:
                 await self.on_text(thought, True)
 
     def _account(self, endpoint: ModelEndpoint, messages: Sequence[ModelMessage], response: ModelResponse) -> None:
-        """A server that reports no usage must not get round a budget."""
+        """Charge the response. Estimate its usage if the server reports none, so that budgets still hold."""
         if not response.usage.total_tokens:
             asked = estimate_tokens(messages, self.instructions)
             response.usage = RequestUsage(input_tokens=asked, output_tokens=estimate_tokens([response]))

@@ -1,4 +1,4 @@
-"""pydantic-ai's model for each endpoint, and what a server says of the models that it has."""
+"""Builds pydantic-ai's model for each endpoint, and asks servers about the models that they have."""
 
 import re
 import ssl
@@ -23,6 +23,8 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class ModelClients:
+    """Caches the HTTP clients, the models and the servers' answers for all sessions."""
+
     def __init__(self, setup: PersonaSetup) -> None:
         self._setup = setup
         self._endpoints: dict[tuple[ModelPreference, ...], list[ModelEndpoint]] = {}
@@ -37,8 +39,9 @@ class ModelClients:
             await client.aclose()
 
     async def endpoints_for(self, role: PersonaRole, model: str = "") -> list[ModelEndpoint]:
-        """The role's endpoints, the first with `model` if that is given."""
-        if (preferences := tuple(role.models)) not in self._endpoints:
+        """Return a role's endpoints. If `model` is given, the first endpoint uses it."""
+        preferences = tuple(role.models)
+        if preferences not in self._endpoints:
             self._endpoints[preferences] = endpoints(role, self._setup)
         first, *others = self._endpoints[preferences]
         return [
@@ -46,7 +49,7 @@ class ModelClients:
         ]
 
     async def offered(self, endpoint: ModelEndpoint) -> list[str]:
-        """Other models that the same provider has."""
+        """Return the other models that the endpoint's provider has."""
         if endpoint.provider == OLLAMA and not endpoint.problem:
             return await self._list_models(endpoint)
         return [model.id for model in endpoint.catalog.chat_models] if endpoint.catalog else []
@@ -58,7 +61,10 @@ class ModelClients:
         return self._models[key]
 
     def _client(self, url: str) -> httpx2.AsyncClient:
-        """It follows no redirect, which would take the key along, and reaches this machine through no proxy."""
+        """Return the HTTP client for a URL.
+
+        It follows no redirect, which would take the key along, and reaches this machine through no proxy.
+        """
         if url not in self._http:
             remote = urlsplit(url).hostname not in _LOOPBACK
             verify = True if remote or url.startswith("https:") else _no_certificates()
@@ -66,22 +72,25 @@ class ModelClients:
         return self._http[url]
 
     async def _with_server_details(self, endpoint: ModelEndpoint) -> ModelEndpoint:
+        """Fill in what only the server knows: a model if none is named, and an Ollama model's abilities."""
         if endpoint.problem:
             return endpoint
         if not endpoint.model.id:
-            usual, listed = DEFAULT_MODELS[OLLAMA], await self._list_models(endpoint)
+            usual = DEFAULT_MODELS[OLLAMA]
+            listed = await self._list_models(endpoint)
             preferred = [name for name in listed if name.partition(":")[0] == usual]
             endpoint = endpoint.with_model([*preferred, *listed, usual][0])
         if endpoint.provider != OLLAMA:
             return endpoint
         shown = await self._cached_json(endpoint, f"{endpoint.url.removesuffix('/v1')}/api/show", endpoint.model.id)
-        if not isinstance(abilities := shown.get("capabilities"), list):
+        abilities = shown.get("capabilities")
+        if not isinstance(abilities, list):
             return endpoint
         known = {f"supports_{name}": name in abilities for name in ("tools", "vision", "thinking")}
         return replace(endpoint, model=endpoint.model.model_copy(update=known))
 
     async def _list_models(self, endpoint: ModelEndpoint) -> list[str]:
-        """Not Ollama's cloud models: nobody has named them."""
+        """Return a server's chat models. Ollama's cloud models are left out, since the operator has not named them."""
         match await self._cached_json(endpoint, f"{endpoint.url}/models"):
             case {"data": list(models)}:
                 names = [str(model.get("id")) for model in models if isinstance(model, dict)]
@@ -89,20 +98,23 @@ class ModelClients:
         return []
 
     async def _cached_json(self, endpoint: ModelEndpoint, url: str, model: str = "") -> dict[str, Any]:
-        """A server that is down, or has no models yet, is asked again next time."""
+        """Return a server's JSON answer, or {}. A server that is down or has no models is asked again next time."""
         if (url, model) not in self._answers:
             headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
             method, body = ("POST", {"model": model}) if model else ("GET", None)
             with suppress(httpx2.HTTPError, ValueError):
                 reply = await self._client(endpoint.url).request(method, url, json=body, headers=headers, timeout=3)
-                if isinstance(answer := reply.raise_for_status().json(), dict) and answer.get("data", True):
+                answer = reply.raise_for_status().json()
+                if isinstance(answer, dict) and answer.get("data", True):
                     self._answers[url, model] = answer
         return self._answers.get((url, model), {})
 
 
 def build_model(endpoint: ModelEndpoint, http: httpx2.AsyncClient) -> Model:
-    """Each SDK takes long to import, so only the one that is needed is."""
-    name, url, key = endpoint.api_name, endpoint.url, endpoint.key or "none"
+    """Build pydantic-ai's model for an endpoint. Each SDK is slow to import, so only the needed one is imported."""
+    name = endpoint.api_name
+    url = endpoint.url
+    key = endpoint.key or "none"
     if endpoint.api == "messages":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -129,5 +141,5 @@ def build_model(endpoint: ModelEndpoint, http: httpx2.AsyncClient) -> Model:
 
 @cache
 def _no_certificates() -> ssl.SSLContext:
-    """For plain HTTP, where loading them would only slow the start. It trusts nobody."""
+    """Return an SSL context that trusts nobody, for plain HTTP, where loading certificates only slows the start."""
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -1,4 +1,4 @@
-"""`session/prompt`: a command, or the hooks and a turn."""
+"""Handles `session/prompt`: runs a slash command, or the plugins' hooks and a turn."""
 
 from base64 import b64decode
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from sidekicks_bridge.persona.agent.turn import PersonaTurn
 
 
 def read_blocks(blocks: Sequence[Json]) -> list[UserContent]:
-    """What cannot be decoded is a `ValueError`."""
+    """Convert ACP's content blocks for the model. Raise `ValueError` if one cannot be decoded."""
     content: list[UserContent] = []
     for block in blocks:
         match block:
@@ -38,10 +38,14 @@ def read_blocks(blocks: Sequence[Json]) -> list[UserContent]:
 
 
 async def handle_prompt(turn: PersonaTurn, content: list[UserContent]) -> str:
-    """Gives the stop reason."""
-    session, first = turn.session, content[0]
-    name, *words = first.split(maxsplit=1) if isinstance(first, str) and first.startswith("/") else [""]
-    if name and (command := commands_of(session).get(name[1:])):
+    """Answer a prompt, and return ACP's stop reason."""
+    session = turn.session
+    first = content[0]
+    command = None
+    if isinstance(first, str) and first.startswith("/"):
+        name, *words = first.split(maxsplit=1)
+        command = commands_of(session).get(name[1:])
+    if command:
         outcome = await command.run(session, "".join(words).strip())
         if not isinstance(outcome, CommandPrompt):
             session.history.add_prompt(content)
@@ -62,14 +66,15 @@ async def handle_prompt(turn: PersonaTurn, content: list[UserContent]) -> str:
 
 
 async def _warn_of_missing_prerequisites(turn: PersonaTurn, content: list[UserContent]) -> None:
-    session, context = turn.session, turn.session.context
+    session = turn.session
+    context = turn.session.context
     for server in session.mcp_connections:
         await server.first_attempt_done.wait()
     first = (await session.endpoints_for(session.lead_role))[0]
     turn.missing = missing_prerequisites(session)
-    for gap in (*prerequisites.unmet_needs(context.setup, first), *turn.missing):
-        if (session.scope, gap) not in context.warned:
-            context.warned.add((session.scope, gap))
-            await turn.note("⚠️ " + gap.replace("\n", "  \n"))
+    for warning in (*prerequisites.unmet_needs(context.setup, first), *turn.missing):
+        if (session.scope, warning) not in context.warned:
+            context.warned.add((session.scope, warning))
+            await turn.note("⚠️ " + warning.replace("\n", "  \n"))
     if first.model.lacks("vision") and any(isinstance(item, BinaryContent) for item in content):
         await turn.note(f"⚠️ The image is left out: {first.model.id} cannot see images.")

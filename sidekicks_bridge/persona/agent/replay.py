@@ -1,4 +1,4 @@
-"""Tells a client that loads a session all that was said in it."""
+"""Replays a session's messages to a client that loads it."""
 
 from base64 import b64encode
 from uuid import uuid4
@@ -19,7 +19,9 @@ async def replay(session: PersonaSession) -> None:
             for call in message.tool_calls:
                 shown = {"toolCallId": uuid4().hex, "title": call.tool_name, "rawInput": call.args_as_dict()}
                 await client.update("tool_call", **shown, status="completed")
-        for item in contents(message) if is_prompt(message) else ():
+        if not is_prompt(message):
+            continue
+        for item in contents(message):
             if isinstance(item, BinaryContent):
                 image = {"type": "image", "data": b64encode(item.data).decode(), "mimeType": item.media_type}
                 await client.update("user_message_chunk", content=image, messageId=name)

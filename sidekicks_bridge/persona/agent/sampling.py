@@ -1,4 +1,4 @@
-"""How a model is to sample, and what each API takes of that."""
+"""Translates sampling settings for each model API."""
 
 from dataclasses import dataclass
 from typing import Any, cast
@@ -10,6 +10,8 @@ from sidekicks_bridge.persona.endpoints import ModelEndpoint
 
 @dataclass(frozen=True, slots=True)
 class SamplingSettings:
+    """The temperature, length and effort of a request. None leaves a value to the server."""
+
     temperature: float | None = None
     top_p: float | None = None
     top_k: int | None = None
@@ -19,7 +21,9 @@ class SamplingSettings:
 
 def settings_for(sampling: SamplingSettings, endpoint: ModelEndpoint, retry: bool) -> ModelSettings:
     info = endpoint.model
-    limit = sampling.max_tokens and min(sampling.max_tokens, info.max_output_tokens or sampling.max_tokens)
+    limit = sampling.max_tokens
+    if limit and info.max_output_tokens:
+        limit = min(limit, info.max_output_tokens)
     effort = None if info.lacks("thinking") else sampling.effort
     settings: dict[str, Any] = {"max_tokens": limit, "temperature": sampling.temperature, "top_p": sampling.top_p}
     if endpoint.api == "chat":
@@ -31,8 +35,9 @@ def settings_for(sampling: SamplingSettings, endpoint: ModelEndpoint, retry: boo
         settings["openai_store"] = False
     if endpoint.api == "messages":
         # Anthropic takes a temperature up to 1, not together with top_p, and no sampling settings while thinking.
-        heat = sampling.temperature
-        settings |= {"top_k": sampling.top_k} | ({} if heat is None else {"temperature": min(heat, 1), "top_p": None})
+        settings["top_k"] = sampling.top_k
+        if sampling.temperature is not None:
+            settings |= {"temperature": min(sampling.temperature, 1), "top_p": None}
         if settings["thinking"]:
             settings |= dict.fromkeys(("temperature", "top_p", "top_k"))
         # Later versions of the API refuse sampling settings altogether.

@@ -1,4 +1,4 @@
-"""One conversation, which outlives the process."""
+"""A persona's ACP session, which is stored and so outlives the process."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,12 +17,14 @@ from sidekicks_bridge.persona.endpoints import ModelEndpoint
 
 @dataclass(slots=True)
 class PersonaSession:
+    """One conversation: its history, its settings and its MCP connections."""
+
     id: str
     context: PersonaContext
     client: SessionClient
     cwd: Path
     scope: str
-    """Whose memory it has."""
+    """Names the room or folder whose memory it uses."""
     extra_folders: list[Path] = field(default_factory=list)
     """ACP's `additionalDirectories`, which the file tools treat like the workspace."""
     system_prompt: str = ""
@@ -49,24 +51,23 @@ class PersonaSession:
 
     @property
     def agent_id(self) -> str:
-        """Plugins keep what they learn under this, so it differs for each scope."""
+        """The id under which plugins keep what they learn. It differs for each scope."""
         return f"{self.context.store.name}-{digest(self.scope)}"
 
     async def endpoints_for(self, role: PersonaRole) -> list[ModelEndpoint]:
-        """A chosen model applies to the roles that have the lead's."""
-        return await self.context.clients.endpoints_for(
-            role, self.model if role.models[0] == self.lead_role.models[0] else ""
-        )
+        """Return a role's endpoints. The session's chosen model applies to roles with the lead role's model."""
+        follows_lead = role.models[0] == self.lead_role.models[0]
+        return await self.context.clients.endpoints_for(role, self.model if follows_lead else "")
 
     def restore(self, saved: Json) -> None:
-        """From what `save` kept, or from nothing."""
-        store, compacted = self.context.store, saved.get("compacted", 0)
-        self.model, self.effort, self.changed_settings = (
-            saved.get("model", ""),
-            saved.get("effort", ""),
-            saved.get("chosen", {}),
-        )
-        self.cost, self.context_tokens = saved.get("cost"), saved.get("context", 0)
+        """Load the history and settings that `save` stored. `saved` is empty for a new session."""
+        store = self.context.store
+        compacted = saved.get("compacted", 0)
+        self.model = saved.get("model", "")
+        self.effort = saved.get("effort", "")
+        self.changed_settings = saved.get("chosen", {})
+        self.cost = saved.get("cost")
+        self.context_tokens = saved.get("context", 0)
         self.history = MessageHistory(
             self.stored_messages(compacted),
             saved.get("summary", ""),

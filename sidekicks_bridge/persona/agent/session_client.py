@@ -1,4 +1,4 @@
-"""What one session sends to its client."""
+"""Sends one session's updates and permission requests to the ACP client."""
 
 from typing import Any
 
@@ -6,7 +6,10 @@ from acp import RequestError
 from acp.connection import Connection
 
 Json = dict[str, Any]
-AUTH_REQUIRED, NOT_FOUND, INVALID, INTERNAL = -32000, -32002, -32602, -32603
+AUTH_REQUIRED = -32000
+NOT_FOUND = -32002
+INVALID = -32602
+INTERNAL = -32603
 
 # No "always": what may pass unasked is the client's to decide.
 _PERMISSION_OPTIONS = [
@@ -16,6 +19,8 @@ _PERMISSION_OPTIONS = [
 
 
 class SessionClient:
+    """The ACP client, as one session sees it."""
+
     def __init__(self, connection: Connection, session: str) -> None:
         self._connection = connection
         self.session = session
@@ -28,7 +33,7 @@ class SessionClient:
         await self.update(kind, content=text_block(text), **fields)
 
     async def request_permission(self, call: Json) -> bool:
-        """Anything but a clear yes is a no. The client sets the time limit."""
+        """Return whether the client allows a tool call. Only a clear yes counts. The client sets the time limit."""
         params = {"sessionId": self.session, "toolCall": call, "options": _PERMISSION_OPTIONS}
         try:
             answer = await self._connection.send_request("session/request_permission", params)

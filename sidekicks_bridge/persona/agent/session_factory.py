@@ -32,7 +32,10 @@ class _SessionParams(BaseModel):
     meta: Json | None = Field(None, alias="_meta")
 
     def scope(self, saved: str) -> str:
-        """What was said in a chat does not reach a folder's memory because a later client names no scope."""
+        """Return the session's memory scope: the client's, else its saved chat scope, else its folder.
+
+        The saved scope keeps what was said in a chat out of a folder's memory when a later client names no scope.
+        """
         match self.meta:
             case {"sidekicks": {"scope": str(scope)}} if scope:
                 return f"chat {scope!a}"
@@ -42,7 +45,7 @@ class _SessionParams(BaseModel):
 async def open_session(
     client: SessionClient, params: Json, saved: Json, context: PersonaContext, servers: McpConnectionPool
 ) -> PersonaSession:
-    """`facts` are those that were saved, if any."""
+    """Open a session. `saved` is what `PersonaSession.save` stored, and empty for a new session."""
     parsed = _SessionParams.model_validate(params)
     if not (parsed.cwd.is_absolute() and is_folder(parsed.cwd)):
         raise RequestError(INVALID, f"cwd is not the absolute path of a folder: {parsed.cwd}")
@@ -56,7 +59,8 @@ async def open_session(
         session.overrides_prompt = given.mode == "override"
     session.restore(saved)
     endpoints = await session.endpoints_for(session.lead_role)
-    if not (first := next((endpoint for endpoint in endpoints if not endpoint.problem), None)):
+    first = next((endpoint for endpoint in endpoints if not endpoint.problem), None)
+    if not first:
         raise RequestError(AUTH_REQUIRED, f"No model can be used: {'; '.join(item.problem for item in endpoints)}")
     await warm_up(first)
     context.clients.model(first)
@@ -66,8 +70,12 @@ async def open_session(
 
 
 def _mcp_specs(session: PersonaSession, parsed: _SessionParams) -> list[McpServerSpec]:
-    """An integration that lacks a credential or its program is not started. A client's server replaces its namesake."""
-    context, place = session.context, (session.cwd, session.scope)
+    """Return the MCP servers to start for a session.
+
+    An integration that lacks a credential or its program is left out. A client's server replaces one of the same name.
+    """
+    context = session.context
+    place = (session.cwd, session.scope)
     specs = {
         name: spec_of_integration(name, integration, context, *place)
         for name, integration in context.setup.integrations.items()

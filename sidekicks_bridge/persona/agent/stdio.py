@@ -24,7 +24,7 @@ def serve_stdio(setup: PersonaSetup) -> None:
 
 
 def hide_sdk_variables() -> None:
-    """The SDKs would add keys, headers and addresses of their own from these, whatever the endpoint."""
+    """Remove the variables from which the SDKs would add keys, headers and addresses, whatever the endpoint."""
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "PYDANTIC_AI_"))]:
         del os.environ[name]
 
@@ -48,8 +48,10 @@ async def _until_signal(scope: anyio.CancelScope) -> None:
 
 
 async def _streams() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    """From here on, whatever a library prints goes to stderr, and not into the protocol."""
-    loop, reader, out = asyncio.get_running_loop(), asyncio.StreamReader(), os.fdopen(os.dup(1), "wb")
+    """Return the protocol's streams. From here on, whatever a library prints goes to stderr."""
+    loop = asyncio.get_running_loop()
+    reader = asyncio.StreamReader()
+    out = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     transport, protocol = await loop.connect_write_pipe(

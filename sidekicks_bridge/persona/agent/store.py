@@ -29,15 +29,18 @@ CREATE TABLE IF NOT EXISTS spending (at REAL NOT NULL, role TEXT NOT NULL, token
 
 
 class PersonaStore:
+    """The database of one persona."""
+
     def __init__(self, setup: PersonaSetup) -> None:
-        """Two personas with one id are told apart by their paths."""
+        """Open or create the database. Its folder's name has a digest of the path, since personas may share an id."""
         persona = setup.persona
         self.root = real(setup.options.state_dir or platformdirs.user_state_path("sidekicks-agent"))
         self.name = f"{re.sub(r'[^A-Za-z0-9]+', '-', persona.id)[:40]}-{digest(str(persona.path))}"
         self.folder = self.root / self.name
         self.root.mkdir(0o700, parents=True, exist_ok=True)
         self.folder.mkdir(0o700, exist_ok=True)
-        (file := self.folder / "state.db").touch(0o600)
+        file = self.folder / "state.db"
+        file.touch(0o600)
         self._db = sqlite3.connect(file, isolation_level=None)
         self._db.executescript(_TABLES)
         self._db.execute("DELETE FROM sessions WHERE used < ?", (time.time() - _SESSIONS_KEPT,))
@@ -63,7 +66,7 @@ class PersonaStore:
         self._db.execute("INSERT INTO messages (session, json) VALUES (?, ?)", (session, message))
 
     def memory(self, scope: str) -> dict[str, str]:
-        """The latest first."""
+        """Return a scope's keys and values, the latest first."""
         return dict(self._db.execute("SELECT key, value FROM memory WHERE scope = ? ORDER BY rowid DESC", (scope,)))
 
     def remember(self, scope: str, key: str, value: str) -> None:
@@ -77,7 +80,7 @@ class PersonaStore:
         self._db.execute("INSERT INTO spending VALUES (?, ?, ?, ?)", (time.time(), role, tokens, cost))
 
     def spent(self, role: str) -> list[tuple[float, int, float]]:
-        """The time, tokens and cost of each request of the last hour, the latest first."""
+        """Return the time, tokens and cost of each request of the last hour, the latest first."""
         query = "SELECT at, tokens, cost FROM spending WHERE role = ? AND at >= ? ORDER BY at DESC"
         return self._db.execute(query, (role, time.time() - HOUR)).fetchall()
 

@@ -27,17 +27,20 @@ _STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
 
 @dataclass(slots=True)
 class PersonaTurn:
+    """One prompt's loop of model requests and tool calls, those of its delegates included."""
+
     session: PersonaSession
     meter: PersonaUsageMeter
     missing: list[str] = field(default_factory=list)
     recalled: str = ""
-    """By the plugins."""
+    """The memories that the plugins recalled for this prompt."""
     requests: int = 0
     failures: Counter[str] = field(default_factory=Counter)
 
     async def run(self, role: PersonaRole, history: MessageHistory) -> str:
-        """Gives the stop reason. Tools run one after another, so that people are asked one thing at a time."""
-        session, workflow = self.session, self.session.context.setup.forge.workflow
+        """Run a role, and return ACP's stop reason. Tools run in series, so people are asked one thing at a time."""
+        session = self.session
+        workflow = self.session.context.setup.forge.workflow
         for _ in range(role.max_iterations or workflow.max_requests_per_turn or _DEFAULT_MAX_ITERATIONS):
             if workflow.max_requests_per_turn is not None and self.requests >= workflow.max_requests_per_turn:
                 break
@@ -48,14 +51,16 @@ class PersonaTurn:
                 return _STOP_REASONS.get(response.finish_reason or "", "end_turn")
             for part in response.tool_calls:
                 history.add_tool_result(part, await self._call_tool(role, tools.get(part.tool_name), part))
-                count, limit = self.failures[part.tool_name], workflow.max_tool_failure_per_turn
+                count = self.failures[part.tool_name]
+                limit = workflow.max_tool_failure_per_turn
                 if limit is not None and count >= max(1, limit):
-                    await self.note(f"Stopped: the tool {part.tool_name} failed {count} time{'s' * (count > 1)}.")
+                    times = "1 time" if count == 1 else f"{count} times"
+                    await self.note(f"Stopped: the tool {part.tool_name} failed {times}.")
                     return "end_turn"
         return "max_turn_requests"
 
     async def note(self, text: str) -> None:
-        """The agent's own words, as a message apart from the model's."""
+        """Send a note of the agent's own, as a message apart from the model's."""
         await self.session.client.say(f"{text}\n\n", messageId=uuid4().hex)
 
     async def _delegate(self, role: PersonaRole, task: str) -> str:
@@ -72,15 +77,17 @@ class PersonaTurn:
     async def _call_model(
         self, role: PersonaRole, history: MessageHistory, tools: dict[str, PersonaTool]
     ) -> ModelResponse:
-        session, message, pieces = self.session, uuid4().hex, list[str]()
+        session = self.session
+        message = uuid4().hex
+        pieces = list[str]()
 
         async def on_text(text: str, is_thought: bool) -> None:
-            """A delegate's words are the lead's to pass on, so the client gets them as thoughts."""
-            spoken = role is session.lead_role and not is_thought
-            pieces.extend([text] if spoken else [])
-            await session.client.say(
-                text, "agent_message_chunk" if spoken else "agent_thought_chunk", messageId=message
-            )
+            """Stream text to the client. A delegate's text goes as thoughts: only the lead role replies."""
+            if role is session.lead_role and not is_thought:
+                pieces.append(text)
+                await session.client.say(text, messageId=message)
+            else:
+                await session.client.say(text, "agent_thought_chunk", messageId=message)
 
         self.meter.refuse_if_spent(role)
         await self._compact(role, history)
@@ -107,7 +114,8 @@ class PersonaTurn:
                 await self.meter.report()
 
     def _sampling(self, role: PersonaRole) -> SamplingSettings:
-        workflow, effort = self.session.context.setup.forge.workflow, self.session.effort or role.effort
+        workflow = self.session.context.setup.forge.workflow
+        effort = self.session.effort or role.effort
         return SamplingSettings(
             role.temperature if workflow.temperature is None else workflow.temperature,
             workflow.top_p,
@@ -123,16 +131,21 @@ class PersonaTurn:
         return result
 
     async def _compact(self, role: PersonaRole, history: MessageHistory) -> None:
-        """If no summary can be had, the turn goes on with all its messages."""
-        session, forge = self.session, self.session.context.setup.forge
+        """Summarize the oldest messages if Forge's rule says so. If that fails, the turn goes on with all of them."""
+        session = self.session
+        forge = self.session.context.setup.forge
         rule = forge.workflow.compact
-        if not rule or not (
-            count := compaction.count_to_summarize(history, rule, session.context_tokens * (role is session.lead_role))
-        ):
+        if not rule:
             return
-        asked, endpoints = MessageHistory(), await session.endpoints_for(role)
+        counted_tokens = session.context_tokens if role is session.lead_role else 0
+        count = compaction.count_to_summarize(history, rule, counted_tokens)
+        if not count:
+            return
+        asked = MessageHistory()
+        endpoints = await session.endpoints_for(role)
         asked.add_prompt([compaction.transcript(history, count)])
-        sampling, charge = SamplingSettings(max_tokens=rule.max_tokens), partial(self.meter.charge, role)
+        sampling = SamplingSettings(max_tokens=rule.max_tokens)
+        charge = partial(self.meter.charge, role)
         request = ModelCall(compaction.summary_prompt(forge, rule), asked, sampling, _discard_text, charge)
         try:
             cheaper = [endpoints[0].with_model(rule.model)] if rule.model else []

@@ -1,4 +1,4 @@
-"""The SDKs build much on first use. A request that never leaves the process keeps that out of the first reply."""
+"""Warms up a model's SDK, which builds much on first use, so that the first reply does not wait for that."""
 
 import json
 from contextlib import suppress
@@ -25,6 +25,7 @@ _warm_apis: set[str] = set()
 
 
 async def warm_up(endpoint: ModelEndpoint) -> None:
+    """Make one request for each API, against a mock transport: it never leaves the process."""
     if endpoint.api in _warm_apis:
         return
     _warm_apis.add(endpoint.api)

@@ -1,4 +1,4 @@
-"""TOML, JSON, YAML and front matter into lenient models. A file that cannot be used is a `ConfigError`."""
+"""Reads TOML, JSON, YAML and front matter into lenient models. A file that cannot be used raises `ConfigError`."""
 
 import json
 import re
@@ -31,7 +31,10 @@ _BARE_DESCRIPTION = re.compile(r"^description: +(?=\w)(?=.*: )(.*)$(?!\n )", re.
 
 
 class LenientModel(ConfigModel):
-    """These formats grow, so an unknown key is kept, to be reported. A key that is null counts as absent."""
+    """A model of another project's file format.
+
+    These formats grow, so an unknown key is kept, to be reported. A key that is null counts as absent.
+    """
 
     model_config = ConfigDict(alias_generator=None, extra="allow", coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -63,30 +66,29 @@ def read_lines(path: Path) -> str:
 
 
 def read_table(path: Path) -> Table:
-    """The file's suffix says which syntax it has."""
-    text, suffix = read_lines(path), path.suffix.lower()
+    """Read a TOML, JSON or YAML file, as its suffix says."""
+    text = read_lines(path)
+    suffix = path.suffix.lower()
     try:
         if suffix == ".toml":
             return tomllib.loads(text)
-        return _require_table(
-            json.loads(text, object_pairs_hook=_without_duplicate_keys)
-            if suffix == ".json"
-            else _parse_yaml(text, path),
-            path,
-        )
+        if suffix == ".json":
+            return _require_table(json.loads(text, object_pairs_hook=_without_duplicate_keys), path)
+        return _require_table(_parse_yaml(text, path), path)
     except (ValueError, RecursionError) as error:
         raise_problem(path, (), f"is not valid {suffix[1:].upper()}. {error}")
 
 
 def read_markdown(path: Path, top: Path | None = None) -> tuple[Table, str]:
-    """The front matter, which may be absent, and the body.
+    """Return a Markdown file's front matter, which may be empty, and its body.
 
     Any text passes for Markdown and goes into a prompt, so a link must stay under `top`, or in the file's folder.
     """
     if not real(path).is_relative_to(real(top or path.parent)):
         raise_problem(path, (), "is a link that leads out of its folder. Put the file itself there")
     text = read_lines(path)
-    if not (found := _FRONT_MATTER.match(text)):
+    found = _FRONT_MATTER.match(text)
+    if not found:
         return {}, text.strip()
     head = _BARE_DESCRIPTION.sub(
         lambda line: f"description: {json.dumps(line[1].strip(), ensure_ascii=False)}", text[: found.end(1)]
@@ -95,7 +97,7 @@ def read_markdown(path: Path, top: Path | None = None) -> tuple[Table, str]:
 
 
 def script_in_folder(manifest: Path, key: Key, name: str) -> Path:
-    """A script that a manifest names, which must be in the manifest's folder."""
+    """Return the path of a script that a manifest names. It must be in the manifest's folder."""
     script = manifest.parent / name
     if "\0" in name or not real(script).is_relative_to(real(manifest.parent)):
         raise_problem(manifest, key, "leads out of its folder. Name a file inside it")
@@ -103,7 +105,7 @@ def script_in_folder(manifest: Path, key: Key, name: str) -> Path:
 
 
 def glob_visible(folder: Path, *patterns: str) -> list[Path]:
-    """Hidden files are what editors and archivers leave behind."""
+    """Return the matches of the patterns, without the hidden files that editors and archivers leave behind."""
     found = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
     return [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
 

@@ -25,19 +25,23 @@ from sidekicks_bridge.persona.parts.files import (
 )
 
 WORKFLOW_NAMES = ("forge.yaml", "forge.yml", ".forge.toml", ".forge")
-"""A project that has only commands has only the last, a folder."""
+"""The last is a folder: it is all there is in a project that has commands but no workflow file."""
 
 _PARTIAL = re.compile(r"\{\{~?>\s*([^\s{}~]+)\s*~?\}\}")
 _MAX_TEMPLATES = 200
 
 
 class ForgeCommand(LenientModel):
+    """A slash command that stands for a prompt."""
+
     name: Annotated[str, Field(min_length=1)]
     description: str = ""
     prompt: Annotated[str, Field(validation_alias=AliasChoices("prompt", "value"))] = ""
 
 
 class CompactionRule(LenientModel):
+    """A workflow's `compact` table: when old messages are replaced by a summary, and how many."""
+
     eviction_window: Annotated[float, Field(ge=0, le=1, strict=True)] = 0
     retention_window: Count = 0
     max_tokens: Count | None = None
@@ -50,6 +54,8 @@ class CompactionRule(LenientModel):
 
 
 class ForgeWorkflowFile(LenientModel):
+    """The content of `forge.yaml`."""
+
     commands: list[ForgeCommand] = Field(default_factory=list)
     compact: CompactionRule | None = None
     custom_rules: str = ""
@@ -66,7 +72,7 @@ class ForgeWorkflowFile(LenientModel):
 
 @dataclass(frozen=True, slots=True)
 class ForgeProject:
-    """The default changes nothing."""
+    """A workflow with its commands and templates. The default instance changes nothing about a persona."""
 
     path: Path | None = None
     workflow: ForgeWorkflowFile = field(default_factory=ForgeWorkflowFile)
@@ -79,7 +85,7 @@ class ForgeProject:
     """The command and template files."""
 
     def expand(self, text: str) -> str:
-        """Puts each template in place of its `{{> name}}`. One that includes itself ends at a depth of 8."""
+        """Replace each `{{> name}}` with its template. A template that includes itself ends at a depth of 8."""
         room = MAX_BYTES
 
         def include(found: re.Match[str]) -> str:

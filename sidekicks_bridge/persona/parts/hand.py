@@ -1,4 +1,4 @@
-"""The parts of a LibreFang hand that are used as they are written."""
+"""The requirements, settings and metrics of a LibreFang hand."""
 
 import math
 
@@ -10,6 +10,8 @@ _BOOLEAN_WORDS = {"true": "true", "on": "true", "yes": "true", "false": "false",
 
 
 class HandRequirement(LenientModel):
+    """A program, package, service or variable that a hand needs."""
+
     key: str = ""
     label: str = ""
     requirement_type: str = "binary"
@@ -20,17 +22,21 @@ class HandRequirement(LenientModel):
 
     @property
     def variables(self) -> list[str]:
-        """Any one of them is enough."""
+        """The variables that it asks for. Any one of them is enough."""
         named = self.requirement_type in ("api_key", "env_var", "any_env_var")
         return (self.check_value or self.key).replace(",", " ").split() if named else []
 
 
 class HandSettingOption(LenientModel):
+    """One of the values that a setting offers."""
+
     value: Scalar
     label: str = ""
 
 
 class HandSetting(LenientModel):
+    """A setting that a hand lets people change."""
+
     key: str
     label: str = ""
     description: str = ""
@@ -52,7 +58,7 @@ class HandSetting(LenientModel):
         return _BOOLEAN_WORDS.get(self.default.lower(), "false") if self.setting_type == "toggle" else self.default
 
     def accept(self, value: str) -> str:
-        """The value as it is kept. One that this setting does not take is a `ValueError`."""
+        """Return the value in the form in which it is stored. Raise `ValueError` if the setting does not take it."""
         if self.setting_type == "toggle":
             value = _BOOLEAN_WORDS.get(value.lower(), value)
         if self.choices and value not in self.choices:
@@ -63,6 +69,8 @@ class HandSetting(LenientModel):
 
 
 class DashboardMetric(LenientModel):
+    """A key of the memory that `/dashboard` shows."""
+
     label: str
     memory_key: str
     format: str = "number"

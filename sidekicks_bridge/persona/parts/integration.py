@@ -10,6 +10,8 @@ from sidekicks_bridge.persona.parts.files import LenientModel, raise_problem, re
 
 
 class IntegrationTransport(LenientModel):
+    """The command that starts an MCP server, or its address."""
+
     type: Literal["stdio", "sse", "http", "streamable_http", "streamable-http"] = "stdio"
     command: str = ""
     args: list[str] = Field(default_factory=list)
@@ -17,6 +19,8 @@ class IntegrationTransport(LenientModel):
 
 
 class IntegrationVariable(LenientModel):
+    """An environment variable that an MCP server needs, and how to get its value."""
+
     name: str
     label: str = ""
     help: str = ""
@@ -25,11 +29,15 @@ class IntegrationVariable(LenientModel):
 
 
 class IntegrationHeader(LenientModel):
+    """An HTTP header for a remote MCP server."""
+
     name: str
     value: str
 
 
 class IntegrationOAuth(LenientModel):
+    """How to get a token by OAuth. It is only shown: the flow is not run."""
+
     provider: str = ""
     scopes: list[str] = Field(default_factory=list)
     auth_url: str = ""
@@ -37,13 +45,17 @@ class IntegrationOAuth(LenientModel):
 
 
 class IntegrationHealthCheck(LenientModel):
+    """How often an MCP server is checked, and after how many failures it is restarted."""
+
     interval_secs: Annotated[float, Field(gt=0)] = 60
     unhealthy_threshold: Annotated[int, Field(ge=1)] = 3
     setup_instructions: str = ""
-    """Where TOML puts it when it is written last in the file."""
+    """The integration's own key. TOML puts it in this table when it is written last in the file."""
 
 
 class Integration(LenientModel):
+    """An integration's file in a registry."""
+
     id: str
     name: str = ""
     description: str = ""
@@ -62,7 +74,7 @@ class Integration(LenientModel):
         return (self.setup_instructions or self.health_check.setup_instructions).strip()
 
     def how_to_set_up(self, environ: Mapping[str, str]) -> str:
-        """Empty when every variable is set."""
+        """Return the setup instructions if a required variable is missing, else ""."""
         absent = [variable for variable in self.required_env if not environ.get(variable.name)]
         if not absent:
             return ""

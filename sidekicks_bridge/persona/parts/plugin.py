@@ -27,6 +27,8 @@ class _PluginSetting(LenientModel):
 
 
 class PluginManifest(LenientModel):
+    """The content of `plugin.toml`."""
+
     name: str
     version: str = ""
     description: str = ""
@@ -44,12 +46,14 @@ class PluginManifest(LenientModel):
 
 @dataclass(frozen=True, slots=True)
 class Plugin:
+    """A plugin's manifest, with the paths of its scripts."""
+
     manifest: PluginManifest
     scripts: dict[str, Path]
-    """By hook."""
+    """The script of each hook, by the hook's name."""
 
     def script_problem(self, hook: str) -> str:
-        """Why this hook's script must not be run, if there is a reason."""
+        """Return why this hook's script must not be run, or "" if it may."""
         script = self.scripts[hook]
         expected = self.manifest.integrity.get(getattr(self.manifest.hooks, hook), "").lower()
         try:

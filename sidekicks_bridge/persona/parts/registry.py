@@ -22,7 +22,7 @@ AGENT_FOLDERS = ("agent-types", "agents")
 
 @dataclass
 class PartLoader(Generic[T]):
-    """The parts of one kind."""
+    """Reads and caches a registry's parts of one kind, such as its skills."""
 
     paths: dict[str, Path]
     read: Callable[[Path], T]
@@ -31,7 +31,7 @@ class PartLoader(Generic[T]):
     _read: dict[str, T] = field(default_factory=dict)
 
     def get(self, name: str) -> T | None:
-        """By the name of its file or folder, else by the name that it gives itself."""
+        """Return a part by the name of its file or folder, else by the name that it gives itself."""
         if name not in self.paths:
             return next((part for part in self.all() if self.name_of(part) == name), None)
         if name not in self._read and name not in self.broken:
@@ -63,8 +63,10 @@ class _ModelAliasesFile(LenientModel):
 
 
 class PersonaRegistry:
+    """The providers, integrations, skills and plugins of one registry folder."""
+
     def __init__(self, root: Path | None) -> None:
-        """Without a root it is empty."""
+        """Without a root, the registry is empty."""
         self.root = root
         self.providers: PartLoader[ProviderCatalog] = PartLoader(
             self._files("providers/*.toml"),
@@ -91,18 +93,24 @@ class PersonaRegistry:
         return {name.lower(): model for file in self._aliases.all() for name, model in file.aliases.items()}
 
     def catalog(self, provider: str) -> ProviderCatalog | None:
-        """A broken file is not replaced by what is built in: it may have named a private endpoint."""
+        """Return a provider from the registry, else the built-in one.
+
+        A broken file is not replaced by the built-in provider: it may have named a private endpoint.
+        """
         found = self.providers.get(provider)
-        return found or (None if provider in self.providers.broken else BUILT_IN.get(provider))
+        if found or provider in self.providers.broken:
+            return found
+        return BUILT_IN.get(provider)
 
     def key_variable(self, catalog: ProviderCatalog, requested: str) -> str:
-        """A persona may name another variable than the provider's, but not another provider's."""
-        listed = (other.provider.api_key_env for other in self.providers.all()) if requested else ()
-        is_free = requested and requested not in (OWN_KEY, *KEY_VARIABLES.values(), *listed)
-        return requested if is_free else catalog.provider.api_key_env
+        """Return the variable of a provider's key. A persona may request its own, but not another provider's."""
+        if not requested:
+            return catalog.provider.api_key_env
+        reserved = {OWN_KEY, *KEY_VARIABLES.values(), *(other.provider.api_key_env for other in self.providers.all())}
+        return catalog.provider.api_key_env if requested in reserved else requested
 
     def bases(self) -> dict[str, Path]:
-        """The agents that a hand's role can be based on."""
+        """Return the files of the agents that a hand's role can be based on, by name."""
         return self._by_folder(*(f"{folder}/*/agent.toml" for folder in reversed(AGENT_FOLDERS)))
 
     def problems(self) -> list[ConfigProblem]:

@@ -21,6 +21,8 @@ from sidekicks_bridge.persona.parts.files import (
 
 @dataclass(frozen=True, slots=True)
 class Skill:
+    """A prompt template or a script, which a persona offers as a tool and as a slash command."""
+
     name: str
     description: str
     runtime: str = "promptonly"
@@ -33,11 +35,13 @@ class Skill:
     """Its folder, if it is a prompt and has further files there that the prompt may refer to."""
 
     def filled(self, values: Table) -> Table:
+        """Return the input values, with the defaults for those that are missing."""
         return {name: item["default"] for name, item in self.schema["properties"].items() if "default" in item} | values
 
     def render(self, values: Table) -> str:
-        """Braces that name no input stay as they are, and a value is never read as a template."""
-        inputs, values = self.schema["properties"], self.filled(values)
+        """Fill in the template. Braces that name no input stay, and a value is never read as a template."""
+        inputs = self.schema["properties"]
+        values = self.filled(values)
         return re.sub(
             r"\{\{\s*([\w-]+)\s*\}\}",
             lambda found: str(values.get(found[1], "")) if found[1] in inputs else found[0],

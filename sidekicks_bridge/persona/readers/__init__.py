@@ -70,7 +70,7 @@ def find(path: Path, registry: Path | None = None, cwd: Path | None = None) -> F
 
 
 def _persona_files(place: Path) -> tuple[list[Path], bool]:
-    """The files of the personas, and whether the place is a collection of them."""
+    """Return the personas' files, and whether the place is a collection of personas."""
     if not is_folder(place):
         return [place], False
     if own := [place / name for name in PERSONA_FILES if exists(place / name)]:
@@ -83,7 +83,7 @@ def _persona_files(place: Path) -> tuple[list[Path], bool]:
 
 
 def _collect(place: Path, *folders: str) -> list[Path]:
-    """For each folder's name, the first file."""
+    """Return one persona file for each folder name: the first that matches."""
     files: dict[str, Path] = {}
     for file in glob_visible(place, *(f"{folder}/{name}" for folder in folders for name in PERSONA_FILES)):
         files.setdefault(file.parent.name, file)

@@ -1,4 +1,4 @@
-"""LibreFang's `agent.toml`."""
+"""Reads LibreFang's `agent.toml`."""
 
 from pathlib import Path
 
@@ -16,6 +16,8 @@ class _AgentMetadata(LenientModel):
 
 
 class LibreFangAgentFile(RoleManifest):
+    """The content of `agent.toml`."""
+
     version: str = ""
     author: str = ""
     tags: list[str] = Field(default_factory=list)

@@ -1,11 +1,11 @@
-"""What the readers share."""
+"""Small conversions that several readers use."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 
 def emoji(icon: str) -> str:
-    """Later registries name icons of a font, such as `lucide:github`, which chat cannot show."""
+    """Return the icon if it is an emoji. Later registries name font icons (`lucide:github`), which chat cannot show."""
     return icon if len(icon) <= (2 if icon.isascii() else 16) else ""
 
 

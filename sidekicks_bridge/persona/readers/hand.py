@@ -1,4 +1,4 @@
-"""LibreFang's `HAND.toml`, with one `[agent]` or with several `[agents.<role>]`."""
+"""Reads LibreFang's `HAND.toml`, with one `[agent]` or with several `[agents.<role>]`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -64,7 +64,8 @@ class _HandFile(LenientModel):
 
 def read_hand(path: Path, data: Table, parts: PersonaRegistry) -> Persona:
     file = validate_as(_HandFile, data, path)
-    name, metadata = file.id or folder_id(path), file.metadata
+    name = file.id or folder_id(path)
+    metadata = file.metadata
     members = file.agents or ({"main": file.agent} if file.agent else {})
     if not members:
         raise_problem(path, ("agent",), "is missing. Add [agent], or an [agents.<role>] for each role")
@@ -140,4 +141,7 @@ def _with_knowledge(role: PersonaRole, path: Path) -> PersonaRole:
 
 
 def _narrowed(of_hand: list[str], of_role: list[str]) -> list[str]:
-    return [name for name in of_role if name in of_hand] if of_hand and of_role else of_hand or of_role
+    """Return the names in both lists. An empty list does not narrow the other."""
+    if of_hand and of_role:
+        return [name for name in of_role if name in of_hand]
+    return of_hand or of_role

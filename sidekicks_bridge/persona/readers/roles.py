@@ -12,6 +12,8 @@ from sidekicks_bridge.persona.tool_ids import map_tool_ids, unsupported_tool_ids
 
 
 class RoutingAliases(LenientModel):
+    """The phrases by which a message is routed to a persona."""
+
     aliases: list[str] = Field(default_factory=list)
     weak_aliases: list[str] = Field(default_factory=list)
 
@@ -23,7 +25,7 @@ class _FallbackModel(LenientModel):
 
     @property
     def preference(self) -> ModelPreference:
-        """Most agents name a key beside the default provider. That names no provider, so the key is not used."""
+        """The model as a preference. Most agents name a key beside the `default` provider; that key is not used."""
         provider = unless_default(self.provider).lower()
         return ModelPreference(provider, unless_default(self.model), provider and self.api_key_env)
 
@@ -51,6 +53,8 @@ class _RoleCapabilities(LenientModel):
 
 
 class RoleManifest(LenientModel):
+    """The keys of one role, in `agent.toml` or in a hand."""
+
     name: str = ""
     description: str = ""
     module: str = "builtin:chat"
@@ -69,7 +73,7 @@ class RoleManifest(LenientModel):
     @model_validator(mode="before")
     @classmethod
     def _gather_model(cls, data: Any) -> Any:
-        """Hands write the model's keys beside the role's own, with `model` as a name."""
+        """Move the model's keys into a `model` table. Hands write them beside the role's own keys."""
         if not isinstance(data, dict):
             return data
         table = data["model"] if isinstance(data.get("model"), dict) else {}
@@ -77,8 +81,10 @@ class RoleManifest(LenientModel):
         return {key: value for key, value in data.items() if key not in flat} | {"model": flat | table}
 
     def role(self, name: str) -> PersonaRole:
-        can = self.capabilities
-        tools = map_tool_ids(can.tools) - {"agent_spawn"} | ({"agent_spawn"} if can.agent_spawn else set())
+        capabilities = self.capabilities
+        tools = map_tool_ids(capabilities.tools) - {"agent_spawn"}
+        if capabilities.agent_spawn:
+            tools |= {"agent_spawn"}
         tools = tools & map_tool_ids(self.tool_allowlist or ANY) - map_tool_ids(self.tool_blocklist)
         return PersonaRole(
             name,
@@ -91,15 +97,15 @@ class RoleManifest(LenientModel):
             max_history=self.max_history_messages,
             tokens_per_hour=self.resources.max_llm_tokens_per_hour,
             cost_per_hour=self.resources.max_cost_per_hour_usd,
-            tools=tools if can.network else tools - {"web_fetch", "web_search"},
-            unsupported_tools=unsupported_tool_ids(can.tools),
+            tools=tools if capabilities.network else tools - {"web_fetch", "web_search"},
+            unsupported_tools=unsupported_tool_ids(capabilities.tools),
             allowed=self.tool_allowlist or ANY,
             blocked=self.tool_blocklist,
-            network=can.network,
-            shell=can.shell,
-            memory_read=can.memory_read,
-            memory_write=can.memory_write,
-            peers=can.agent_message,
+            network=capabilities.network,
+            shell=capabilities.shell,
+            memory_read=capabilities.memory_read,
+            memory_write=capabilities.memory_write,
+            peers=capabilities.agent_message,
             skills=() if self.skills_disabled else named_parts(self.skills),
             integrations=named_parts(self.mcp_servers),
         )
@@ -119,7 +125,7 @@ M = TypeVar("M", bound=LenientModel)
 
 
 def inherit(base: LenientModel, own: M) -> M:
-    """What `own` does not set comes from `base`, table by table."""
+    """Return `own`, with the keys that it does not set taken from `base`, table by table."""
     taken = {}
     for key in base.model_fields_set & type(base).model_fields.keys() & type(own).model_fields.keys():
         if key not in own.model_fields_set:
@@ -130,5 +136,8 @@ def inherit(base: LenientModel, own: M) -> M:
 
 
 def named_parts(parts: Sequence[str]) -> list[str]:
-    """LibreFang reads an empty list as "all", and so writes `_none` for none. Parts run code: both are none here."""
+    """Return the names in a list of parts.
+
+    LibreFang reads an empty list as "all", and so writes `_none` for none. Parts run code, so here both mean none.
+    """
     return [name for name in parts if name not in ("_none", "*")]

@@ -1,4 +1,4 @@
-"""Shell:B's `agent.json`. Like the app's own importer, it needs only a name and a prompt."""
+"""Reads Shell:B's `agent.json`. Like the app's own importer, it needs only a name and a prompt."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -35,12 +35,13 @@ class _ShellBAgentFile(LenientModel):
 
 def read_shellb(path: Path, data: Table, parts: PersonaRegistry) -> Persona:
     file = validate_as(_ShellBAgentFile, data, path)
-    name, model = file.id or folder_id(path), unless_default(file.model)
+    name = file.id or folder_id(path)
+    model = unless_default(file.model)
     role = PersonaRole(
         name,
         file.prompt,
         file.description,
-        models=[ModelPreference(model and OLLAMA, model)],
+        models=[ModelPreference(OLLAMA if model else "", model)],
         temperature=file.temperature,
         effort=file.effort,
         tools=map_tool_ids(file.tools),

@@ -10,10 +10,11 @@ from sidekicks_bridge.persona.definition import PersonaRole
 
 
 def tools_of(session: PersonaSession, role: PersonaRole) -> dict[str, PersonaTool]:
-    """Only the lead delegates, so that delegation cannot go round in circles."""
+    """Return a role's tools by name. Only the lead role delegates, so that delegation cannot loop."""
     setup = session.context.setup
     own = [*files.TOOLS, shell.shell_tool(role), *web.TOOLS, *memory.TOOLS]
-    own += delegation.delegation_tools(session) if role is session.lead_role else []
+    if role is session.lead_role:
+        own += delegation.delegation_tools(session)
     granted = role.tools.difference(setup.missing_tools(role))
     tools = [tool for tool in own if tool.name in granted]
     tools += map(skill_tool, setup.skills(role))

@@ -20,7 +20,7 @@ _MAX_SHOWN = 4000
 
 
 class ToolError(Exception):
-    """The model is told, and goes on."""
+    """A tool call failed. The model gets the text as the result, and the turn goes on."""
 
 
 class _PermissionDeniedError(Exception):
@@ -29,16 +29,18 @@ class _PermissionDeniedError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class PersonaTool:
+    """A tool that the model can call: its definition, and the function that runs it."""
+
     name: str
     description: str
     schema: Json
     kind: str
-    """One of ACP's."""
+    """One of ACP's tool kinds."""
     run: Callable[["ToolInvocation"], Awaitable[str]]
     title: str = ""
-    """With `{name}` for an argument."""
+    """What the client shows for a call. `{name}` stands for an argument."""
     validates_input: bool = True
-    """False where the other side checks the arguments."""
+    """False for MCP tools, whose server checks the arguments."""
 
     @property
     def definition(self) -> ToolDefinition:
@@ -47,6 +49,8 @@ class PersonaTool:
 
 @dataclass(slots=True)
 class ToolInvocation:
+    """One call of a tool, which is reported to the client and may ask it for permission."""
+
     session: PersonaSession
     role: PersonaRole
     args: Json
@@ -54,20 +58,25 @@ class ToolInvocation:
     _tool_call: Json = field(default_factory=dict)
 
     async def perform(self, tool: PersonaTool) -> tuple[str, bool]:
-        """The result, and whether the tool failed. A person's no is no failure."""
+        """Run the tool. Return its result, and whether it failed. A denial is not a failure."""
         client = self.session.client
         title = re.sub(r"\{(\w+)\}", lambda found: str(self.args.get(found[1], "")), tool.title).strip() or tool.name
         self._tool_call = {"toolCallId": uuid4().hex, "title": title, "kind": tool.kind, "rawInput": self.args}
-        result, status, failed = "Cancelled.", "failed", False
+        result = "Cancelled."
+        status = "failed"
+        failed = False
         try:
             await client.update("tool_call", **self._tool_call, status="pending")
-            if tool.validates_input and (problem := input_problem(tool.schema, self.args)):
+            problem = input_problem(tool.schema, self.args) if tool.validates_input else ""
+            if problem:
                 raise ToolError(problem)
-            result, status = await tool.run(self), "completed"
+            result = await tool.run(self)
+            status = "completed"
         except _PermissionDeniedError:
             result = "Permission was denied. Do not try to do the same in another way."
         except (ToolError, OSError, ValueError) as error:
-            result, failed = f"Error: {error}", True
+            result = f"Error: {error}"
+            failed = True
         finally:
             result = _clipped(self.session.context.mask(well_formed(result)))
             content = [
@@ -81,7 +90,7 @@ class ToolInvocation:
         return result, failed
 
     async def require_permission(self, **details: object) -> None:
-        """Returns only if a person, or the client on their behalf, allows the call."""
+        """Ask the client, and return only if a person, or the client on their behalf, allows the call."""
         self._tool_call |= details
         if not await self.session.client.request_permission(self._tool_call):
             raise _PermissionDeniedError
@@ -91,7 +100,7 @@ class ToolInvocation:
 
 
 def input_schema(*required: str, **properties: str | Json) -> Json:
-    """A schema, in which a plain description stands for a text."""
+    """Return a tool's JSON Schema. A property given as a string is a text input with that description."""
     full = {
         name: {"type": "string", "description": item} if isinstance(item, str) else item
         for name, item in properties.items()
@@ -100,6 +109,7 @@ def input_schema(*required: str, **properties: str | Json) -> Json:
 
 
 def input_problem(schema: Json, values: Json) -> str:
+    """Return why the values do not fit the schema, or "" if they do."""
     from jsonschema import Draft202012Validator  # Not needed before the first call, and slow to import.
 
     errors = Draft202012Validator(schema).iter_errors(values)
@@ -108,7 +118,7 @@ def input_problem(schema: Json, values: Json) -> str:
 
 
 def tool_name(text: str) -> str:
-    """What every provider takes. A name that had to change gets a suffix, so that two cannot become one."""
+    """Return a name that every provider accepts. A changed name gets a suffix, so that two cannot become one."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", text)
     return name if name == text and len(name) <= 64 else f"{name[:57]}_{digest(text)[:6]}"
 

@@ -34,7 +34,10 @@ def delegation_tools(session: PersonaSession) -> list[PersonaTool]:
 
 
 def _peers(session: PersonaSession) -> dict[str, PersonaRole]:
-    """Nobody has named another agent's provider or parts, so it runs on the lead's model, and without them."""
+    """Return the roles that the lead role may ask: the hand's other roles, else the registry's other agents.
+
+    The operator has not named another agent's provider or parts, so it runs on the lead's model and without its parts.
+    """
     lead, *roles = session.context.setup.persona.roles
     roles = roles or [
         replace(role, models=lead.models, skills=(), integrations=()) for role in session.context.other_agents
@@ -53,12 +56,13 @@ async def _list(call: ToolInvocation) -> str:
 async def _send(call: ToolInvocation) -> str:
     assert call.delegate
     peers = {name.lower(): role for name, role in _peers(call.session).items()}
-    if not (role := peers.get(call.args["agent"].lower())):
+    role = peers.get(call.args["agent"].lower())
+    if not role:
         raise ToolError(f"There is no such agent. You can ask:\n{_listed(call.session)}")
     return await call.delegate(role, call.args["message"])
 
 
 async def _spawn(call: ToolInvocation) -> str:
-    """The helper keeps its maker's name, and so spends from the same budget."""
+    """Run a helper. It keeps the caller's role name, and so spends from the same budget."""
     assert call.delegate
     return await call.delegate(replace(call.role, prompt=call.args["instructions"]), call.args["message"])

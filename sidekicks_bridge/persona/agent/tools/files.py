@@ -44,8 +44,9 @@ async def _list(call: ToolInvocation) -> str:
 
 
 async def _write(call: ToolInvocation) -> str:
-    """What is replaced is what the person was shown. A new file takes the old one's place, whole or not at all."""
-    path, data = _locate(call), call.args["content"].encode()
+    """Write a file atomically, after approval, and only if it is still as the person was shown it."""
+    path = _locate(call)
+    data = call.args["content"].encode()
     old = _current_content(path)
     diff = {"type": "diff", "path": str(path), "newText": call.args["content"]}
     diff["oldText"] = None if old is None else old.decode(errors="replace")

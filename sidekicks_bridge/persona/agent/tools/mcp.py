@@ -1,4 +1,4 @@
-"""An MCP server's tools."""
+"""Offers an MCP server's tools to the model."""
 
 import json
 from functools import partial
@@ -10,20 +10,16 @@ from sidekicks_bridge.persona.definition import PersonaRole
 
 
 def mcp_tools(server: McpConnection, role: PersonaRole) -> list[PersonaTool]:
-    """Every call asks: that a tool only reads is the server's own claim."""
-    return [
-        PersonaTool(
-            name := tool_name(f"mcp_{server.spec.name}_{tool.name}"),
-            tool.description or "",
-            tool.input_schema,
-            "other",
-            partial(_call, server, tool.name),
-            name,
-            validates_input=False,
-        )
-        for tool in server.tools
-        if role.may_use(f"mcp_{server.spec.name}_{tool.name}")
-    ]
+    """Return the server's tools that a role may use. Every call asks: "read-only" is just the server's own claim."""
+    tools = []
+    for tool in server.tools:
+        full_name = f"mcp_{server.spec.name}_{tool.name}"
+        if role.may_use(full_name):
+            name = tool_name(full_name)
+            description = tool.description or ""
+            run = partial(_call, server, tool.name)
+            tools.append(PersonaTool(name, description, tool.input_schema, "other", run, name, validates_input=False))
+    return tools
 
 
 async def _call(server: McpConnection, name: str, call: ToolInvocation) -> str:

@@ -13,22 +13,21 @@ _KEY = {"type": "string", "minLength": 1, "maxLength": 200, "description": "A sh
 
 
 async def _store(call: ToolInvocation) -> str:
-    store, scope, key, text = (
-        call.session.context.store,
-        call.session.scope,
-        _writable_key(call),
-        str(call.args["value"]),
-    )
+    store = call.session.context.store
+    scope = call.session.scope
+    key = _writable_key(call)
+    text = str(call.args["value"])
     if len(text) > _MAX_VALUE:
         raise ToolError(f"A value may have {_MAX_VALUE} characters.")
-    if len(kept := store.memory(scope)) >= _MAX_KEYS and key not in kept:
+    kept = store.memory(scope)
+    if len(kept) >= _MAX_KEYS and key not in kept:
         raise ToolError(f"The memory is full, with {_MAX_KEYS} keys. Replace or forget one.")
     store.remember(scope, key, text)
     return "Remembered."
 
 
 async def _recall(call: ToolInvocation) -> str:
-    """The value of a key; else the entries that share most words with it; else, with no words, the latest."""
+    """Return a key's value, else the entries that share most words with it. With no words, return the latest."""
     kept = call.session.context.store.memory(call.session.scope)
     readable = {key: value for key, value in kept.items() if _key_matches(key, call.role.memory_read)}
     wanted = call.args.get("key", "").removeprefix("self.")
@@ -55,7 +54,7 @@ def _writable_key(call: ToolInvocation) -> str:
 
 
 def _key_matches(key: str, patterns: Patterns) -> bool:
-    """A key that is not under `shared.` is under `self.`."""
+    """Return whether a key matches a pattern. A key that is not under `shared.` also counts as under `self.`."""
     names = [key] if key.startswith("shared.") else [key, f"self.{key}"]
     return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 

@@ -15,12 +15,18 @@ _PIECE = re.compile(
 
 
 def permitted(command: str, patterns: Patterns) -> bool:
-    """Each command of a chain must match. Substitutions and redirections could hide another, so they never do."""
+    """Return whether each command of a line matches a pattern.
+
+    A line with a substitution or a redirection never does, since that could hide another command.
+    """
     if "*" in patterns:
         return True
-    commands, start, position = [], 0, 0
+    commands = []
+    start = 0
+    position = 0
     while position < len(command):
-        if not (piece := _PIECE.match(command, position)):
+        piece = _PIECE.match(command, position)
+        if not piece:
             return False
         if piece["join"]:
             commands.append(command[start:position])
@@ -41,7 +47,8 @@ def shell_tool(role: PersonaRole) -> PersonaTool:
 
 
 async def _run(call: ToolInvocation) -> str:
-    command, context = call.args["command"], call.session.context
+    command = call.args["command"]
+    context = call.session.context
     if not permitted(command, call.role.shell):
         raise ToolError(f"This command is not allowed. {_describe_allowed(call.role)}")
     await call.require_permission()

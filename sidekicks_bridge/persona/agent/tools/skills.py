@@ -1,4 +1,4 @@
-"""A skill as a tool."""
+"""Offers a skill to the model as a tool."""
 
 import json
 import re
@@ -21,7 +21,8 @@ print("\\n" + json.dumps({"result": result}, default=str))
 
 
 def skill_tool(skill: Skill) -> PersonaTool:
-    name, title = tool_name(f"skill_{skill.name}"), f"Skill {skill.name}"
+    name = tool_name(f"skill_{skill.name}")
+    title = f"Skill {skill.name}"
     if skill.entry:
         return PersonaTool(name, skill.description, skill.schema, "execute", partial(_run, skill), title)
 
@@ -33,7 +34,8 @@ def skill_tool(skill: Skill) -> PersonaTool:
 
 async def _run(skill: Skill, call: ToolInvocation) -> str:
     assert skill.entry
-    session, env = call.session, call.session.context.extension_environment
+    session = call.session
+    env = call.session.context.extension_environment
     source = skill.entry.read_text("utf-8-sig", "replace")
     only_defines = skill.runtime == "python" and re.search(r"(?m)^def run\(", source) and "stdin" not in source
     await call.require_permission(locations=[{"path": str(skill.entry)}])

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
-from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from typing import Any
 
 import anyio
@@ -21,7 +21,10 @@ _CARRIES_IPV4 = (IPv6Network("64:ff9b::/96"), IPv6Network("::/96"))
 
 
 def is_allowed(host: str, private: Sequence[IPv4Network | IPv6Network]) -> bool:
-    """Public, or in one of the operator's networks. An IPv6 address that stands for an IPv4 one counts as that."""
+    """Return whether an address is public or in one of the operator's networks.
+
+    An IPv6 address that stands for an IPv4 address counts as that.
+    """
     try:
         address = ip_address(host)
     except ValueError:
@@ -29,8 +32,10 @@ def is_allowed(host: str, private: Sequence[IPv4Network | IPv6Network]) -> bool:
     if any(address in network for network in private):
         return True
     if isinstance(address, IPv6Address):
-        inner = ip_address(int(address) & 0xFFFFFFFF) if any(address in net for net in _CARRIES_IPV4) else None
-        if inner := address.ipv4_mapped or address.sixtofour or inner:
+        inner = address.ipv4_mapped or address.sixtofour
+        if any(address in network for network in _CARRIES_IPV4):
+            inner = IPv4Address(int(address) & 0xFFFFFFFF)
+        if inner:
             return is_allowed(str(inner), private)
         if address.is_site_local or address.is_reserved:
             return False
@@ -71,7 +76,7 @@ def _checked(url: URL, network: Patterns) -> URL:
 
 
 def _open_socket(private: Sequence[IPv4Network | IPv6Network], target: Any) -> socket.socket:
-    """Looks at the very address that is about to be connected to, so no redirect or DNS answer gets round it."""
+    """Open a socket if its address is allowed. Checking here leaves no way round for a redirect or a DNS answer."""
     family, kind, protocol, _, (host, *_) = target
     if not is_allowed(host, private):
         raise PermissionError(13, "it is a private address, which only the operator can allow (--allow-private)")
@@ -79,10 +84,11 @@ def _open_socket(private: Sequence[IPv4Network | IPv6Network], target: Any) -> s
 
 
 async def _get(url: URL, check: Callable[[URL], URL], open_socket: Any) -> tuple[str, str]:
-    """The text and its type. No proxy is used: it would hide the address."""
+    """Return a page's text and content type. No proxy is used: it would hide the address."""
     import aiohttp  # Slow to import, and most turns fetch nothing.
 
-    connector, limit = aiohttp.TCPConnector(socket_factory=open_socket), aiohttp.ClientTimeout(_TIMEOUT)
+    connector = aiohttp.TCPConnector(socket_factory=open_socket)
+    limit = aiohttp.ClientTimeout(_TIMEOUT)
     try:
         async with aiohttp.ClientSession(connector=connector, timeout=limit) as http:
             for _ in range(_MAX_REDIRECTS + 1):
@@ -104,7 +110,8 @@ async def _text(response: Any) -> str:
         data += chunk
         if len(data) > _MAX_BYTES:
             break
-    if "\0" in (text := data.decode(response.charset or "utf-8", "replace")):
+    text = data.decode(response.charset or "utf-8", "replace")
+    if "\0" in text:
         raise ToolError(f"This is not text, but {response.content_type}.")
     return text + ("\n(The page is cut off at 2 MB.)" if len(data) > _MAX_BYTES else "")
 
