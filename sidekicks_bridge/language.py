@@ -77,10 +77,10 @@ class Phrase(Enum):
     # Failures
     AGENT_ERROR = ("⚠️ The agent reported an error:\n{detail}", "⚠️ L’agent a signalé une erreur :\n{detail}")
     AUTH_REQUIRED = (
-        "⚠️ The agent is not signed in. The operator must sign it in on the bridge’s machine, under the bridge’s "
-        "account, or give it an API key with `passEnv` in `bridge.yaml`. The agent says:\n{detail}",
-        "⚠️ L’agent n’est pas connecté. L’opérateur doit le connecter sur la machine de la passerelle, sous le compte "
-        "de celle-ci, ou lui donner une clé d’API avec `passEnv` dans `bridge.yaml`. L’agent indique :\n{detail}",
+        "⚠️ The agent is not signed in. The operator must sign it in with `sidekicks-bridge login`, or give it an API "
+        "key with `passEnv` in `bridge.yaml`. `!retry` then runs the turn again. The agent says:\n{detail}",
+        "⚠️ L’agent n’est pas connecté. L’opérateur doit le connecter avec `sidekicks-bridge login`, ou lui donner une "
+        "clé d’API avec `passEnv` dans `bridge.yaml`. `!retry` relance ensuite le tour. L’agent indique :\n{detail}",
     )
     EXITED = (
         "⚠️ The agent’s process ended with status {status}. `!retry` runs the turn again.\n{stderr}",
@@ -115,6 +115,22 @@ class Phrase(Enum):
     RUNTIME = (
         "⚠️ This agent runs in {place}, which cannot be used now. `!retry` runs the turn again.\n{detail}",
         "⚠️ Cet agent s’exécute dans {place}, inutilisable pour l’instant. `!retry` relance le tour.\n{detail}",
+    )
+    NOT_CONFINED = (
+        "⚠️ Not run: the agent cannot be confined on the bridge’s machine. The operator should see to this:\n{detail}",
+        "⚠️ Non exécuté : l’agent ne peut pas être confiné sur la machine de la passerelle. L’opérateur doit y "
+        "remédier :\n{detail}",
+    )
+    OPEN_ROOMS_ONLY = (
+        "⚠️ Not run: this agent cannot be confined in {place}, so other rooms could read what it does here. It serves "
+        "only rooms that are open to all, or its only room. The operator can change that:\n{detail}",
+        "⚠️ Non exécuté : cet agent ne peut pas être confiné dans {place}, et d’autres salons pourraient lire ce qu’il "
+        "fait ici. Il ne sert que les salons ouverts à tous, ou son unique salon. L’opérateur peut y remédier :"
+        "\n{detail}",
+    )
+    NO_HOME = (
+        "⚠️ Not run: the agent’s settings for this room could not be prepared:\n{detail}",
+        "⚠️ Non exécuté : les réglages de l’agent pour ce salon n’ont pas pu être préparés :\n{detail}",
     )
     VARIABLES_LOST = (
         "⚠️ Not run: {product} asks before it acts only if it gets {names}, and its command does not hand that on. "

@@ -50,6 +50,7 @@ class KnownAgent:
     passes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     ignores_cwd: bool = False
     one_session: bool = False
+    lists_files: str = ""
     quirks: str = ""
 
     @property

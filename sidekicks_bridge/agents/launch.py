@@ -1,7 +1,7 @@
 """What an agent's process is given: a small environment, its launch options, and the settings that make it ask."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
 
@@ -60,6 +60,11 @@ class AgentLaunch:
     def runtime(self) -> Runtime:
         """The place where the agent runs, without confinement."""
         return runtime_for(self.agent.place, self.offered, self.variables())
+
+    @property
+    def own_args(self) -> Sequence[str]:
+        """The arguments of the agent itself, behind any wrapper."""
+        return self._call.args
 
     @property
     def guarded(self) -> KnownAgent | None:

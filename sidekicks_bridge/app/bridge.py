@@ -10,6 +10,9 @@ from anyio.abc import TaskGroup, TaskStatus
 from sidekicks_bridge import metrics
 from sidekicks_bridge.app.platform_service import PlatformService
 from sidekicks_bridge.audit import AuditRecorder
+from sidekicks_bridge.boundary.cleanup import RoomCleaner
+from sidekicks_bridge.boundary.registry import WorkplaceRegistry
+from sidekicks_bridge.boundary.upgrade import WorkspaceUpgrader
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.config.live import LiveConfig
@@ -19,10 +22,11 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.reload import ReloadRefused, hide_secrets, load_again
 from sidekicks_bridge.rooms.channels import ChannelAgents
 from sidekicks_bridge.rooms.connection import PlatformConnection
+from sidekicks_bridge.rooms.profiles import RoomProfiler
 from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
-from sidekicks_bridge.turns.checkouts import ThreadCheckouts
+from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
 log = structlog.get_logger()
 
@@ -45,11 +49,18 @@ class Bridge:
         self._tasks = tasks
         self._channels = ChannelAgents(store.values, config.current)
         self._capabilities = CapabilityCache(store.values)
-        self._checkouts = ThreadCheckouts(config, supervisor, mask)
+        self._connections = {
+            name: PlatformConnection(name, config, store, self._channels, mask) for name in config.current.platforms
+        }
+        self._registry = WorkplaceRegistry(config, self._channels.agents, mask)
+        self._upgrader = WorkspaceUpgrader(config, self._registry, store.turns)
+        rooms = RoomProfiler(config, self._connections)
+        self._workplaces = ThreadWorkplaces(self._registry, rooms, self._upgrader, supervisor, store.threads)
         self._stopped_platforms = 0
 
     async def start(self) -> None:
-        self._tasks.start_soon(self._checkouts.clean_up, self._open_threads)
+        self._tasks.start_soon(RoomCleaner(self._config, self._registry, self._supervisor, self._open_threads).run)
+        self._tasks.start_soon(self._prepare_workspaces)
         names = list(self._config.current.platforms)
         async with anyio.create_task_group() as starting:
             for name in names:
@@ -72,6 +83,8 @@ class Bridge:
         self._config.replace(new)
         self._channels.configure(new)
         self._supervisor.configure(new)
+        self._registry.forget()
+        self._tasks.start_soon(self._prepare_workspaces)
         for platform in self.platforms.values():
             platform.configure()
         self.recheck_access()
@@ -90,12 +103,17 @@ class Bridge:
             for platform in self.platforms.values():
                 draining.start_soon(platform.drain, self._config.current.bridge.drain_timeout)
 
+    async def _prepare_workspaces(self) -> None:
+        for agent in self._config.current.agents.values():
+            if agent.place.kind == "local":
+                await self._upgrader.prepare_all(self._supervisor.launches[agent.name])
+
     def _open_threads(self) -> Iterator[Thread]:
         return (turn.row.thread for platform in self.platforms.values() for turn in platform.turns)
 
     async def _run_platform(self, name: str, *, task_status: TaskStatus[None]) -> None:
         """A platform that cannot go on stops by itself, with its work stored. The last one ends the bridge."""
-        connection = PlatformConnection(name, self._config, self._store, self._channels, self._mask)
+        connection = self._connections[name]
         async with connection.adapter.connect(), anyio.create_task_group() as work:
             connection.configure()
             await connection.bindings.look_up()
@@ -123,7 +141,7 @@ class Bridge:
             supervisor=self._supervisor,
             channels=self._channels,
             capabilities=self._capabilities,
-            checkouts=self._checkouts,
+            workplaces=self._workplaces,
             audit=self.audit,
             say=Translator(self._config.language),
             mask=self._mask,

@@ -30,13 +30,13 @@ from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
 from sidekicks_bridge.turns.access import TurnAccess
 from sidekicks_bridge.turns.budgets import BudgetChecker
-from sidekicks_bridge.turns.checkouts import ThreadCheckouts
 from sidekicks_bridge.turns.handoff import HandoffPlanner
 from sidekicks_bridge.turns.history import HistoryReader
 from sidekicks_bridge.turns.preparation import PromptPreparer
 from sidekicks_bridge.turns.queue import TurnQueue
 from sidekicks_bridge.turns.runner import TurnRunner
 from sidekicks_bridge.turns.schedules import Scheduler
+from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
 _FLUSH_TIMEOUT = 3.0
 
@@ -54,7 +54,7 @@ class PlatformService:
         supervisor: Supervisor,
         channels: ChannelAgents,
         capabilities: CapabilityCache,
-        checkouts: ThreadCheckouts,
+        workplaces: ThreadWorkplaces,
         audit: AuditRecorder,
         say: Translator,
         mask: Masker,
@@ -69,7 +69,7 @@ class PlatformService:
         preparer = PromptPreparer(config, sessions, HistoryReader(store, adapter, access), channels, adapter, mask)
         turn_access = TurnAccess(access, bindings, relay, say)
         runner = TurnRunner(
-            config, store, supervisor, turn_access, budgets, checkouts, preparer, capabilities, approvals, say, mask
+            config, store, supervisor, turn_access, budgets, workplaces, preparer, capabilities, approvals, say, mask
         )
         handoffs = HandoffPlanner(config, store, relay, audit, say)
         turns = TurnQueue(config, store, runner, handoffs, adapter, relay, say, mask, tasks)
@@ -85,7 +85,7 @@ class PlatformService:
             **SettingCommands(store.threads, capabilities, supervisor, say).handlers,
             **ReportCommands(config, turns, capabilities, supervisor, say, mask).handlers,
             **UsageCommand(store.usage, budgets, say).handlers,
-            **DiffCommand(checkouts, relay, say, tasks).handlers,
+            **DiffCommand(workplaces, relay, say, tasks).handlers,
             **AdminCommands(config, channels, bindings, bridge, say, mask).handlers,
         }
         commands = CommandTable(handlers, turns, store.threads, relay, audit, say)

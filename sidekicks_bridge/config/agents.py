@@ -25,13 +25,14 @@ def resolve_agent(
     place = _place(written, settings, sidekicks.program(written.command))
     confine = settings.confine or ConfineSettings()
     confine_path = bridge.locate if place.kind == "local" else Path
+    moves_home = place.kind == "local" and settings.confine is not None
     return AgentConfig(
         name=written.name,
         title=written.title or written.name,
         icon=written.icon,
         description=written.description,
         command=sidekicks.program(written.command),
-        args=tuple(written.args),
+        args=_with_home_expanded(written.args, sidekicks) if moves_home else tuple(written.args),
         after_stop=sidekicks.command_line(written.after_stop),
         env=written.env,
         workspace=workspace,
@@ -44,6 +45,11 @@ def resolve_agent(
         confine_read=tuple(map(confine_path, confine.read)),
         confine_write=tuple(map(confine_path, confine.write)),
     )
+
+
+def _with_home_expanded(args: list[str], sidekicks: ConfigDocument) -> tuple[str, ...]:
+    """A program that expands `~/` by itself would look in the room's HOME, and not in the operator's."""
+    return tuple(str(sidekicks.locate(word)) if word.startswith("~/") else word for word in args)
 
 
 def _place(written: AgentDefinition, settings: AgentSettings, command: str) -> AgentLocation:

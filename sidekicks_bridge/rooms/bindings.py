@@ -70,6 +70,16 @@ class RoomBindings:
         rooms = list(self._bound.items())
         return [channel for room, channel in rooms if await with_retries(partial(self._adapter.is_member, room, user))]
 
+    def channels_besides(self, room: RoomId | None, listed: Mapping[str, list[str]]) -> set[str]:
+        """Return the channels of all rooms but this one. A listed room that has not been found counts too."""
+        this = room and self._latest(room)
+        channels = {channel for other, channel in self._bound.items() if self._latest(other) != this}
+        for channel, references in listed.items():
+            if any(reference not in self._found for reference in references):
+                channels.add(channel)
+        chosen = (channel for other, (channel, _) in self._by_command.items() if self._latest(other) != this)
+        return channels | set(filter(None, chosen))
+
     def named(self, reference: str) -> RoomId | None:
         return self._latest(self._found[reference]) if reference in self._found else None
 

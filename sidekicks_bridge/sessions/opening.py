@@ -40,7 +40,7 @@ class SessionOpener:
     async def _resume(
         self, key: SessionKey, lease: AgentLease, setup: SessionSetup, stored: StoredSession | None
     ) -> OpenedSession | None:
-        if not (stored and stored.id and stored.folder == str(setup.cwd)):
+        if not (stored and stored.id and (stored.folder, stored.room) == (str(setup.cwd), lease.key.room)):
             return None
         session = await lease.client.reopen(stored.id, setup)
         if session is None:
@@ -53,17 +53,19 @@ class SessionOpener:
         self, key: SessionKey, lease: AgentLease, setup: SessionSetup, stored: StoredSession | None
     ) -> OpenedSession:
         session = await lease.client.new_session(setup)
-        is_own_id = stored is not None and stored.id == session.id
+        is_own_id = stored is not None and (stored.id, stored.room) == (session.id, lease.key.room)
         known = lease.process.launch.known
         if known and known.one_session:
             if stored and is_own_id:
                 return OpenedSession(session, stored)
-            if self._threads.has_session(key.agent, session.id):  # It holds that other thread's history.
+            if self._threads.has_session(
+                key.agent, lease.key.room, session.id
+            ):  # It holds that other thread's history.
                 raise UserFacingError(Phrase.SESSION_REUSED)
         # The id may be one from before a restart. An agent that keeps no sessions can only be counting from 1 again.
-        was_in_use = self._threads.lose_session(key.agent, session.id)
+        was_in_use = self._threads.lose_session(key.agent, lease.key.room, session.id)
         if was_in_use and lease.client.ways_to_reopen and not is_own_id:
             raise UserFacingError(Phrase.SESSION_REUSED)
         self._capabilities.set_settings(key.agent, session.settings)
-        fresh = StoredSession(session.id, str(setup.cwd), seen=None, briefing="", cost=0)
+        fresh = StoredSession(session.id, str(setup.cwd), seen=None, briefing="", cost=0, room=lease.key.room)
         return OpenedSession(session, fresh, replaces_lost=stored is not None)

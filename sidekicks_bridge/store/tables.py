@@ -84,6 +84,7 @@ sessions = Table(
     Column("seen", Id),
     Column("briefing", SafeText, nullable=False),
     Column("cost", Double, nullable=False),
+    Column("room", KeyText, nullable=False, server_default=""),  # Whose HOME holds it. Empty for the operator's.
     Index("sessions_session", "session", postgresql_using="hash"),  # The agent chooses its length.
 )
 

@@ -34,24 +34,29 @@ class StoredSession:
     """None until it has been given the thread's history."""
     briefing: str
     cost: float
+    room: str = ""
+    """The room whose HOME holds it, or empty for the operator's. An agent's ids are unique only within one."""
 
 
 _STATE = select(threads.c.agent, threads.c.partner, threads.c.floor).where(threads.c.thread == bindparam("thread"))
 _SET_PARTNER = upsert(threads, "agent", "partner")
-_SESSION = select(sessions.c.session, sessions.c.folder, sessions.c.seen, sessions.c.briefing, sessions.c.cost).where(
+_SESSION_COLUMNS = ("session", "folder", "seen", "briefing", "cost", "room")
+_SESSION = select(*(sessions.c[name] for name in _SESSION_COLUMNS)).where(
     sessions.c.thread == bindparam("thread"), sessions.c.agent == bindparam("agent")
 )
-_SET_SESSION = upsert(sessions, "session", "folder", "seen", "briefing", "cost")
-_SET_COST = update(sessions).where(sessions.c.agent == bindparam("of"), sessions.c.session == bindparam("id"))
+_SET_SESSION = upsert(sessions, *_SESSION_COLUMNS)
+_BY_ID = (
+    sessions.c.agent == bindparam("of"),
+    sessions.c.room == bindparam("in"),
+    sessions.c.session == bindparam("id"),
+)
+_SET_COST = update(sessions).where(
+    sessions.c.thread == bindparam("in"), sessions.c.agent == bindparam("of"), sessions.c.session == bindparam("id")
+)
 _CHOICES = select(choices.c.setting, choices.c.value).where(
     choices.c.thread == bindparam("thread"), choices.c.agent == bindparam("agent")
 )
-_LOSE_SESSION = (
-    update(sessions)
-    .where(sessions.c.agent == bindparam("of"), sessions.c.session == bindparam("id"))
-    .values(session=null())
-    .returning(sessions.c.agent)
-)
+_LOSE_SESSION = update(sessions).where(*_BY_ID).values(session=null()).returning(sessions.c.agent)
 
 
 class ThreadStore:
@@ -83,8 +88,8 @@ class ThreadStore:
         values = asdict(session)
         self._db.run(_SET_SESSION, {"thread": thread, "agent": agent, "session": values.pop("id"), **values})
 
-    def set_cost(self, agent: str, session: str, cost: float) -> None:
-        self._db.run(_SET_COST, {"of": agent, "id": session, "cost": cost})
+    def set_cost(self, thread: Thread, agent: str, session: str, cost: float) -> None:
+        self._db.run(_SET_COST, {"in": thread, "of": agent, "id": session, "cost": cost})
 
     def choices(self, thread: Thread, agent: str) -> dict[str, str]:
         return {row.setting: row.value for row in self._db.rows(_CHOICES, {"thread": thread, "agent": agent})}
@@ -92,20 +97,18 @@ class ThreadStore:
     def choose(self, thread: Thread, agent: str, setting: str, value: str) -> None:
         self._db.run(upsert(choices, "value"), {"thread": thread, "agent": agent, "setting": setting, "value": value})
 
-    def has_session(self, agent: str, session: str) -> bool:
-        return bool(
-            self._db.rows(select(sessions.c.agent).where(sessions.c.agent == agent, sessions.c.session == session))
-        )
+    def has_session(self, agent: str, room: str, session: str) -> bool:
+        return bool(self._db.rows(select(sessions.c.agent).where(*_BY_ID), {"of": agent, "in": room, "id": session}))
 
-    def lose_session(self, agent: str, session: str) -> bool:
+    def lose_session(self, agent: str, room: str, session: str) -> bool:
         """Never reopen this session. Return True if a thread had it."""
         with self._db.transaction():
-            return bool(self._db.run(_LOSE_SESSION, {"of": agent, "id": session}).all())
+            return bool(self._db.run(_LOSE_SESSION, {"of": agent, "in": room, "id": session}).all())
 
-    def start_afresh(self, thread: Thread, floor: int) -> list[tuple[str, str]]:
-        """Forget the thread's sessions, and return each one's agent and id."""
+    def start_afresh(self, thread: Thread, floor: int) -> list[tuple[str, str, str]]:
+        """Forget the thread's sessions, and return each one's agent, room and id."""
         with self._db.transaction():
             self._db.run(upsert(threads, "floor"), {"thread": thread, "floor": floor})
             self._db.run(delete(choices).where(choices.c.thread == thread))
-            gone = delete(sessions).where(sessions.c.thread == thread).returning(sessions.c.agent, sessions.c.session)
-            return [(row.agent, row.session) for row in self._db.run(gone) if row.session]
+            gone = delete(sessions).where(sessions.c.thread == thread).returning(sessions)
+            return [(row.agent, row.room, row.session) for row in self._db.run(gone) if row.session]

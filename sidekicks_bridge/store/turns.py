@@ -78,6 +78,13 @@ class TurnStore:
         own = (turns.c.entry.in_(entries), turns.c.agent == turn.agent, turns.c.handed_by.is_(None))
         return {row.entry for row in self._db.rows(select(turns.c.entry).where(*own, turns.c.state.in_(states)))}
 
+    def agents_by_thread(self) -> dict[Thread, list[str]]:
+        """Return the agents that have had a turn in each thread."""
+        agents: dict[Thread, list[str]] = {}
+        for thread, agent in self._db.rows(select(turns.c.thread, turns.c.agent).distinct()):
+            agents.setdefault(thread, []).append(agent)
+        return agents
+
     def queued(self) -> int:
         return int(self._db.rows(_QUEUED)[0][0])
 

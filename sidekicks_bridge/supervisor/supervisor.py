@@ -16,7 +16,7 @@ from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.chat.retry import backoff
-from sidekicks_bridge.config.resolved import AgentConfig, Config
+from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.environment import offered
@@ -46,17 +46,6 @@ class ProcessSource(Protocol):
         """Prepare for a start of the process, and return the runtime to start it in."""
 
 
-class SharedProcess:
-    """The `ProcessSource` of an agent that has one process for all rooms."""
-
-    def __init__(self, agent: AgentConfig) -> None:
-        self.key = ProcessKey(agent.name)
-        self.start_folder = agent.inner_workspace
-
-    async def open_runtime(self, launch: AgentLaunch) -> Runtime:
-        return launch.runtime
-
-
 @dataclass(slots=True)
 class _Borrower:
     """A turn that waits for a process, or has one."""
@@ -78,6 +67,10 @@ class AgentLease:
     request: SlotRequest
     _supervisor: "Supervisor"
 
+    @property
+    def key(self) -> ProcessKey:
+        return self.request.key
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Let another turn work while this one waits for a person. It goes on afterwards without queueing."""
@@ -90,7 +83,7 @@ class AgentLease:
 
     def retire(self) -> None:
         """Give the process no new turn, and stop it once those that it has are over."""
-        self._supervisor.retire(self.request.key, self.process)
+        self._supervisor.retire(self.key, self.process)
 
 
 class Supervisor:
@@ -170,18 +163,21 @@ class Supervisor:
             if borrower.process and not self._tasks.cancel_scope.cancel_called:
                 self._after_turn(source.key, borrower.process, borrower.session)
 
-    def retire(self, key: ProcessKey, process: AgentProcess) -> None:
-        if self._processes.get(key) is process:
+    def retire(self, key: ProcessKey, process: AgentProcess | None = None) -> None:
+        """Stop the process with this key once its turns are over, unless it is another than `process`."""
+        if key in self._processes and process in (None, self._processes[key]):
             self._slots.retire(key)
+            self.apply_plan()
 
     def hold(self, lease: AgentLease, session: str) -> None:
         """Note the session that the turn works in, so that it is not closed."""
         self._borrowers[lease.request].session = session
         self._close_excess_sessions(lease.request.key, lease.process)
 
-    def close_session(self, agent: str, session: str) -> None:
-        for process in self.processes_of(agent):
-            self._close_session(process, session)
+    def close_session(self, agent: str, room: str, session: str) -> None:
+        for key, process in self._processes.items():
+            if (key.agent, key.room) == (agent, room):
+                self._close_session(process, session)
 
     async def set_up(self, launch: AgentLaunch, runtime: Runtime, cwd: Path) -> None:
         """Run the agent's `setup` in a new worktree."""
@@ -244,8 +240,7 @@ class Supervisor:
             size = await process.memory()
             if size > limit and self._processes.get(key) is process:
                 log.info("an agent has grown past maxMemory, and restarts", agent=key.agent, megabytes=size // 2**20)
-                self._slots.retire(key)
-                self.apply_plan()
+                self.retire(key)
 
     def _start(self, source: ProcessSource) -> AgentProcess:
         key, launch = source.key, self.launches[source.key.agent]

@@ -67,7 +67,7 @@ class CostMeter:
         self._session.has_reported_cost = True
         store, turn = self._store, self._turn
         with store.transaction(durable=False):
-            store.threads.set_cost(turn.agent, self._session.id, cost.total)
+            store.threads.set_cost(turn.thread, turn.agent, self._session.id, cost.total)
             if spent:
                 store.usage.add(
                     time.time(), turn.requester, self.channel, turn.agent, cost=spent, currency=cost.currency

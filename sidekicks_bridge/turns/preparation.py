@@ -16,6 +16,7 @@ from sidekicks_bridge.routing.mentions import is_agent_command
 from sidekicks_bridge.sessions.opening import SessionOpener
 from sidekicks_bridge.store.threads import StoredSession
 from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.supervisor.keys import files_name
 from sidekicks_bridge.supervisor.supervisor import AgentLease
 from sidekicks_bridge.turns.events import ProblemNoted
 from sidekicks_bridge.turns.files import fetch_attachments, make_outbox
@@ -56,14 +57,16 @@ class PromptPreparer:
         self._adapter = adapter
         self._mask = mask
 
-    async def prepare(self, turn: Turn, lease: AgentLease, cwd: Path, channel: str) -> PreparedPrompt:
+    async def prepare(self, turn: Turn, lease: AgentLease, cwd: Path, files: Path, channel: str) -> PreparedPrompt:
+        """`files` is the folder below which the thread's inbox and outbox lie."""
         row, launch = turn.row, lease.process.launch
         instructions = "" if launch.starts_with_instructions else launch.agent.settings.instructions
-        setup = SessionSetup(cwd, launch.agent.settings.mcp_servers, instructions, self._memory_scope(row, channel))
+        servers, extra_folders = launch.agent.settings.mcp_servers, [] if files == cwd else [files]
+        setup = SessionSetup(cwd, servers, instructions, self._memory_scope(row), extra_folders)
         opened = await self._sessions.open(turn.key, lease, setup)
         if opened.replaces_lost:
             turn.emit(ProblemNoted(UserFacingError(Phrase.SESSION_LOST)))
-        exchange = FileExchange(lease.process.runtime, cwd, turn.key.folder_name)
+        exchange = FileExchange(lease.process.runtime, files, files_name(row.thread, row.agent))
         outbox = await make_outbox(exchange)
 
         if not row.handed_by and is_agent_command(row.prompt):
@@ -87,9 +90,9 @@ class PromptPreparer:
             others = []
         return write_briefing(agent, config.channels[channel], others, outbox, instructions)
 
-    def _memory_scope(self, row: TurnRow, channel: str) -> str:
+    def _memory_scope(self, row: TurnRow) -> str:
         """Name the memory that a persona uses. Two agents, or two bridges, may serve the same persona."""
-        place = f"direct {row.thread.platform} {row.thread.room}" if row.direct else f"channel {channel}"
+        place = f"{'direct' if row.direct else 'room'} {row.thread.platform} {row.thread.room}"
         return f"{_digest(str(self._config.current.state_dir))} {row.agent} {place}"
 
     def _text_block(self, text: str) -> Json:

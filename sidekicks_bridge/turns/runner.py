@@ -7,6 +7,7 @@ import structlog
 
 from sidekicks_bridge.approvals.handler import PermissionHandler
 from sidekicks_bridge.approvals.pending import PendingApprovals
+from sidekicks_bridge.boundary.workplace import Workplace
 from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig
@@ -15,17 +16,16 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.store import Store
-from sidekicks_bridge.supervisor.checkout import checkout_of
-from sidekicks_bridge.supervisor.supervisor import AgentLease, SharedProcess, Supervisor
+from sidekicks_bridge.supervisor.supervisor import AgentLease, Supervisor
 from sidekicks_bridge.turns.access import TurnAccess
 from sidekicks_bridge.turns.budgets import BudgetChecker, CostMeter
-from sidekicks_bridge.turns.checkouts import ThreadCheckouts
 from sidekicks_bridge.turns.events import TurnOutcome, TurnPhase
 from sidekicks_bridge.turns.files import post_outbox
 from sidekicks_bridge.turns.preparation import PreparedPrompt, PromptPreparer
 from sidekicks_bridge.turns.prompt import ThreadContext, write_prompt
 from sidekicks_bridge.turns.prompt_run import PromptRun
 from sidekicks_bridge.turns.turn import Turn
+from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
 log = structlog.get_logger()
 
@@ -40,7 +40,7 @@ class TurnRunner:
         supervisor: Supervisor,
         access: TurnAccess,
         budgets: BudgetChecker,
-        checkouts: ThreadCheckouts,
+        workplaces: ThreadWorkplaces,
         preparer: PromptPreparer,
         capabilities: CapabilityCache,
         approvals: PendingApprovals,
@@ -52,7 +52,7 @@ class TurnRunner:
         self._supervisor = supervisor
         self._access = access
         self._budgets = budgets
-        self._checkouts = checkouts
+        self._workplaces = workplaces
         self._preparer = preparer
         self._capabilities = capabilities
         self._approvals = approvals
@@ -113,25 +113,29 @@ class TurnRunner:
         return None
 
     async def _run(self, turn: Turn) -> TurnOutcome:
-        channel = await self._admit(turn)
-        agent = self._config.current.agents[turn.row.agent]
-        cwd = await self._checkouts.prepare(turn, agent, channel)
-        checkout = await checkout_of(agent, self._supervisor.launches[agent.name].runtime, cwd)
-        async with self._supervisor.lease(SharedProcess(agent), checkout, turn.set_position) as lease:
-            await self._admit(turn)  # The wait may have been long.
-            prepared = await self._preparer.prepare(turn, lease, cwd, channel)
-            await anyio.lowlevel.checkpoint_if_cancelled()
-            outcome = await self._send_prompt(turn, agent, channel, lease, prepared)
-            turn.move_to(TurnPhase.COLLECTING)
-            if lease.client.commands:
-                self._capabilities.set_commands(agent.name, lease.client.commands)
-            await post_outbox(prepared.exchange, turn.emit)
-            return outcome
+        while True:
+            channel, workplace = await self._admit(turn)
+            cwd = await self._workplaces.prepare_folder(turn, workplace)
+            async with self._supervisor.lease(workplace, await workplace.checkout(cwd), turn.set_position) as lease:
+                channel, now_needed = await self._admit(turn)  # The wait may have been long.
+                if now_needed.key != workplace.key:
+                    continue  # The room has become private, for example.
+                agent = lease.process.launch.agent
+                prepared = await self._preparer.prepare(turn, lease, cwd, workplace.files_folder(cwd), channel)
+                await anyio.lowlevel.checkpoint_if_cancelled()
+                outcome = await self._send_prompt(turn, agent, channel, lease, prepared)
+                turn.move_to(TurnPhase.COLLECTING)
+                if lease.client.commands:
+                    self._capabilities.set_commands(agent.name, lease.client.commands)
+                await post_outbox(prepared.exchange, turn.emit)
+                return outcome
 
-    async def _admit(self, turn: Turn) -> str:
+    async def _admit(self, turn: Turn) -> tuple[str, Workplace]:
+        """Check access and budgets. Return the channel through which the turn reaches its agent, and the workplace."""
+        row = turn.row
         channel = await self._access.admit(turn)
-        self._budgets.refuse_if_spent(turn.row, channel)
-        return channel
+        self._budgets.refuse_if_spent(row, channel)
+        return channel, await self._workplaces.find(row.thread, row.agent, channel, direct=row.direct)
 
     async def _send_prompt(
         self, turn: Turn, agent: AgentConfig, channel: str, lease: AgentLease, prepared: PreparedPrompt
@@ -153,7 +157,7 @@ class TurnRunner:
         finally:
             del self._runs[turn]
             if run.abandoned_session:
-                self._store.threads.lose_session(row.agent, session.id)
+                self._store.threads.lose_session(row.agent, lease.key.room, session.id)
 
     def _failure(self, error: UserFacingError) -> TurnOutcome:
         return TurnOutcome("failed", error.translated(self._say), cause=error.phrase)

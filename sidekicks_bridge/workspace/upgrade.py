@@ -110,6 +110,12 @@ async def set_aside_leftovers(trusted: Runtime, info: WorkspaceInfo, to: Path, k
     await delete_moved_objects(trusted, info)
 
 
+async def old_keys(trusted: Runtime, info: WorkspaceInfo) -> set[str]:
+    """Return the thread keys and file keys of all that is still to be moved."""
+    with explained("the workspace cannot be read"):
+        return await _old_keys(trusted, info) | set(await trusted.do(_names, trusted, _old_files(info)))
+
+
 async def _find_worktree(repository: RoomRepository, key: str) -> OldThread | None:
     """Return None if the operator's repository has nothing of the thread."""
     trusted, info = repository.trusted, repository.info

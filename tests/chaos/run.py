@@ -12,7 +12,7 @@ from tests.support.bridge import Bridge, script
 from tests.support.faults import faults_for
 from tests.support.matrix import MatrixTeam
 from tests.support.slack import SlackTeam
-from tests.support.waiting import alive
+from tests.support.waiting import alive, host_pid
 
 AGENTS, CAP = ("a", "b", "c"), 2
 FAULTS = {
@@ -119,8 +119,9 @@ class Run:
             async with asyncio.timeout(10):
                 while not (pids := [e["pid"] for e in self.bridge.events("started")[-CAP:] if alive(e["pid"])]):
                     await asyncio.sleep(0.02)
-                with suppress(ProcessLookupError):
-                    os.kill(pids[-1], signal.SIGKILL)
+                if pid := host_pid(pids[-1]):
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
 
     async def _restart_synapse(self):
         self.synapse.stop()

@@ -113,7 +113,7 @@ def test_any_text_from_outside_is_stored_and_finds_its_rows_again(db, odd):
     assert turn.prompt == store.transcript.first(turn.thread).text == store.values.get("p", odd) == kept
     assert store.threads.session(store.posts.origin("!r", odd).thread, "coder").id == kept
     assert store.threads.choices(thread, "coder") == {"model": kept}
-    assert store.threads.lose_session("coder", odd)
+    assert store.threads.lose_session("coder", "", odd)
     assert len(list(store.audit.latest(person=odd))) == 1
 
 

@@ -27,7 +27,9 @@ async def test_an_agent_that_has_grown_too_large_restarts_once_its_turns_are_ove
     bridge = await new_bridge(slack, per_agent={"coder": {"maxMemory": "100MB"}}).start()
     other = await slack.ask(f"@coder {script(['say', 'other'], ['gate', 'go'], ['say', ' ends'])}", "other")
     await slack.settle()
-    grow = f"{sys.executable} -c \"import time; x = b'x' * 150_000_000; open('../gate-big', 'w'); time.sleep(300)\""
+    grow = (
+        f"{sys.executable} -c \"import time; x = b'x' * 150_000_000; open('../script/gate-big', 'w'); time.sleep(300)\""
+    )
     await slack.ask(f"@coder {script(['spawn', grow], ['gate', 'big'], ['say', 'grown'])}", "grown")
     await until(lambda: bridge.logged("an agent has grown"))
     bridge.open_gate("go")

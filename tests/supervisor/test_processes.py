@@ -79,7 +79,8 @@ async def test_an_idle_stop_ends_tools_that_left_the_group_and_an_after_stop_tha
     await until(lambda: bridge.logged("afterStop failed"), lambda: bridge.log)
     await matrix.settle()
     pids = [event["child"] for event in bridge.events("spawned")] + [bridge.events("started")[0]["pid"]]
-    pids += [int((bridge.folder / "work" / name).read_text()) for name in ("orphan.pid", "after.pid")]
+    orphan, after = ((bridge.folder / "work" / name).read_text() for name in ("orphan.pid", "after.pid"))
+    pids += [f"{pids[-1].split()[0]} {orphan}", int(after)]
     assert [pid for pid in pids if alive(pid)] == []
 
 

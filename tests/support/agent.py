@@ -33,9 +33,20 @@ class Failure(Exception):
     pass
 
 
+def name_of(pid):
+    """As `waiting.host_pid` takes it. A confined process knows only its number in its own namespace."""
+    if sys.platform != "linux":
+        return pid
+    began = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[19]
+    return f"{Path('/proc/self/ns/pid').readlink()} {pid} {began}"
+
+
+PID = name_of(os.getpid())
+
+
 def log(event, **facts):
     agent = os.environ.get("SCRIPT_NAME")
-    log_file.write(json.dumps({"event": event, "agent": agent, "pid": os.getpid(), "at": time.time(), **facts}) + "\n")
+    log_file.write(json.dumps({"event": event, "agent": agent, "pid": PID, "at": time.time(), **facts}) + "\n")
 
 
 def write(message):
@@ -159,7 +170,8 @@ class Steps:
 
     async def spawn(self, script, **options):
         """Runs a shell script that keeps the agent's stdout."""
-        log("spawned", child=subprocess.Popen(["/bin/sh", "-c", script], stdin=subprocess.DEVNULL, **options).pid)
+        child = subprocess.Popen(["/bin/sh", "-c", script], stdin=subprocess.DEVNULL, **options)
+        log("spawned", child=name_of(child.pid))
 
     async def exit(self, status):
         os._exit(status)

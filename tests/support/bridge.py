@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from sidekicks_bridge.boundary.sharing import room_name
 from tests.support.waiting import until
 
 PROGRAM = str(Path(sys.executable).with_name("sidekicks-bridge"))
@@ -36,7 +37,10 @@ class Bridge:
         self.process = None
         self.env = {"PATH": "/usr/bin:/bin", "HOME": str(folder / "home"), **(env or {})}
         (folder / "work").mkdir(parents=True, exist_ok=True)
-        self._agent_log = folder / "agents.jsonl"
+        self.script_folder = folder / "script"
+        """The scripted agents' log and gates. They may write there, in whatever room they are."""
+        self.script_folder.mkdir(exist_ok=True)
+        self._agent_log = self.script_folder / "agents.jsonl"
         self._agent_log.touch()
         self._events, self._read = [], 0
         agents = agents or {"coder": {}}
@@ -62,7 +66,19 @@ class Bridge:
 
     def write(self):
         (self.folder / "sidekicks.yaml").write_text(json.dumps(self.sidekicks))
-        (self.folder / "bridge.yaml").write_text(json.dumps(self.settings))
+        (self.folder / "bridge.yaml").write_text(json.dumps(self.settings | {"agents": self._agent_settings()}))
+
+    def _agent_settings(self):
+        settings = {name: dict(own) for name, own in self.settings.get("agents", {}).items()}
+        for agent in self.sidekicks["agents"]:
+            own = settings.setdefault(agent["name"], {})
+            if own.get("confine", True) is not False:
+                confine = own["confine"] if isinstance(own.get("confine"), dict) else {}
+                own["confine"] = confine | {"write": [*confine.get("write", ()), str(self.script_folder)]}
+        return settings
+
+    def room_folder(self, team, room=None):
+        return self.folder / "state/rooms" / room_name(team.platform, room or team.room)
 
     def command(self, *words):
         """Another of the program's commands, with `--json`."""
@@ -135,4 +151,4 @@ class Bridge:
         return [event["message"]["method"] for event in self.events("heard", **facts) if "method" in event["message"]]
 
     def open_gate(self, name):
-        (self.folder / f"gate-{name}").touch()
+        (self.script_folder / f"gate-{name}").touch()

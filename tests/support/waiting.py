@@ -1,7 +1,10 @@
 """Waits for a fact to become true. The limit only ends a test that has failed."""
 
 import asyncio
+import re
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -15,8 +18,23 @@ async def until(fact, describe=None, limit=45):
     return result
 
 
-def alive(pid):
+def host_pid(name):
+    """Finds a process by `NAMESPACE NUMBER [START]`, as the scripted agent logs it. None if it is gone."""
+    if isinstance(name, int):
+        return name
+    namespace, number, *began = name.split()
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if str((folder / "ns/pid").readlink()) == namespace:
+                innermost = re.search(r"NSpid:.*?(\d+)$", (folder / "status").read_text(), re.MULTILINE)[1]
+                start = (folder / "stat").read_text().rpartition(") ")[2].split()[19]
+                if innermost == number and began in ([], [start]):
+                    return int(folder.name)
+    return None
+
+
+def alive(name):
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        return (pid := host_pid(name)) is not None and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False

@@ -81,8 +81,8 @@ class TurnCommands:
     def _new(self, context: CommandContext) -> str:
         threads, source = self._store.threads, context.source
         _refuse_if_closed(context, (agent for agent in source.access.closed if threads.session(source.thread, agent)))
-        for agent, session in threads.start_afresh(self._idle_thread(context), self._store.transcript.end()):
-            self._supervisor.close_session(agent, session)
+        for agent, room, session in threads.start_afresh(self._idle_thread(context), self._store.transcript.end()):
+            self._supervisor.close_session(agent, room, session)
         context.audit("new session")
         return self._say(Phrase.NEW_SESSION)
 

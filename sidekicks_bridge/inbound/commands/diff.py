@@ -12,7 +12,7 @@ from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.relay.relay import MAX_FILE, Relay
 from sidekicks_bridge.routing.commands import Verb
-from sidekicks_bridge.turns.checkouts import ThreadCheckouts
+from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 from sidekicks_bridge.workspace.diff import CheckoutDiff
 
 _MAX_PATCH_SHOWN = 6000
@@ -24,8 +24,8 @@ _REDUNDANT_HEADER = re.compile(r"^diff --git .*\nindex .*\n(?=--- )", re.MULTILI
 class DiffCommand:
     """Posts a thread's changes. Git runs in a task of its own, outside the event's transaction."""
 
-    def __init__(self, checkouts: ThreadCheckouts, relay: Relay, say: Translator, tasks: TaskGroup) -> None:
-        self._checkouts = checkouts
+    def __init__(self, workplaces: ThreadWorkplaces, relay: Relay, say: Translator, tasks: TaskGroup) -> None:
+        self._workplaces = workplaces
         self._relay = relay
         self._say = say
         self._tasks = tasks
@@ -36,8 +36,8 @@ class DiffCommand:
 
     async def _post(self, source: EventSource, thread: Thread, agent: str) -> None:
         try:
-            channel = source.access.agents[agent]
-            diff = await self._checkouts.diff(thread, agent, channel, MAX_FILE, _MAX_PATCH_SHOWN)
+            workplace = await self._workplaces.find(thread, agent, source.access.agents[agent], direct=source.direct)
+            diff = await self._workplaces.diff(thread, workplace, MAX_FILE, _MAX_PATCH_SHOWN)
             answer = self._describe(diff, source.thread)
         except UserFacingError as error:
             answer = error.translated(self._say)

@@ -14,12 +14,12 @@ from sidekicks_bridge.agents.client import AgentClient, SessionSetup
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.settings import Category
+from sidekicks_bridge.boundary.workplace import UnconfinedWorkplace
 from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.sessions.modes import make_it_ask, set_up
 from sidekicks_bridge.supervisor.hooks import after_stop
 from sidekicks_bridge.supervisor.process import AgentProcess
-from sidekicks_bridge.supervisor.supervisor import SharedProcess
 from sidekicks_bridge.workspace.branches import default_branch
 from sidekicks_bridge.workspace.git import Git
 
@@ -40,7 +40,7 @@ class AgentStartCheck:
         self._launch = launch
         self._report = report
         self._mask = mask
-        source = SharedProcess(launch.agent)
+        source = UnconfinedWorkplace(launch, launch.agent.inner_workspace)
         self._process = AgentProcess(launch, source.open_runtime, uuid4().hex, mask, lambda: None, source.start_folder)
 
     async def run(self) -> None:

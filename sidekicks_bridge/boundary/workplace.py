@@ -1,0 +1,201 @@
+"""The process, folders and runtime that one agent has for one room."""
+
+import shlex
+from collections.abc import Hashable
+from hashlib import sha256
+from pathlib import Path
+from typing import Protocol
+
+from sidekicks_bridge.agents.launch import AgentLaunch
+from sidekicks_bridge.boundary.grants import operator_variables, prepare_grants
+from sidekicks_bridge.boundary.home import RoomHome
+from sidekicks_bridge.boundary.places import PlaceSetup
+from sidekicks_bridge.boundary.sharing import WorkspaceAccess
+from sidekicks_bridge.chat.markdown import code_block
+from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.confinement.runtime import ConfinedRuntime
+from sidekicks_bridge.homes.upgrade import carry_session_over
+from sidekicks_bridge.language import Phrase, UserFacingError
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.runtimes.runtime import Runtime
+from sidekicks_bridge.supervisor.checkout import checkout_of
+from sidekicks_bridge.supervisor.keys import ProcessKey
+from sidekicks_bridge.supervisor.supervisor import ProcessSource
+from sidekicks_bridge.workspace import room_folder, worktrees
+from sidekicks_bridge.workspace.diff import CheckoutDiff
+from sidekicks_bridge.workspace.info import WorkspaceInfo
+from sidekicks_bridge.workspace.worktrees import Setup
+
+_NO_CHANGES = CheckoutDiff("", "", cut=False)
+
+
+class Workplace(ProcessSource, Protocol):
+    """Where an agent works for a room. `worktree` is a thread's name for one. Methods raise `WorkspaceError`."""
+
+    launch: AgentLaunch
+
+    async def runtime(self) -> Runtime:
+        """Return the runtime in which the agent's `setup` and the bridge's git run."""
+
+    async def prepare_folder(self, worktree: str, setup: Setup | None) -> Path:
+        """Make the thread's working folder if need be, and return it."""
+
+    async def checkout(self, cwd: Path) -> Hashable | None:
+        """Name the git checkout that a turn there works in, so that two turns in one take turns."""
+
+    def files_folder(self, cwd: Path) -> Path:
+        """Return the folder below which inboxes and outboxes lie."""
+
+    async def diff(self, worktree: str, limit: int, stat_above: int) -> CheckoutDiff | None:
+        """Return the thread's changes, or None if it does not work in a git checkout."""
+
+    async def adopt_session(self, session: str, old_cwd: Path, cwd: Path) -> bool:
+        """Bring a session from the operator's own HOME into this process's. Return False if that cannot be done."""
+
+
+class RoomWorkplace:
+    """A `Workplace` in the room's own folder. Unless the agent has `confine: false`, it can reach little else."""
+
+    def __init__(
+        self,
+        launch: AgentLaunch,
+        config: LiveConfig,
+        place: PlaceSetup,
+        room: str,
+        workspace: WorkspaceInfo,
+        access: WorkspaceAccess,
+        home: RoomHome,
+        mask: Masker,
+    ) -> None:
+        self.launch = launch
+        self.place = place
+        self.folder = place.room_folder(room)
+        self.workspace = workspace
+        self.access = access
+        self._config = config
+        self.home = home
+        self._mask = mask
+        self._runtime: Runtime | None = None
+        agent = launch.agent
+        is_tied_to_folder = bool(launch.known and launch.known.ignores_cwd)
+        self.start_folder = workspace.path if place.backend else agent.inner_workspace
+        if is_tied_to_folder and access is WorkspaceAccess.OWN_CHECKOUT:
+            self.start_folder = room_folder.room_workspace_path(self.folder, workspace)
+        self.key = ProcessKey(agent.name)
+        if place.backend:
+            reach = (workspace, access, agent.confine_read, agent.confine_write, agent.setup)
+            self.key = ProcessKey(agent.name, room, sha256(repr(reach).encode()).hexdigest())
+        elif is_tied_to_folder:
+            self.key = ProcessKey(agent.name, reach=str(self.start_folder))
+
+    async def runtime(self) -> Runtime:
+        return self._runtime or await self._build_runtime(self.launch)
+
+    async def open_runtime(self, launch: AgentLaunch) -> Runtime:
+        """Each start gets settings that are written afresh."""
+        runtime = await self._build_runtime(launch)
+        await self.home.note_start(launch, self._config.current.bridge.retention)
+        return runtime
+
+    async def prepare_folder(self, worktree: str, setup: Setup | None) -> Path:
+        if self.access is WorkspaceAccess.SHARED:
+            return self.workspace.path
+        where = (await self.runtime(), self.launch.runtime, self.folder, self.workspace)
+        if self.access is WorkspaceAccess.OWN_CHECKOUT:
+            return await room_folder.room_workspace(*where)
+        return await room_folder.room_worktree(*where, worktree, setup, shlex.join(self.launch.agent.setup))
+
+    async def checkout(self, cwd: Path) -> Hashable | None:
+        if self.workspace.repository is None:
+            return None
+        agent = self.launch.agent
+        if self.access is WorkspaceAccess.SHARED and not agent.place.shares_files:
+            return await checkout_of(agent, self.launch.runtime, cwd)
+        return [cwd, *cwd.parents][len(self.workspace.below.parts)]
+
+    def files_folder(self, cwd: Path) -> Path:
+        return self.folder.files
+
+    async def diff(self, worktree: str, limit: int, stat_above: int) -> CheckoutDiff | None:
+        if self.workspace.repository is None:
+            return None
+        runtime = await self.runtime()
+        if self.access is WorkspaceAccess.SHARED:
+            return await worktrees.changes(runtime, self.workspace.path, limit, stat_above)
+        if self.access is WorkspaceAccess.WORKTREE:
+            folder = room_folder.room_worktree_path(self.folder, self.workspace, worktree)
+            return await _changes_if_made(runtime, folder, limit, stat_above)
+        return await worktrees.changes(runtime, await self.prepare_folder(worktree, None), limit, stat_above)
+
+    async def adopt_session(self, session: str, old_cwd: Path, cwd: Path) -> bool:
+        launch, runtime = self.launch, self.launch.runtime
+        await self.runtime()
+
+        def carry() -> bool:
+            variables = operator_variables(launch)
+            old_home, home = Path(variables["HOME"]), self.folder.home(launch.agent.name)
+            return carry_session_over(runtime, launch.known, old_home, variables, home, session, old_cwd, cwd)
+
+        async with self.home.lock:
+            return await runtime.do_long(carry)
+
+    async def _build_runtime(self, launch: AgentLaunch) -> Runtime:
+        base, backend = launch.runtime, self.place.backend
+        async with self.home.lock:
+            await base.do(self.folder.make, base, launch.agent.name, self.workspace)
+            if backend is None:
+                self._runtime = base
+                return base
+            where = (self.place, self.folder, self.workspace, self.access)
+            try:
+                grants = await base.do_long(lambda: prepare_grants(launch, self._config.current, *where))
+            except OSError as error:
+                raise UserFacingError(Phrase.NO_HOME, detail=code_block(self._mask(str(error)))) from error
+        for secret in grants.secrets:
+            self._mask.add(secret)
+        self._runtime = ConfinedRuntime(base, backend, grants.policy, grants.variables)
+        return self._runtime
+
+
+class UnconfinedWorkplace:
+    """A `Workplace` in a container or on a host where nothing keeps rooms apart. All lies in the workspace there."""
+
+    def __init__(self, launch: AgentLaunch, workspace: Path) -> None:
+        self.launch = launch
+        self.workspace = workspace
+        self.key = ProcessKey(launch.agent.name)
+        self.start_folder = launch.agent.inner_workspace
+        self._has_worktrees = launch.agent.settings.isolation == "worktree"
+
+    async def runtime(self) -> Runtime:
+        return self.launch.runtime
+
+    async def open_runtime(self, launch: AgentLaunch) -> Runtime:
+        return launch.runtime
+
+    async def prepare_folder(self, worktree: str, setup: Setup | None) -> Path:
+        if not self._has_worktrees:
+            return self.workspace
+        command = shlex.join(self.launch.agent.setup)
+        return await worktrees.ensure_worktree(self.launch.runtime, self.workspace, worktree, setup, command)
+
+    async def checkout(self, cwd: Path) -> Hashable | None:
+        return await checkout_of(self.launch.agent, self.launch.runtime, cwd)
+
+    def files_folder(self, cwd: Path) -> Path:
+        return cwd
+
+    async def diff(self, worktree: str, limit: int, stat_above: int) -> CheckoutDiff | None:
+        runtime, folder = self.launch.runtime, self.workspace
+        if self._has_worktrees:
+            folder = await worktrees.worktree_of(runtime, folder, worktree)
+        return await _changes_if_made(runtime, folder, limit, stat_above)
+
+    async def adopt_session(self, session: str, old_cwd: Path, cwd: Path) -> bool:
+        return False
+
+
+async def _changes_if_made(runtime: Runtime, folder: Path, limit: int, stat_above: int) -> CheckoutDiff | None:
+    if not await runtime.do(runtime.first_existing, [folder]):
+        return _NO_CHANGES
+    return await worktrees.changes(runtime, folder, limit, stat_above)
