@@ -1,16 +1,14 @@
-"""Joins what the two files say of an agent."""
+"""Combines an agent's definition in sidekicks.yaml with its settings in bridge.yaml."""
 
-from itertools import pairwise
 from pathlib import Path, PurePath
 
 from sidekicks_bridge.config.bridge import AgentSettings
 from sidekicks_bridge.config.confine import ConfineSettings
 from sidekicks_bridge.config.document import ConfigDocument
+from sidekicks_bridge.config.engine_command import read_engine_command
 from sidekicks_bridge.config.location import ENGINES, LAUNCHERS, AgentLocation
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.config.sidekicks import AgentDefinition
-
-_WITH_VALUES = ("-u", "--user", "-w", "--workdir", "-e", "--env", "--env-file")
 
 
 def resolve_agent(
@@ -53,29 +51,21 @@ def _with_home_expanded(args: list[str], sidekicks: ConfigDocument) -> tuple[str
 
 
 def _place(written: AgentDefinition, settings: AgentSettings, command: str) -> AgentLocation:
-    runtime, program = written.runtime, PurePath(command).name
+    runtime = written.runtime
     if runtime.type != "local":
-        name, is_launcher = runtime.container or runtime.sandbox, program in LAUNCHERS
+        name = runtime.container or runtime.sandbox
+        program = PurePath(command).name
+        line = read_engine_command((command, *written.args), name)
         return AgentLocation(
             runtime.type,
             name,
             engine=settings.engine or (program if program in ENGINES else ""),
-            user=settings.run_as or (_user_in(written.args) if is_launcher else ""),
-            entered_by_command=is_launcher or settings.host_launcher,
-            as_written=_up_to(name, (command, *written.args)) if is_launcher else (),
+            user=settings.run_as or (line.user if line else ""),
+            entered_by_command=program in LAUNCHERS or settings.host_launcher,
+            as_written=line.entry if line else (),
         )
     if settings.remote and (pod := settings.remote.kubernetes):
         return AgentLocation("kubernetes", pod.target, namespace=pod.namespace, container=pod.container)
     if settings.remote:
         return AgentLocation("ssh", settings.remote.ssh)
     return AgentLocation("account", settings.run_as) if settings.run_as else AgentLocation()
-
-
-def _user_in(args: list[str]) -> str:
-    words = [part for word in args for part in (word.split("=", 1) if word.startswith("--user=") else [word])]
-    return next((value for flag, value in pairwise(words) if flag in ("-u", "--user")), "")
-
-
-def _up_to(name: str, argv: tuple[str, ...]) -> tuple[str, ...]:
-    after_verb = range(argv.index("exec") + 1, len(argv)) if "exec" in argv else ()
-    return next((argv[: at + 1] for at in after_verb if argv[at] == name and argv[at - 1] not in _WITH_VALUES), ())

@@ -16,6 +16,8 @@ _DEEPEST = 12
 
 @dataclass(frozen=True, slots=True)
 class Invocation:
+    """A program that a command line starts, with its arguments and variables."""
+
     program: str
     """A name, a path or a package, as written."""
     args: Sequence[str]
@@ -27,65 +29,70 @@ class Invocation:
     """Whether arguments added to the end of the line reach the program."""
 
     def lets_through(self, variable: str) -> bool:
+        """Whether a variable that is given to the line reaches the program unchanged."""
         return not {variable, "*"} & {*self.unset, *self.variables}
 
 
 @dataclass(frozen=True, slots=True)
-class _Wrapper:
-    """Its options are named in strings, apart by spaces."""
+class WrapperOptions:
+    """The options of a program that starts another. Each string lists option names, separated by spaces."""
 
     valued: str = ""
     """Options whose value is the next word."""
     operands: int = 0
     """Words before the program, such as a container's name."""
     sets: str = ""
+    """Options whose value is NAME=VALUE."""
     scripts: str = ""
     """Options whose value is a command line."""
     unsets: str = ""
+    """Options whose value is a variable to remove."""
 
 
-_NPX = _Wrapper(
+_NPX = WrapperOptions(
     "--registry --cache --prefix --userconfig --loglevel --node-options -w --workspace -p --package",
     scripts="-c --call",
 )
-_UVX = _Wrapper(
+_UVX = WrapperOptions(
     "-p --python -w --with --with-editable --with-requirements -i --index --index-url --default-index -f --find-links "
     "--extra-index-url -c --constraints --overrides --directory --project --env-file --cache-dir --extra --group "
     "--prerelease --exclude-newer --config-file --package --pip-args --from --spec",
 )
-_NODE = _Wrapper("-r --require --import --loader -C --conditions --env-file --title -e --eval -p --print --cwd")
-_EXEC = _Wrapper(
+_NODE = WrapperOptions("-r --require --import --loader -C --conditions --env-file --title -e --eval -p --print --cwd")
+EXEC_OPTIONS = WrapperOptions(
     "-w --workdir -u --user --env-file --detach-keys --preserve-fds --preserve-fd --index", operands=1, sets="-e --env"
 )
-_ENGINE = _Wrapper(
+ENGINE_OPTIONS = WrapperOptions(
     "-H --host -c --context --connection --config -l --log-level --url --identity --root --runroot --tlscacert "
     "--tlscert --tlskey -f --file -p --project-name --project-directory --profile --env-file"
 )
 _WRAPPERS = {
-    "env": _Wrapper("-C --chdir", scripts="-S --split-string", unsets="-u --unset"),
-    "exec": _Wrapper("-a"),
-    "nohup": _Wrapper(),
-    "nice": _Wrapper("-n --adjustment"),
-    "timeout": _Wrapper("-s --signal -k --kill-after", operands=1),
+    "env": WrapperOptions("-C --chdir", scripts="-S --split-string", unsets="-u --unset"),
+    "exec": WrapperOptions("-a"),
+    "nohup": WrapperOptions(),
+    "nice": WrapperOptions("-n --adjustment"),
+    "timeout": WrapperOptions("-s --signal -k --kill-after", operands=1),
     **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec", "npm x", "pnpm dlx", "pnpm exec", "yarn dlx", "bun x"), _NPX),
     **dict.fromkeys(("uvx", "uv tool run", "uv run", "pipx run"), _UVX),
     **dict.fromkeys(("node", "nodejs", "bun run", "bun"), _NODE),
-    **dict.fromkeys(("deno run", "deno x"), _Wrapper("-c --config --import-map --cert --location")),
-    **dict.fromkeys(("docker exec", "podman exec", "sbx exec", "docker compose exec"), _EXEC),
-    **dict.fromkeys(("docker container exec", "podman container exec"), _EXEC),
+    **dict.fromkeys(("deno run", "deno x"), WrapperOptions("-c --config --import-map --cert --location")),
+    **dict.fromkeys(("docker exec", "podman exec", "sbx exec", "docker compose exec"), EXEC_OPTIONS),
+    **dict.fromkeys(("docker container exec", "podman container exec"), EXEC_OPTIONS),
 }
 
 
 def invocations(words: Sequence[str]) -> list[Invocation]:
-    """One, or for a shell script one for each of its commands."""
+    """Return the program that a line starts, or for a shell script the program of each of its commands."""
     return list(_unwrap(Invocation("", words), _DEEPEST))
 
 
 def _unwrap(outer: Invocation, depth: int) -> Iterator[Invocation]:
-    """`outer.args` is the rest of the line."""
-    words, variables = list(outer.args), dict(outer.variables)
+    """Yield the programs that the rest of a line, `outer.args`, starts."""
+    words = list(outer.args)
+    variables = dict(outer.variables)
     while words and _ASSIGNMENT.fullmatch(words[0]):
-        name, _, variables[name] = words.pop(0).partition("=")
+        name, _, value = words.pop(0).partition("=")
+        variables[name] = value
     if not words:
         return
     found = replace(outer, program=words[0], args=words[1:], variables=variables)
@@ -97,49 +104,65 @@ def _unwrap(outer: Invocation, depth: int) -> Iterator[Invocation]:
         yield found
 
 
-def _wrapper_of(found: Invocation) -> tuple[_Wrapper, list[str]] | None:
-    """With the words after its name. The name may have subcommands, with options between them."""
-    name, rest, best = PurePath(found.program).name, list(found.args), None
+def _wrapper_of(found: Invocation) -> tuple[WrapperOptions, list[str]] | None:
+    """Return the program's options if it is a wrapper, and the words after its name and subcommands."""
+    name = PurePath(found.program).name
+    rest = list(found.args)
+    best = None
     while True:
         if name in _WRAPPERS:
             best = _WRAPPERS[name], list(rest)
         if not any(other.startswith(f"{name} ") for other in _WRAPPERS):
             return best
-        list(_options(rest, _ENGINE))
+        take_options(rest, ENGINE_OPTIONS)
         if not rest:
             return best
         name += f" {rest.pop(0)}"
 
 
-def _behind(found: Invocation, wrapper: _Wrapper, rest: list[str], depth: int) -> Iterator[Invocation]:
-    for option, value in _options(rest, wrapper):
+def _behind(found: Invocation, wrapper: WrapperOptions, rest: list[str], depth: int) -> Iterator[Invocation]:
+    for option, value in take_options(rest, wrapper):
         if option in wrapper.sets.split() and "=" in value:
-            found = replace(found, variables={**found.variables, **dict([value.split("=", 1)])})
+            name, _, assigned = value.partition("=")
+            found = replace(found, variables={**found.variables, name: assigned})
         elif option in wrapper.scripts.split():
             yield from _in_script(found, f"{value} {shlex.join(rest)}", depth)
             return
         elif wrapper.unsets and option in (*wrapper.unsets.split(), "-", "-i", "--ignore-environment"):
             found = replace(found, unset=(*found.unset, value or "*"))
     rest = rest[wrapper.operands :]
-    yield from _unwrap(replace(found, args=rest[rest[:1] == ["--"] :]), depth)
+    if rest[:1] == ["--"]:
+        del rest[0]
+    yield from _unwrap(replace(found, args=rest), depth)
 
 
-def _options(words: list[str], wrapper: _Wrapper) -> Iterator[tuple[str, str]]:
-    """Takes the leading options off `words`: `--name value`, `--name=value`, `-n value`, `-nvalue` and `-abn value`."""
+def take_options(words: list[str], wrapper: WrapperOptions) -> list[tuple[str, str]]:
+    """Remove the leading options from `words`, and return each with its value.
+
+    The forms are `--name value`, `--name=value`, `-n value`, `-nvalue` and `-abn value`.
+    """
     valued = f"{wrapper.valued} {wrapper.sets} {wrapper.scripts} {wrapper.unsets}".split()
-    while words and words[0].startswith("-") and (word := words.pop(0)) != "--":
+    options: list[tuple[str, str]] = []
+    while words and words[0].startswith("-"):
+        word = words.pop(0)
+        if word == "--":
+            break
         if word.startswith("--") or word == "-":
-            option, joined, value = word.partition("=")
+            option = word.partition("=")[0]
+            joined = word.removeprefix(option)
         else:
             end = next((at for at in range(1, len(word)) if f"-{word[at]}" in valued), len(word) - 1)
-            yield from ((f"-{letter}", "") for letter in word[1:end])
-            option, joined, value = f"-{word[end]}", word[end + 1 :], word[end + 1 :].removeprefix("=")
-        yield option, words.pop(0) if option in valued and words and not joined else value
+            options += ((f"-{letter}", "") for letter in word[1:end])
+            option = f"-{word[end]}"
+            joined = word[end + 1 :]
+        takes_next_word = option in valued and words and not joined
+        options.append((option, words.pop(0) if takes_next_word else joined.removeprefix("=")))
+    return options
 
 
 def _in_shell(shell: Invocation, depth: int) -> Iterator[Invocation]:
     rest = list(shell.args)
-    if "-c" in dict(_options(rest, _Wrapper("-o -O --rcfile"))) and rest:
+    if "-c" in dict(take_options(rest, WrapperOptions("-o -O --rcfile"))) and rest:
         # Further words are its $0, $1 and so on.
         script = re.sub(r'"?\$\{?[@*]\}?"?', lambda _: shlex.join(rest[2:]), rest[0])
         yield from _in_script(shell, script, depth)
@@ -157,8 +180,11 @@ def _in_script(shell: Invocation, script: str, depth: int) -> Iterator[Invocatio
 
 
 def _commands(script: str) -> list[list[str]]:
+    """Split a shell script into the words of each of its commands."""
     lexer = shlex.shlex(_IGNORED.sub(" ", script), posix=True, punctuation_chars="();|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     commands: list[list[str]] = [[]]
     with suppress(ValueError):  # An open quotation: the shell will not run what follows either.
         for word in lexer:

@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -14,7 +15,7 @@ from sidekicks_bridge.confinement.standalone.launcher import BUBBLEWRAP, DEFERRE
 from sidekicks_bridge.confinement.standalone.lookups import describe_place
 from sidekicks_bridge.runtimes.environment import matching
 from sidekicks_bridge.runtimes.process_tree import MARKER
-from sidekicks_bridge.runtimes.run import CommandLimits, run_spec
+from sidekicks_bridge.runtimes.run import CommandLimits, run_for_output
 from sidekicks_bridge.runtimes.runtime import ProcessSpec, Runtime
 
 _LOADER_VARIABLES = ("LD_*", "DYLD_*", "GCONV_PATH", "LOCPATH")
@@ -123,7 +124,7 @@ async def _try_backend(runtime: Runtime, backend: ConfinementBackend) -> Confine
             argv = ["/bin/sh", "-c", _TRIAL, "sh", nested_tool]
             variables = {MARKER: marker, "PATH": f"{os.defpath}:/run/current-system/sw/bin"}
             spec = backend.command(runtime, policy, argv, folder / "granted", variables, {})
-            output = await run_spec(runtime, spec, marker, _TRIAL_LIMITS)
+            output = await run_for_output(runtime.place, spec, partial(runtime.tree, marker), _TRIAL_LIMITS)
         finally:
             with anyio.CancelScope(shield=True):
                 await runtime.do(_delete, runtime, folder)

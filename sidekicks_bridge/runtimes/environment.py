@@ -17,9 +17,10 @@ BASE = (
 
 
 def offered(config: Config) -> dict[str, str]:
-    """All but those that hold one of the bridge's secrets."""
+    """Return the bridge's variables, except those that hold one of its secrets."""
     return {name: value for name, value in config.environment.items() if value not in config.secrets}
 
 
 def matching(variables: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:
+    """Return the variables whose names match any of the shell-style patterns."""
     return {name: value for pattern in patterns for name, value in variables.items() if fnmatchcase(name, pattern)}

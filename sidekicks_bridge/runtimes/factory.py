@@ -1,4 +1,4 @@
-"""Gives a place its runtime."""
+"""Creates the runtime for a place."""
 
 from collections.abc import Mapping
 

@@ -9,10 +9,10 @@ from typing import Self
 
 
 class Folder(ABC):
-    """Every `name` is one component, and no method follows a link. They block, and fail with `OSError`."""
+    """An open folder. Every `name` is one component. Methods follow no link, block, and fail with `OSError`."""
 
     descriptors: tuple[int, ...] = ()
-    """What a child must inherit to share its lock."""
+    """The descriptors that a child process must inherit to share a lock on the folder."""
 
     def __enter__(self) -> Self:
         return self
@@ -22,18 +22,20 @@ class Folder(ABC):
             os.close(descriptor)
 
     @abstractmethod
-    def enter(self, *names: str, make: bool = False) -> Self: ...
+    def enter(self, *names: str, make: bool = False) -> Self:
+        """Open a folder below this one. With `make`, create those that are missing."""
 
     @abstractmethod
     def names(self) -> list[str]:
-        """Sorted."""
+        """Return the names of the entries, sorted."""
 
     @abstractmethod
-    def look(self, name: str) -> os.stat_result | None: ...
+    def look(self, name: str) -> os.stat_result | None:
+        """Return an entry's status, or None if it is missing."""
 
     @abstractmethod
     def read(self, name: str, size: int) -> tuple[os.stat_result, bytes]:
-        """The start of a regular file, and which file that was. A FIFO is refused rather than waited for."""
+        """Return a regular file's status and its first bytes. A FIFO is refused rather than waited for."""
 
     @abstractmethod
     def create(self, name: str, data: bytes = b"") -> None:
@@ -41,7 +43,7 @@ class Folder(ABC):
 
     @abstractmethod
     def copy(self, name: str, to: Path) -> None:
-        """A regular file, with its time of modification."""
+        """Copy a regular file, with its time of modification."""
 
     @abstractmethod
     def copy_into(self, name: str, into: Self, new_name: str) -> None:
@@ -55,7 +57,7 @@ class Folder(ABC):
 
     @abstractmethod
     def unlink(self, name: str) -> None:
-        """If it is there."""
+        """Delete a file or a link, if it exists."""
 
     @abstractmethod
     def remove_if_empty(self, name: str) -> None: ...
@@ -64,7 +66,7 @@ class Folder(ABC):
     def delete_tree(self, name: str) -> None: ...
 
     def line(self, name: str) -> str:
-        """What a one-line file says, or nothing if it cannot be read."""
+        """Return the text of a one-line file, or nothing if it cannot be read."""
         with suppress(OSError):
             return os.fsdecode(self.read(name, 4096)[1]).strip()
         return ""

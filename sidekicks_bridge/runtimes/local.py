@@ -15,6 +15,8 @@ from sidekicks_bridge.runtimes.runtime import ProcessSpec, T, Ts
 
 
 class LocalRuntime:
+    """Runs programs and handles files with the bridge's own rights."""
+
     place = AgentLocation()
 
     def __init__(self, offered: Mapping[str, str], variables: Mapping[str, str]) -> None:

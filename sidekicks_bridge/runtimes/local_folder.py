@@ -12,6 +12,8 @@ from sidekicks_bridge.runtimes.folder import Folder, not_a_folder
 
 
 class LocalFolder(Folder):
+    """A folder on this machine."""
+
     def __init__(self, fd: int) -> None:
         self._fd = fd
         self.descriptors = (fd,)

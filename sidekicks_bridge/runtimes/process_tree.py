@@ -21,19 +21,19 @@ log = structlog.get_logger()
 
 
 class ProcessTree(ABC):
-    """Its members have the marker, or the agent's process session, or a parent that is a member."""
+    """The processes of one command: those with its marker, in its session, or with a parent that is a member."""
 
     @abstractmethod
     async def look(self) -> Collection[int]:
-        """Note who belongs now: a child that has cleared its environment is lost once its parent has gone."""
+        """Record and return the members' ids. An unmarked child can be found only while its parent lives."""
 
     @abstractmethod
     async def memory(self) -> int:
-        """Resident bytes, with shared pages counted for each process."""
+        """Return the resident bytes, with shared pages counted for each process."""
 
     @abstractmethod
     async def programs(self) -> list[tuple[str, bool]]:
-        """Those that the agent's command has led to: each one's name, and whether it has the marker."""
+        """Return the name of each program that the command has started, and whether it has the marker."""
 
     @abstractmethod
     async def _signal(self, number: signal.Signals) -> None: ...
@@ -42,14 +42,15 @@ class ProcessTree(ABC):
     async def _any_alive(self) -> bool: ...
 
     async def got_variables(self) -> bool:
-        """False if the agent runs behind something that does not hand its variables on."""
+        """Return False if the agent runs behind something that does not pass its variables on."""
         programs = await self.programs()
         return bool(programs) and all(marked and name not in _DROP_VARIABLES for name, marked in programs)
 
     async def end(self) -> None:
-        """Terminate, then kill. Looks again each time, for what was started meanwhile."""
+        """Send SIGTERM, then SIGKILL. Search again each time, for processes that were started meanwhile."""
         for attempt in range(5):
-            if not (pids := await self.look()):
+            pids = await self.look()
+            if not pids:
                 return
             await self._signal(signal.SIGKILL if attempt else signal.SIGTERM)
             with anyio.move_on_after(2):
@@ -59,6 +60,8 @@ class ProcessTree(ABC):
 
 
 class LocalProcessTree(ProcessTree):
+    """A process tree on this machine."""
+
     def __init__(self, marker: str | None, root: int | None = None, *, variable: str = MARKER) -> None:
         """`root` leads its own session. It is not known for a tree that an earlier bridge left behind."""
         self._marker = marker
@@ -67,7 +70,7 @@ class LocalProcessTree(ProcessTree):
         self._members: set[psutil.Process] = set()
 
     async def look(self) -> Collection[int]:
-        await anyio.to_thread.run_sync(self._look)
+        await anyio.to_thread.run_sync(self._find_members)
         return [process.pid for process in self._members]
 
     async def memory(self) -> int:
@@ -87,7 +90,7 @@ class LocalProcessTree(ProcessTree):
     async def _any_alive(self) -> bool:
         return any(map(_alive, self._members))
 
-    def _look(self) -> None:
+    def _find_members(self) -> None:
         members = set(filter(_alive, self._members))
         members.update(process for process in psutil.process_iter() if self._belongs(process))
         for process in list(members):

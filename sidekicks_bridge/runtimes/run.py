@@ -1,29 +1,30 @@
-"""Runs a program for its output, within limits of time and size."""
+"""Runs a program to its end, within limits of time and size."""
 
-import os
-import signal
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 from uuid import uuid4
 
 import anyio
-from anyio.abc import ByteReceiveStream, Process
 
+from sidekicks_bridge.config.location import AgentLocation
+from sidekicks_bridge.runtimes.child import ChildProcess, TreeFactory
+from sidekicks_bridge.runtimes.output import OutputBuffer
 from sidekicks_bridge.runtimes.process_tree import MARKER
-from sidekicks_bridge.runtimes.runtime import OPENING, ProcessSpec, Runtime, RuntimeUnreachable, closed
-from sidekicks_bridge.runtimes.shell import refusal
+from sidekicks_bridge.runtimes.runtime import ProcessSpec, Runtime, RuntimeUnreachable, split_at_closing
 
 _STDERR_KEPT = 8_000
-_ROOM_TO_CLOSE = 32
+_ROOM_FOR_CLOSING = 32
 
 
 @dataclass(frozen=True, slots=True)
 class CommandOutput:
+    """What a finished command wrote, and how it ended."""
+
     data: bytes
     cut: bool
+    """Whether it wrote more than the limit. Its status is then 0."""
     status: int
     complaint: str
     """The end of stderr."""
@@ -31,10 +32,12 @@ class CommandOutput:
 
 @dataclass(frozen=True, slots=True)
 class CommandLimits:
+    """How much a command may write, and how long it may take."""
+
     size: int
-    """The program is ended as soon as it has written more."""
+    """In bytes. The program is ended as soon as it has written more."""
     time: float
-    """Past it, `TimeoutError`."""
+    """In seconds. After that the program is ended, and `TimeoutError` is raised."""
 
 
 async def run(
@@ -45,76 +48,65 @@ async def run(
     limits: CommandLimits,
     inherited: Sequence[int] = (),
 ) -> CommandOutput:
+    """Run a program in a runtime, and return its output. `inherited` descriptors stay open while it runs."""
     marker = uuid4().hex
-    command = runtime.command(argv, cwd, {**variables, MARKER: marker})
-    return await run_spec(runtime, command, marker, limits, inherited)
+    spec = runtime.command(argv, cwd, {**variables, MARKER: marker})
+    return await run_for_output(runtime.place, spec, partial(runtime.tree, marker), limits, inherited=inherited)
 
 
-async def run_spec(
-    runtime: Runtime, command: ProcessSpec, marker: str, limits: CommandLimits, inherited: Sequence[int] = ()
+async def run_for_output(
+    place: AgentLocation,
+    spec: ProcessSpec,
+    tree_of: TreeFactory,
+    limits: CommandLimits,
+    *,
+    stdin: bytes = b"",
+    inherited: Sequence[int] = (),
 ) -> CommandOutput:
-    await anyio.lowlevel.checkpoint()
-    with anyio.CancelScope(shield=True):  # A cancelled start would end the program alone and leave its children.
-        process = await anyio.open_process(
-            command.argv,
-            stdin=PIPE if command.preamble else DEVNULL,
-            cwd=command.cwd,
-            env=command.env,
-            start_new_session=True,
-            pass_fds=inherited,
-        )
-    output = None
+    """Return a process's output. Raises `RuntimeUnreachable` if the connection to its place is cut."""
+    stdout = OutputBuffer(head=limits.size + _ROOM_FOR_CLOSING, from_opening=bool(spec.preamble))
+    stderr = OutputBuffer(tail=_STDERR_KEPT)
+    status = await run_to_end(spec, tree_of, limits.time, stdout, stderr, stdin=stdin, inherited=inherited)
+    data = stdout.data
+    if stdout.is_full:
+        status = 0
+    elif status is None:
+        raise TimeoutError
+    elif spec.preamble:
+        ending = split_at_closing(data)
+        if not ending:
+            raise RuntimeUnreachable.from_stderr(place, stderr.data)
+        data, status = ending
+    is_cut = len(data) > limits.size
+    return CommandOutput(data[: limits.size], is_cut, 0 if is_cut else status, stderr.text)
+
+
+async def run_to_end(
+    spec: ProcessSpec,
+    tree_of: TreeFactory,
+    timeout: float,
+    stdout: OutputBuffer,
+    stderr: OutputBuffer,
+    *,
+    stdin: bytes = b"",
+    inherited: Sequence[int] = (),
+    end_leftovers: bool = False,
+) -> int | None:
+    """Run a process, and return its status. Return None if it was ended because time ran out or a buffer was full.
+
+    Its whole tree is then ended, as it is when the caller is cancelled. What a process that exits by itself leaves
+    running is ended only with `end_leftovers`. A process that cannot be started raises `OSError`.
+    """
+    child = await ChildProcess.start(spec, tree_of, stdout, stderr, inherited)
     try:
-        with anyio.fail_after(limits.time):
-            if process.stdin:
-                with suppress(anyio.BrokenResourceError, OSError):
-                    await process.stdin.send(command.preamble)
-                    await process.stdin.aclose()
-            return (output := await _outcome(runtime, process, limits.size))
+        child.stdin.write(stdin)
+        child.stdin.close()
+        with anyio.move_on_after(timeout):
+            await child.exited_or_full.wait()
+        return child.status
     finally:
         with anyio.CancelScope(shield=True):
-            if output is None or output.cut:
-                with suppress(RuntimeUnreachable):
-                    await runtime.tree(marker, process.pid).end()
-            await _end(process)
-
-
-async def _outcome(runtime: Runtime, process: Process, limit: int) -> CommandOutput:
-    assert process.stdout and process.stderr
-    data, complaint, started = bytearray(), bytearray(), process.stdin is None
-    async with anyio.create_task_group() as group:
-        group.start_soon(_keep_tail, process.stderr, complaint)
-        async for chunk in process.stdout:
-            data += chunk
-            if not started and (started := OPENING in data):
-                data = data.partition(OPENING)[2]
-            if started and len(data) > limit + _ROOM_TO_CLOSE:
-                group.cancel_scope.cancel()
-                break
-    if group.cancel_scope.cancel_called:
-        ending = bytes(data), 0
-    elif process.stdin is None:
-        ending = bytes(data), await process.wait()
-    elif not (seen := closed(bytes(data))):
-        raise refusal(runtime.place, bytes(complaint))
-    else:
-        ending = seen
-    cut = len(ending[0]) > limit
-    return CommandOutput(ending[0][:limit], cut, 0 if cut else ending[1], complaint.decode(errors="replace"))
-
-
-async def _keep_tail(stream: ByteReceiveStream, tail: bytearray) -> None:
-    async for chunk in stream:
-        tail[:] = (tail + chunk)[-_STDERR_KEPT:]
-
-
-async def _end(process: Process) -> None:
-    """SIGTERM comes first, since git then removes its lock files."""
-    for ending in (signal.SIGTERM, signal.SIGKILL):
-        if process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, ending)
-            with anyio.move_on_after(1):
-                await process.wait()
-    with anyio.move_on_after(1):
-        await process.aclose()
+            if end_leftovers or stdout.is_full or not child.exited.is_set():
+                await child.end_tree()
+            await child.drain()
+            child.close()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar, TypeVarTuple
+from typing import Protocol, Self, TypeVar, TypeVarTuple
 
 from sidekicks_bridge.chat.markdown import code, code_block
 from sidekicks_bridge.config.location import AgentLocation
@@ -30,6 +30,12 @@ class RuntimeUnreachable(UserFacingError):
         super().__init__(Phrase.RUNTIME, place=code(f"{place.kind} {place.name}"), detail=code_block(reason.strip()))
         self.reason = reason.strip()
 
+    @classmethod
+    def from_stderr(cls, place: AgentLocation, stderr: bytes) -> Self:
+        """Give the last lines that the tool wrote as the reason."""
+        lines = stderr.decode(errors="replace").strip().splitlines()[-5:]
+        return cls(place, "\n".join(line[:300] for line in lines) or "The connection has closed.")
+
 
 @dataclass(frozen=True, slots=True)
 class ProcessSpec:
@@ -39,51 +45,53 @@ class ProcessSpec:
     cwd: Path
     env: Mapping[str, str]
     preamble: bytes = b""
-    """To write to its stdin first. With one, its stdout has `OPENING` and `CLOSING`."""
+    """What to write to its stdin first. If there is one, its stdout has `OPENING` and `CLOSING`."""
     reports_signal_as_status: bool = False
     """Whether it exits with 128 + n when the program that it wraps is ended by signal n."""
 
 
-def closed(output: bytes) -> tuple[bytes, int] | None:
-    """A program's own output and its status. None if its end was not seen."""
+def split_at_closing(output: bytes) -> tuple[bytes, int] | None:
+    """Return a program's own output and its status, or None if the output lacks `CLOSING`."""
     start = output.rfind(CLOSING.partition(b"%d")[0])
     end = _CLOSED.match(output, max(start, 0))
     return (output[:start], int(end[1])) if end else None
 
 
 class Runtime(Protocol):
-    """Paths are those that the agent sees. Whatever goes inside may raise `RuntimeUnreachable`."""
+    """The place where an agent runs. Paths are those that it sees. Entering may raise `RuntimeUnreachable`."""
 
     place: AgentLocation
     variables: Mapping[str, str]
-    """The agent's own."""
+    """The agent's own variables."""
 
     def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
-        """What runs a program there, with these variables beside the place's own."""
+        """Return the process that runs a program there, with these variables on top of the place's own."""
 
     def tree(self, marker: str, pid: int | None = None) -> ProcessTree:
-        """All that a command with this marker started. `pid` is the command's, if this bridge started it."""
+        """Return all that the command with this marker started. `pid` is its id, if this bridge started it."""
 
     async def do(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
         """Run a short job that calls the methods below, which block."""
 
     async def do_long(self, job: Callable[[*Ts], T], *args: *Ts) -> T:
-        """Likewise, for one that moves or deletes many bytes."""
+        """Run such a job that takes long, because it moves or deletes many bytes."""
 
     def check(self, cwd: Path, program: str) -> None:
-        """Name what is missing, where starting the program would not."""
+        """Raise an error that names what is missing, where starting the program would give no clear one."""
 
     def home(self) -> Path:
         """Return the HOME of the account that programs run as."""
 
     def open(self, path: Path) -> Folder:
-        """Follows links."""
+        """Open a folder. Links in its path are followed."""
 
-    def real(self, folder: Path) -> Path: ...
+    def real(self, folder: Path) -> Path:
+        """Return a folder's path without links."""
 
-    def first_existing(self, paths: Iterable[Path]) -> Path | None: ...
+    def first_existing(self, paths: Iterable[Path]) -> Path | None:
+        """Return the first of the paths that exists, even as a broken link."""
 
     def new_temporary_folder(self) -> Path: ...
 
     def close(self) -> None:
-        """Let go of the place until it is next needed."""
+        """Close the connection to the place until it is next needed."""

@@ -1,4 +1,4 @@
-"""An agent's processes inside, as `/proc` shows them there."""
+"""An agent's processes in another place, as `/proc` shows them there."""
 
 import re
 import signal
@@ -13,7 +13,7 @@ from sidekicks_bridge.runtimes.shell import PersistentShell
 
 _MARKED = re.compile(rb"^/proc/(\d+)/environ$", re.MULTILINE)
 _STAT = re.compile(rb"^(\d+) \((.*)\) ([A-Y](?: -?\d+){22,})$", re.MULTILINE)
-"""Leaves out zombies. A name may hold spaces and brackets."""
+"""A line of /proc/PID/stat, unless it is a zombie's. A name may hold spaces and brackets."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,12 +21,12 @@ class _ProcessStat:
     name: str
     parent: int
     session: int
-    began: int
+    start_time: int
     pages: int
 
 
 class ShellProcessTree(ProcessTree):
-    """Ending the `docker exec` or `ssh` that leads to them does not end them."""
+    """A process tree in another place. Ending the `docker exec` or `ssh` that leads to it does not end it."""
 
     def __init__(self, shell: PersistentShell, marker: str, launcher: ProcessTree, *, own_sessions: bool) -> None:
         """With `own_sessions`, whatever has the marker is in a session that the bridge began, whoever leads it."""
@@ -40,17 +40,17 @@ class ShellProcessTree(ProcessTree):
 
     async def look(self) -> Collection[int]:
         marked = f"grep -lsF {quote(f'{MARKER}={self._marker}')} /proc/[0-9]*/environ"
-        said = await self._ask(f"{marked}; cat /proc/[0-9]*/stat; :")
-        self._note({int(pid) for pid in _MARKED.findall(said)}, _processes(said))
+        listing = await self._run(f"{marked}; cat /proc/[0-9]*/stat; :")
+        self._update_members({int(pid) for pid in _MARKED.findall(listing)}, _processes(listing))
         return self._members.keys()
 
     async def memory(self) -> int:
         await self.look()
-        page = int(await self._ask("getconf PAGESIZE || echo 4096"))
+        page = int(await self._run("getconf PAGESIZE || echo 4096"))
         return page * sum(process.pages for process in self._members.values())
 
     async def programs(self) -> list[tuple[str, bool]]:
-        """Only those that two looks agree on, since one may have started between a look's two steps."""
+        """Search twice, since a process that starts between the two steps of a search seems to lack the marker."""
         await self.look()
         before = self._programs
         await self.look()
@@ -63,20 +63,21 @@ class ShellProcessTree(ProcessTree):
             await self._launcher.end()
 
     async def _signal(self, number: signal.Signals) -> None:
-        await self._ask(f"kill -s {number.name.removeprefix('SIG')} {' '.join(map(str, self._members))}; :")
+        await self._run(f"kill -s {number.name.removeprefix('SIG')} {' '.join(map(str, self._members))}; :")
 
     async def _any_alive(self) -> bool:
-        return bool(_processes(await self._ask(f"cat {' '.join(f'/proc/{pid}/stat' for pid in self._members)}; :")))
+        files = " ".join(f"/proc/{pid}/stat" for pid in self._members)
+        return bool(_processes(await self._run(f"cat {files}; :")))
 
-    async def _ask(self, script: str) -> bytes:
+    async def _run(self, script: str) -> bytes:
         try:
-            return await self._shell.in_thread(self._shell.ask, script)
+            return await self._shell.in_thread(self._shell.run_script, script)
         except OSError as error:  # As when the place is out of memory or processes.
             raise RuntimeUnreachable(self._shell.place, f"Its processes cannot be listed: {error.strerror}") from error
 
-    def _note(self, marked: set[int], now: dict[int, _ProcessStat]) -> None:
+    def _update_members(self, marked: set[int], now: dict[int, _ProcessStat]) -> None:
         # A number may have gone to a new process, as when the container has restarted.
-        known = {pid for pid, old in self._members.items() if pid in now and now[pid].began == old.began}
+        known = {pid for pid, old in self._members.items() if pid in now and now[pid].start_time == old.start_time}
         found = known | (marked & now.keys())
         self._sessions = {pid for pid in self._sessions if pid not in now} if known else set()
         self._sessions |= {now[pid].session for pid in found if self._own_sessions or now[pid].session == pid}
@@ -95,6 +96,9 @@ def _with_descendants(pids: set[int], processes: dict[int, _ProcessStat]) -> lis
     return family
 
 
-def _processes(said: bytes) -> dict[int, _ProcessStat]:
-    found = ((pid, name.decode(errors="replace"), rest.split()) for pid, name, rest in _STAT.findall(said))
-    return {int(pid): _ProcessStat(name, *(int(fields[at]) for at in (1, 3, 19, 21))) for pid, name, fields in found}
+def _processes(listing: bytes) -> dict[int, _ProcessStat]:
+    processes = {}
+    for pid, name, rest in _STAT.findall(listing):
+        parent, session, start_time, pages = (int(rest.split()[at]) for at in (1, 3, 19, 21))
+        processes[int(pid)] = _ProcessStat(name.decode(errors="replace"), parent, session, start_time, pages)
+    return processes

@@ -1,20 +1,22 @@
 """The operator's own commands: `setup` and `afterStop`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
-import anyio
 import structlog
 
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.exec_commands import tool_environment
 from sidekicks_bridge.runtimes.local import LocalRuntime
+from sidekicks_bridge.runtimes.output import OutputBuffer
 from sidekicks_bridge.runtimes.process_tree import MARKER
-from sidekicks_bridge.runtimes.runtime import Runtime
-from sidekicks_bridge.supervisor.child import ChildProcess
+from sidekicks_bridge.runtimes.run import run_to_end
+from sidekicks_bridge.runtimes.runtime import Runtime, split_at_closing
 
 _SETUP_LIMIT = 900.0
+_OUTPUT_KEPT = 32_000
 
 log = structlog.get_logger()
 
@@ -42,24 +44,17 @@ async def after_stop(launch: AgentLaunch, marker: str, mask: Masker) -> None:
 async def _run(
     runtime: Runtime, argv: Sequence[str], cwd: Path, variables: Mapping[str, str], limit: float, mask: Masker
 ) -> str | None:
-    """Gives why it failed. Past the limit, its whole tree is ended.
-
-    `variables` hold its marker.
-    """
+    """Run a hook, and return the reason if it fails. `variables` hold its marker."""
+    output = OutputBuffer(tail=_OUTPUT_KEPT)
     try:
-        command = runtime.command(argv, cwd, variables)
-        child = await ChildProcess.spawn(runtime, command, variables[MARKER], keep_stdout=False)
+        spec = runtime.command(argv, cwd, variables)
+        status = await run_to_end(spec, partial(runtime.tree, variables[MARKER]), limit, output, output)
     except (OSError, ValueError) as error:
         return f"{argv[0]} could not be started: {error}"
-    child.stdin.close()
-    try:
-        if not await child.wait(limit):
-            return f"{argv[0]} ran past {limit:g} s and was ended"
-        if command.preamble and not await child.closed():
-            return f"{argv[0]} was cut off\n{child.last_words(mask)}"
-        return f"{argv[0]} ended with status {child.status}\n{child.last_words(mask)}" if child.status else None
-    finally:
-        if not child.exited.is_set():
-            with anyio.CancelScope(shield=True):
-                await child.end(0)
-        child.close()
+    if status is None:
+        return f"{argv[0]} ran past {limit:g} s and was ended"
+    if spec.preamble and not split_at_closing(output.data):
+        return f"{argv[0]} was cut off\n{output.last_lines(mask)}"
+    if status:
+        return f"{argv[0]} ended with status {status}\n{output.last_lines(mask)}"
+    return None

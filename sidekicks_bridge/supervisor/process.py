@@ -11,8 +11,8 @@ from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.runtimes.child import ChildProcess
 from sidekicks_bridge.runtimes.runtime import Runtime
-from sidekicks_bridge.supervisor.child import ChildProcess
 
 _EXIT_GRACE = 3.0
 

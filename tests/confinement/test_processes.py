@@ -9,9 +9,9 @@ from uuid import uuid4
 
 import pytest
 
+from sidekicks_bridge.runtimes.child import ChildProcess
 from sidekicks_bridge.runtimes.process_tree import MARKER
 from sidekicks_bridge.runtimes.run import CommandLimits, run
-from sidekicks_bridge.supervisor.child import ChildProcess
 from tests.confinement.rig import LIMITS, PATH, markers, shell, write
 from tests.support.waiting import until
 

@@ -2,24 +2,28 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from shutil import which
-from subprocess import PIPE, STDOUT
 from uuid import uuid4
 
 import anyio
-from anyio.abc import ByteReceiveStream, ByteSendStream
 
+from sidekicks_bridge.runtimes.output import OutputBuffer
 from sidekicks_bridge.runtimes.process_tree import LocalProcessTree
+from sidekicks_bridge.runtimes.run import run_to_end
+from sidekicks_bridge.runtimes.runtime import ProcessSpec
 
 FAMILY = "SIDEKICKS_COMMAND"
-_KEPT = 500_000
+"""The variable that marks all the processes of one command."""
+_KEPT_AT_EACH_END = 500_000
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """How a command ended, and what it wrote."""
+
     status: int | None
     """None when its time ran out."""
     output: str
@@ -27,54 +31,34 @@ class Outcome:
 
     @property
     def failure(self) -> str:
+        """What to tell the model if the command failed, or else nothing."""
+        if self.status == 0:
+            return ""
         ending = "ran out of time, and was ended" if self.status is None else f"exited with status {self.status}"
-        return "" if self.status == 0 else f"It {ending}. {self.errors[-2000:]}".strip()
+        return f"It {ending}. {self.errors[-2000:]}".strip()
 
 
 async def run(
     argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float, given: str = "", *, merged: bool = False
 ) -> Outcome:
-    """`merged` puts stderr into the output. A program that cannot be started is an `OSError`."""
-    marker, output, errors, status = uuid4().hex, bytearray(), bytearray(), None
-    with anyio.CancelScope(shield=True):  # A cancelled start would end the program alone and leave its children.
-        process = await anyio.open_process(
-            argv, cwd=cwd, env={**env, FAMILY: marker}, stderr=STDOUT if merged else PIPE, start_new_session=True
-        )
-    async with process, anyio.create_task_group() as pipes:
-        try:
-            pipes.start_soon(_feed, process.stdin, given.encode())
-            pipes.start_soon(_collect, process.stdout, output)
-            pipes.start_soon(_collect, process.stderr, errors)
-            with anyio.move_on_after(timeout):
-                status = await process.wait()
-        finally:
-            await end_family(marker, process.pid)
-            pipes.cancel_scope.deadline = anyio.current_time() + 1
-    return Outcome(status, output.decode(errors="replace"), errors.decode(errors="replace"))
+    """Run a program with `given` on stdin. `merged` puts stderr into the output. A failed start raises `OSError`."""
+    marker = uuid4().hex
+    spec = ProcessSpec(argv, cwd, {**env, FAMILY: marker})
+    tree_of = partial(LocalProcessTree, marker, variable=FAMILY)
+    output = OutputBuffer(_KEPT_AT_EACH_END, _KEPT_AT_EACH_END)
+    errors = OutputBuffer(_KEPT_AT_EACH_END, _KEPT_AT_EACH_END)
+    stderr = output if merged else errors
+    status = await run_to_end(spec, tree_of, timeout, output, stderr, stdin=given.encode(), end_leftovers=True)
+    return Outcome(status, output.text, errors.text)
 
 
-async def end_family(marker: str, root: int | None = None) -> None:
-    """All that was started with this value of `FAMILY`, also when the caller is cancelled."""
+async def end_family(marker: str) -> None:
+    """End all that was started with this value of `FAMILY`, even if the caller is cancelled."""
     with anyio.CancelScope(shield=True):
-        await LocalProcessTree(marker, root, variable=FAMILY).end()
+        await LocalProcessTree(marker, variable=FAMILY).end()
 
 
 def interpreter(runtime: str, env: Mapping[str, str]) -> str:
-    """The user's Python has the packages that a script needs; ours serves where there is no other."""
+    """Return the program for a script. The user's Python comes before ours, since it has the script's packages."""
     program, otherwise = {"python": ("python3", sys.executable), "node": ("node", "node")}.get(runtime, ("bash", "sh"))
     return which(program, path=env.get("PATH")) or otherwise
-
-
-async def _feed(stream: ByteSendStream | None, data: bytes) -> None:
-    with suppress(anyio.BrokenResourceError, OSError):
-        if stream:
-            await stream.send(data)
-            await stream.aclose()
-
-
-async def _collect(stream: ByteReceiveStream | None, kept: bytearray) -> None:
-    """Of a flood, the start and the end."""
-    if stream:
-        async for chunk in stream:
-            kept += chunk
-            del kept[_KEPT : max(_KEPT, len(kept) - _KEPT)]

@@ -22,19 +22,19 @@ LIMITS = CommandLimits(10**7, 30)
 AS_DAEMON = """
 import os, sys, anyio
 from pathlib import Path
-from sidekicks_bridge.config.location import Place
-from sidekicks_bridge.runtimes.shell_runtime import Inner
-from sidekicks_bridge.supervisor.child import Child
+from sidekicks_bridge.config.location import AgentLocation
+from sidekicks_bridge.runtimes.shell_runtime import ShellRuntime
+from sidekicks_bridge.runtimes.child import ChildProcess
 
 async def main():
     await anyio.to_thread.run_sync(int)
     os.setgid(1), os.setuid(1)
-    runtime = Inner(Place("account", "nobody"), {"PATH": "/usr/bin"}, {})
+    runtime = ShellRuntime(AgentLocation("account", "nobody"), {"PATH": "/usr/bin"}, {})
     tool = f"(env -i sh -c 'sleep 300; : {os.environ['TAG']}' &); echo $(id -un) $OWN; exec cat"
     variables = {"OWN": "a b", "SIDEKICKS_PROCESS": "m"}
-    child = await Child.spawn(runtime, runtime.command(["sh", "-c", tool], Path("/"), variables), "m")
+    child = await ChildProcess.spawn(runtime, runtime.command(["sh", "-c", tool], Path("/"), variables), "m")
     await child.stdout.readuntil(b"nobody a b\\n")
-    print(runtime.door[0], await child.tree.got_variables())
+    print(runtime.exec_command[0], await child.tree.got_variables())
     await child.end(3)
 
 anyio.run(main)
