@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from secrets import token_hex
 
 from sidekicks_bridge.runtimes.folder import Folder
-from sidekicks_bridge.runtimes.runtime import OPENING, Runtime, closed
+from sidekicks_bridge.runtimes.runtime import OPENING, Runtime, split_at_closing
 
 _LARGEST = 2**31 - 1
 _DEEPEST = 12
@@ -113,7 +113,7 @@ def output_of(runtime: Runtime, argv: Sequence[str]) -> bytes:
         raise OSError(errno.ETIMEDOUT, f"{argv[0]} gave no answer") from None
     output, status = done.stdout, done.returncode
     if command.preamble:
-        output, status = closed(output.partition(OPENING)[2]) or (b"", 1)
+        output, status = split_at_closing(output.partition(OPENING)[2]) or (b"", 1)
     if status:
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise OSError(errno.ENOENT if status == 127 else errno.EIO, f"{argv[0]} failed: {reason}")
