@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from sidekicks_bridge.confinement.policy import Policy
+from sidekicks_bridge.confinement.runtime import ConfinedRuntime
 from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.workspace import room_folder
 from sidekicks_bridge.workspace.info import describe_workspace
@@ -64,12 +66,16 @@ async def tree(repo, runtime):
 class Room:
     """One room's view of one workspace."""
 
-    def __init__(self, trusted, state, name, workspace):
+    def __init__(self, trusted, backend, state, name, workspace):
         self.trusted = self.runtime = trusted
         self.info = describe_workspace(trusted, workspace, state / "workspaces")
         self.folder = room_folder.RoomFolder(state / "rooms" / name)
         self.folder.make(trusted, "coder", self.info)
         self.checkout = self.folder.checkout(self.info)
+        if backend:
+            home, tmp = self.folder.home("coder"), self.folder.tmp("coder")
+            policy = Policy(read=self.info.read_paths, write=(self.folder.files, self.checkout, home, tmp))
+            self.runtime = ConfinedRuntime(trusted, backend, policy, {"HOME": str(home), "TMPDIR": str(tmp)})
 
     @property
     def args(self):
@@ -92,8 +98,13 @@ class Room:
 
 
 @pytest.fixture
-def room_of(tmp_path, repo, runtime):
-    return lambda name, workspace=repo: Room(runtime, tmp_path / "state", name, workspace)
+def backend():
+    """What confines a room's runtime. Most tests go without, to be quick, and run confined among the system tests."""
+
+
+@pytest.fixture
+def room_of(tmp_path, repo, runtime, backend):
+    return lambda name, workspace=repo: Room(runtime, backend, tmp_path / "state", name, workspace)
 
 
 @pytest.fixture
