@@ -1,4 +1,4 @@
-"""Names the git checkout that a turn works in, so that two turns in one take turns."""
+"""Names the git checkout that a turn works in, so that two turns in the same checkout do not run at once."""
 
 from collections.abc import Hashable
 from pathlib import Path
@@ -11,9 +11,13 @@ from sidekicks_bridge.workspace.layout import locate
 
 
 async def checkout_of(agent: AgentConfig, runtime: Runtime, cwd: Path) -> Hashable | None:
-    """One that is mounted into a container has the same name as for an agent on the host."""
+    """Return a key for the checkout that holds `cwd`, or None outside git.
+
+    A checkout that is mounted into a container has the same key as for an agent on the host.
+    """
     try:
-        if not (found := await runtime.do(locate, runtime, cwd)):
+        found = await runtime.do(locate, runtime, cwd)
+        if found is None:
             return None
         top = found[0]
     except (OSError, WorkspaceError):
@@ -25,6 +29,6 @@ async def checkout_of(agent: AgentConfig, runtime: Runtime, cwd: Path) -> Hashab
     if agent.place.shares_files:
         return top
     inner = agent.inner_workspace
-    outside = real(agent.workspace / top.relative_to(inner)) if top.is_relative_to(inner) else top
-    is_here = not agent.place.is_remote and exists(outside / ".git")
-    return outside if is_here else (agent.place, top)
+    on_host = real(agent.workspace / top.relative_to(inner)) if top.is_relative_to(inner) else top
+    is_mounted = not agent.place.is_remote and exists(on_host / ".git")
+    return on_host if is_mounted else (agent.place, top)

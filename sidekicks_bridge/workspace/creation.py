@@ -12,7 +12,7 @@ from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.workspace.branches import commit_of
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.folders import delete, folder_at, folder_in
-from sidekicks_bridge.workspace.git import LONG_TIMEOUT, OBJECT_ID, Git
+from sidekicks_bridge.workspace.git import OBJECT_ID, Git
 from sidekicks_bridge.workspace.layout import Worktree
 from sidekicks_bridge.workspace.source import WorktreeSource
 
@@ -20,6 +20,7 @@ log = structlog.get_logger()
 
 
 async def make(source: WorktreeSource, git: Git, worktree: Worktree) -> None:
+    """Make the worktree, on its old branch if that is still there."""
     do = git.runtime.do
     if await do(worktree.may_hold_work):
         if await _reconnect(git, worktree):
@@ -28,14 +29,14 @@ async def make(source: WorktreeSource, git: Git, worktree: Worktree) -> None:
     await clear_remains(source, git, worktree)
     default = await source.default_branch(git)
     await do(worktree.unmark, "ready")
+    await do(worktree.unmark, "setup")
     await do(worktree.mark, "partial")
     if not await commit_of(git, f"refs/heads/{worktree.branch}"):
         await source.protect(worktree.key, default.start)
         await git.text("branch", "--no-track", worktree.branch, default.start)
     await git.text("worktree", "add", "--no-checkout", str(worktree.path), worktree.branch)
-    await do(link_relatively, worktree)
-    inside = await replace(git, top=worktree.path).for_files()
-    await inside.text("read-tree", "--reset", "-u", "HEAD", timeout=LONG_TIMEOUT)
+    await do(_link_relatively, worktree)
+    await replace(git, top=worktree.path).check_out_head()
     await do(worktree.unmark, "partial")
     log.info("worktree made", path=str(worktree.path))
 
@@ -43,7 +44,7 @@ async def make(source: WorktreeSource, git: Git, worktree: Worktree) -> None:
 async def clear_remains(source: WorktreeSource, git: Git, worktree: Worktree) -> None:
     """Remove what is left of a worktree that is partial or was deleted, except its branch.
 
-    `git worktree prune` would also forget people's own worktrees on disks that are not mounted.
+    `git worktree prune` is not used: it would also forget people's own worktrees on disks that are not mounted.
     """
     runtime = git.runtime
     root, below = await source.common_dir(git)
@@ -83,8 +84,8 @@ def _delete_partial(common_dir: Folder, worktree: Worktree) -> None:
         refs.unlink(f"{worktree.key}.lock")
 
 
-def link_relatively(worktree: Worktree) -> None:
-    """The checkout has another path in a container that mounts it, and after it has been moved."""
+def _link_relatively(worktree: Worktree) -> None:
+    """Make `.git` a relative pointer, since the checkout has another path in a container, or after being moved."""
     record = worktree.git_dir()
     if record and record.is_relative_to(worktree.top):
         with folder_at(worktree.runtime, worktree.path) as folder:
@@ -100,7 +101,7 @@ async def _reconnect(git: Git, worktree: Worktree) -> bool:
 
 
 def _set_aside(worktree: Worktree) -> None:
-    """A folder that git does not know may still hold work."""
+    """Rename a folder that git no longer knows, since it may still hold work."""
     name = worktree.name_for_keeping()
     with folder_at(worktree.runtime, worktree.path.parent) as folder:
         folder.remove_if_empty(worktree.key)

@@ -1,4 +1,4 @@
-"""What has changed in a checkout, read without changing it."""
+"""Reads what has changed in a checkout, without changing it."""
 
 import json
 from dataclasses import dataclass, replace
@@ -30,19 +30,25 @@ _DIFF = (
 
 @dataclass(frozen=True, slots=True)
 class CheckoutDiff:
+    """A patch, whether it was cut short, and for a long one the summary of `git diff --stat`."""
+
     stat: str
     patch: str
     cut: bool
 
 
 async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> CheckoutDiff:
-    """A thread's worktree is shown whole. Of another checkout only `below` is, as the rest is not the agent's."""
+    """Return the changes in the whole of a thread's worktree, or under `below` in any other checkout.
+
+    The rest of such a checkout is not the agent's.
+    """
     scope = "." if as_worktree(git.runtime, git.top) else f":(literal){below}"
     scratch = await git.runtime.do(git.runtime.new_temporary_folder)
     try:
         base, git = await both(_base(git), _with_new_files(git, scratch, scope))
         compared = (base, "--", scope, f":(exclude,glob)**/{HOME}/**")
-        patch, stat = await git.run(*_DIFF, *compared, limit=limit), ""
+        patch = await git.run(*_DIFF, *compared, limit=limit)
+        stat = ""
         if len(patch.data) > stat_above or patch.cut:
             stat = _whole_lines(await git.run(*_DIFF, *_STAT, *compared, limit=_MAX_STAT)).rstrip()
     finally:
@@ -52,6 +58,7 @@ async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> Ch
 
 
 async def _base(git: Git) -> str:
+    """Return what to compare with: where a thread left the default branch, else HEAD, else the empty tree."""
     if worktree := as_worktree(git.runtime, git.top):
         default = await default_branch(replace(git, top=worktree.top))
         # Status 128: the worktree is on a branch that has no commit yet.
@@ -60,17 +67,22 @@ async def _base(git: Git) -> str:
     return await commit_of(git, "HEAD") or await git.text("hash-object", "-t", "tree", "--stdin")
 
 
-async def _places(git: Git) -> tuple[Path, Path]:
-    """Of the index and of the objects. Starting git is most of the time that a small diff takes."""
-    if (worktree := as_worktree(git.runtime, git.top)) and (record := await git.runtime.do(worktree.git_dir)):
+async def _git_and_object_dirs(git: Git) -> tuple[Path, Path]:
+    """Find them without git where possible, since starting git is most of the time that a small diff takes."""
+    worktree = as_worktree(git.runtime, git.top)
+    record = await git.runtime.do(worktree.git_dir) if worktree else None
+    if record:
         return record, record.parents[1] / "objects"
     git_dir, _, objects = (await git.text("rev-parse", "--git-dir", "--git-path", "objects")).partition("\n")
     return git.top / git_dir, git.top / objects
 
 
 async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
-    """New files show in a diff only once they are in an index, and adding them also writes an object."""
-    git_dir, objects = await _places(git)
+    """Return a git whose index also has the new files, since only then do they show in a diff.
+
+    The index is a copy in `scratch`, as is the object folder, because adding a file also writes an object.
+    """
+    git_dir, objects = await _git_and_object_dirs(git)
     await _copy_index(git, git_dir / "index", scratch / "index")
     overrides = {
         "GIT_INDEX_FILE": str(scratch / "index"),
@@ -99,6 +111,6 @@ async def _copy_index(git: Git, index: Path, copy: Path) -> None:
 
 
 def _whole_lines(output: CommandOutput) -> str:
-    """A cut falls between lines, so that it cannot leave half a secret, which masking would miss."""
+    """Drop a line that was cut short, since it could end in half a secret, which masking would miss."""
     data = output.data[: output.data.rfind(b"\n") + 1] if output.cut else output.data
     return data.decode(errors="replace")

@@ -1,16 +1,16 @@
-"""The one error of this package."""
+"""The error that this package raises."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class WorkspaceError(Exception):
-    """A short English cause, fit to quote in a thread."""
+    """A problem with a workspace, a worktree or its files. The text is short English that a thread can be shown."""
 
 
 @contextmanager
 def explained(failure: str) -> Iterator[None]:
-    """Turn the system's error into ours, without the paths that it names."""
+    """Turn an `OSError` into a `WorkspaceError` that starts with `failure` and names no path."""
     try:
         yield
     except OSError as error:

@@ -20,13 +20,15 @@ FILES, INBOX, OUTBOX, REFUSED = "files", "inbox", "outbox", "refused"
 
 @dataclass(frozen=True, slots=True)
 class OutboxFile:
+    """A file that the agent left for the thread: its content, or the problem that keeps it from being posted."""
+
     name: str
     data: bytes | None
     problem: Literal["", "too large", "not a plain file", "too many"] = ""
 
 
 class FileExchange:
-    """Its methods block."""
+    """The inbox and outbox of one agent in one thread. Its methods block."""
 
     def __init__(self, runtime: Runtime, cwd: Path, key: str) -> None:
         self.runtime = runtime
@@ -36,6 +38,7 @@ class FileExchange:
         self.outbox = self._path / OUTBOX
 
     def prepare(self) -> None:
+        """Make the outbox, before a turn."""
         with explained("the outbox cannot be made"), self._made(OUTBOX) as outbox:
             _mark_as_used(outbox)
 
@@ -49,7 +52,7 @@ class FileExchange:
         raise WorkspaceError("the inbox has no free name for the file")
 
     def collect(self, limit: int) -> Iterator[OutboxFile]:
-        """The outbox's files, by name. Each leaves the outbox only when the next is asked for.
+        """Yield the outbox's files, by name. Each leaves the outbox only when the next is asked for.
 
         A delivered file is deleted, and a refused one moves to `refused`, next to the outbox. One "too many",
         which names the first file past `MAX_FILES`, stands for all the rest.
@@ -67,17 +70,18 @@ class FileExchange:
                     return
                 if found := _read(entry, limit):
                     yield found
-                    self._clear(entry, found)
+                    self._take_out(entry, found)
 
     def tidy(self) -> None:
+        """Delete the empty folders, after a turn."""
         with suppress(OSError), folder_at(self.runtime, self._path.parent) as files:
-            _sweep(files, self._key, lambda entry: entry.walked)
+            _delete_matching(files, self._key, lambda entry: entry.walked)
             files.remove_if_empty(self._key)
 
     def _made(self, name: str) -> AbstractContextManager[Folder]:
         return made_in_home(self.runtime, self._cwd, FILES, self._key, name)
 
-    def _clear(self, entry: WalkEntry, found: OutboxFile) -> None:
+    def _take_out(self, entry: WalkEntry, found: OutboxFile) -> None:
         if not entry.is_unchanged():
             return  # The agent wrote it anew meanwhile, and that version goes with the next turn.
         if found.problem:
@@ -86,7 +90,7 @@ class FileExchange:
             entry.folder.unlink(entry.name)
 
     def _refuse_all(self, outbox: Folder) -> None:
-        _sweep(outbox, ".", lambda entry: entry.walked)
+        _delete_matching(outbox, ".", lambda entry: entry.walked)
         for name in outbox.names():
             self._refuse(outbox, name)
 
@@ -109,13 +113,13 @@ def delete_old_files(runtime: Runtime, cwd: Path, before: float) -> None:
         suppress(FileNotFoundError),
         folder_at(runtime, cwd / HOME / FILES) as files,
     ):
-        _sweep(files, ".", is_old)
+        _delete_matching(files, ".", is_old)
 
 
-def _sweep(parent: Folder, name: str, goes: Callable[[WalkEntry], bool]) -> None:
-    """Delete what `goes` picks, as far as possible. A folder goes only when it is empty."""
+def _delete_matching(parent: Folder, name: str, should_delete: Callable[[WalkEntry], bool]) -> None:
+    """Delete the matching entries, as far as possible. A folder is deleted only when it is empty."""
     with parent.enter(name) as folder, closing(walk(folder)) as entries:
-        for entry in filter(goes, entries):
+        for entry in filter(should_delete, entries):
             if stat.S_ISDIR(entry.seen.st_mode):
                 entry.folder.remove_if_empty(entry.name)
             else:
@@ -124,13 +128,13 @@ def _sweep(parent: Folder, name: str, goes: Callable[[WalkEntry], bool]) -> None
 
 
 def _mark_as_used(outbox: Folder) -> None:
-    """Keep retention from taking the empty outbox of a running turn."""
+    """Keep retention from deleting the empty outbox of a running turn."""
     with suppress(PermissionError):
         outbox.touch()
 
 
 def _read(entry: WalkEntry, limit: int) -> OutboxFile | None:
-    """Nothing for a file that is changing: it waits for the next turn."""
+    """Read a file of the outbox. Return None if it is changing, so that it waits for the next turn."""
     name, seen = shown_name(entry.parts), entry.seen
     if not stat.S_ISREG(seen.st_mode) or seen.st_nlink != 1:
         return OutboxFile(name, None, "not a plain file")

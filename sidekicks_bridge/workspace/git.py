@@ -14,7 +14,7 @@ from sidekicks_bridge.workspace.folders import HOME, made_in_home, replace_file
 
 TIMEOUT = 60.0
 LONG_TIMEOUT = 600.0
-"""For writing or deleting a whole tree."""
+"""The limit for commands that write or delete a whole tree."""
 OBJECT_ID = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
 
 _INPUT = "git-input"
@@ -41,6 +41,8 @@ _REDIRECTIONS = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRE
 
 @dataclass(frozen=True, slots=True)
 class Git:
+    """Runs git in the checkout at `top`, with `overrides` as variables and `settings` as `-c` options."""
+
     runtime: Runtime
     top: Path
     overrides: Mapping[str, str] = field(default_factory=dict)
@@ -48,13 +50,14 @@ class Git:
     """Descriptors that git keeps open while it runs."""
     settings: tuple[str, ...] = ()
     stdin: Path | None = None
+    """A file to give git as its input."""
 
     async def for_files(self) -> "Git":
-        """For commands that read or write the files of this checkout, which git passes through filters."""
+        """Return a git without the repository's own filters, for commands that read or write the checkout's files."""
         listing = await self.run("config", "--show-scope", "-z", "--get-regexp", git_filters.KEYS, accept=(0, 1))
         if listing.cut:
             raise WorkspaceError("git config wrote too much")
-        return replace(self, settings=git_filters.cancelling(os.fsdecode(listing.data)))
+        return replace(self, settings=git_filters.cancelling_settings(os.fsdecode(listing.data)))
 
     async def text(self, *args: str, timeout: float = TIMEOUT) -> str:
         output = await self.run(*args, timeout=timeout)
@@ -62,13 +65,24 @@ class Git:
             raise WorkspaceError(f"git {args[0]} wrote too much")
         return os.fsdecode(output.data).removesuffix("\n")
 
+    async def check_out_head(self) -> None:
+        """Write all of HEAD's files, over whatever has their names."""
+        files = await self.for_files()
+        try:
+            await files.text("read-tree", "--reset", "-u", "HEAD", timeout=LONG_TIMEOUT)
+        except WorkspaceError as error:
+            if await self.ask("config", "--get-regexp", r"^remote\..*\.promisor$"):
+                advice = "The workspace is a partial clone: check out all of its default branch there once"
+                raise WorkspaceError(f"{error}. {advice}") from error
+            raise
+
     async def feed(self, lines: Iterable[str], *args: str) -> str:
         """Run a command with these lines as its input. They pass through one file, so hold the checkout's lock."""
         await self.runtime.do_long(self._write_input, "".join(f"{line}\n" for line in lines))
         return await replace(self, stdin=self.top / HOME / _INPUT).text(*args, timeout=LONG_TIMEOUT)
 
     async def ask(self, *args: str) -> str | None:
-        """For commands whose status 1 means no."""
+        """Run a command whose status 1 means no. Return its output, or None for no."""
         output = await self.run(*args, accept=(0, 1))
         return None if output.status else os.fsdecode(output.data).removesuffix("\n")
 
@@ -78,7 +92,7 @@ class Git:
     async def run(
         self, *args: str, limit: int = _MAX_OUTPUT, accept: tuple[int, ...] = (0,), timeout: float = TIMEOUT
     ) -> CommandOutput:
-        """Git is ended as soon as it has written more than `limit` bytes."""
+        """Run a command, and end it as soon as it has written more than `limit` bytes."""
         options = (word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting))
         argv = ["git", "--no-pager", *options, *args]
         if self.stdin:
@@ -117,6 +131,8 @@ async def run_tool(runtime: Runtime, cwd: Path, *argv: str) -> None:
 
 
 def _cause(complaint: str) -> str:
+    """Return the last error in stderr, or else its last line."""
     lines = complaint.strip().splitlines()
     fatal = [line.partition(": ")[2] for line in lines if line.startswith(("fatal: ", "error: "))]
-    return (fatal or lines or [""])[-1][:300]
+    candidates = fatal or lines
+    return candidates[-1][:300] if candidates else ""

@@ -57,10 +57,18 @@ class WorkspaceInfo:
 
     @property
     def read_paths(self) -> tuple[Path, ...]:
-        """What any agent must read. The rest of `top` is left out: it may be the operator's home, or hold secrets."""
+        """What a room's own checkout must read. The rest of `top` is left out, since it may hold secrets."""
         if not self.repository:
             return (self.path,)
         return _outermost([*self.write_paths, *self.repository.object_dirs])
+
+    @property
+    def in_place_read_paths(self) -> tuple[Path, ...]:
+        """What an agent that works in the workspace itself must read: all of `top`, if the workspace is a subfolder.
+
+        Otherwise git would not find the repository, or would take the other files to be deleted and commit that.
+        """
+        return _outermost([self.top or self.path, *self.read_paths])
 
     @property
     def write_paths(self) -> tuple[Path, ...]:
@@ -101,7 +109,8 @@ def describe_workspace(runtime: Runtime, workspace: Path, records: Path) -> Work
     info = WorkspaceInfo(path, repository)
     with explained("the workspace's folders cannot be recorded"):
         # Marked apart, so that a folder which was only readable cannot become writable.
-        grants = [f"write {each}" for each in info.write_paths] + [f"read {each}" for each in info.read_paths]
+        readable = dict.fromkeys([*info.read_paths, *info.in_place_read_paths])
+        grants = [f"write {each}" for each in info.write_paths] + [f"read {each}" for each in readable]
         _require_recorded(runtime, records, path, grants)
         if repository and repository.common_dir != path:
             # A workspace that is added later must not adopt what another's agent has planted in their repository.
@@ -152,7 +161,8 @@ def _require_recorded(runtime: Runtime, records: Path, subject: Path, grants: li
         allowed = []
     for grant in grants:
         if grant not in allowed:
+            path = os.fsencode(grant.partition(" ")[2]).decode(errors="replace")
             raise WorkspaceError(
-                f"the workspace's git files now lead to {os.fsencode(grant.partition(' ')[2]).decode(errors='replace')}"
-                f", which they did not before. If the operator made that change, deleting {records / name} accepts it"
+                f"the workspace's git files now lead to {path}, which they did not before. "
+                f"If the operator made that change, deleting {records / name} accepts it"
             )

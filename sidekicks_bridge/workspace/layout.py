@@ -1,4 +1,4 @@
-"""Where a thread's worktree lies and what is noted about it, found without running git."""
+"""Finds checkouts and threads' worktrees, and reads and writes their marks, without running git."""
 
 import os
 import re
@@ -10,28 +10,29 @@ from typing import Literal
 
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError
-from sidekicks_bridge.workspace.folders import HOME, folder_at, is_room_checkout, made_in_home, replace_file
+from sidekicks_bridge.workspace.folders import HOME, folder_at, is_room_checkout, made_in_home, read_text, replace_file
 
 WORKTREES = "worktrees"
 
-Mark = Literal["partial", "ready"]
+Mark = Literal["partial", "ready", "setup"]
 """A file next to the worktree, named `KEY.MARK`.
 
 `partial`: the folder is being made or removed, and holds no work. Only this lets a folder be deleted unchecked,
 so that losing the marks, as to `git clean`, loses nothing else.
 `ready`: it has been given out, last at the file's time. It holds the names of the setups that have finished.
+`setup`: it holds the ignored folders that a setup made, which can be deleted with the worktree.
 """
 
-_ENTRY = re.compile(r"([\w-]+)(?:\.partial|\.ready)?")
+_ENTRY = re.compile(r"([\w-]+)(?:\.partial|\.ready|\.setup)?")
 
 
 @dataclass(frozen=True, slots=True)
 class Worktree:
-    """Its methods block."""
+    """A thread's worktree, which may not exist. Its methods block."""
 
     runtime: Runtime
     top: Path
-    """Of the checkout that it was made from."""
+    """The top of the checkout that it was made from."""
     key: str
 
     @property
@@ -43,13 +44,15 @@ class Worktree:
         return f"sidekicks/{self.key}"
 
     def git_dir(self) -> Path | None:
-        """Git's record of the worktree, provided that the folder is there and still leads to it."""
+        """Return git's record of the worktree, provided that the folder is there and still leads to it."""
         if not self.is_there():
             return None
         with folder_at(self.runtime, self.path) as folder:
             pointer = folder.line(".git")
+        if not pointer.startswith("gitdir: "):
+            return None
         record = Path(os.path.normpath(self.path / pointer.removeprefix("gitdir: ")))
-        return record if pointer.startswith("gitdir: ") and self.runtime.first_existing([record / "HEAD"]) else None
+        return record if self.runtime.first_existing([record / "HEAD"]) else None
 
     def is_whole(self) -> bool:
         return not self.has("partial") and self.git_dir() is not None
@@ -67,12 +70,19 @@ class Worktree:
         return self._time(f"{self.key}.ready") or self._time(f"{self.key}.partial") or self._time(self.key) or 0.0
 
     def name_for_keeping(self) -> str:
-        """For a folder beside it, which is never cleared up."""
+        """Return a new name for a folder beside the worktree. Such folders are never cleaned up."""
         return f"{self.key}.kept-{secrets.token_hex(4)}"
 
     def finished_setups(self) -> list[str]:
         with folder_at(self.runtime, self.path.parent) as folder:
             return folder.line(f"{self.key}.ready").split()
+
+    def made_by_setup(self) -> list[str]:
+        with folder_at(self.runtime, self.path.parent) as folder:
+            return [path for path in read_text(folder, f"{self.key}.setup").split("\0") if path]
+
+    def note_made_by_setup(self, folders: list[str]) -> None:
+        self.mark("setup", "\0".join([*self.made_by_setup(), *folders]))
 
     def mark(self, mark: Mark, note: str = "") -> None:
         with made_in_home(self.runtime, self.top, WORKTREES) as folder:
@@ -90,7 +100,7 @@ class Worktree:
 
 
 def locate(runtime: Runtime, folder: Path) -> tuple[Path, Path] | None:
-    """The top of the checkout that holds `folder`, and the way down from there."""
+    """Return the top of the checkout that holds `folder`, and the relative path from there. None outside git."""
     real = runtime.real(folder)
     found = runtime.first_existing(top / ".git" for top in (real, *real.parents))
     for top in (real, *real.parents):
@@ -104,12 +114,15 @@ def locate(runtime: Runtime, folder: Path) -> tuple[Path, Path] | None:
 
 
 def as_worktree(runtime: Runtime, top: Path) -> Worktree | None:
-    return Worktree(runtime, top.parents[2], top.name) if top.parts[-3:-1] == (HOME, WORKTREES) else None
+    """Return the thread's worktree that lies at this path, or None if the path is no such place."""
+    if top.parts[-3:-1] != (HOME, WORKTREES):
+        return None
+    return Worktree(runtime, top.parents[2], top.name)
 
 
 def all_worktrees(runtime: Runtime, top: Path) -> list[Worktree]:
-    """Those of which only a mark is left count too."""
+    """Return a checkout's worktrees, including those of which only a mark is left."""
     with suppress(FileNotFoundError), folder_at(runtime, top / HOME / WORKTREES) as folder:
-        keys = {found[1] for name in folder.names() if (found := _ENTRY.fullmatch(name))}
+        keys = {found[1] for found in map(_ENTRY.fullmatch, folder.names()) if found}
         return [Worktree(runtime, top, key) for key in sorted(keys)]
     return []

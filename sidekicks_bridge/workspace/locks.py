@@ -1,4 +1,4 @@
-"""One task at a time for a worktree, and one change at a time to a checkout's worktrees."""
+"""Locks that allow one task at a time in a worktree, and one change at a time to a checkout's worktrees."""
 
 import fcntl
 import os
@@ -19,7 +19,7 @@ _locks: WeakValueDictionary[Path | str, anyio.Lock] = WeakValueDictionary()
 
 
 def lock_for(what: Path | str) -> anyio.Lock:
-    """A worktree goes by its key, since its path differs from one runtime to another."""
+    """Return the lock for a path, or for a worktree's key, since its path differs from one runtime to another."""
     return _locks.setdefault(what, anyio.Lock())
 
 

@@ -10,12 +10,13 @@ _EXTENSION = re.compile(r"(?:\.tar)?\.[A-Za-z0-9]{1,16}$")
 
 
 def safe_names(name: str) -> Iterator[str]:
-    """Names to try in turn: the last component's stem and extension, then the same with a number."""
+    """Yield names to try in turn: the last component's stem and extension, then the same with a number."""
     last = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])
     last = re.sub("_+", "_", "".join(c if _is_harmless(c) else "_" for c in last)).lstrip(".")
     found = _EXTENSION.search(last)
     extension = found.group() if found else ""
-    stem = last.removesuffix(extension).strip("._-").encode()[:_STEM_BYTES].decode(errors="ignore") or "file"
+    whole_stem = last.removesuffix(extension).strip("._-")
+    stem = whole_stem.encode()[:_STEM_BYTES].decode(errors="ignore") or "file"
     yield stem + extension
     for number in range(2, 100):
         yield f"{stem}-{number}{extension}"
@@ -23,7 +24,7 @@ def safe_names(name: str) -> Iterator[str]:
 
 
 def shown_name(parts: tuple[str, ...]) -> str:
-    """One printable name for a file of the outbox: `charts/a.png` becomes `charts-a.png`."""
+    """Return one printable name for a file of the outbox: `charts/a.png` becomes `charts-a.png`."""
     return "".join(c if c.isprintable() else "_" for c in "-".join(parts))[-200:]
 
 

@@ -1,4 +1,4 @@
-"""Removes a worktree, but never work."""
+"""Decides whether a worktree holds work, and removes one that does not."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import FILES, OUTBOX, REFUSED
 from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
 from sidekicks_bridge.workspace.git import LONG_TIMEOUT, Git
+from sidekicks_bridge.workspace.ignored import ignored_work
 from sidekicks_bridge.workspace.layout import WORKTREES, Worktree
 from sidekicks_bridge.workspace.source import WorktreeSource
 
@@ -33,7 +34,7 @@ log = structlog.get_logger()
 async def reason_to_keep(git: Git, worktree: Worktree, default: DefaultBranch) -> str | None:
     """Return what work the worktree or its branch holds, if any.
 
-    Files that git ignores are no reason, since `setup` and builds leave them in every worktree.
+    Files that git ignores are no reason, since nearly every worktree has some. `remove` sets them aside.
     """
     tip = await commit_of(git, f"refs/heads/{worktree.branch}")
     if tip and not await is_merged(git, tip, default):
@@ -53,9 +54,11 @@ async def reason_to_keep_files(git: Git, git_dir: Path) -> str | None:
     """Return what uncommitted work a checkout holds, if any."""
     if await git.runtime.do(git.runtime.first_existing, [git_dir / name for name in _UNDER_WAY]):
         return "locked, or an operation is under way"
-    if reason := await _ignored_work(git):  # First, since `status` would run an inner repository's filters.
-        return reason
-    return "uncommitted work" if await _has_uncommitted_work(await git.for_files()) else None
+    if await _has_hidden_work(git):  # First, since `status` would run an inner repository's filters.
+        return "another repository inside, or undelivered files"
+    if await _has_uncommitted_work(await git.for_files()):
+        return "uncommitted work"
+    return None
 
 
 async def remove(source: WorktreeSource, git: Git, worktree: Worktree) -> None:
@@ -68,13 +71,16 @@ async def remove(source: WorktreeSource, git: Git, worktree: Worktree) -> None:
         # `-d` would compare with whatever is checked out, not with the default branch.
         await git.text("branch", "-D", worktree.branch)
     await source.release(worktree.key)
+    await git.runtime.do(worktree.unmark, "setup")
     await git.runtime.do(worktree.unmark, "ready")
     await git.runtime.do(worktree.unmark, "partial")
 
 
 async def _remove_folder(git: Git, worktree: Worktree) -> None:
-    inside = await replace(git, top=worktree.path).for_files()
-    await _keep_ignored_files(inside, worktree)
+    inside = replace(git, top=worktree.path)
+    if ignored := await ignored_work(inside, await git.runtime.do(worktree.made_by_setup)):
+        await git.runtime.do_long(_move_aside, worktree, ignored)
+    inside = await inside.for_files()
     await git.runtime.do(worktree.mark, "partial")
     try:
         await git.text("worktree", "repair", str(worktree.path))  # Git may know it by the path in another runtime.
@@ -82,20 +88,6 @@ async def _remove_folder(git: Git, worktree: Worktree) -> None:
     except WorkspaceError:
         await git.runtime.do(worktree.unmark, "partial")  # Git looks for work once more, and may have found some.
         raise
-
-
-async def ignored_paths(git: Git) -> list[str]:
-    """Return what git ignores in a checkout, apart from the bridge's own folder. A folder's path ends in a slash."""
-    # Unlike `ls-files`, this tells a folder that is ignored from one that holds only ignored files.
-    listing = await git.text("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
-    paths = (entry[3:] for entry in listing.split("\0") if entry.startswith("!! "))
-    return [path for path in paths if HOME not in Path(path).parts]
-
-
-async def _keep_ignored_files(inside: Git, worktree: Worktree) -> None:
-    """One that is ignored by name, such as `.env`, may be the only copy. An ignored folder is taken to be a build's."""
-    if files := [Path(path) for path in await ignored_paths(inside) if not path.endswith("/")]:
-        await worktree.runtime.do_long(_move_aside, worktree, files)
 
 
 def _move_aside(worktree: Worktree, files: list[Path]) -> None:
@@ -110,7 +102,8 @@ def _move_aside(worktree: Worktree, files: list[Path]) -> None:
 
 
 async def _has_uncommitted_work(git: Git) -> bool:
-    if (await git.run("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none", limit=1)).data:
+    status = await git.run("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none", limit=1)
+    if status.data:
         return True
     listing = await git.text("ls-files", "-v", "-z")
     # `status` does not see edits to a file that is marked assume-unchanged or skip-worktree.
@@ -118,11 +111,12 @@ async def _has_uncommitted_work(git: Git) -> bool:
     return await git.runtime.do_long(git.runtime.first_existing, unwatched) is not None
 
 
-async def _ignored_work(git: Git) -> str | None:
+async def _has_hidden_work(git: Git) -> bool:
+    """Look for another repository, or for files in an outbox. Both may lie where git ignores them."""
     outgoing = [f"*/{HOME}/{FILES}/*/{name}/*" for name in (OUTBOX, REFUSED)]
     wanted = ["-path", "./*/.git", "-o", "!", "-type", "d", "(", "-path", outgoing[0], "-o", "-path", outgoing[1], ")"]
     argv = ["find", ".", "(", *wanted, ")", "-print"]
     found = await run(git.runtime, argv, git.top, {}, CommandLimits(0, LONG_TIMEOUT))
     if found.status:
         raise WorkspaceError(f"the worktree cannot be searched: {found.complaint.strip()[-300:]}")
-    return "another repository inside, or undelivered files" if found.cut else None
+    return found.cut

@@ -2,20 +2,21 @@
 
 import anyio
 
+from sidekicks_bridge.workspace.borrowed import BORROWED, own_tips
 from sidekicks_bridge.workspace.branches import (
     HEADS,
     DefaultBranch,
     commit_of,
     current_branch,
     is_ancestor,
-    list_refs,
 )
 from sidekicks_bridge.workspace.clone import NO_FILES, UNBORN_BRANCH
 from sidekicks_bridge.workspace.folders import HOME, folder_at
 from sidekicks_bridge.workspace.git import LONG_TIMEOUT, Git
+from sidekicks_bridge.workspace.ignored import ignored_work
 from sidekicks_bridge.workspace.layout import WORKTREES
 from sidekicks_bridge.workspace.mirror import read_record
-from sidekicks_bridge.workspace.removal import ignored_paths, reason_to_keep_files
+from sidekicks_bridge.workspace.removal import reason_to_keep_files
 from sidekicks_bridge.workspace.room_repository import RoomRepository
 
 CHECKED_OUT = "sidekicks-checked-out"
@@ -48,19 +49,16 @@ async def reason_to_keep_checkout(git: Git, repository: RoomRepository) -> str |
     if await do(_has_worktrees, git):
         return "worktrees, or files kept from them"
     await repository.sync(git)
-    _, copied = await do(read_record, git)
     # Agents can move the copies of the operator's refs, so the operator's own are asked.
-    source = await repository.operator.read_refs()
-    known = [f"^{ref.object_id}" for ref in source.refs.values()]
-    own = [ref.object_id for name, ref in (await list_refs(git)).items() if (name, ref.object_id) not in copied]
-    head = await commit_of(git, "HEAD")
-    if await git.feed([*own, *filter(None, [head]), *known], "rev-list", "--max-count=1", "--stdin"):
+    known = {ref.object_id for ref in (await repository.operator.read_refs()).refs.values()}
+    revisions = [*await own_tips(git), *(f"^{commit}" for commit in known)]
+    if await git.feed(revisions, "rev-list", "--max-count=1", "--stdin"):
         return "unmerged commits"
     if await do(repository.read_note, NO_FILES) is not None:
         return None
     if reason := await reason_to_keep_files(git, git.top / ".git"):
         return reason
-    return "ignored files" if await ignored_paths(await git.for_files()) else None
+    return "ignored files" if await ignored_work(git) else None
 
 
 async def _check_out_first(git: Git, repository: RoomRepository, default: DefaultBranch, overwrite: bool) -> None:
@@ -71,7 +69,7 @@ async def _check_out_first(git: Git, repository: RoomRepository, default: Defaul
         await git.text("update-ref", HEADS + default.name, default.start)
     await git.text("symbolic-ref", "HEAD", HEADS + default.name)
     if overwrite:
-        await (await git.for_files()).text("read-tree", "--reset", "-u", "HEAD", timeout=LONG_TIMEOUT)
+        await git.check_out_head()
     else:
         await git.text("read-tree", "HEAD")
     await git.runtime.do(repository.write_note, NO_FILES, None)
@@ -84,14 +82,15 @@ async def _advance(git: Git, repository: RoomRepository, default: DefaultBranch)
         return True
     is_behind = head is None or await is_ancestor(git, head, default.start)
     _, copied = await git.runtime.do(read_record, git)
-    if not is_behind and (HEADS + default.name, head) not in copied:
+    was_rewritten = not is_behind and (HEADS + default.name, head) in copied
+    if not is_behind and not was_rewritten:
         return False
     files = await git.for_files()
     changed = await files.run("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty", limit=1)
     if changed.data:
         return False
-    if head and not is_behind:  # The operator rewrote the branch, and the room's other branches may start from it.
-        await repository.protect(f"{_KEY}-{head[:12]}", head)
+    if head and was_rewritten:  # The room's other branches may start from the old commit.
+        await repository.protect(BORROWED + head, head)
     await repository.protect(_KEY, default.start)
     # Cut short, it would leave a mix of both commits that looks like the room's work. Status 1: a file is in the way.
     with anyio.CancelScope(shield=True):

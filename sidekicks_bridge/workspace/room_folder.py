@@ -11,6 +11,7 @@ from pathlib import Path
 import structlog
 
 from sidekicks_bridge.runtimes.runtime import Runtime
+from sidekicks_bridge.workspace.borrowed import protect_borrowed_commits
 from sidekicks_bridge.workspace.clone import NO_FILES, has_repository
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import (
@@ -123,16 +124,24 @@ async def remove_finished(
     unused_since: float,
     in_use: Callable[[str], bool],
 ) -> list[str]:
-    """Remove the room's idle worktrees whose work is all in the operator's default branch, and return their keys."""
-    if info.repository is None:
-        return []
+    """Remove the room's idle worktrees whose work is all in the operator's default branch, and return their keys.
+
+    Call it regularly for rooms without worktrees too: it also protects the operator's commits that the room builds on.
+    """
+    repository = RoomRepository(runtime, trusted, room.checkout(info), info)
+    with explained("the room's checkout cannot be read"):
+        if info.repository is None or await runtime.do(repository.read_note, "HEAD") is None:
+            return []
 
     def is_busy(key: str) -> bool:
         return in_use(key) or key in moving
 
-    repository = RoomRepository(runtime, trusted, room.checkout(info), info)
-    moving = await trusted.do(_keys_being_moved, trusted, room, info)
-    return await remove_finished_from(repository, runtime, repository.top, unused_since, is_busy)
+    with explained("the room's checkout cannot be cleaned up"):
+        moving = await trusted.do(_keys_being_moved, trusted, room, info)
+        removed = await remove_finished_from(repository, runtime, repository.top, unused_since, is_busy)
+        async with exclusive_git(runtime, repository.top) as git:
+            await protect_borrowed_commits(git, repository)
+    return removed
 
 
 async def room_is_empty(runtime: Runtime, trusted: Runtime, room: RoomFolder, info: WorkspaceInfo) -> bool:
@@ -164,7 +173,8 @@ async def remove_checkout(
             await runtime.do(repository.write_note, CHECKED_OUT, None)
             await runtime.do(repository.write_note, NO_FILES, "")
             await runtime.do_long(_delete_content, runtime, repository.top)
-            await repository.release("")
+            for key in await repository.protected_commits():
+                await repository.release(key)
     log.info("room's checkout removed", path=str(repository.top))
     return True
 

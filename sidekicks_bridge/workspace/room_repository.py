@@ -68,13 +68,16 @@ class RoomRepository:
         return self.read_note(note) == self.operator.fingerprint()
 
     async def protect(self, key: str, commit: str) -> None:
+        """Keep a commit from the operator's gc, by a ref in the operator's repository."""
         await OperatorRepository(self.trusted, self.info).set_ref(self._ref_prefix + key, commit)
 
+    async def protected_commits(self) -> dict[str, str]:
+        """Return each key with the commit that `protect` was given."""
+        refs = await list_refs(self.operator.git, self._ref_prefix)
+        return {name.removeprefix(self._ref_prefix): ref.object_id for name, ref in refs.items()}
+
     async def release(self, key: str) -> None:
-        """Delete the refs that `protect` made for this key and for `KEY-…`. An empty key stands for all."""
-        name = self._ref_prefix + key
-        for ref in await list_refs(self.operator.git, name, f"{name}-*"):
-            await OperatorRepository(self.trusted, self.info).delete_ref(ref)
+        await OperatorRepository(self.trusted, self.info).delete_ref(self._ref_prefix + key)
 
     def read_note(self, name: str) -> str | None:
         """Return the text of a file in the git dir, or None if it is not there. Blocks."""

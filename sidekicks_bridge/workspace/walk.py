@@ -1,4 +1,4 @@
-"""A walk that stays inside its folder, whatever is swapped under it."""
+"""Walks a folder without ever leaving it, even if an agent swaps its entries for links meanwhile."""
 
 import os
 import stat
@@ -12,12 +12,14 @@ _MAX_DEPTH = 32
 
 @dataclass(frozen=True, slots=True)
 class WalkEntry:
+    """A file or folder that the walk found, with its status at that moment."""
+
     folder: Folder
-    """Holds the entry, and is open until the walk moves on."""
+    """The parent, which is open until the walk moves on."""
     parts: tuple[str, ...]
     seen: os.stat_result
     walked: bool
-    """True for a folder whose content has been given already."""
+    """True for a folder whose content has been yielded already."""
 
     @property
     def name(self) -> str:
@@ -32,12 +34,14 @@ class WalkEntry:
 
 
 def walk(folder: Folder, above: tuple[str, ...] = ()) -> Generator[WalkEntry, None, None]:
-    """Every entry by name, a folder after its content. One that is closed or too deep is given but not walked."""
+    """Yield every entry by name, a folder after its content. An unreadable or too deep folder is not entered."""
     for name in folder.names():
-        if (seen := folder.look(name)) is None:
+        seen = folder.look(name)
+        if seen is None:
             continue
         parts = (*above, name)
-        inner = _entered(folder, name) if stat.S_ISDIR(seen.st_mode) and len(parts) < _MAX_DEPTH else None
+        may_enter = stat.S_ISDIR(seen.st_mode) and len(parts) < _MAX_DEPTH
+        inner = _entered(folder, name) if may_enter else None
         if inner:
             with inner:
                 yield from walk(inner, parts)
@@ -53,4 +57,5 @@ def _entered(folder: Folder, name: str) -> Folder | None:
 
 def _version(seen: os.stat_result) -> tuple[int, ...]:
     # The change time also moves when a hard link is made or removed.
-    return seen.st_dev, seen.st_ino, seen.st_size, seen.st_mtime_ns, seen.st_ctime_ns if seen.st_nlink == 1 else 0
+    changed = seen.st_ctime_ns if seen.st_nlink == 1 else 0
+    return seen.st_dev, seen.st_ino, seen.st_size, seen.st_mtime_ns, changed

@@ -1,6 +1,11 @@
-"""A git worktree and a branch for each thread."""
+"""Gives each thread a git worktree and a branch.
+
+The functions that take a `workspace` put them in the operator's own checkout. They serve places where agents cannot be
+confined; `room_folder` has their counterparts for rooms.
+"""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -12,6 +17,7 @@ from sidekicks_bridge.workspace.diff import CheckoutDiff, read_changes
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import folder_at
 from sidekicks_bridge.workspace.git import Git
+from sidekicks_bridge.workspace.ignored import ignored_paths
 from sidekicks_bridge.workspace.layout import Worktree, all_worktrees, locate
 from sidekicks_bridge.workspace.locks import exclusive_git, lock_for
 from sidekicks_bridge.workspace.removal import reason_to_keep, remove
@@ -23,9 +29,9 @@ log = structlog.get_logger()
 
 
 async def ensure_worktree(runtime: Runtime, workspace: Path, key: str, setup: Setup | None, command: str = "") -> Path:
-    """The folder that stands for `workspace` in the thread's worktree.
+    """Return the folder that stands for `workspace` in the thread's worktree, which is made if need be.
 
-    `setup` gets it, until one with that `command` has finished there once.
+    `setup` is called with it, until one with that `command` has finished there once.
     """
     worktree, below = await runtime.do(_find, runtime, workspace, key)
     return await prepare_worktree(OperatorCheckout(), worktree, below, setup, command)
@@ -46,7 +52,7 @@ async def prepare_worktree(
             await runtime.do(_check_folder, worktree, below, ready)
             finished = await runtime.do(worktree.finished_setups)
         if setup and name not in finished:
-            await setup(worktree.path / below)
+            await _run_setup(setup, worktree, below, is_new=not ready)
             finished.append(name)
         with explained("the worktree cannot be made"):
             await runtime.do(worktree.mark, "ready", " ".join(finished))
@@ -54,32 +60,43 @@ async def prepare_worktree(
 
 
 async def worktree_of(runtime: Runtime, workspace: Path, key: str) -> Path:
-    """What `ensure_worktree` gives, whether or not it exists."""
+    """Return what `ensure_worktree` does, whether or not it exists."""
     worktree, below = await runtime.do(_find, runtime, workspace, key)
     return worktree.path / below
 
 
 def worktrees_of(runtime: Runtime, workspace: Path) -> list[Path]:
-    """That folder for every thread that has a worktree. Each holds an inbox and an outbox of its own."""
+    """Return that folder for every thread that has a worktree. Each holds an inbox and an outbox of its own."""
     with explained("the worktrees cannot be listed"):
         found = locate(runtime, workspace)
-        return [each.path / found[1] for each in all_worktrees(runtime, found[0]) if each.is_there()] if found else []
+        if found is None:
+            return []
+        top, below = found
+        return [worktree.path / below for worktree in all_worktrees(runtime, top) if worktree.is_there()]
 
 
 async def changes(runtime: Runtime, cwd: Path, limit: int, stat_above: int = 0) -> CheckoutDiff | None:
-    """In a thread's worktree, all since it left the default branch; elsewhere, what is uncommitted. New files count."""
+    """Return the changes in a checkout, new files included, or None if `cwd` is in no repository.
+
+    In a thread's worktree that is all since it left the default branch. Elsewhere it is what is uncommitted.
+    """
     with explained("the changes cannot be read"):
         found = await runtime.do(locate, runtime, cwd)
-        return await read_changes(Git(runtime, found[0]), found[1], limit, stat_above) if found else None
+        if found is None:
+            return None
+        top, below = found
+        return await read_changes(Git(runtime, top), below, limit, stat_above)
 
 
 async def remove_finished(
     runtime: Runtime, workspace: Path, unused_since: float, in_use: Callable[[str], bool]
 ) -> list[str]:
-    """Remove the idle worktrees that hold no work, and give their keys. One that cannot be judged is kept."""
+    """Remove the idle worktrees that hold no work, and return their keys. One that cannot be judged is kept."""
     with explained("the worktrees cannot be listed"):
         found = await runtime.do(locate, runtime, workspace)
-    return await remove_finished_from(OperatorCheckout(), runtime, found[0], unused_since, in_use) if found else []
+    if found is None:
+        return []
+    return await remove_finished_from(OperatorCheckout(), runtime, found[0], unused_since, in_use)
 
 
 async def remove_finished_from(
@@ -97,6 +114,20 @@ async def remove_finished_from(
     return removed
 
 
+async def _run_setup(setup: Setup, worktree: Worktree, below: Path, is_new: bool) -> None:
+    """Run a setup, and note which ignored folders it made. If git cannot tell, they are later kept like any other."""
+    git = Git(worktree.runtime, worktree.path)
+    before: list[str] | None = [] if is_new else None
+    if not is_new:
+        with suppress(WorkspaceError):
+            before = await ignored_paths(git)
+    await setup(worktree.path / below)
+    if before is not None:
+        with suppress(WorkspaceError, OSError):
+            made = [path for path in await ignored_paths(git) if path.endswith("/") and path not in before]
+            await worktree.runtime.do(worktree.note_made_by_setup, made)
+
+
 async def _remove_if_finished(
     source: WorktreeSource, worktree: Worktree, unused_since: float, in_use: Callable[[str], bool]
 ) -> bool:
@@ -107,7 +138,8 @@ async def _remove_if_finished(
         if in_use(worktree.key) or await worktree.runtime.do(worktree.last_used) >= unused_since:
             return False
         async with exclusive_git(worktree.runtime, worktree.top) as git:
-            if reason := await reason_to_keep(git, worktree, await source.default_branch(git)):
+            reason = await reason_to_keep(git, worktree, await source.default_branch(git))
+            if reason:
                 log.debug("worktree kept", path=str(worktree.path), reason=reason)
             if reason or in_use(worktree.key):
                 return False
@@ -121,11 +153,12 @@ def _find(runtime: Runtime, workspace: Path, key: str) -> tuple[Worktree, Path]:
         found = locate(runtime, workspace)
     if found is None:
         raise WorkspaceError("the workspace is not in a git repository")
-    return Worktree(runtime, found[0], key), found[1]
+    top, below = found
+    return Worktree(runtime, top, key), below
 
 
 def _check_folder(worktree: Worktree, below: Path, ready: bool) -> None:
-    """A folder that the thread itself deleted is made again. One that was never there is a fault."""
+    """Make the workspace's folder again if the thread deleted it. If it was never there, that is an error."""
     try:
         with folder_at(worktree.runtime, worktree.path) as top, top.enter(*below.parts, make=ready):
             pass

@@ -3,6 +3,8 @@
 # ruff: noqa: F401, F811
 import pytest
 
+from sidekicks_bridge.confinement.policy import Policy
+from sidekicks_bridge.confinement.runtime import ConfinedRuntime
 from sidekicks_bridge.runtimes.run import CommandLimits, run
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.worktrees import changes
@@ -37,3 +39,14 @@ async def test_a_diff_does_not_follow_a_pointer_to_another_room(git, commit, roo
     (folder / ".git").write_text(f"gitdir: {one.checkout}/.git/worktrees/ab12\n")
     with pytest.raises(WorkspaceError):
         await changes(two.runtime, folder, 9999)
+
+
+@pytest.mark.parametrize("workspace", ["", "app", "linked", "linked/app"])
+async def test_the_write_paths_are_enough_to_commit_in_the_workspace_itself(repo, git, backend, room_of, workspace):
+    git(repo, "worktree", "add", "linked")
+    room = room_of("open", repo / workspace)
+    info = room.info
+    policy = Policy(read=info.in_place_read_paths, write=info.write_paths, protected=info.protected_paths)
+    room.runtime = ConfinedRuntime(room.trusted, backend, policy, {})
+    assert (await shell(room, repo / workspace, "echo new > new; git add new; git commit -am new"))[0] == 0
+    assert git(repo / workspace, "show", "--format=", "--shortstat") == "1 file changed, 1 insertion(+)"

@@ -60,3 +60,11 @@ def test_a_later_workspace_does_not_adopt_planted_alternates(tmp_path, repo, des
     (repo / ".git/objects/info/alternates").write_text(f"{tmp_path}/secrets\n")
     with pytest.raises(WorkspaceError, match="now lead to"):
         describe(repo / "app")
+
+
+def test_a_linked_worktree_cannot_earn_the_checkout_around_it(repo, git, describe):
+    git(repo, "worktree", "add", "linked")
+    describe(repo / "linked")
+    (repo / "linked/.git").unlink()
+    with pytest.raises(WorkspaceError, match="now lead to"):
+        describe(repo / "linked")

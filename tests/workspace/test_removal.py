@@ -13,10 +13,16 @@ def clean_up(repo, runtime):
     return lambda: remove_finished(runtime, repo, time.time() + 60, lambda _: False)
 
 
-async def test_a_merged_worktree_goes_with_its_branch_and_ignored_folders(repo, tree, git, commit, clean_up, runtime):
-    commit(tree, ".gitignore", "build/\n")
-    (tree / "build").mkdir()
-    (tree / "build/a.o").touch()
+def write(top, *names):
+    for name in names:
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_text("*\n")
+
+
+async def test_a_merged_worktree_goes_with_its_branch_and_caches(repo, tree, git, commit, clean_up, runtime):
+    commit(tree, ".gitignore", "node_modules/\ntarget/\nempty/\n*.pyc\n")
+    write(tree, "node_modules/a.js", "target/CACHEDIR.TAG", "app/__pycache__/a.pyc", "env/pyvenv.cfg", "env/.gitignore")
+    (tree / "empty").mkdir()
     FileExchange(runtime, tree, "ab12").put("attached", b"")
     git(repo, "merge", "sidekicks/ab12")
     git(repo, "switch", "--detach", "HEAD~")
@@ -34,6 +40,22 @@ async def test_a_file_that_is_ignored_by_name_outlasts_its_worktree(repo, tree, 
     assert [await clean_up(), await clean_up()] == [["ab12"], []]
     (kept,) = tree.parent.iterdir()
     assert [(kept / name).read_text() for name in (".env", "new/.env")] == [".env", "new/.env"]
+
+
+async def test_an_ignored_folder_is_kept_unless_a_setup_made_it(repo, commit, clean_up, runtime):
+    def making(name):
+        async def setup(folder):
+            write(folder, name)
+
+        return setup
+
+    commit(repo, ".gitignore", "results/\nbuild/\nvendor/\n")
+    tree = await ensure_worktree(runtime, repo, "ab12", making("build/a.o"), "first")
+    write(tree, "results/run.csv")
+    await ensure_worktree(runtime, repo, "ab12", making("vendor/library"), "second")
+    assert await clean_up() == ["ab12"]
+    (kept,) = tree.parent.iterdir()
+    assert sorted(kept.rglob("*")) == [kept / "results", kept / "results/run.csv"]
 
 
 async def test_a_worktree_in_use_or_lately_given_out_stays(repo, tree, runtime):

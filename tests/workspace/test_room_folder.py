@@ -138,6 +138,36 @@ async def test_the_operators_gc_breaks_nothing(repo, git, commit, room):
     assert "dropped" in git(await room.worktree("ab12"), "log", "--all", "-p")
 
 
+@pytest.mark.parametrize("use", [["merge", "--no-ff", "-m", "merge"], ["switch", "--detach"]], ids=["merged", "on it"])
+async def test_a_branch_that_a_thread_builds_on_outlasts_the_operators_gc(repo, git, commit, room, use):
+    git(repo, "switch", "-c", "feature")
+    commit(repo, "feature")
+    folder = await room.worktree("ab12")
+    git(folder, *use, "feature")
+    commit(repo, "further")
+    git(repo, "switch", "main")
+    assert await room.clean_up() == []
+    git(repo, "branch", "-D", "feature")
+    assert await room.clean_up() == []
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "--prune=now")
+    assert "b/feature" in git(folder, "log", "-p")
+    git(folder, "reset", "--hard", "main")
+    assert await room.clean_up() == ["ab12"]
+    assert git(repo, "for-each-ref", "refs/sidekicks") == ""
+
+
+async def test_files_that_a_partial_clone_lacks_are_explained(tmp_path, repo, git, room_of):
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", "--no-checkout", repo.as_uri(), "partial")
+    room = room_of("dm", tmp_path / "partial")
+    for call in (room.workspace, lambda: room.worktree("ab12")):
+        with pytest.raises(WorkspaceError, match="partial clone"):
+            await call()
+    git(tmp_path / "partial", "reset", "--hard")
+    assert (await room.workspace() / "app/a.txt").exists() and (await room.worktree("ab12") / "app/a.txt").exists()
+
+
 async def test_an_unchanged_repository_needs_no_git(room, monkeypatch):
     for _ in range(2):
         folders = [await room.worktree("ab12"), await room.workspace()]
