@@ -1,7 +1,5 @@
 """`sidekicks-bridge run`."""
 
-import anyio
-
 from sidekicks_bridge.app.serve import serve
 from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
@@ -10,6 +8,7 @@ from sidekicks_bridge.logs import configure_logs
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.passwords import passwords_in
+from sidekicks_bridge.store.pause import run_pausable
 from sidekicks_bridge.store.state_dir import hold_state
 
 _EXPECTED = (ChatError, StateError, OSError)
@@ -23,6 +22,6 @@ def run(*, config: ConfigOption = None) -> None:
     configure_logs(mask)
     try:
         with ungrouped(*_EXPECTED), hold_state(loaded.state_dir, loaded.database):
-            anyio.run(serve, loaded, mask)
+            run_pausable(serve, loaded, mask)
     except _EXPECTED as error:
         fail(mask(str(error)))

@@ -40,7 +40,7 @@ def _ask(state_dir: Path) -> bytes:
     except (FileNotFoundError, ConnectionRefusedError):
         fail(f"No bridge is running with the state in {state_dir}. `sidekicks-bridge run` starts one.")
     except TimeoutError:
-        fail(f"The bridge is running, but did not answer within {_TIMEOUT} s.")
+        fail(f"The bridge is running, but did not answer within {_TIMEOUT} s. If it is paused, its log says why.")
     except OSError as error:
         fail(f"The bridge in {state_dir} cannot be asked: {error.strerror or error}. Is this the bridge's account?")
 

@@ -11,6 +11,7 @@ from sqlalchemy import delete, func, insert, select
 from sidekicks_bridge.store import sqlite
 from sidekicks_bridge.store.backend import as_state_error
 from sidekicks_bridge.store.database import Database, open_database
+from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.files import flush, new_file
 from sidekicks_bridge.store.key_values import KeyValueStore
 from sidekicks_bridge.store.read_only import read_database
@@ -25,7 +26,7 @@ def back_up(place: Path | str, folders: Iterable[Path], target: Path) -> None:
     with (
         read_database(place) as source,
         new_file(target, replace=False) as draft,
-        as_state_error(sqlite3.Error, lambda reason: f"The copy could not be made: {reason}."),
+        as_state_error(sqlite3.Error, lambda reason: StateError(f"The copy could not be made: {reason}.")),
     ):
         if isinstance(place, Path):
             sqlite.copy_file(place, draft)

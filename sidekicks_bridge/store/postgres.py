@@ -1,145 +1,130 @@
-"""The state on a PostgreSQL server. An advisory lock, held by the one connection, keeps a second bridge out."""
+"""The PostgreSQL backend. An advisory lock, held by the one connection, keeps a second bridge out."""
 
 import os
-import re
-import time
+import secrets
+import socket
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import Any
 
 import anyio
 import psycopg
-from psycopg.abc import PQGen
-from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import NullPool, create_engine, event
 
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.backend import as_state_error
-from sidekicks_bridge.store.errors import StateError
+from sidekicks_bridge.store.errors import StateError, StateUnavailableError
 from sidekicks_bridge.store.passwords import passwords_in
-
-T = TypeVar("T")
+from sidekicks_bridge.store.postgres_connection import PostgresServer
 
 _LOCK = int.from_bytes(b"sidekick")
-_TIMEOUT, _READER_TIMEOUT, _LONG_TIMEOUT = 10, 120, 3600
-# When the two are cut apart, the kernels find out: the bridge's after 15 s, before the server frees the lock after 30.
-_DEFAULTS = {
-    "connect_timeout": _TIMEOUT,
-    "application_name": "sidekicks-bridge",
-    "keepalives_idle": 5,
-    "keepalives_interval": 5,
-    "keepalives_count": 2,
-    "tcp_user_timeout": 15_000,
-}
-_SETUP = """
-SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
-SET tcp_user_timeout = 30000;
-SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout';
-SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+_LONG_TIMEOUT = 3600
+_PASSING_STATES = ("08", "25006", "53", "57")
+"""SQLSTATEs that may pass: a broken connection, a server turned standby, no disk or memory, a shutdown or a timeout."""
+_END_OWN_SESSION = """
+SELECT pg_terminate_backend(pid) FROM pg_locks
+WHERE locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = %s AND granted
+"""
+_GET_LAST_COMMIT = "SELECT coalesce(max(value), '') FROM facts WHERE platform = '' AND key = 'last commit'"
+_SET_LAST_COMMIT = """
+INSERT INTO facts (platform, key, value) VALUES ('', 'last commit', %s)
+ON CONFLICT (platform, key) DO UPDATE SET value = excluded.value
 """
 
 
-class _TimedConnection(psycopg.Connection[Any]):
-    time_limit = _TIMEOUT
-
-    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
-        """A server that hangs does not keep its own time limits."""
-        began, limit = time.monotonic(), timeout or self.time_limit + 1
-        try:
-            return super().wait(gen, interval, limit)
-        except psycopg.OperationalError:
-            if time.monotonic() < began + limit:
-                raise
-            self.close()
-            raise psycopg.OperationalError(f"the server did not answer within {self.time_limit} s") from None
-
-    def set_time_limit(self, seconds: int) -> None:
-        self.execute("SELECT set_config('statement_timeout', %s, false)", [f"{seconds}s"])
-        self.time_limit = seconds
-
-    def value(self, query: str) -> object:
-        return self.execute(query).fetchall()[0][0]
-
-
 class PostgresBackend:
+    """A connection to a PostgreSQL database. `DatabaseBackend` describes its methods.
+
+    Each commit stores its writer's id and its number. After a reconnection that shows whether a commit of unknown
+    outcome arrived, how many a crash of the server lost, and whether another bridge has written.
+    """
+
+    can_lose_commits = True
+
     def __init__(self, url: str, write: bool, stack: ExitStack) -> None:
+        self._server = PostgresServer(url, write=write)
+        self.name = self._server.name
+        self._mask = Masker(passwords_in(url))
+        self._writer_id = secrets.randbits(63)
+        self._commit_at_start = ""
         self._pipeline: psycopg.Pipeline | None = None
         self._transaction = ExitStack()
-        self._mask = Masker(passwords_in(url))
-        self._settings: dict[str, Any] = _DEFAULTS | _parse_url(url) | {"client_encoding": "UTF8"}
-        if write:  # A standby would grant the lock too.
-            self._settings["target_session_attrs"] = "read-write"
-        host, port, database = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
-        self.name = f"PostgreSQL at {host}{port and ':'}{port}/{database}"
+        self._session = stack.enter_context(ExitStack())
+        self._engine = create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: self._driver,
+            poolclass=NullPool,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            use_native_hstore=False,
+        )
+        event.listen(self._engine, "after_cursor_execute", self._wait_for_rows, named=True)
         with self.translate_errors():
-            self._driver = stack.enter_context(self._connect())
-            self._check()
-            engine = create_engine(
-                "postgresql+psycopg://",
-                creator=lambda: self._driver,
-                poolclass=NullPool,
-                isolation_level="AUTOCOMMIT",
-                hide_parameters=True,
-                use_native_hstore=False,
-            )
-            event.listen(engine, "after_cursor_execute", self._wait_for_rows, named=True)
-            self.connection = engine.connect()
-            stack.callback(self.connection.invalidate)  # Closing it would ask a server that may be gone to roll back.
-            self._driver.execute(_SETUP)
-            self._driver.set_time_limit(_TIMEOUT if write else _READER_TIMEOUT)
+            self._connect()
             if write:
                 self._lock()
-            else:
-                self._driver.execute("SET default_transaction_read_only = on")
 
-    def _connect(self) -> AbstractContextManager[_TimedConnection]:
-        return closing(_TimedConnection.connect(autocommit=True, **self._settings))
+    def _connect(self) -> None:
+        self._session.callback(self._leave_pipeline)
+        self._driver = self._server.open_session(self._session)
+        # A socket of our own, since the driver closes its one on an error, even while the event loop waits on it.
+        self._socket = self._session.enter_context(socket.socket(fileno=os.dup(self._driver.fileno())))
+        self.connection = self._engine.connect()
+        self._session.callback(self._disconnect)
 
-    def _check(self) -> None:
-        if (encoding := self._driver.info.parameter_status("server_encoding")) != "UTF8":
-            raise StateError(
-                f"{self.name} is encoded in {encoding}, which cannot hold all text. "
-                "Create the database with ENCODING 'UTF8' TEMPLATE template0."
-            )
-        if self._shares_its_session():
-            raise StateError(
-                f"{self.name} is a pooler in transaction mode, which cannot hold the bridge's lock. "
-                "Connect to the server itself, or use session mode: the bridge needs one connection."
-            )
-
-    def _shares_its_session(self) -> bool:
-        """A pooler makes up the process id. One in transaction mode lends our session to the next who asks."""
-        ask = "SELECT pg_backend_pid()"
-        if (ours := self._driver.value(ask)) == self._driver.info.backend_pid:
-            return False
-        with self._connect() as other:
-            other.execute("BEGIN")
-            shared = other.value(ask) == ours or self._driver.value(ask) != ours
-            other.execute("ROLLBACK")
-        return shared
+    def _disconnect(self) -> None:
+        self.connection.invalidate()  # Closing it would ask a server that may be gone to roll back.
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)  # That ends `wait_for_disconnection`.
 
     def _lock(self) -> None:
-        """It waits a moment, since the server learns a little late that the last bridge was killed."""
-        try:
-            self._driver.execute(f"SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_lock({_LOCK})")
-        except psycopg.errors.LockNotAvailable:
+        """Take the bridge's lock, and before it one that only this process uses, by which its session is known."""
+        if not self._try_lock(self._writer_id):
+            raise StateUnavailableError(f"{self.name} has not ended the bridge's previous session yet.")
+        if not self._try_lock(_LOCK):
             raise StateError(
                 f"Another bridge is using {self.name}. Stop it, or give this one its own database. "
                 "If its machine has gone, the lock is freed within 30 s."
-            ) from None
+            )
+
+    def _try_lock(self, key: int) -> bool:
+        """Wait a moment for a lock, since the server learns a little late that its holder was killed."""
+        try:
+            self._driver.execute(f"SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_lock({key})")
+        except psycopg.errors.LockNotAvailable:
+            return False
+        return True
+
+    def reconnect(self) -> int:
+        self._session.close()
+        self._connect()
+        # The server may not know that the old session is dead. Until it ends, it has the lock and could still commit.
+        self._driver.execute(_END_OWN_SESSION, [self._writer_id])
+        self._lock()
+        last_commit = str(self._driver.value(_GET_LAST_COMMIT))
+        writer, _, number = last_commit.partition(" ")
+        if writer == str(self._writer_id):
+            return int(number)
+        if last_commit == self._commit_at_start:
+            return 0
+        raise StateError(
+            f"Another bridge has used {self.name} while this one was not connected, or the database was restored. "
+            "If no other bridge is running, start this one again."
+        )
 
     def translate_errors(self) -> AbstractContextManager[None]:
         return as_state_error(psycopg.Error, self._explain)
 
-    def _explain(self, error: BaseException) -> str:
-        """Only the first line: the details quote rows."""
+    def _explain(self, error: BaseException) -> StateError:
+        """Give only the first line of the error, since the details quote rows."""
         reason = self._mask(str(error)).partition("\n")[0].rstrip(". ")
-        lost = hasattr(self, "connection") and self._driver.closed
-        ending = " The bridge's lock went with the connection; a new start goes on from what is stored." if lost else ""
-        return f"The state in {self.name} cannot be used: {reason}.{ending}"
+        is_connected = hasattr(self, "_driver") and not self._driver.closed
+        sqlstate = getattr(error, "sqlstate", None) or ""
+        kind = StateError if is_connected and not sqlstate.startswith(_PASSING_STATES) else StateUnavailableError
+        return kind(f"The state in {self.name} cannot be used: {reason}.")
 
     def begin(self, *, durable: bool) -> None:
-        """Statements go out without waiting for one another: a round trip is spent only on rows, and on the end."""
+        """Begin a pipeline, in which statements go out at once. A round trip is spent only on rows, and on the end."""
         self._pipeline = self._transaction.enter_context(self._driver.pipeline())
         self._driver.execute("BEGIN")
         if not durable:
@@ -150,15 +135,22 @@ class PostgresBackend:
         if self._pipeline and (not writes or context.compiled.effective_returning):
             self._pipeline.sync()
 
+    def number_commit(self, number: int) -> None:
+        self._driver.execute(_SET_LAST_COMMIT, [f"{self._writer_id} {number}"])
+
     def end(self, *, commit: bool) -> None:
-        self._pipeline = None
         if commit:
             self._driver.execute("COMMIT")  # The server skips it if a statement before it fails.
+            self._pipeline = None
             self._transaction.close()
         else:
-            with suppress(psycopg.Error):
-                self._transaction.close()
+            self._leave_pipeline()
             self._driver.rollback()
+
+    def _leave_pipeline(self) -> None:
+        self._pipeline = None
+        with suppress(psycopg.Error):
+            self._transaction.close()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -177,42 +169,23 @@ class PostgresBackend:
         self._driver.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s + 1, false)", [table, last])
 
     def before_migration(self, version: str) -> None:
-        """A copy of a server's database is its operator's to make."""
+        """Do nothing: a copy of a server's database is its operator's to make."""
 
     def prepare(self) -> None:
-        """The session is set up as it connects."""
+        self._commit_at_start = str(self._driver.value(_GET_LAST_COMMIT))
 
     def scrub(self, before: float) -> None:
-        """The server's own vacuum does it."""
+        """Do nothing: the server's own vacuum erases deleted rows."""
 
-    async def watch(self) -> None:
-        """The socket stirs when the server ends the session, and when the kernel's keepalives go unanswered."""
-        with self.translate_errors():
-            socket = os.dup(self._driver.fileno())  # The driver closes its own on an error, under the waiting loop.
-        try:
-            while True:
-                await anyio.wait_readable(socket)
-                with self.translate_errors():
-                    self._driver.execute("SELECT")
-        finally:
-            os.close(socket)
+    async def wait_for_disconnection(self) -> None:
+        """Wait for the idle socket to be readable, as when the server ends the session or keepalives go unanswered."""
+        if self._driver.closed:
+            return
+        with self._socket.dup() as watched:
+            await anyio.wait_readable(watched)
 
 
 @contextmanager
 def connect(url: str, *, write: bool) -> Iterator[PostgresBackend]:
     with ExitStack() as stack:
         yield PostgresBackend(url, write, stack)
-
-
-def _parse_url(url: str) -> dict[str, Any]:
-    """libpq quotes what it cannot read, and takes the rest of a password with @ or / for the host's name."""
-    fix = "In a user's name or a password, write @ as %40, / as %2F, % as %25 and a space as %20."
-    rest = url.partition("://")[2]
-    try:
-        if re.fullmatch(r"(?:[^@/]*@)?[^@]*", rest):
-            settings = dict(conninfo_to_dict(f"postgresql://{rest}"))
-            if re.fullmatch(r"[0-9,]*", str(settings.get("port", ""))):  # Without @HOST, the password is the port.
-                return settings
-    except (psycopg.Error, UnicodeError):
-        pass
-    raise StateError(f"`database` is not a URL that PostgreSQL takes, or has an unknown parameter. {fix}")

@@ -3,25 +3,34 @@
 import glob
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+import anyio
 from sqlalchemy import NullPool, create_engine
 
 from sidekicks_bridge.store.backend import as_state_error
-from sidekicks_bridge.store.errors import NoStateError, StateError
+from sidekicks_bridge.store.errors import NoStateError, StateError, StateUnavailableError
 from sidekicks_bridge.store.files import new_file
 from sidekicks_bridge.store.locks import locked
+from sidekicks_bridge.store.space import full_disk_as_unavailable
+
+# SQLite reports a full quota as a failed write, and a full disk as an I/O error when the journal's index must grow.
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_IOERR_SHMOPEN)
 
 
 class SqliteBackend:
     """A connection to a SQLite file. `DatabaseBackend` describes its methods."""
+
+    can_lose_commits = False
 
     def __init__(self, path: Path, write: bool, stack: ExitStack) -> None:
         self.name = str(path)
         self._path = path
         self._write = write
         self._durable: bool | None = None
+        self._open_number = 0
+        self._committed_number = 0
         with self.translate_errors():
             self._driver = stack.enter_context(closing(open_file(path, write=write)))
             engine = create_engine("sqlite://", creator=lambda: self._driver, poolclass=NullPool, hide_parameters=True)
@@ -30,10 +39,13 @@ class SqliteBackend:
     def translate_errors(self) -> AbstractContextManager[None]:
         return as_state_error(sqlite3.Error, self._explain)
 
-    def _explain(self, reason: object) -> str:
-        if self._write:
-            return f"The state in {self.name} cannot be used: {reason}. Is the disk full, or the file damaged?"
-        return _unreadable(self._path, reason)
+    def _explain(self, error: BaseException) -> StateError:
+        if not self._write:
+            return StateError(_unreadable(self._path, error))
+        problem = f"The state in {self.name} cannot be used: {error}."
+        if getattr(error, "sqlite_errorcode", None) in _NO_ROOM:
+            return StateUnavailableError(f"{problem} Make room on its disk.")
+        return StateError(f"{problem} Is the disk full, or the file damaged?")
 
     def begin(self, *, durable: bool) -> None:
         if durable != self._durable:
@@ -41,11 +53,22 @@ class SqliteBackend:
             self._durable = durable
         self._driver.execute("BEGIN")
 
+    def number_commit(self, number: int) -> None:
+        """Keep the number in memory only, since a commit that fails here is known not to have happened."""
+        self._open_number = number
+
     def end(self, *, commit: bool) -> None:
         if commit:
             self._driver.commit()
+            self._committed_number = self._open_number
         else:
             self._driver.rollback()
+
+    def reconnect(self) -> int:
+        self._driver.rollback()
+        with suppress(sqlite3.OperationalError):
+            self._empty_journal()  # That may give the room that is missing.
+        return self._committed_number
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -63,7 +86,8 @@ class SqliteBackend:
         self._driver.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", [table, last])
 
     def before_migration(self, version: str) -> None:
-        with new_file(Path(f"{self._path}.v{version}.bak"), replace=True) as copy:
+        backup = Path(f"{self._path}.v{version}.bak")
+        with full_disk_as_unavailable(backup.parent), new_file(backup, replace=True) as copy:
             copy_state(self._path, copy)
 
     def prepare(self) -> None:
@@ -71,24 +95,30 @@ class SqliteBackend:
         self._driver.execute("PRAGMA secure_delete=ON")
 
     def scrub(self, before: float) -> None:
-        # A checkpoint waits for readers such as a backup, and replies would wait with it. The next call catches up.
-        self._driver.execute("PRAGMA busy_timeout=100")
-        self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        self._driver.execute("PRAGMA busy_timeout=5000")
+        self._empty_journal()
         for copy in self._path.parent.glob(f"{glob.escape(self._path.name)}.v[0-9][0-9][0-9][0-9].bak"):
             if copy.stat().st_mtime < before:
                 copy.unlink()
 
-    async def watch(self) -> None:
-        """A lock on a file is never lost."""
+    def _empty_journal(self) -> None:
+        # A checkpoint waits for readers such as a backup, and replies would wait with it. The next call catches up.
+        self._driver.execute("PRAGMA busy_timeout=100")
+        try:
+            self._driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self._driver.execute("PRAGMA busy_timeout=5000")
+
+    async def wait_for_disconnection(self) -> None:
+        await anyio.sleep_forever()
 
 
 @contextmanager
 def connect(path: Path, *, write: bool) -> Iterator[SqliteBackend]:
     with ExitStack() as stack:
         if write:
-            stack.enter_context(locked(Path(f"{path}.lock"), path))
-            path.touch(mode=0o600)
+            with full_disk_as_unavailable(path.parent):
+                stack.enter_context(locked(Path(f"{path}.lock"), path))
+                path.touch(mode=0o600)
             path.chmod(0o600)  # SQLite gives its journal the same mode.
         else:
             _must_exist(path)

@@ -12,7 +12,7 @@ from tests.support.bridge import Bridge, script
 from tests.support.faults import faults_for
 from tests.support.matrix import MatrixTeam
 from tests.support.slack import SlackTeam
-from tests.support.waiting import alive, host_pid
+from tests.support.waiting import alive, host_pid, until
 
 AGENTS, CAP = ("a", "b", "c"), 2
 FAULTS = {
@@ -129,22 +129,21 @@ class Run:
         await self.synapse.ready()
 
     async def _restart_database(self, crash=False):
+        reconnections = len(self.bridge.logged("the bridge goes on"))
         await asyncio.to_thread(self.postgres.stop, crash)
         await asyncio.to_thread(self.postgres.start)
-        await self._replace_bridge()
+        await self._await_reconnection(reconnections)
 
     async def _crash_database(self):
         await self._restart_database(crash=True)
 
     async def _end_database_session(self):
-        self.postgres.sql(f"SELECT pg_terminate_backend({self.postgres.session_of(self.bridge.settings['database'])})")
-        await self._replace_bridge()
+        reconnections = len(self.bridge.logged("the bridge goes on"))
+        self.postgres.end_session(self.bridge.settings["database"])
+        await self._await_reconnection(reconnections)
 
-    async def _replace_bridge(self):
-        """It has lost its lock, and must end by itself."""
-        assert await self.bridge.exited() == 1, self.bridge.log
-        self.log += self.bridge.log
-        await self.bridge.start()
+    async def _await_reconnection(self, before):
+        await until(lambda: len(self.bridge.logged("the bridge goes on")) > before, lambda: self.bridge.log)
 
     async def _outage(self):
         server = self.fate.choice(self.servers)

@@ -97,17 +97,17 @@ async def test_a_platform_whose_token_is_revoked_stops_alone_and_the_last_ends_t
 
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="Only Linux can limit a running process")
-async def test_when_the_state_cannot_be_written_the_bridge_says_so_and_exits_without_losing_the_mention(
+async def test_when_the_state_cannot_be_written_the_bridge_says_so_and_pauses_without_losing_the_mention(
     team, new_bridge
 ):
     bridge = await new_bridge(team).start()
     await team.settle()
-    psutil.Process(bridge.process.pid).rlimit(psutil.RLIMIT_FSIZE, (20_000, 20_000))
+    process = psutil.Process(bridge.process.pid)
+    process.rlimit(psutil.RLIMIT_FSIZE, (8_000, psutil.RLIM_INFINITY))
     thread = await team.say("@coder kept")
-    assert await bridge.exited() == 1
-    assert "cannot be used" in bridge.log.splitlines()[-1]
-    assert "Traceback" not in bridge.log
-    await bridge.start()
+    (paused,) = await until(lambda: bridge.logged("the bridge is paused"))
+    assert "cannot be used" in paused["reason"]
+    process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
     await team.reply(thread, "echo: kept")
 
 

@@ -30,6 +30,7 @@ def test_the_state_of_each_version_opens_whole(version, database, tmp_path):
 
     with hold_state(tmp_path, database), open_database(database) as db:
         assert compare_metadata(MigrationContext.configure(db.backend.connection), metadata) == []
+        counts["facts"] += not isinstance(database, Path)  # PostgreSQL also keeps the number of its last commit.
         assert {name: len(db.rows(select(metadata.tables[name]))) for name in names} == counts
         store = Store(db)
         running, queued, asking = store.turns.unfinished()

@@ -90,8 +90,11 @@ class Postgres:
     def session_of(self, url):
         """The process id of the session that holds the bridge's lock."""
         held = f"JOIN pg_database d ON d.oid = database WHERE locktype = 'advisory' AND datname = '{name_of(url)}'"
-        ((pid,),) = self.sql(f"SELECT pid FROM pg_locks {held}")
+        ((pid,),) = self.sql(f"SELECT DISTINCT pid FROM pg_locks {held}")
         return pid
+
+    def end_session(self, url):
+        self.sql(f"SELECT pg_terminate_backend({self.session_of(url)}, 10000)")
 
 
 def name_of(url):

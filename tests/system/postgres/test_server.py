@@ -1,4 +1,4 @@
-"""A server that is missing, wrong, pooled, hung or restarted."""
+"""A server that is missing, wrong, pooled, or hung."""
 
 import os
 import signal
@@ -15,10 +15,7 @@ from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.store import Store
-from tests.support.bridge import Bridge, script
-from tests.support.faults import faults_for
 from tests.support.postgres import PASSWORD, free_port, name_of, program, wait_for
-from tests.support.waiting import alive
 
 WRITTEN = quote(PASSWORD, safe="")
 
@@ -29,33 +26,12 @@ def refusal(url, opened=open_database):
     return "".join(traceback.format_exception(caught.value, limit=0))
 
 
-async def test_a_bridge_that_loses_its_lock_exits_even_when_idle_and_the_next_goes_on(
-    slack, on_postgres, new_bridge, cleanup, tmp_path
-):
-    await faults_for(slack, cleanup)
-    bridge = await new_bridge(slack).start()
-    url = bridge.settings["database"]
-    thread = await slack.ask(f"@coder {script(['say', f'It is {PASSWORD}.'])}", "It is •••.")
-    second = Bridge(tmp_path / "second", slack, database=url)
-    second.launch()
-    assert (await second.exited(), "Another bridge is using PostgreSQL" in second.log) == (1, True)
-
-    on_postgres.sql(f"SELECT pg_terminate_backend({on_postgres.session_of(url)})")
-    assert await bridge.exited() == 1
-    assert "lock went with the connection" in bridge.log
-    assert not alive(bridge.events("started")[0]["pid"])
-    await slack.say("@coder meanwhile", thread)
-    await bridge.start()
-    await slack.reply(thread, "echo: meanwhile")
-    assert bridge.command("usage")[0]["turns"] == 2
-
-
-async def test_the_end_of_the_session_is_noticed_without_asking(postgres):
+async def test_a_command_that_loses_its_connection_fails_and_never_connects_again(postgres):
     with open_database(url := postgres.new_database()) as db:
-        postgres.sql(f"SELECT pg_terminate_backend({postgres.session_of(url)})")
-        with pytest.raises(StateError, match="lock went"):
+        postgres.end_session(url)
+        with pytest.raises(StateError, match="cannot be used"):
             await db.watch()
-        for _ in range(3):  # It never connects again, which would be without the lock.
+        for _ in range(3):
             with pytest.raises(StateError):
                 Store(db).values.set("p", "k", "v")
 
