@@ -86,11 +86,10 @@ class ConfinedFolder(Folder):
         return name
 
     def _writable(self, name: str) -> str:
-        """Return the name if it may be changed, with all that lies below it."""
+        """Return the name if it may be changed. A folder that holds a hidden path may not be moved or deleted."""
         path = self._real / self._readable(name)
-        restricted = (rule for rule, access in self._rules.rules.items() if access != WRITE)
-        holds_restricted = any(is_within(rule, str(path)) and os.path.lexists(rule) for rule in restricted)
-        if self._rules.access(str(path)) != WRITE or holds_restricted:
+        hidden = (rule for rule, access in self._rules.rules.items() if access == HIDDEN)
+        if self._rules.access(str(path)) != WRITE or any(is_within(rule, str(path)) for rule in hidden):
             raise _read_only(path)
         return name
 

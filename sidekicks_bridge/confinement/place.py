@@ -1,6 +1,8 @@
 """Runs the standalone code in the place where an agent runs."""
 
 import json
+import zlib
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -17,10 +19,13 @@ _LAUNCHER_MODULES = ("rules", "system", "kernel", "seccomp", "landlock", "bubble
 _LOOKUP_MODULES = ("rules", "system", "toolchains", "installed", "lookups")
 _LOAD_FROM_TEXT = """\
 import sys
-for name, source in {sources!r}:
+if sys.version_info < (3, 9):
+    sys.exit("it is older than 3.9")
+import binascii, zlib
+for name, packed in {sources!r}:
     module = sys.modules[name] = type(sys)(name)
     module.__package__, module.__path__ = "standalone", []
-    exec(source, module.__dict__)
+    exec(zlib.decompress(binascii.a2b_base64(packed)), module.__dict__)
 """
 _LAUNCH = "from standalone.launcher import main; main(sys.argv[1:])"
 _LOOK_UP = """\
@@ -52,6 +57,10 @@ def look_up(runtime: Runtime, function: Callable[..., T], variables: Mapping[str
 
 @cache
 def _loader(modules: tuple[str, ...]) -> str:
-    """Return Python code that defines these modules, which are listed after those that they import."""
-    sources = [(f"standalone.{name}", (_FOLDER / "standalone" / f"{name}.py").read_text()) for name in modules]
-    return _LOAD_FROM_TEXT.format(sources=[("standalone", ""), *sources])
+    """Return Python code that defines these modules, which are listed after those that they import.
+
+    They are compressed because the shell there reads its script one byte at a time.
+    """
+    sources = {f"standalone.{name}": (_FOLDER / "standalone" / f"{name}.py").read_bytes() for name in modules}
+    packed = [(name, b64encode(zlib.compress(source))) for name, source in {"standalone": b"", **sources}.items()]
+    return _LOAD_FROM_TEXT.format(sources=packed)

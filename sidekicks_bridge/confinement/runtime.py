@@ -4,16 +4,18 @@ import errno
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 
 from sidekicks_bridge.confinement.backends import ConfinementBackend
 from sidekicks_bridge.confinement.folder import ConfinedFolder, outside_policy
+from sidekicks_bridge.confinement.place import look_up
 from sidekicks_bridge.confinement.policy import Policy
+from sidekicks_bridge.confinement.standalone.lookups import find_rules
 from sidekicks_bridge.confinement.standalone.rules import HIDDEN, PathRules, ancestors
 from sidekicks_bridge.confinement.standalone.system import rules_with_system
 from sidekicks_bridge.runtimes.process_tree import ProcessTree
 from sidekicks_bridge.runtimes.runtime import ProcessSpec, Runtime, T, Ts
+from sidekicks_bridge.runtimes.shell_runtime import ShellRuntime
 
 
 class ConfinedRuntime:
@@ -28,8 +30,12 @@ class ConfinedRuntime:
         self.place = base.place
         self.variables: Mapping[str, str] = {**base.variables, **variables}
         self._overrides = variables
+        self._resolved: PathRules | None = None
 
     def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
+        if isinstance(self.base, ShellRuntime):
+            argv = self._inside(argv)
+            variables = self.base.variables_inside(variables)
         spec = self.backend.command(self.base, self.policy, argv, cwd, variables, self._overrides)
         if self.place.kind == "local":
             _find_program(argv[0], cwd, spec.env)
@@ -57,6 +63,8 @@ class ConfinedRuntime:
 
     def open(self, path: Path) -> ConfinedFolder:
         real = self.real(path)
+        if isinstance(self.base, ShellRuntime):
+            return ConfinedFolder(self.base.open_real(real), real, self._rules, self.open)
         # An agent could swap any folder inside a grant for a link just now, so those are entered one by one.
         granted = [folder for folder in (str(real), *ancestors(str(real))) if folder in self._rules.rules]
         outermost = Path(granted[-1]) if granted else real
@@ -71,7 +79,12 @@ class ConfinedRuntime:
 
     def first_existing(self, paths: Iterable[Path]) -> Path | None:
         """What lies outside the policy counts as missing."""
-        return next((path for path in paths if os.path.lexists(path) and self._is_visible(path)), None)
+        remaining = list(paths)
+        while found := self.base.first_existing(remaining):
+            if self._is_visible(found):
+                return found
+            del remaining[: remaining.index(found) + 1]
+        return None
 
     def new_temporary_folder(self) -> Path:
         if "TMPDIR" not in self._overrides:
@@ -83,12 +96,24 @@ class ConfinedRuntime:
     def close(self) -> None:
         self.base.close()
 
-    @cached_property
+    @property
     def _rules(self) -> PathRules:
-        return PathRules(self.policy.as_strings())
+        # Not a `cached_property`: in Python 3.11 all instances share its lock, and a place may hang.
+        if self._resolved is None:
+            rules, links = look_up(self.base, find_rules, {}, self.policy.as_strings())
+            self._resolved = PathRules(rules, links, [])
+        return self._resolved
+
+    def _inside(self, argv: Sequence[str]) -> Sequence[str]:
+        """Take off the words by which the operator's own line enters the container. The base enters by the same."""
+        entry = self.place.as_written
+        if not entry or tuple(argv[: len(entry)]) != entry:
+            return argv
+        inner = argv[len(entry) :]
+        return inner[1:] if tuple(inner[:1]) == ("--",) else inner
 
     def _is_visible(self, path: Path) -> bool:
-        location = os.path.normpath(Path(os.path.realpath(path.parent), path.name))
+        location = os.path.normpath(self.base.real(path.parent) / path.name)
         return self._rules.leads_to_grant(location) or location in self._rules.links
 
 

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -27,14 +26,20 @@ def backend(request, bubblewrap):
 
 
 @pytest.fixture
-def confine(backend, tmp_path):
+def new_base():
+    """Makes the runtime to confine, from the bridge's variables."""
+    return lambda offered: OfflineRuntime(offered, {})
+
+
+@pytest.fixture
+def confine(backend, new_base, tmp_path):
     """Makes a runtime that may write in `room`. Paths are relative to the test's folder."""
     (tmp_path / "room/tmp").mkdir(parents=True)
 
     def make(variables=None, offered=None, **paths):
         policy = Policy(**{kind: tuple(tmp_path / path for path in each) for kind, each in paths.items()})
-        base = OfflineRuntime({"PATH": PATH, **(offered or {})}, {})
         own = {"HOME": str(tmp_path / "room"), "TMPDIR": str(tmp_path / "room/tmp"), **(variables or {})}
-        return ConfinedRuntime(base, backend, policy | Policy(write=(Path(tmp_path, "room"),)), own)
+        base = new_base({"PATH": PATH, **(offered or {})})
+        return ConfinedRuntime(base, backend, policy | Policy(write=(tmp_path / "room",)), own)
 
     return make

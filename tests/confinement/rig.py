@@ -10,9 +10,13 @@ PATH = "/usr/bin:/bin"
 LIMITS = CommandLimits(10**6, 30)
 
 
-class OfflineRuntime(LocalRuntime):
+class OfflineCommands:
     def command(self, argv, cwd, variables):
         return super().command(in_loopback_namespace(argv), cwd, variables)
+
+
+class OfflineRuntime(OfflineCommands, LocalRuntime):
+    pass
 
 
 def write(top, files):

@@ -11,7 +11,7 @@ import pytest
 from sidekicks_bridge.confinement import backends
 from sidekicks_bridge.confinement.backends import ConfinementUnavailable, choose_backend
 from sidekicks_bridge.confinement.policy import Policy
-from sidekicks_bridge.confinement.standalone.rules import PathRules
+from sidekicks_bridge.confinement.standalone.rules import resolve_policy
 from sidekicks_bridge.confinement.standalone.seatbelt import seatbelt_profile
 from sidekicks_bridge.runtimes.local import LocalRuntime
 from tests.confinement.rig import PATH, write
@@ -65,7 +65,7 @@ async def test_without_either_the_error_gives_both_reasons_and_the_fix(tmp_path,
 def test_the_seatbelt_profile_denies_by_default_and_lists_inner_paths_last():
     policy = Policy(read=(Path("/x"),), hidden=(Path("/x/state"),))
     policy |= Policy(write=(Path('/x/state/a"b'),), protected=(Path('/x/state/a"b/.git/hooks'),))
-    lines = seatbelt_profile(PathRules(policy.as_strings())).splitlines()
+    lines = seatbelt_profile(resolve_policy(policy.as_strings())).splitlines()
     assert lines[:2] == ["(version 1)", "(deny default)"]
     expected = [
         '(allow file-read* file-map-executable (subpath "/x"))',

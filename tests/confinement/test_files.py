@@ -1,6 +1,7 @@
 """Which files a confined program reaches, and which the bridge reaches on its behalf."""
 
 import os
+import subprocess
 
 import anyio
 import pytest
@@ -34,8 +35,27 @@ async def test_hidden_paths_are_cut_out_and_grants_inside_them_hold(confine, tmp
     assert await readable(runtime, tmp_path, *seen, *unseen) == seen
     assert await writable(runtime, tmp_path, *seen, *unseen) == seen[2:]
     assert await passing(runtime, 'ls "$f" | grep -x -e b -e keys', tmp_path, ["opt/state", "opt/state/rooms"]) == []
+    assert await shell(runtime, 'for f in /proc/$$/fd/* /proc/1/fd/*; do [ ! -d "$f" ] || echo "$f"; done') == []
     await shell(runtime, "mv deep moved; ln deep/secret linked", cwd=tmp_path / "room")
     assert await readable(runtime, tmp_path, "room/moved/secret", "room/linked") == []
+
+
+async def test_no_descriptor_of_an_outside_folder_gets_in(confine, tmp_path):
+    markers(tmp_path, "etc/secrets.env", "etc/settings", "other/marker")
+    runtime = confine(read=["etc"], hidden=["etc/secrets.env"])
+    assert await shell(runtime, "cat /proc/self/fd/*/secrets.env /proc/self/fd/*/../other/marker") == []
+
+
+def test_the_resolvers_file_in_run_is_readable_and_the_systems_secrets_are_not(confine, tmp_path):
+    """The test's own /etc and /run stand in for the machine's."""
+    markers(tmp_path, "run/resolve/stub.conf", "run/user/marker", "etc/hosts", "etc/shadow", "etc/ssh/ssh_host_a_key")
+    write(tmp_path, {"etc/resolv.conf": "-> ../run/resolve/stub.conf"})
+    files = ["/etc/resolv.conf", "/run/user/marker", "/etc/hosts", "/etc/shadow", "/etc/ssh/ssh_host_a_key"]
+    spec = confine().command(["cat", *files], tmp_path / "room", {})
+    mounts = 'mount --bind ../etc /etc && mount --bind ../run /run && exec "$@"'
+    argv = ["unshare", "--map-root-user", "--mount", "sh", "-c", mounts, "sh", *spec.argv]
+    done = subprocess.run(argv, cwd=spec.cwd, env=spec.env, capture_output=True, text=True, timeout=30)
+    assert done.stdout.split() == ["run/resolve/stub.conf", "etc/hosts"], done.stderr
 
 
 async def test_a_hidden_file_stays_hidden_when_it_is_replaced_or_created_later(confine, tmp_path):

@@ -19,13 +19,13 @@ NVM = "home/.nvm/versions/node/v24"
 
 
 @pytest.fixture
-def works(confine, tmp_path):
+def works(confine, new_base, tmp_path):
     """Checks that a line prints `works`, with these folders on PATH, and that nothing private can be read."""
     markers(tmp_path, *PRIVATE)
 
     async def check(line, *folders, variables=None, untrusted=()):
         offered = {"HOME": f"{tmp_path}/home", "PATH": ":".join([*(f"{tmp_path}/{each}" for each in folders), PATH])}
-        base, variables = LocalRuntime(offered, {}), variables or {}
+        base, variables = new_base(offered), variables or {}
         policy = installation_policy(base, [line], variables, [tmp_path / each for each in untrusted])
         runtime = confine(toolchain_variables(base, variables), offered, read=policy.read)
         output = await run(runtime, line, tmp_path / "room", variables, LIMITS)
@@ -91,6 +91,21 @@ async def test_what_an_agent_plants_in_its_own_environment_grants_nothing(works,
     write(venv, {"bin/agent": f"#!/bin/sh\necho works # {home}/notes", "bin/planted": f"-> {home}/notes"})
     write(tmp_path, {"room/bin": f"-> {home}/bridge", "room/.venv/share": f"-> {home}/bridge"})
     await works(["agent"], "room/.venv/bin", "room/bin", untrusted=["room"])
+
+
+def test_a_planted_interpreter_does_not_lead_into_another_room(tmp_path):
+    make_venv(tmp_path / "rooms/b/.venv")
+    write(tmp_path, {"rooms/b/node_modules/node/bin/node": "#!", "work/conda-meta/planted": "", "home/notes": ""})
+    write(tmp_path / "work/bin", {"python": "-> ../../rooms/b/.venv/bin/python"})
+    write(
+        tmp_path / "work", {"bin/node": "-> ../../rooms/b/node_modules/node/bin/node", ".venv": "-> ../rooms/b/.venv"}
+    )
+    write(tmp_path / "work", {"bin/agent": f"#!{tmp_path}/rooms/b/.venv/bin/python"})
+    write(tmp_path / "work", {"pyvenv.cfg": f"home = {tmp_path}/rooms/b/.venv/bin"})
+    base = LocalRuntime({"HOME": f"{tmp_path}/home", "PATH": f"{tmp_path}/work/bin:{PATH}"}, {})
+    lines = [["python"], ["node"], ["agent"], [f"{tmp_path}/work/.venv/bin/python"]]
+    policy = installation_policy(base, lines, {}, [tmp_path / "work", tmp_path / "rooms"])
+    assert {*policy.read} == {tmp_path / "work/bin", tmp_path / "work/pyvenv.cfg"}
 
 
 async def test_the_bridges_own_python_imports_the_bridge(works):

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import signal
+import subprocess
 from contextlib import suppress
 from uuid import uuid4
 
@@ -19,7 +20,7 @@ from tests.support.waiting import until
 async def start(runtime, script, cwd):
     marker = uuid4().hex
     child = await ChildProcess.spawn(runtime, runtime.command(["sh", "-c", script], cwd, {MARKER: marker}), marker)
-    assert await child.stdout.readline() == b"ready\n"
+    await child.stdout.readuntil(b"ready\n")
     return child, marker
 
 
@@ -91,6 +92,17 @@ async def test_an_inherited_lock_lasts_as_long_as_the_program_and_leads_nowhere(
     (room / "done").touch()
     assert (await running).data == b""
     await until(is_free)
+
+
+def test_a_program_can_use_a_terminal_but_not_type_into_it(confine, tmp_path):
+    program = "import fcntl, termios; print(input().upper()); fcntl.ioctl(0, termios.TIOCSTI, b'x')"
+    spec = confine().command(["python3", "-IS", "-c", program], tmp_path / "room", {})
+    controller, terminal = os.openpty()
+    with os.fdopen(controller, "wb", 0) as keyboard, os.fdopen(terminal, "rb", 0) as stdin:
+        keyboard.write(b"typed\n")
+        argv = ["setsid", "--ctty", "--wait", *spec.argv]
+        done = subprocess.run(argv, cwd=spec.cwd, env=spec.env, stdin=stdin, capture_output=True, timeout=30)
+    assert done.stdout == b"TYPED\n" and b"Operation not permitted" in done.stderr
 
 
 async def test_a_program_that_cannot_start_is_named(confine, tmp_path):

@@ -69,6 +69,9 @@ class _MountPlan:
 
     def options(self) -> list[str]:
         steps = [self._steps[path] for path in sorted(self._steps)]
+        for option, source, *_ in steps:
+            if option.endswith("-fd"):  # One that bwrap does not use would stay open inside, and lead out.
+                os.set_inheritable(int(source), True)
         steps += (["--remount-ro", folder] for folder in self._emptied)
         return [word for step in steps for word in step]
 
@@ -82,7 +85,6 @@ class _MountPlan:
         if is_writable and path.startswith("/dev/"):
             self._steps[path] = ["--dev-bind", path, path]
             return
-        os.set_inheritable(fd, True)
         self._steps[path] = ["--bind-fd" if is_writable else "--ro-bind-fd", str(fd), path]
 
     def _hide(self, path: str) -> None:

@@ -73,12 +73,12 @@ class InstallationFinder:
             for path in self._variables.get(name, "").split(":"):
                 self._grant(path)
 
-    def add_program(self, program: str) -> None:
+    def add_program(self, program: str, *, is_trusted: bool = True) -> None:
         """Add a program that is named by a path or is on PATH."""
         folders = [""] if "/" in program else path_folders(self._variables)
         candidates = (os.path.join(folder, program) for folder in folders)
         found = next((path for path in candidates if _is_executable(path)), program)
-        self._add_file(found, is_named=True)
+        self._add_file(found, is_named=True, is_trusted=is_trusted)
 
     def add_argument(self, argument: str) -> None:
         """Add what an argument names by an absolute path, also after `=`."""
@@ -103,28 +103,35 @@ class InstallationFinder:
 
     def _add_file(self, path: str, *, is_named: bool, is_trusted: bool = True) -> None:
         """Only a file that a command line names has its scripts and editable installs followed."""
-        if not path.startswith("/") or not os.path.isfile(path) or not self._is_new(f"file {is_named}", path):
+        if (
+            not path.startswith("/")
+            or not os.path.isfile(path)
+            or not self._is_new(f"file {is_named} {is_trusted}", path)
+        ):
             return
         resolved = ResolvedPath(path)
+        names = [name for name in (*resolved.links, resolved.real) if os.path.isfile(name)]
+        if is_trusted and not ResolvedPath(os.path.dirname(path)).has_link_in(self._untrusted):
+            self._grant(path)
+            self._add_surroundings(names[0], is_named=is_named)
         is_trusted = is_trusted and not resolved.has_link_in(self._untrusted)
-        is_interpreter = _INTERPRETER.fullmatch(os.path.basename(resolved.real)) and _is_executable(resolved.real)
-        if not is_trusted and not is_interpreter:
-            return
-        links = [link for link in resolved.links if os.path.isfile(link)]
-        for name in (path, *resolved.links, resolved.real):
-            if is_trusted or os.path.realpath(name) == resolved.real:
-                self._grant_link_or_file(name, resolved)
-        for location in (*links, resolved.real):
-            self._add_surroundings(location, is_named=is_named and is_trusted)
-        if is_named:
+        if not is_trusted:
+            if not _INTERPRETER.fullmatch(os.path.basename(resolved.real)) or not _is_executable(resolved.real):
+                return
+            names = [name for name in names if not self._is_untrusted(name)]
+            self._grant_links_outside(resolved)
+        for name in names:
+            self._grant(name)
+            self._add_surroundings(name, is_named=is_named and is_trusted)
+        if is_named and resolved.real in names:
             self._add_what_script_runs(resolved.real)
 
-    def _grant_link_or_file(self, name: str, resolved: ResolvedPath) -> None:
-        """A link to a folder is not granted itself, since that would grant the whole folder."""
-        if name == resolved.real or os.path.isfile(name):
-            self._grant(name)
-        elif name in resolved.links and is_within(resolved.real, os.path.realpath(name)):
-            self._grant(name + resolved.real.removeprefix(os.path.realpath(name)))
+    def _grant_links_outside(self, resolved: ResolvedPath) -> None:
+        """Grant a file by its names through linked folders, such as `current`, but not those whole folders."""
+        for link in resolved.links:
+            target = os.path.realpath(link)
+            if is_within(resolved.real, target) and not self._is_untrusted(resolved.real):
+                self._grant(link + resolved.real.removeprefix(target))
 
     def _add_what_script_runs(self, script: str) -> None:
         if read_start(script, 2) != "#!":
@@ -135,7 +142,7 @@ class InstallationFinder:
             if word.startswith("/"):
                 self._add_file(word, is_named=True, is_trusted=is_trusted)
             elif not word.startswith("-") and "/" not in word:
-                self.add_program(word)
+                self.add_program(word, is_trusted=is_trusted)
         if not _SHELL.match(text) or self._is_in_system(script):
             return
         # A path may follow `$HOME` or `$(dirname "$0")`. Data files are not granted: they may hold secrets.
@@ -177,7 +184,8 @@ class InstallationFinder:
     def _add_prefix(self, prefix: str) -> None:
         if not self._is_new("prefix", prefix) or prefix in ("/", "/usr", self._home):
             return
-        if any(os.path.exists(f"{prefix}/{marker}") for marker in _WHOLE_PREFIX_MARKERS):
+        is_trusted = not self._is_untrusted(prefix)
+        if is_trusted and any(os.path.exists(f"{prefix}/{marker}") for marker in _WHOLE_PREFIX_MARKERS):
             self._grant(prefix)
         is_homebrew = os.path.isdir(f"{prefix}/Cellar")
         for part in (*_HOMEBREW_PARTS, *_HOMEBREW_SETTINGS) if is_homebrew else _PREFIX_PARTS:
@@ -185,7 +193,7 @@ class InstallationFinder:
         for line in read_start(f"{prefix}/pyvenv.cfg").splitlines():
             key, _, value = line.partition("=")
             if key.strip() == "home":
-                self._add_file(f"{value.strip()}/python3", is_named=False, is_trusted=not self._is_untrusted(prefix))
+                self._add_file(f"{value.strip()}/python3", is_named=False, is_trusted=is_trusted)
 
     def _add_editable_installs(self, prefix: str) -> None:
         if not self._is_new("editable", prefix) or self._is_untrusted(prefix):

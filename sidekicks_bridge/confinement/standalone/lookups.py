@@ -7,6 +7,7 @@ import shutil
 import sys
 
 from .installed import InstallationFinder
+from .rules import resolve_policy
 from .toolchains import manager_variables
 
 
@@ -14,6 +15,12 @@ def describe_place(variables: dict[str, str]) -> list[str]:
     """Return the operating system, this Python, and bubblewrap's path if it is installed."""
     bubblewrap = shutil.which("bwrap", path=variables.get("PATH", os.defpath))
     return [sys.platform, sys.executable, os.path.abspath(bubblewrap) if bubblewrap else ""]
+
+
+def find_rules(variables: dict[str, str], policy: dict[str, list[str]]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the rules and the links of `PathRules`."""
+    resolved = resolve_policy(policy)
+    return resolved.rules, resolved.links
 
 
 def find_installation(

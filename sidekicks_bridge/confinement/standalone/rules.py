@@ -57,32 +57,12 @@ class ResolvedPath:
 class PathRules:
     """The access to each real path: that of the nearest rule at or above it, or else none."""
 
-    def __init__(self, policy: dict[str, list[str]], system: tuple[str, ...] = ()) -> None:
-        """`policy` has the fields of `Policy`. `system` is readable too."""
-        self.rules: dict[str, str] = {}
+    def __init__(self, rules: dict[str, str], links: dict[str, str], detours: list[str]) -> None:
+        self.rules = rules
         """Only those that change the access, parents first."""
-        self.links: dict[str, str] = {}
-        self.detours: list[str] = []
-        self._wanted: dict[str, set[str]] = {}
-
-        writable = [ResolvedPath(path) for path in policy[WRITE]]
-        readable = [ResolvedPath(path) for path in policy[READ]]
-        untrusted = [path.real for path in (*writable, *map(ResolvedPath, policy["untrusted"]))]
-        for path in map(ResolvedPath, system):
-            self._grant(path, READ)
-        for access, paths in ((READ, readable), (WRITE, writable)):
-            for path in paths:
-                if not path.has_link_in(untrusted):  # An agent may have planted that link.
-                    self._grant(path, access)
-        for access in (PROTECTED, HIDDEN):  # These only take away, so any link may be followed.
-            for path in map(ResolvedPath, policy[access]):
-                self._wanted.setdefault(path.real, set()).add(access)
-
-        for real in sorted(self._wanted):
-            inherited = self.access(real)
-            access = _combine(inherited, self._wanted[real])
-            if access != inherited:
-                self.rules[real] = access
+        self.links = links
+        """The links and detours on the way to granted paths, as `ResolvedPath` has them."""
+        self.detours = detours
 
     def access(self, real: str) -> str:
         return next((self.rules[path] for path in (real, *ancestors(real)) if path in self.rules), HIDDEN)
@@ -96,10 +76,30 @@ class PathRules:
         below = (access for path, access in self.rules.items() if is_within(path, real))
         return self.access(real) != HIDDEN or any(access != HIDDEN for access in below)
 
-    def _grant(self, path: ResolvedPath, access: str) -> None:
-        self._wanted.setdefault(path.real, set()).add(access)
-        self.links.update(path.links)
-        self.detours += path.detours
+
+def resolve_policy(policy: dict[str, list[str]], system: tuple[str, ...] = ()) -> PathRules:
+    """`policy` has the fields of `Policy`. `system` is readable too."""
+    writable = [ResolvedPath(path) for path in policy[WRITE]]
+    readable = [ResolvedPath(path) for path in policy[READ]]
+    untrusted = [path.real for path in (*writable, *map(ResolvedPath, policy["untrusted"]))]
+    grants = [(ResolvedPath(path), READ) for path in system]
+    for access, paths in ((READ, readable), (WRITE, writable)):
+        # An agent may have planted such a link.
+        grants += ((path, access) for path in paths if not path.has_link_in(untrusted))
+    # These only take access away, so any link may be followed.
+    limits = [(ResolvedPath(path), access) for access in (PROTECTED, HIDDEN) for path in policy[access]]
+
+    wanted: dict[str, set[str]] = {}
+    for path, access in (*grants, *limits):
+        wanted.setdefault(path.real, set()).add(access)
+    links = {link: text for path, _ in grants for link, text in path.links.items()}
+    resolved = PathRules({}, links, [folder for path, _ in grants for folder in path.detours])
+    for real in sorted(wanted):
+        inherited = resolved.access(real)
+        access = _combine(inherited, wanted[real])
+        if access != inherited:
+            resolved.rules[real] = access
+    return resolved
 
 
 def _combine(inherited: str, wanted: set[str]) -> str:
