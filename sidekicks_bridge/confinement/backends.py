@@ -90,12 +90,17 @@ async def choose_backend(runtime: Runtime) -> ConfinementBackend:
             f"Write it as a plain `docker exec -i NAME PROGRAM`, or name only the program. {_WITHOUT}"
         )
     try:
-        platform, python, bubblewrap = await runtime.do(look_up, runtime, describe_place, {})
+        platform, python, bubblewrap, has_home = await runtime.do(look_up, runtime, describe_place, {})
     except OSError as error:
         raise ConfinementUnavailable(
             f"Confinement in {runtime.place.name} needs Python 3.9 or later, and python3 failed there: "
             f"{error.strerror}. Install it. {_WITHOUT}"
         ) from error
+    if runtime.place.kind != "local" and not has_home:
+        raise ConfinementUnavailable(
+            f"Rooms' folders are kept in HOME, and the account in {runtime.place.name} has none that it can write. "
+            f"Give it one. {_WITHOUT}"
+        )
     if platform == "darwin":
         candidates = [ConfinementBackend(SEATBELT, python, "/usr/bin/sandbox-exec")]
     else:

@@ -22,18 +22,21 @@ log = structlog.get_logger()
 
 
 async def set_up(launch: AgentLaunch, runtime: Runtime, cwd: Path, marker: str, mask: Masker) -> str | None:
-    """Gives why it failed."""
+    """Run the agent's `setup`, and return the reason if it fails."""
     return await _run(runtime, launch.agent.setup, cwd, launch.marked_variables(marker), _SETUP_LIMIT, mask)
 
 
 async def after_stop(launch: AgentLaunch, marker: str, mask: Masker) -> None:
-    """The Sidekicks format runs it on the host of a container or sandbox. Anywhere else it runs where the agent did."""
+    """Run `afterStop`: on the host of a container or sandbox, as the Sidekicks format says, or where the agent ran."""
     agent = launch.agent
     if not agent.after_stop:
         return
-    runtime, cwd, variables = launch.runtime, agent.inner_workspace, launch.marked_variables(marker)
+    runtime = launch.runtime
+    cwd = agent.inner_workspace
+    variables = launch.marked_variables(marker)
     if agent.place.is_boxed:
-        runtime, cwd = LocalRuntime(launch.offered, {}), agent.workspace
+        runtime = LocalRuntime(launch.offered, {})
+        cwd = agent.workspace
         variables = tool_environment(agent.place, launch.offered) | variables
     limit = agent.settings.after_stop_timeout
     if failure := await _run(runtime, agent.after_stop, cwd, variables, limit, mask):

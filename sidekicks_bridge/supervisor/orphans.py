@@ -1,7 +1,6 @@
 """Keeps track of processes that may be alive, and ends those that were left behind."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -20,16 +19,19 @@ log = structlog.get_logger()
 
 
 class OrphanReaper:
+    """Records each running agent and `setup` in the store, so that a later run or visit can end it."""
+
     def __init__(self, records: ProcessStore, mask: Masker) -> None:
         self._records = records
         self._mask = mask
         self._stranded: dict[str, AgentLocation] = {}
-        """By marker: those whose place could not be reached when they were to be ended."""
+        """The place of each marker whose processes could not be reached when they were to be ended."""
 
     def begin(self, marker: str, agent: str, place: AgentLocation) -> None:
         self._records.add(marker, agent, place)
 
     def ended(self, marker: str, place: AgentLocation, *, stranded: bool) -> None:
+        """Forget a process, unless it is `stranded`: its place could not be reached, so it may still run."""
         if stranded:
             log.warning("an agent is out of reach, and will be ended when its place is next entered", place=place.name)
             self._stranded[marker] = place
@@ -38,26 +40,25 @@ class OrphanReaper:
             self._records.remove(marker)
 
     async def set_up(self, launch: AgentLaunch, runtime: Runtime, cwd: Path) -> str | None:
-        """Run `setup` on the record, so that a restart ends it like an agent. Gives why it failed."""
-        marker, finished, stranded = uuid4().hex, False, False
+        """Run `setup`, recorded so that a restart ends it like an agent. Return the reason if it fails."""
+        marker = uuid4().hex
+        has_succeeded = False
         await self.end_stranded(launch.runtime)
         self.begin(marker, "", launch.agent.place)
         try:
-            finished = not (failure := await set_up(launch, runtime, cwd, marker, self._mask))
+            failure = await set_up(launch, runtime, cwd, marker, self._mask)
+            has_succeeded = not failure
             return failure
         finally:
-            try:
-                if not finished:  # Its connection may have dropped while it goes on.
-                    with anyio.CancelScope(shield=True):
-                        await launch.runtime.tree(marker).end()
-            except RuntimeUnreachable:
-                stranded = True
-            self.ended(marker, launch.agent.place, stranded=stranded)
+            with anyio.CancelScope(shield=True):
+                # After a failure it may still run, as when its connection has dropped.
+                has_ended = has_succeeded or await _end_tree(launch.runtime, marker)
+            self.ended(marker, launch.agent.place, stranded=not has_ended)
 
     async def end_stranded(self, runtime: Runtime) -> None:
-        for marker in [marker for marker, place in self._stranded.items() if place == runtime.place]:
-            with suppress(RuntimeUnreachable):
-                await runtime.tree(marker).end()
+        """End the processes that could not be reached in this runtime's place earlier."""
+        for marker, place in list(self._stranded.items()):
+            if place == runtime.place and await _end_tree(runtime, marker):
                 self._stranded.pop(marker, None)
                 self._records.remove(marker)
 
@@ -67,17 +68,23 @@ class OrphanReaper:
         async def end(marker: str, agent: str, place: AgentLocation) -> None:
             log.info("ending an agent left by an earlier run", agent=agent)
             launch = launches.get(agent)
-            runtime, stranded = runtime_for(place, offered, launch.variables() if launch else {}), False
-            try:
-                await runtime.tree(marker).end()
-            except RuntimeUnreachable:
-                stranded = True
+            runtime = runtime_for(place, offered, launch.variables() if launch else {})
+            has_ended = await _end_tree(runtime, marker)
             await runtime.do(runtime.close)
             if launch and launch.agent.place == place:
                 await after_stop(launch, marker, self._mask)
             in_use = any(place == each.agent.place for each in launches.values())
-            self.ended(marker, place, stranded=stranded and in_use)
+            self.ended(marker, place, stranded=in_use and not has_ended)
 
         async with anyio.create_task_group() as ending:
             for marker, (agent, place) in self._records.all().items():
                 ending.start_soon(end, marker, agent, place)
+
+
+async def _end_tree(runtime: Runtime, marker: str) -> bool:
+    """End the processes with this marker. Return False if their place cannot be reached."""
+    try:
+        await runtime.tree(marker).end()
+    except RuntimeUnreachable:
+        return False
+    return True

@@ -42,10 +42,16 @@ def new_base(cleanup):
 
 async def test_the_backend_is_chosen_by_what_is_installed_there(new_base, tmp_path):
     write(tmp_path, {"bwrap": "#!/bin/sh\nexit 1", "old/python3": "#!/bin/sh\necho 'it is too old' >&2; exit 1"})
-    assert (await choose_backend(new_base({"PATH": PATH}))).name == "bubblewrap"
-    assert (await choose_backend(new_base({"PATH": f"{tmp_path}:{PATH}"}))).name == "Landlock"
+
+    def choose(path, home=tmp_path):
+        return choose_backend(new_base({"PATH": path, "HOME": home}))
+
+    assert (await choose(PATH)).name == "bubblewrap"
+    assert (await choose(f"{tmp_path}:{PATH}")).name == "Landlock"
     with pytest.raises(ConfinementUnavailable, match=r"box needs Python 3\.9.*too old.*confine: false"):
-        await choose_backend(new_base({"PATH": f"{tmp_path}/old:{PATH}"}))
+        await choose(f"{tmp_path}/old:{PATH}")
+    with pytest.raises(ConfinementUnavailable, match="kept in HOME"):
+        await choose(PATH, tmp_path / "missing")
 
 
 async def test_a_launcher_that_cannot_be_entered_again_is_refused(new_base):

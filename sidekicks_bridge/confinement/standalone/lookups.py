@@ -11,10 +11,12 @@ from .rules import resolve_policy
 from .toolchains import manager_variables
 
 
-def describe_place(variables: dict[str, str]) -> list[str]:
-    """Return the operating system, this Python, and bubblewrap's path if it is installed."""
+def describe_place(variables: dict[str, str]) -> tuple[str, str, str, bool]:
+    """Return the operating system, this Python, bubblewrap's path if it is installed, and whether HOME is usable."""
     bubblewrap = shutil.which("bwrap", path=variables.get("PATH", os.defpath))
-    return [sys.platform, sys.executable, os.path.abspath(bubblewrap) if bubblewrap else ""]
+    home = variables.get("HOME", "")
+    has_home = home != "/" and os.access(home, os.W_OK)
+    return sys.platform, sys.executable, os.path.abspath(bubblewrap) if bubblewrap else "", has_home
 
 
 def find_rules(variables: dict[str, str], policy: dict[str, list[str]]) -> tuple[dict[str, str], dict[str, str]]:

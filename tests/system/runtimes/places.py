@@ -3,16 +3,18 @@
 import getpass
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
-from tests.support.bridge import AGENT, Bridge, make_repository
+from tests.support.bridge import AGENT, PROGRAM, Bridge, make_repository
 from tests.support.waiting import until
 
 ENGINE = str(Path(__file__).with_name("engine.py"))
@@ -31,23 +33,44 @@ def write_program(path, line):
     path.chmod(0o755)
 
 
+class BridgeWithOwnAccounts(Bridge):
+    """Runs in a mount namespace where the test's `passwd` is the machine's."""
+
+    def launch(self):
+        mount = f'mount --bind {self.folder}/passwd /etc/passwd && exec "$@"'
+        line = shlex.join(["unshare", "--mount", "sh", "-c", mount, "sh", PROGRAM])
+        write_program(self.folder / "bridge", f'exec {line} "$@"')
+        with patch("tests.support.bridge.PROGRAM", str(self.folder / "bridge")):
+            super().launch()
+
+
 class Place:
-    """`work` is the workspace as the test sees it, and `inner` as the agent does."""
+    """`work` and `home` are the workspace and the account's HOME as the test sees them.
+
+    `inner` and `inner_home` are the same folders as the agent sees them.
+    """
 
     def __init__(self, kind, folder):
         self.kind, self.folder, self.server = kind, folder, None
         self.work = self.inner = folder / "work"
+        self.home = self.inner_home = folder / "account"
         self.definition, self.settings = {"command": "scripted", "args": []}, {}
         make_repository(self.work)
         shutil.copy(AGENT, folder / "agent.py")
-        for name in ("bin", "inside", "engine"):
+        for name in ("bin", "inside", "engine", "account", "script"):
             (folder / name).mkdir()
         getattr(self, f"_as_{kind}")()
 
     def bridge(self, team, settings=None, env=None, **definition):
         agents, per_agent = {"coder": self.definition | definition}, {"coder": self.settings | (settings or {})}
-        env = {"PATH": f"{self.folder / 'bin'}:{self.folder / 'system'}", **(env or {})}
-        return Bridge(self.folder, team, agents=agents, per_agent=per_agent, env=env)
+        folders = ["inside", "system"] if self.kind == "account" else ["bin"]
+        env = {"PATH": ":".join(str(self.folder / name) for name in folders), **(env or {})}
+        bridge = BridgeWithOwnAccounts if self.kind == "account" else Bridge
+        return bridge(self.folder, team, agents=agents, per_agent=per_agent, env=env)
+
+    def give_to(self, user):
+        (self.folder / "script/agents.jsonl").touch()
+        subprocess.run(["chown", "-R", user, self.work, self.home, self.folder / "script"], check=True)
 
     def calls(self):
         return [json.loads(line) for line in (self.folder / "engine/calls.jsonl").read_text().splitlines()]
@@ -67,14 +90,13 @@ class Place:
         (self.folder / "engine/box").unlink(missing_ok=True)
 
     def _namespace(self):
-        log = self.folder / "agents.jsonl"
-        log.touch()
+        log = self.folder / "script"
         write_program(self.folder / "inside/scripted", f'exec {PYTHON} -IS /opt/agent.py "$@"')
         links = [word for name in ("bin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", f"/{name}")]
         return [
             *(need("bwrap", "bubblewrap"), "--unshare-pid", "--unshare-net", "--die-with-parent", "--clearenv"),
             *("--ro-bind", "/usr", "/usr", *links, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
-            *("--dir", "/opt", "--dir", self.folder),
+            *("--dir", "/opt", "--dir", self.folder, "--dir", "/home", "--bind", self.home, self.inner_home),
             *("--bind", self.work, self.inner, "--bind", log, log, "--bind", self.folder / "engine", "/run"),
             *("--ro-bind", self.folder / "inside", "/opt/bin", "--ro-bind", AGENT, "/opt/agent.py"),
             *("--ro-bind", ENGINE, "/opt/engine.py", PYTHON, "-IS", "/opt/engine.py", "serve", "/run/box"),
@@ -82,6 +104,7 @@ class Place:
 
     def _with_tool(self, tool, inner="/workspace"):
         self.inner = Path(inner)
+        self.inner_home = Path("/home/inside")
         client = shlex.join([sys.executable, "-IS", ENGINE, tool, str(self.folder / "engine")])
         write_program(self.folder / "bin" / tool, f'exec {client} "$@"')
 
@@ -125,7 +148,8 @@ class Place:
         (folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {folder}/host_key\nPidFile none\nStrictModes no\n"
             f"AuthorizedKeysFile {folder}/user_key.pub\nPasswordAuthentication no\nUsePAM no\nLogLevel QUIET\n"
-            f'SetEnv HOME={folder}/inside\nForceCommand echo Welcome; eval "$SSH_ORIGINAL_COMMAND"\n'
+            f"SetEnv HOME={self.home} PATH={folder}/inside:/usr/bin:/bin\n"
+            'ForceCommand echo Welcome; eval "$SSH_ORIGINAL_COMMAND"\n'
         )
         (folder / "known_hosts").write_text(f"[127.0.0.1]:{self.port} {(folder / 'host_key.pub').read_text()}")
         (folder / "ssh_config").write_text(
@@ -141,8 +165,9 @@ class Place:
         if os.geteuid():
             pytest.skip("Only root can lend a test another account")
         self._install_here()
-        (self.folder / "agents.jsonl").touch()
-        subprocess.run(["chown", "-R", "nobody", self.work, self.folder / "agents.jsonl"], check=True)
+        self.give_to("nobody")
+        accounts = re.sub(r"(?m)^(nobody:(?:[^:]*:){4})[^:]*", rf"\1{self.home}", Path("/etc/passwd").read_text())
+        (self.folder / "passwd").write_text(accounts)
         (self.folder / "system").symlink_to("/usr/bin")
         self.settings["runAs"] = "nobody"
 

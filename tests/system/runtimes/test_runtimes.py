@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -32,8 +33,8 @@ async def place(request, cleanup):
 
 @pytest.fixture
 def serve(place, slack, cleanup):
-    def start(**more):
-        bridge = place.bridge(slack, **more)
+    def start(confine=True, settings=None, **more):
+        bridge = place.bridge(slack, {"confine": confine, **(settings or {})}, **more)
         cleanup.push_async_callback(bridge.close)
         return bridge.start()
 
@@ -65,18 +66,62 @@ def stubborn_tools(tag):
 
 @in_places()
 async def test_files_and_worktrees_work_inside(place, serve, slack):
+    await check_files_and_worktrees(place, serve, slack, is_confined=place.kind != "launcher")
+
+
+@in_places("docker", "ssh", "account")
+async def test_they_lie_in_the_workspace_without_confinement(place, serve, slack):
+    await check_files_and_worktrees(place, partial(serve, confine=False), slack, is_confined=False)
+
+
+async def check_files_and_worktrees(place, serve, slack, is_confined):
     bridge = await serve(settings={"isolation": "worktree", "setup": ["sh", "-c", "echo $HOME > ready"]})
     data = os.urandom(3_000_000)
-    work = "cp .sidekicks/files/*/inbox/log.bin $OUTBOX/copy.bin; echo 'LIMIT = 2' > app.py"
+    inboxes = "$SIDEKICKS_FILES/.sidekicks/files" if is_confined else ".sidekicks/files"
+    work = f"cp {inboxes}/*/inbox/log.bin $OUTBOX/copy.bin; echo 'LIMIT = 2' > app.py"
     thread = await slack.attach(f"@coder {script(['shell', f'{work}; echo in $PWD'])}", "log.bin", data)
-    await slack.reply(thread, f"in {place.inner}/.sidekicks/worktrees/")
+    await slack.reply(thread, f"in {place.inner_home}/" if is_confined else f"in {place.inner}/.sidekicks/worktrees/")
     await until(lambda: bridge.logged("turn ended"))
     await slack.ask("!diff", "+LIMIT = 2", thread)
     assert await slack.uploads(thread) == [("copy.bin", data)]
-    assert not list(place.work.glob(".sidekicks/worktrees/*/.sidekicks/files/*/outbox"))
-    (ready,) = place.work.glob(".sidekicks/worktrees/*/ready")
+    top = place.home if is_confined else place.work
+    assert not list(top.rglob("outbox"))
+    (ready,) = top.rglob(".sidekicks/worktrees/*/ready")
     assert ready.read_text().strip() == bridge.events("started")[0]["env"]["HOME"] != bridge.env["HOME"]
     assert (place.work / "app.py").read_text() == "LIMIT = 1\n"
+
+
+@in_places("ssh", "account", "written")
+@pytest.mark.parametrize("backend", ["bubblewrap", "Landlock"])
+async def test_a_room_reaches_neither_another_room_nor_the_account(place, serve, slack, backend):
+    if backend == "Landlock":
+        write_program(place.folder / "inside/bwrap", "exit 1")
+    elif place.kind == "written":
+        pytest.skip("As in a real container, bubblewrap cannot run in the stand-in")
+    (place.home / "notes").write_text("marker of the account")
+    bridge, direct = await serve(), await slack.direct_room()
+    leave = "for f in $HOME/memory $TMPDIR/scratch work; do echo marker of $f > $f; done; echo left"
+    await slack.attach(f"@coder {script(['shell', leave])}", "file", b"marker attached", room=direct)
+    await slack.reply(None, "left", direct)
+    markers = [path for path in place.home.rglob("*") if path.is_file() and path.read_bytes().startswith(b"marker ")]
+    assert sorted(path.name for path in markers) == ["file", "memory", "notes", "scratch", "work"]
+    inside = " ".join(str(place.inner_home / path.relative_to(place.home)) for path in markers)
+    look = f"@coder {script(['shell', f'echo read $(cat {inside} 2>/dev/null | grep -o marker | wc -l) files'])}"
+    await slack.say(look, room=direct)
+    await slack.reply(None, "read 4 files", direct)
+    await slack.ask(look, "read 0 files")
+    assert [line["by"] for line in bridge.logged("agents are confined")] == [backend]
+
+
+@in_places("launcher", "account")
+async def test_where_nothing_confines_it_an_agent_serves_no_direct_message(place, serve, slack):
+    shutil.rmtree(place.home)
+    await serve()
+    await slack.settle()
+    reason = "plain `docker exec" if place.kind == "launcher" else "kept in HOME"
+    direct = await slack.direct_room()
+    await slack.say("@coder hi", room=direct)
+    await slack.reply(None, reason, direct)
 
 
 @in_places()
@@ -197,8 +242,7 @@ async def test_so_is_one_behind_a_tool_inside_that_drops_variables(place, serve,
 @in_places("launcher")
 async def test_with_run_as_files_and_stops_are_those_of_the_agents_user(place, serve, slack):
     write_program(place.folder / "enter.sh", "exec docker exec -i -u 1234 $SIDEKICKS_EXEC_FLAGS box scripted")
-    for path in (place.work, place.folder / "agents.jsonl"):
-        os.chown(path, 1234, -1)
+    place.give_to("1234")
     bridge, tag = await serve(settings={"runAs": "1234"}), uuid4().hex
     await slack.ask(f"@coder {stubborn_tools(tag)}", "spawned")
     assert (place.work / ".sidekicks").stat().st_uid == 1234
@@ -222,7 +266,7 @@ async def test_after_stop_runs_beside_a_container_but_on_a_remote_host(place, se
     bridge = await serve(afterStop=["/bin/sh", "-c", "echo $HOME > after"])
     await slack.settle()
     await bridge.stop()
-    assert (place.work / "after").read_text() == f"{place.folder}/{'inside' if place.kind == 'ssh' else 'home'}\n"
+    assert (place.work / "after").read_text() == f"{place.home if place.kind == 'ssh' else bridge.env['HOME']}\n"
 
 
 @in_places("docker")
