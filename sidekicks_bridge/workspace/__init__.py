@@ -1,1 +1,1 @@
-"""Git worktrees for threads, and the folders through which files reach and leave an agent."""
+"""Rooms' checkouts, threads' worktrees, and the folders through which files reach and leave an agent."""

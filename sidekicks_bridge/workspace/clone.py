@@ -54,9 +54,11 @@ async def make_repository(git: Git, operator: OperatorRepository) -> None:
     variables = {
         "GIT_DIR": str(git.top / HOME / _DRAFT),
         "GIT_DEFAULT_HASH": dict(settings).get("extensions.objectformat", "sha1"),
-        "GIT_DEFAULT_REF_FORMAT": "files",
+        "GIT_DEFAULT_REF_FORMAT": dict(settings).get("extensions.refstorage", "files"),
     }
-    await replace(git, overrides=variables).text("init", "--quiet", "--template=")
+    draft = replace(git, overrides=variables)
+    await draft.text("init", "--quiet", "--template=")
+    await draft.text("symbolic-ref", "HEAD", f"refs/heads/{UNBORN_BRANCH}")
     await git.runtime.do(_fill_draft, git, operator, settings)
     await git.runtime.do(_put_draft_in_place, git)
     log.info("room's repository made", path=str(git.top))
@@ -73,7 +75,6 @@ def _fill_draft(git: Git, operator: OperatorRepository, settings: list[tuple[str
         # `init` notes the work tree, since the git dir is not yet in its usual place.
         initial = re.sub(r"(?m)^\s*worktree = .*\n", "", read_text(draft, "config"))
         replace_file(draft, "config", initial + copied)
-        replace_file(draft, "HEAD", f"ref: refs/heads/{UNBORN_BRANCH}\n")
         with draft.enter("objects", "info", make=True) as folder:
             replace_file(folder, "alternates", f"{operator.info.require_repository().common_dir / 'objects'}\n")
         with draft.enter("info", make=True) as folder:

@@ -71,6 +71,8 @@ class Git:
         try:
             await files.text("read-tree", "--reset", "-u", "HEAD", timeout=LONG_TIMEOUT)
         except WorkspaceError as error:
+            if "filter lfs failed" in str(error):
+                raise WorkspaceError(f"{error}. Run `git lfs pull` on the workspace's default branch") from error
             if await self.ask("config", "--get-regexp", r"^remote\..*\.promisor$"):
                 advice = "The workspace is a partial clone: check out all of its default branch there once"
                 raise WorkspaceError(f"{error}. {advice}") from error

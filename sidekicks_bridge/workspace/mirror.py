@@ -11,7 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from sidekicks_bridge.runtimes.folder import Folder
-from sidekicks_bridge.workspace.branches import HEADS, WORKSPACE_DEFAULT, GitRef, list_refs
+from sidekicks_bridge.workspace.branches import HEADS, WORKSPACE_DEFAULT, GitRef, current_branch, list_refs
 from sidekicks_bridge.workspace.folders import folder_in, read_text, replace_file
 from sidekicks_bridge.workspace.git import Git
 from sidekicks_bridge.workspace.operator_repository import SHARED_REFS, OperatorRefs
@@ -19,6 +19,7 @@ from sidekicks_bridge.workspace.operator_repository import SHARED_REFS, Operator
 _RECORD = "sidekicks-refs"
 """In the room's git dir: a digest of what was copied last, then a line for each ref, with the value it was given."""
 _UNFINISHED = "unfinished"
+_REF_FILES = ("packed-refs", "reftable/tables.list")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +39,11 @@ async def mirror_refs(git: Git, source: OperatorRefs) -> None:
         return
     current = await list_refs(git, *SHARED_REFS, *WORKSPACE_DEFAULT)
     changes = plan_changes(wanted, current, copied)
-    # A branch without commits is not listed, though it is checked out.
-    changes.updated.pop(await git.runtime.do(_head_branch, git), None)
+    if changes.updated.keys() - current.keys():
+        # A branch without commits is not listed, though it is checked out.
+        changes.updated.pop(f"{HEADS}{await current_branch(git) or ''}", None)
     if last_digest == _UNFINISHED:
-        await git.runtime.do_long(_delete_stale_locks, git, [*changes.deleted, *changes.updated, "packed-refs"])
+        await git.runtime.do_long(_delete_stale_locks, git, [*changes.deleted, *changes.updated, *_REF_FILES])
     await git.runtime.do(_write_record, git, _UNFINISHED, copied | set(wanted.items()))
     await _apply(replace(git, settings=("core.logAllRefUpdates=false",)), changes, current)
     for name, target in targets.items():
@@ -100,11 +102,6 @@ async def _apply(git: Git, changes: RefChanges, current: Mapping[str, GitRef]) -
     for commands in (deletions, updates):
         if commands:
             await git.feed(commands, "update-ref", "--no-deref", "--stdin")
-
-
-def _head_branch(git: Git) -> str:
-    with _git_dir(git) as folder:
-        return folder.line("HEAD").removeprefix("ref: ")
 
 
 def _folders_of(name: str) -> list[str]:

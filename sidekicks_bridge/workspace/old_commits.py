@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from sidekicks_bridge.workspace.branches import HEADS, THREAD_BRANCHES, list_refs
+from sidekicks_bridge.workspace.branches import HEADS, THREAD_BRANCHES, commit_of, current_branch, list_refs
 from sidekicks_bridge.workspace.creation import delete_record, find_records
 from sidekicks_bridge.workspace.folders import delete_entry, folder_in, read_text, replace_file
 from sidekicks_bridge.workspace.git import OBJECT_ID, Git, run_tool
@@ -12,7 +12,8 @@ from sidekicks_bridge.workspace.operator_repository import STASH, OperatorReposi
 from sidekicks_bridge.workspace.room_repository import RoomRepository
 from sidekicks_bridge.workspace.walk import walk
 
-_NAMES_NO_COMMITS = ("modules", "lfs", "index")
+_NAMES_NO_COMMITS = ("modules", "lfs", "index", "reftable")
+_HEADS = ("HEAD", "ORIG_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "MERGE_AUTOSTASH", "AUTO_MERGE")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,24 +43,21 @@ async def copy_old_thread(git: Git, repository: RoomRepository, old: OldThread) 
     """Give the room's repository its own copy of all that the default branch lacks. Return the copied objects."""
     default = await repository.default_branch(git)
     await repository.protect(old.key, default.start)
-    tips = {*old.branches.values(), *old.stashes}
-    for name in old.branches:
-        tips.update(OBJECT_ID.findall(await git.runtime.do(repository.operator.read_file, f"logs/{name}")))
+    tips = set(old.stashes)
+    for name, commit in old.branches.items():
+        await git.text("update-ref", name, commit)
+        tips |= {commit, *await _reflog(repository.operator.git, name)}
     objects: set[str] = set()
     if old.record:
         inside = await _copy_record(git, repository, old)
-        tips |= await git.runtime.do_long(_mentioned_objects, git, old.key)
+        await _copy_current_branch(git, inside, repository)
+        tips |= await _mentioned_objects(inside, old.key)
         objects = await _staged_objects(inside)
-        branch = await _other_branch(repository, old)
-        old = replace(old, branches={**branch, **old.branches})
-        tips.update(branch.values())
-    wanted = [*await existing_objects(git, tips), f"^{default.start}"]
+    wanted = [*await _existing_objects(git, tips), f"^{default.start}"]
     listing = await git.feed(wanted, "rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin")
-    copied = list(await existing_objects(git, objects.union(listing.split())))
+    copied = await _existing_objects(git, objects.union(listing.split()))
     if copied:
         await git.feed(copied, "pack-objects", "--quiet", str(git.top / ".git/objects/pack/pack"))
-    for name, commit in old.branches.items():
-        await git.text("update-ref", name, commit)
     stored = dict(await _stashes(git))
     for commit, text in old.stashes.items():
         if commit not in stored:
@@ -80,11 +78,10 @@ async def delete_old_thread(operator: OperatorRepository, old: OldThread) -> Non
             await operator.delete_ref(name)
 
 
-async def existing_objects(git: Git, object_ids: set[str]) -> dict[str, str]:
-    """Return the type of each of these objects that exists."""
-    listing = await git.feed(sorted(object_ids), "cat-file", "--batch-check=%(objectname) %(objecttype)")
-    rows = (line.split(" ") for line in listing.splitlines())
-    return {object_id: kind for object_id, kind in rows if kind != "missing"}
+async def _existing_objects(git: Git, names: set[str]) -> list[str]:
+    """Return the ids of those of the named objects that exist."""
+    listing = await git.feed(sorted(names), "cat-file", "--batch-check=%(objectname)")
+    return [line for line in listing.splitlines() if OBJECT_ID.fullmatch(line)]
 
 
 async def _stashes(git: Git) -> list[tuple[str, str]]:
@@ -133,8 +130,22 @@ def _point_record_here(git: Git, key: str) -> None:
         replace_file(record, "commondir", "../..\n")
 
 
-def _mentioned_objects(git: Git, key: str) -> set[str]:
-    """Return every object that the record's files name: HEAD, its reflog, a rebase's plan, an autostash and so on."""
+async def _mentioned_objects(inside: Git, key: str) -> set[str]:
+    """Return every object that the record names: HEAD, its reflog, a rebase's plan, an autostash and so on."""
+    in_files = await inside.runtime.do_long(_objects_in_files, inside, key)
+    # A repository of the reftable format has no files for these.
+    heads = await _existing_objects(inside, set(_HEADS))
+    own_refs = await list_refs(inside, "refs/bisect/", "refs/rewritten/", "refs/worktree/")
+    return {*in_files, *heads, *await _reflog(inside, "HEAD"), *(ref.object_id for ref in own_refs.values())}
+
+
+async def _reflog(git: Git, ref: str) -> list[str]:
+    # Status 128: the branch has no commit yet.
+    output = await git.run("rev-list", "--walk-reflogs", ref, "--", accept=(0, 128))
+    return output.data.decode().split()
+
+
+def _objects_in_files(git: Git, key: str) -> set[str]:
     found = set()
     with folder_in(git.runtime, git.top, ".git", "worktrees", key) as record, closing(walk(record)) as entries:
         for entry in entries:
@@ -151,11 +162,9 @@ async def _staged_objects(inside: Git) -> set[str]:
     return set(staged.split()) - set(OBJECT_ID.findall(committed.data.decode(errors="replace")))
 
 
-async def _other_branch(repository: RoomRepository, old: OldThread) -> dict[str, str]:
-    """Return the branch that the worktree is on. If it is not the thread's own, the operator keeps it too."""
-    head = await repository.runtime.do(repository.operator.read_file, f"worktrees/{old.record}/HEAD")
-    name = head.strip().removeprefix("ref: ")
-    if not name.startswith(HEADS):
-        return {}
-    refs = await list_refs(repository.operator.git, name)
-    return {name: refs[name].object_id} if name in refs else {}
+async def _copy_current_branch(git: Git, inside: Git, repository: RoomRepository) -> None:
+    """Copy the branch that the worktree is on. If it is not the thread's own, the operator keeps it too."""
+    branch = await current_branch(inside)
+    commit = await commit_of(repository.operator.git, HEADS + branch) if branch else None
+    if branch and commit:
+        await git.text("update-ref", HEADS + branch, commit)

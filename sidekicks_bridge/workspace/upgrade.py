@@ -43,7 +43,14 @@ from sidekicks_bridge.workspace.operator_repository import OperatorRepository
 from sidekicks_bridge.workspace.room_folder import RoomFolder, open_repository
 from sidekicks_bridge.workspace.room_repository import RoomRepository
 
-__all__ = ["move_thread", "needs_upgrade", "purge_command", "set_aside_leftovers", "unreachable_thread_commits"]
+__all__ = [
+    "move_thread",
+    "needs_upgrade",
+    "old_keys",
+    "purge_command",
+    "set_aside_leftovers",
+    "unreachable_thread_commits",
+]
 
 _MOVING = "moving"
 _COPIED = "commits-copied"
@@ -101,7 +108,7 @@ async def set_aside_leftovers(trusted: Runtime, info: WorkspaceInfo, to: Path, k
     aside = RoomFolder(to)
     with explained("the old threads cannot be set aside"):
         bound_elsewhere = await trusted.do(_bound_elsewhere, trusted, info, aside)
-        keys = await _old_keys(trusted, info) - bound_elsewhere - set(keep)
+        keys = await _old_thread_keys(trusted, info) - bound_elsewhere - set(keep)
         file_keys = await trusted.do(_names, trusted, _old_files(info))
     for key in sorted(keys):
         await move_thread(trusted, trusted, aside, info, key, ())
@@ -113,7 +120,7 @@ async def set_aside_leftovers(trusted: Runtime, info: WorkspaceInfo, to: Path, k
 async def old_keys(trusted: Runtime, info: WorkspaceInfo) -> set[str]:
     """Return the thread keys and file keys of all that is still to be moved."""
     with explained("the workspace cannot be read"):
-        return await _old_keys(trusted, info) | set(await trusted.do(_names, trusted, _old_files(info)))
+        return await _old_thread_keys(trusted, info) | set(await trusted.do(_names, trusted, _old_files(info)))
 
 
 async def _find_worktree(repository: RoomRepository, key: str) -> OldThread | None:
@@ -226,7 +233,7 @@ def _finish(trusted: Runtime, info: WorkspaceInfo, key: str) -> None:
                 parent.remove_if_empty(HOME)
 
 
-async def _old_keys(trusted: Runtime, info: WorkspaceInfo) -> set[str]:
+async def _old_thread_keys(trusted: Runtime, info: WorkspaceInfo) -> set[str]:
     keys = set(await trusted.do(_names, trusted, _old_home(info) / _MOVING))
     if info.repository:
         keys.update(map(_key_of, await trusted.do(_names, trusted, _old_home(info) / WORKTREES)))

@@ -11,6 +11,7 @@ from sidekicks_bridge.workspace.git import Git
 from sidekicks_bridge.workspace.upgrade import (
     move_thread,
     needs_upgrade,
+    old_keys,
     purge_command,
     set_aside_leftovers,
     unreachable_thread_commits,
@@ -113,10 +114,13 @@ async def check_moved(repo, git, room, before):
 @pytest.mark.parametrize("fixtures", [[], ["other_file_system"]], ids=["renamed", "copied"])
 async def test_a_thread_moves_with_all_its_work(repo, git, old, room, upgrade, request, fixtures):
     list(map(request.getfixturevalue, fixtures))
+    assert await old_keys(room.trusted, room.info) == {KEY, "f1"}
     before = state_of(git, old)
     await upgrade(room)
     await check_moved(repo, git, room, before)
     assert not (repo / ".sidekicks").exists()
+    (index,) = room.checkout.glob(".git/objects/pack/*.idx")
+    assert git(repo, "rev-parse", "main:app/a.txt") not in git(room.checkout, "verify-pack", "-v", str(index))
     assert await unreachable_thread_commits(room.trusted, room.info) == []
 
 
