@@ -41,7 +41,7 @@ class MatrixAdapter:
         self._rooms = RoomStateCache(host)
         self._membership = RoomMembership(self._client, host, self._rooms)
         self._media = MediaRepository(self._client)
-        self._sender = EventSender(self._client, self._account, self._rooms, self._media)
+        self._sender = EventSender(self._client, self._account, self._rooms, self._media, host)
         self._typing = TypingNotice(self._client)
         # Synapse has one bucket for all of an account's messages and edits, in all rooms.
         self._budget = Budget("messages", settings.messages_per_second, burst=10)

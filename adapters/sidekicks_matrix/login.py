@@ -14,6 +14,7 @@ from sidekicks_matrix.crypto.device import BotDevice
 from sidekicks_matrix.crypto.prekeys import PrekeyPublisher
 from sidekicks_matrix.crypto.restoring import discard_restored_devices
 from sidekicks_matrix.settings import MatrixSettings
+from sidekicks_matrix.stamps import check_stamps
 
 log = structlog.get_logger()
 
@@ -33,7 +34,6 @@ class DeviceLogin:
 
 async def sign_in(settings: MatrixSettings, host: Host) -> DeviceLogin:
     """Sign in with a client of its own, so that nothing else uses a token before its device is ready."""
-    discard_restored_devices(host.folder)
     client = MatrixClient(settings.homeserver, settings.user)
     async with client.client_session:
         if settings.access_token:
@@ -113,7 +113,9 @@ async def use_token(client: MatrixClient, token: str) -> None:
 
 async def _use(client: MatrixClient, token: str, host: Host) -> DeviceLogin:
     await use_token(client, token)
-    device = BotDevice(host.folder, client.user_id, client.device_id)
+    await check_stamps(client, host)
+    discard_restored_devices(host)
+    device = BotDevice(host.folder, client.user_id, client.device_id, host)
     try:
         return DeviceLogin(token, device, await _publish(client, device))
     except BaseException:

@@ -6,25 +6,27 @@ from functools import partial
 
 from sidekicks_bridge.chat.events import MessageId, RoomId
 from sidekicks_bridge.chat.outgoing import Upload
-from sidekicks_bridge.chat.port import Forbidden, Unavailable
+from sidekicks_bridge.chat.port import Forbidden, Host, Unavailable
 from sidekicks_matrix import outbound
 from sidekicks_matrix.account import BotAccount
 from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused
 from sidekicks_matrix.media import MediaRepository
 from sidekicks_matrix.power_levels import has_level_to_send
 from sidekicks_matrix.rooms import RoomStateCache
+from sidekicks_matrix.stamps import stamped
 
 
 class EventSender:
     """Sends messages and files to rooms."""
 
     def __init__(
-        self, client: MatrixClient, account: BotAccount, rooms: RoomStateCache, media: MediaRepository
+        self, client: MatrixClient, account: BotAccount, rooms: RoomStateCache, media: MediaRepository, host: Host
     ) -> None:
         self._client = client
         self._account = account
         self._rooms = rooms
         self._media = media
+        self._host = host
 
     async def upload(self, room: RoomId, file: Upload) -> Json:
         """Upload the file, and return the body to `put`."""
@@ -47,6 +49,7 @@ class EventSender:
             body = await self._account.encryption.encrypt_for(
                 room, outbound.fit_to_encrypt(body), readers, encrypted.settings
             )
+        body = stamped(body, self._host)
         return MessageId(await self._client.call_for("event_id", "PUT", "rooms", room, "send", kind, key, body=body))
 
     @asynccontextmanager

@@ -33,16 +33,13 @@ from sidekicks_slack.downloads import FileDownloader
 from sidekicks_slack.file_transfer import FileTransfer
 from sidekicks_slack.inbound import SlackEventParser
 from sidekicks_slack.markup import readable, unnamed_in
+from sidekicks_slack.message_tags import MessageTagger, check_open_threads, tag_field
 from sidekicks_slack.settings import MEMBERS, SlackSettings
 from sidekicks_slack.socket_mode import SocketModeConnection
 from sidekicks_slack.uploads import FileUploader
 
 _CALL_SECONDS = 30
 _NO_SUCH_THREAD = ("thread_not_found", "invalid_thread_ts", "cannot_reply_to_message")
-
-
-def _tag(key: str) -> Json:
-    return {"event_type": "sidekicks_message", "event_payload": {"key": key}}
 
 
 def _tier(method: str, per_minute: float, burst: int) -> Budget:
@@ -62,6 +59,7 @@ class SlackAdapter:
     def __init__(self, settings: SlackSettings, host: Host) -> None:
         self._settings = settings
         self._host = host
+        self._tags = MessageTagger(host)
         self._edits = _tier("chat.update", settings.edits_per_minute, round(settings.edits_per_minute * 0.12))
         self._posts = _tier(
             "chat.postMessage", 300 * settings.posts_per_second, 1 + int(30 * settings.posts_per_second)
@@ -91,6 +89,7 @@ class SlackAdapter:
             )
             await self._directory.load_groups()
             await self._catch_up.note_first_start()
+            await check_open_threads(self._api, self._parser, self._host)
             await self._socket.open()
             try:
                 yield
@@ -185,13 +184,14 @@ class SlackAdapter:
             return MessageId(sent["message_ts"])
         # An unfurl has Slack fetch the link, which would let an agent send data out with no click.
         body |= {"unfurl_links": False, "unfurl_media": False}
-        body["metadata"] = _tag(key)
+        body["metadata"] = self._tags.for_send(key)
         try:
             sent = await self._write("chat.postMessage", body | in_thread, content)
         except SlackRefused as error:
             if error.code not in _NO_SUCH_THREAD:
                 raise
             sent = await self._write("chat.postMessage", body, content)
+        self._tags.note_sent(thread.room, sent["ts"], key)
         return MessageId(sent["ts"])
 
     async def find(self, thread: Thread, key: str) -> MessageId | None:
@@ -199,19 +199,22 @@ class SlackAdapter:
         if self._uploads.began(key):
             return await self._uploads.find(key)
         query: Json = {"channel": thread.room, "include_all_metadata": True}
-        tag = _tag(key)
         messages = []
         if thread.root:
             with suppress(Refused):
                 messages = await self._api.every("conversations.replies", "messages", ts=thread.root, **query)
         if not messages or messages[0].get("subtype") == "tombstone":
             messages += (await self._api.read("conversations.history", limit=200, **query))["messages"]
-        return next((raw["ts"] for raw in messages if self._parser.is_ours(raw) and raw.get("metadata") == tag), None)
+        for raw in messages:
+            if self._parser.is_ours(raw) and tag_field(raw, "key") == key:
+                self._tags.note_sent(thread.room, raw["ts"], key)
+                return MessageId(raw["ts"])
+        return None
 
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
         target = {"channel": thread.room, "ts": message}
         if content.text or content.footer:
-            await self._write("chat.update", target, content)
+            await self._write("chat.update", target | {"metadata": self._tags.for_edit(thread.room, message)}, content)
         else:
             with suppress(Refused):  # It is gone already.
                 await self._api.write("chat.delete", target)

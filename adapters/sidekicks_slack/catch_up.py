@@ -12,6 +12,7 @@ from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_slack.api import Json, SlackApi
 from sidekicks_slack.directory import WorkspaceDirectory
 from sidekicks_slack.inbound import SlackEventParser
+from sidekicks_slack.message_tags import check_stamps
 
 _OVERLAP = 60.0
 """Events can overtake each other, so reading starts this long before the cursor. The inbox drops what it knows."""
@@ -95,6 +96,7 @@ class MissedMessageReader:
         unseen = [root for root in known if float(root) < complete_from]
         for root in [*active, *unseen[-_OLDER_THREADS:]]:
             found += await self._replies(room, root, since)
+        check_stamps(found, self._parser, self._host)
         new = sorted((m for m in found if float(m["ts"]) > since and not self._parser.is_ours(m)), key=_time)
         self._host.receive([event for raw in new if (event := self._parser.message(room, raw, self._api.now()))])
         done.set()
@@ -105,6 +107,7 @@ class MissedMessageReader:
         older = 0
         # Without `latest`, Slack pages from the oldest on.
         query = {"channel": room, "oldest": f"{oldest - 1:.6f}", "latest": f"{self._api.now() + 3600:.6f}"}
+        query["include_all_metadata"] = "true"
         async with aclosing(self._api.pages("conversations.history", "messages", patient=True, **query)) as pages:
             async for page in pages:
                 found += page
@@ -114,7 +117,7 @@ class MissedMessageReader:
         return found, 0
 
     async def _replies(self, room: RoomId, root: str, since: float) -> list[Json]:
-        query = {"channel": room, "ts": root, "oldest": f"{since:.6f}"}
+        query = {"channel": room, "ts": root, "oldest": f"{since:.6f}", "include_all_metadata": "true"}
         try:
             return await self._api.every("conversations.replies", "messages", patient=True, **query)
         except Refused:  # The thread has been deleted.

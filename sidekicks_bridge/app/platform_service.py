@@ -91,7 +91,7 @@ class PlatformService:
         commands = CommandTable(handlers, turns, store.threads, relay, audit, say)
         router = MessageRouter(name, config, store, bindings)
         admission = TurnAdmission(config, store, turns, relay, audit, say)
-        restore = RestoreNotices(name, store, relay, say)
+        restore = RestoreNotices(name, connection.restores, relay, say)
         handler = EventHandler(
             store, adapter, bindings, access, router, admission, commands, approvals, restore, relay, say
         )

@@ -1,7 +1,7 @@
 """The interface between the bridge and a chat platform's adapter, and the errors that an adapter raises."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import Protocol
@@ -57,14 +57,28 @@ class Host(Protocol):
     def receive(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
         """Commit events, and with them the state that says how far reading got. Acknowledge only afterwards."""
 
+    def recall(self, key: str) -> str | None:
         """Return the value that `remember` or `receive` stored under this key, if any."""
-
-    def recall(self, key: str) -> str | None: ...
 
     def remember(self, key: str, value: str) -> None: ...
 
     def threads(self, room: RoomId) -> list[MessageId]:
         """Return the roots of the threads in which an agent has a session."""
+
+    def stamp(self) -> str:
+        """Return a short text to attach, unseen, to a message or an edit. Optional, like the next three methods."""
+
+    def check_stamps(self, stamps: Iterable[str]) -> None:
+        """Check stamps that were read back from the bot's own messages. They show if a snapshot was put back.
+
+        Call it during `connect` for all rooms, or else for `open_threads` and then before receiving missed messages.
+        """
+
+    def open_threads(self) -> list[Thread]:
+        """Return the threads in which stored work waits to go on, the oldest first."""
+
+    def write_when_there_is_room(self, write: Callable[[], None]) -> None:
+        """Call `write`. While it fails because the disk is full, pause the whole bridge and call it again."""
 
     def hide(self, secret: str) -> None:
         """Mask this value from now on in all that is posted or logged."""

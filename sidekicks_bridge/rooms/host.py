@@ -1,14 +1,15 @@
 """What the bridge keeps for an adapter: its inbox, its state and its folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import anyio
 
-from sidekicks_bridge.chat.events import Event, MessageId, RoomId, UserId
+from sidekicks_bridge.chat.events import Event, MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.rooms.restore import set_work_aside
+from sidekicks_bridge.rooms.restore import RestoreHandler
 from sidekicks_bridge.store.inbox import BATCH, InboxEvent
+from sidekicks_bridge.store.space import wait_for_room, write_when_there_is_room
 from sidekicks_bridge.store.store import Store
 
 
@@ -20,10 +21,9 @@ class StoredHost:
         self.folder = state_dir / name
         for folder in (state_dir, self.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        seal = state_dir / f"{name}.seal"
-        if store.seals.is_broken(name, seal):
-            set_work_aside(name, self.folder, store)
-        store.seals.set(name, seal)
+        wait_for_room(self.folder)
+        self.restores = RestoreHandler(name, self.folder, store)
+        self.restores.check_seal(state_dir / f"{name}.seal")
         self._store = store
         self._mask = mask
         self._last_state: dict[str, str] = {}
@@ -65,6 +65,18 @@ class StoredHost:
 
     def threads(self, room: RoomId) -> list[MessageId]:
         return self._store.threads.roots(self.name, room)
+
+    def stamp(self) -> str:
+        return self.restores.stamps.current()
+
+    def check_stamps(self, stamps: Iterable[str]) -> None:
+        self.restores.check_stamps(stamps)
+
+    def open_threads(self) -> list[Thread]:
+        return self.restores.open_threads()
+
+    def write_when_there_is_room(self, write: Callable[[], None]) -> None:
+        write_when_there_is_room(self.folder, write)
 
     def hide(self, secret: str) -> None:
         self._mask.add(secret)

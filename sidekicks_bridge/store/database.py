@@ -5,7 +5,7 @@ its record cannot be torn apart by another task.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,6 +46,7 @@ class Database:
         """Set by each durable commit."""
         self._records_writes = can_pause()
         self._commits = CommitLog()
+        self._durable_commit_hooks: list[Callable[[], AbstractContextManager[None]]] = []
         self._open: _Transaction | None = None
         self._fatal: StateError | None = None
 
@@ -86,6 +87,10 @@ class Database:
         """Run a query, and return all its rows."""
         return self._attempt(lambda: list(self.backend.connection.execute(statement, values)))
 
+    def around_durable_commits(self, hook: Callable[[], AbstractContextManager[None]]) -> None:
+        """Make each durable commit from now on inside `hook()`, which may add writes to it as it is entered."""
+        self._durable_commit_hooks.append(hook)
+
     async def watch(self) -> None:
         """Reconnect as soon as the connection is lost, also when idle. Raise `StateError` if the bridge must end."""
         while True:
@@ -120,7 +125,11 @@ class Database:
                 self.backend.end(commit=True)
 
         has_written = transaction.begun
-        self._attempt(commit)
+        with ExitStack() as hooks:
+            if has_written and transaction.durable:
+                for hook in self._durable_commit_hooks:
+                    hooks.enter_context(hook())
+            self._attempt(commit)
         if has_written:
             self._commits.add(transaction.writes, is_safe=transaction.durable or not self.backend.can_lose_commits)
             if transaction.durable:

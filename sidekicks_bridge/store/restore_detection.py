@@ -15,8 +15,7 @@ from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.files import new_file
 from sidekicks_bridge.store.key_values import KeyValueStore
-from sidekicks_bridge.store.pause import pause_until_done
-from sidekicks_bridge.store.space import full_disk_as_unavailable
+from sidekicks_bridge.store.space import write_when_there_is_room
 
 _KEY = "seals"
 _RENEWAL_DELAY = 2.0
@@ -62,13 +61,13 @@ class RestoreDetector:
         """Replace a seal. While its file is written the database accepts both words, in case of a kill just then."""
         word = secrets.token_hex(16)
         self._values.set(platform, _KEY, json.dumps([_read_seal(file), word]))
-        pause_until_done(lambda: _write_seal(file, word))
+        write_when_there_is_room(file.parent, lambda: _write_seal(file, word))
         with self._db.transaction(durable=False):
             self._values.set(platform, _KEY, json.dumps([word]))
 
 
 def _write_seal(file: Path, word: str) -> None:
-    with full_disk_as_unavailable(file.parent), new_file(file, replace=True) as draft:
+    with new_file(file, replace=True) as draft:
         draft.write_text(word)
 
 

@@ -13,10 +13,7 @@ from sidekicks_bridge.store.backend import as_state_error
 from sidekicks_bridge.store.errors import NoStateError, StateError, StateUnavailableError
 from sidekicks_bridge.store.files import new_file
 from sidekicks_bridge.store.locks import locked
-from sidekicks_bridge.store.space import full_disk_as_unavailable
-
-# SQLite reports a full quota as a failed write, and a full disk as an I/O error when the journal's index must grow.
-_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_IOERR_SHMOPEN)
+from sidekicks_bridge.store.space import full_disk_as_unavailable, is_lack_of_room
 
 
 class SqliteBackend:
@@ -43,7 +40,7 @@ class SqliteBackend:
         if not self._write:
             return StateError(_unreadable(self._path, error))
         problem = f"The state in {self.name} cannot be used: {error}."
-        if getattr(error, "sqlite_errorcode", None) in _NO_ROOM:
+        if is_lack_of_room(error):
             return StateUnavailableError(f"{problem} Make room on its disk.")
         return StateError(f"{problem} Is the disk full, or the file damaged?")
 

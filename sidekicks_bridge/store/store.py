@@ -1,5 +1,7 @@
 """The queries, by subject, on one database."""
 
+from functools import partial
+
 from sidekicks_bridge.store.audit import AuditLog
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.inbox import EventInbox
@@ -7,6 +9,7 @@ from sidekicks_bridge.store.key_values import KeyValueStore
 from sidekicks_bridge.store.posts import PostStore
 from sidekicks_bridge.store.processes import ProcessStore
 from sidekicks_bridge.store.restore_detection import RestoreDetector
+from sidekicks_bridge.store.stamps import PostStamps
 from sidekicks_bridge.store.threads import ThreadStore
 from sidekicks_bridge.store.transcript import TranscriptStore
 from sidekicks_bridge.store.turns import TurnStore
@@ -24,6 +27,7 @@ class Store:
         self.posts = PostStore(db)
         self.processes = ProcessStore(db)
         self.seals = RestoreDetector(db)
+        self.stamps_of = partial(PostStamps, db)
         self.threads = ThreadStore(db)
         self.transcript = TranscriptStore(db)
         self.turns = TurnStore(db)

@@ -3,7 +3,9 @@
 import asyncio
 import shutil
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 from sidekicks_matrix.crypto.formats import is_signed
 from tests.support.bridge import PROGRAM
@@ -65,6 +67,8 @@ async def test_keys_outlast_kills_during_the_first_upload_running_out_and_an_old
 
     shutil.rmtree(keys)
     shutil.copytree(backup, keys)  # It knows neither ana's session nor the newer one-time keys.
+    with closing(sqlite3.connect(keys / "keys.db")) as file:
+        file.execute("PRAGMA user_version = 1000")  # Else it is known as an old copy, and the device is replaced.
     team.ana.discard_key(team.room)
     await team.say("on the session that was lost")
     for _ in range(30):

@@ -32,6 +32,18 @@ class AdapterHost:
     def threads(self, room):
         return []
 
+    def stamp(self):
+        return "test-1"
+
+    def check_stamps(self, stamps):
+        pass
+
+    def open_threads(self):
+        return []
+
+    def write_when_there_is_room(self, write):
+        write()
+
     def hide(self, secret):
         pass
 

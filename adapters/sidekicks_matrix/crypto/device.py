@@ -7,7 +7,7 @@ from nio.crypto import Olm, OlmDevice
 from unpaddedbase64 import decode_base64, encode_base64
 from vodozemac import AnyOlmMessage
 
-from sidekicks_bridge.chat.port import Refused
+from sidekicks_bridge.chat.port import Host, Refused
 from sidekicks_matrix.api import Json, compact
 from sidekicks_matrix.crypto.formats import MEGOLM, OLM, keys_of, read_payload, signed
 from sidekicks_matrix.crypto.store import FAILURES, FILE, KeyStore
@@ -20,9 +20,9 @@ class BotDevice(Olm):  # type: ignore[misc]
 
     store: KeyStore
 
-    def __init__(self, folder: Path, user: str, device_id: str) -> None:
+    def __init__(self, folder: Path, user: str, device_id: str, host: Host | None = None) -> None:
         try:
-            super().__init__(user, device_id, KeyStore(folder, user, device_id))
+            super().__init__(user, device_id, KeyStore(folder, user, device_id, host))
         except (*FAILURES, ValueError) as error:
             fix = "Delete it, and then restore the whole state from a backup, or give the bridge a new device."
             raise Refused(f"{folder / FILE} cannot be used: {error}. {fix}") from error

@@ -9,7 +9,8 @@ from typing import Any
 from nio.store import SqliteStore
 from peewee import PeeweeException  # type: ignore[import-untyped]
 
-from sidekicks_bridge.chat.port import Unavailable
+from sidekicks_bridge.chat.port import Host, Unavailable
+from sidekicks_matrix.crypto.database import KeyDatabase
 
 FILE = "keys.db"
 FAILURES = (PeeweeException, sqlite3.Error, OSError)
@@ -27,13 +28,17 @@ _SETUP = (
 class KeyStore(SqliteStore):  # type: ignore[misc]
     """The SQLite file of encryption keys."""
 
-    def __init__(self, folder: Path, user: str, device: str) -> None:
+    def __init__(self, folder: Path, user: str, device: str, host: Host | None = None) -> None:
+        self._host = host
         self.path = folder / FILE
         self.path.touch(mode=0o600)
         self.path.chmod(0o600)  # SQLite gives its journal the same mode.
         super().__init__(user, device, str(folder), database_name=FILE)
         for statement in _SETUP:
             self.database.execute_sql(statement)
+
+    def _create_database(self) -> Any:
+        return KeyDatabase(self.path, self._host) if self._host else super()._create_database()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -32,7 +32,7 @@ async def keep_full_until_paused(disk, team, bridge):
     raise AssertionError(bridge.log)
 
 
-@pytest.fixture(params=["slack"])
+@pytest.fixture(params=["slack", "encrypted"])
 async def team(request, synapse, cleanup):
     team = MatrixTeam(synapse) if request.param == "encrypted" else SlackTeam()
     cleanup.push_async_callback(team.close)
