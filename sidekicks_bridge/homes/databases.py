@@ -38,7 +38,6 @@ def connect(path: Path, *, read_only: bool = False) -> Iterator[sqlite3.Connecti
     try:
         with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as database:
             database.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
-            database.executescript("PRAGMA trusted_schema = OFF; PRAGMA synchronous = OFF")
             yield database
     except sqlite3.Error as error:
         raise OSError(errno.EIO, f"An agent's database cannot be used: {error}") from error

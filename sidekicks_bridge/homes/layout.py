@@ -93,6 +93,7 @@ class HomeLayout(_Table):
     """What an agent keeps in its HOME."""
 
     sources: dict[str, Patterns] = {}
+    only_if_moved: Patterns = ()
     variables: dict[str, str] = {}
     overrides: dict[str, str] = {}
     instructions: Patterns = ()

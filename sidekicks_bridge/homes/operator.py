@@ -42,7 +42,7 @@ class OperatorHome:
     def locate(self, relative: PurePath) -> Path:
         """Return where the operator has what a room has at this path of its HOME."""
         for prefix in (relative, *relative.parents):
-            if moved := self._moved_to(str(prefix)):
+            if moved := self.moved_to(str(prefix)):
                 return moved / relative.relative_to(prefix)
         return self.path / relative
 
@@ -107,7 +107,8 @@ class OperatorHome:
             return path, 0
         return self.resolve(parent / read_link(self.runtime, path))
 
-    def _moved_to(self, prefix: str) -> Path | None:
+    def moved_to(self, prefix: str) -> Path | None:
+        """Return where the layout's `sources` put this path, if anywhere."""
         if prefix in self._sources and prefix not in self._moved:
             templates = [Template(source) for source in self._sources[prefix]]
             usable = [template for template in templates if set(template.get_identifiers()) <= self._variables.keys()]

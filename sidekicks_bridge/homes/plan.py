@@ -56,6 +56,10 @@ class HomePlan:
             self._add_instructions(path, self.operator.locate(path), _DEEPEST)
         for path, key, written in self._references:
             self._add_reference(path, key, written)
+        for path in map(PurePath, layout.only_if_moved):
+            if not self.operator.moved_to(str(path)):
+                self.contents.put(path, None)
+                self.protected = [other for other in self.protected if not other.is_relative_to(path)]
 
     def protect(self, path: PurePath, entry: Entry) -> None:
         """Add something that the agent must not change."""

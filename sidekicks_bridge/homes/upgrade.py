@@ -1,5 +1,6 @@
 """Brings a session that began unconfined, in the operator's HOME, into its room's HOME."""
 
+import errno
 import json
 import os
 import re
@@ -16,7 +17,7 @@ import structlog
 from sidekicks_bridge.agents.catalog import KnownAgent
 from sidekicks_bridge.homes.contents import FolderContents, write_contents
 from sidekicks_bridge.homes.databases import connect, private_copy, quoted, session_columns, tables, write_back
-from sidekicks_bridge.homes.files import files_in, find, read_whole
+from sidekicks_bridge.homes.files import files_in, find, kind_of, read_whole
 from sidekicks_bridge.homes.layout import CarryLayout, TranscriptLayout, layout_of
 from sidekicks_bridge.homes.operator import OperatorHome
 from sidekicks_bridge.runtimes.folder import Folder
@@ -40,7 +41,7 @@ def carry_session_over(
 ) -> bool:
     """Copy one session and nothing else, and return whether the agent can now resume it. The original stays.
 
-    No process may be using the HOME. A session that is there already is never overwritten. It blocks.
+    The agent may be running. A session that is there already is never overwritten. It blocks.
     """
     layout = layout_of(known)
     if not (layout.carry and layout.transcripts and _PLAIN_ID.fullmatch(session_id)):
@@ -123,24 +124,35 @@ def _carry_rows(
         with connect(source, read_only=True) as database:
             if not database.execute(f"SELECT 1 FROM {table} WHERE {column} = :id", values).fetchone():
                 return False
-        with (
-            operator.runtime.open(home) as top,
-            top.enter(*path.parent.parts, make=True) as folder,
-            private_copy(folder, path.name) as copy,
-        ):
-            with connect(copy) as database:
-                database.execute("ATTACH ? AS source", (f"{source.as_uri()}?mode=ro",))
-                database.execute("BEGIN")
-                is_new = not tables(database)
-                if is_new:
-                    _copy_schema(database)
-                # goose counts its sessions, so the room's own may have the same id.
-                elif database.execute(f"SELECT 1 FROM main.{table} WHERE {column} = :id", values).fetchone():
-                    return _is_same_session(database, table, column, carry.created, values)
-                _copy_rows(database, carry, layout, values, is_new=is_new)
-                database.execute("COMMIT")
-            write_back(copy, folder, path.name)
+        with _writable(operator.runtime, home, path) as target, connect(target) as database:
+            database.execute("ATTACH ? AS source", (f"{source.as_uri()}?mode=ro",))
+            database.execute("BEGIN IMMEDIATE")
+            is_new = not tables(database)
+            if is_new:
+                _copy_schema(database)
+            # goose counts its sessions, so the room's own may have the same id.
+            elif database.execute(f"SELECT 1 FROM main.{table} WHERE {column} = :id", values).fetchone():
+                return _is_same_session(database, table, column, carry.created, values)
+            _copy_rows(database, carry, layout, values, is_new=is_new)
+            database.execute("COMMIT")
     return True
+
+
+@contextmanager
+def _writable(runtime: Runtime, home: Path, path: PurePath) -> Iterator[Path]:
+    """The room's agent may be running, and would lose what it writes if its database were replaced."""
+    with runtime.open(home) as top, top.enter(*path.parent.parts, make=True) as folder:
+        kinds = {suffix: kind_of(folder, path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")}
+        if not set(kinds.values()) <= {0, stat.S_IFREG}:
+            raise OSError(errno.EINVAL, f"{path} is not a plain file")
+        if runtime.place.kind == "local":
+            yield home / path
+        elif kinds["-shm"]:
+            raise OSError(errno.EBUSY, f"{path} may be in use")
+        else:
+            with private_copy(folder, path.name) as copy:
+                yield copy
+                write_back(copy, folder, path.name)
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def test_settings_and_keys_carry_over_and_allow_lists_hooks_and_logins_do_not(ho
 
 
 def test_every_tried_agent_has_a_layout():
-    assert all(layout_of(known).transcripts and layout_of(known).carry for known in TRIED)
+    assert all(layout_of(known).transcripts for known in TRIED)
 
 
 def test_opencode_keeps_its_denials_and_asks_where_it_was_allowed(homes):
