@@ -12,11 +12,12 @@ from sidekicks_bridge.cli.options import ConfigOption, load_or_exit
 from sidekicks_bridge.config.budget import EACH, BudgetSettings
 from sidekicks_bridge.config.resolved import Config, ResolvedSchedule
 from sidekicks_bridge.config.schedule import zone
+from sidekicks_bridge.onboarding.reach import reach_lines
 from sidekicks_bridge.routing.cron import next_run
 
 
 def check(*, config: ConfigOption = None) -> None:
-    """Validate the configuration, offline. Exits with 2 and every fault, or with 0 and a summary."""
+    """Validate the configuration, offline. Exits with 2 and every problem, or with 0 and a summary."""
     loaded = load_or_exit(config)
     print("\n".join(_summary(loaded)))
     for warning in _warnings(loaded):
@@ -27,7 +28,9 @@ def _summary(config: Config) -> Iterator[str]:
     yield f"{config.files[0]} is valid."
     yield "Agents:" if config.agents else "Agents: none"
     for agent in config.agents.values():
-        yield from _agent_lines(AgentLaunch(agent, config))
+        launch = AgentLaunch(agent, config)
+        yield from _agent_lines(launch)
+        yield from (f"    {line}" for line in reach_lines(launch, config))
     yield "Channels:" if config.channels else "Channels: none"
     for channel in config.channels.values():
         yield f"  {channel.name}: {', '.join(f'@{name}' for name in channel.agents) or 'no agents'}"

@@ -1,6 +1,9 @@
+import json
 import re
 import subprocess
 import sys
+
+from tests.support.bridge import make_repository
 
 
 def check(files, *python_options):
@@ -62,3 +65,38 @@ def test_budgets_and_next_runs_are_listed(files):
     assert "  each person: 20 turns and 2.5 USD a day\n  agent coder: 1 turn a month\n" in result.stdout
     assert re.search(r"@coder in !a, next \w+ \d{4}-01-01 09:00:00 \(Asia/Tokyo\)", result.stdout)
     assert "warning: schedules[0]: @coder is not in the channel dev" in result.stderr
+
+
+def test_what_each_agent_can_reach_is_listed_and_no_state_is_made(files, monkeypatch, tmp_path):
+    home = tmp_path / "own-home"
+    for name in ("tool/bin", "tool/lib", "data", "cache", "plain", "tmp"):
+        (home / name).mkdir(parents=True)
+    (home / "tool/bin/agent").touch(0o755)
+    make_repository(home / "project")
+    for name, value in {"HOME": home, "TMPDIR": home / "tmp", "PATH": "/usr/bin:/bin"}.items():
+        monkeypatch.setenv(name, str(value))
+    workspaces = {"shared": "plain", "trees": "project", "free": "plain", "far": "plain"}
+    agents = [{"name": name, "command": "~/tool/bin/agent", "workspace": f"~/{at}"} for name, at in workspaces.items()]
+    settings = {
+        "shared": {"confine": {"read": ["~/data", "~/missing"], "write": ["~/cache"]}},
+        "trees": {"isolation": "worktree"},
+        "free": {"confine": False},
+        "far": {"runAs": "other", "confine": {"read": ["/srv/data"]}},
+    }
+    files.add(bridge=f"agents: {json.dumps(settings)}")
+    files.write("sidekicks.yaml", json.dumps({"version": 1, "agents": agents}))
+    before = set(tmp_path.rglob("*"))
+    result = check(files)
+
+    assert result.returncode == 0, result.stderr
+    shared, trees, free, far = result.stdout.split("\n  @")[1:]
+    assert shared.splitlines()[1:] == [
+        "    reads: the system, ~/data, ~/tool/{bin,lib}",
+        "    writes: its room's HOME, temporary folder and attachments, ~/cache",
+        "    in an open room, or the only room with this workspace: writes ~/plain",
+        "    in a direct message or another private room: reads ~/plain; writes a folder of its own",
+    ]
+    assert "in every room: reads ~/project; writes that room's worktrees" in trees and "~/data" not in trees
+    assert "NOT CONFINED" in free and "reads:" not in free
+    assert "confined if account other allows it" in far and "/srv/data" in far
+    assert set(tmp_path.rglob("*")) == before
