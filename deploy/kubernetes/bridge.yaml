@@ -17,7 +17,7 @@ metadata:
 spec:
   replicas: 1
   serviceName: bridge
-  podManagementPolicy: Parallel  # Else a pod that is not ready holds up the change that would mend it.
+  podManagementPolicy: Parallel  # Else a pod that is not ready holds up the change that would fix it.
   selector:
     matchLabels: {app: bridge}
   template:

@@ -16,7 +16,7 @@ metadata:
 spec:
   replicas: 1
   serviceName: postgres
-  podManagementPolicy: Parallel  # Else a pod that is not ready holds up the change that would mend it.
+  podManagementPolicy: Parallel  # Else a pod that is not ready holds up the change that would fix it.
   selector:
     matchLabels: {app: postgres}
   template:

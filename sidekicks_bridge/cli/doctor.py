@@ -1,5 +1,6 @@
 """`sidekicks-bridge doctor`."""
 
+import signal
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -13,7 +14,7 @@ def doctor(
     live: str | None = None,
     timeout: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 60,
 ) -> None:
-    """Try tokens, rooms and agents, and say how to mend what fails. It spends no prompt, and is safe beside a bridge.
+    """Try tokens, rooms and agents, and say how to fix what fails. It spends no prompt, and is safe beside a bridge.
 
     Parameters
     ----------
@@ -29,6 +30,8 @@ def doctor(
     from sidekicks_bridge.onboarding.doctor.checks import run_checks
 
     loaded = load_or_exit(config)
+    for number in (signal.SIGTERM, signal.SIGHUP):  # As Ctrl-C does, these let it remove its markers and rooms.
+        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     with exit_on_error("Stopped."):
         failures = anyio.run(run_checks, loaded, live, timeout, show)
     if failures:

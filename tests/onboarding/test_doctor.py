@@ -2,7 +2,7 @@ from tests.onboarding.machine import doctor
 from tests.support.waiting import alive
 
 
-async def test_every_fault_is_reported_with_its_mend_and_no_prompt_is_spent(slack, new_bridge, tmp_path):
+async def test_every_problem_is_reported_with_its_fix_and_no_prompt_is_spent(slack, new_bridge, tmp_path):
     secret, login = "sk-live-4f9a1c77e2b8", {"session/new": {"code": -32000, "message": "Bad key sk-live-4f9a1c77e2b8"}}
     agents = {
         "good": {"options": {"name": "qwen-code"}},
@@ -16,6 +16,7 @@ async def test_every_fault_is_reported_with_its_mend_and_no_prompt_is_spent(slac
         "dying": {"command": "/bin/sh", "args": ["-c", "echo no config >&2; exit 3"]},
     }
     settings = {"good": {"model": "large", "effort": "high"}, "picky": {"model": "huge", "passEnv": ["GH_TOKEN"]}}
+    settings["stranger"] = {"confine": False}
     env = {"OPENAI_API_KEY": "sk-held-back-123", "PATH": str(tmp_path / "empty")}
     bridge = new_bridge(slack, agents=agents, per_agent=settings, env=env)
     outside = await slack.new_room(invite=False)
@@ -26,7 +27,6 @@ async def test_every_fault_is_reported_with_its_mend_and_no_prompt_is_spent(slac
 
     assert done.status == 1 and done.text.endswith("12 failed.\n"), done.text
     expected = {
-        "The bridge": ["the shell of the account"],
         "Slack": [
             "files:write",
             "token_revoked",
@@ -36,7 +36,12 @@ async def test_every_fault_is_reported_with_its_mend_and_no_prompt_is_spent(slac
             "U0NOBODY",
         ],
         "@good": ["takes the model large", "takes the effort high", "asks before it acts, in mode default"],
-        "@stranger": ["cannot tell whether it asks", "not given OPENAI_API_KEY"],
+        "@stranger": [
+            "is not confined",
+            "the shell of the account",
+            "cannot tell whether it asks",
+            "not given OPENAI_API_KEY",
+        ],
         "@absent": ["no-such-agent is not found"],
         "@out": ["not signed in", "scripted login", "Bad key •••"],
         "@stuck": ["could not be put in mode `default`"],

@@ -14,8 +14,9 @@ from sidekicks_bridge.agents.client import AgentClient, SessionSetup
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.settings import Category
-from sidekicks_bridge.boundary.workplace import UnconfinedWorkplace
+from sidekicks_bridge.boundary.workplace import Workplace
 from sidekicks_bridge.chat.onboarding import DoctorReport
+from sidekicks_bridge.homes.login_status import takes_login
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.sessions.modes import make_it_ask, set_up
 from sidekicks_bridge.supervisor.hooks import after_stop
@@ -26,8 +27,6 @@ from sidekicks_bridge.workspace.git import Git
 T = TypeVar("T")
 
 _SETTING_KEYS: dict[Category, str] = {"model": "model", "thought_level": "effort"}
-_SIGN_IN_FIX = "Sign it in under the account that runs it, or give it a key."
-_SESSION_FIX = "Set it up and sign it in, under the account that runs it, or give it the variables that it lacks."
 _UNKNOWN_AGENT_FIX = "Before a team relies on it, have it run a command, and see that a request comes first."
 
 
@@ -40,10 +39,11 @@ class AgentStartCheck:
         self._launch = launch
         self._report = report
         self._mask = mask
-        source = UnconfinedWorkplace(launch, launch.agent.inner_workspace)
-        self._process = AgentProcess(launch, source.open_runtime, uuid4().hex, mask, lambda: None, source.start_folder)
 
-    async def run(self) -> None:
+    async def run(self, workplace: Workplace) -> None:
+        self._cwd = workplace.start_folder
+        marker = uuid4().hex
+        self._process = AgentProcess(self._launch, workplace.open_runtime, marker, self._mask, lambda: None, self._cwd)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._process.live)
             try:
@@ -52,7 +52,6 @@ class AgentStartCheck:
                 self._process.stop()
         if self._process.was_spawned:
             await after_stop(self._launch, self._process.marker, self._mask)
-        await self._launch.runtime.do(self._launch.runtime.close)
 
     async def _check(self) -> None:
         agent = self._launch.agent
@@ -64,7 +63,8 @@ class AgentStartCheck:
         named = f", as {client.name}" if client.name else ""
         self._report.ok(f"It starts and speaks ACP{named}{where}.")
         await self._check_workspaces()
-        session = await self._step("A session", partial(self._open_session, client), _SESSION_FIX)
+        fix = f"{_sign_in_fix(self._launch)} If that is not what it lacks, correct its settings or variables."
+        session = await self._step("A session", partial(self._open_session, client), fix)
         if not session:
             return
         for category, key in _SETTING_KEYS.items():
@@ -89,7 +89,7 @@ class AgentStartCheck:
 
     async def _check_workspaces(self) -> None:
         agent = self._launch.agent
-        runtime = self._process.runtime
+        runtime = self._launch.runtime  # The trial room is granted only one of them.
         for folder in dict.fromkeys([agent.inner_workspace, *map(agent.workspace_for, agent.workspaces)]):
             await self._step(f"The workspace {folder}", partial(runtime.do, runtime.check, folder, "sh"), "Create it.")
             if agent.settings.isolation == "worktree":
@@ -100,14 +100,12 @@ class AgentStartCheck:
         launch = self._launch
         settings = launch.agent.settings
         instructions = "" if launch.starts_with_instructions else settings.instructions
-        session = await client.new_session(
-            SessionSetup(launch.agent.inner_workspace, settings.mcp_servers, instructions)
-        )
+        session = await client.new_session(SessionSetup(self._cwd, settings.mcp_servers, instructions))
         await set_up(session, launch)
         state = await _login_state(client)
         self.signed_in = state in ("authenticated", "not_required")
         if state == "unauthenticated":
-            self._report.fail("It is not signed in.", _SIGN_IN_FIX)
+            self._report.fail("It is not signed in.", _sign_in_fix(launch))
         elif self.signed_in:
             self._report.ok("It opens a session, and says that it needs no further login.")
         else:
@@ -138,6 +136,14 @@ class AgentStartCheck:
         else:
             in_mode = f", in mode {launch.home_mode}" if launch.home_mode else ""
             report.ok(f"It asks before it acts{in_mode}.")
+
+
+def _sign_in_fix(launch: AgentLaunch) -> str:
+    if takes_login(launch):
+        return f"Run `sidekicks-bridge login {launch.agent.name}`, or give it a key."
+    if launch.agent.confined:
+        return "Give it a key or token. A confined agent does not get the login of the account that runs it."
+    return "Sign it in under the account that runs it, or give it a key."
 
 
 async def _login_state(client: AgentClient) -> object:

@@ -10,15 +10,25 @@ import structlog
 
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.agents.warnings import agent_warnings
+from sidekicks_bridge.boundary.registry import WorkplaceRegistry
 from sidekicks_bridge.chat.onboarding import PlatformCheck
+from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig, Config
 from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.onboarding import advice
 from sidekicks_bridge.onboarding.doctor.agent import AgentStartCheck
+from sidekicks_bridge.onboarding.doctor.markers import MarkerFile, markers_of_the_bridge
 from sidekicks_bridge.onboarding.doctor.persona import check_persona_model
 from sidekicks_bridge.onboarding.doctor.report import ReportSection, strip_chat_wording
-from sidekicks_bridge.onboarding.doctor.state import DoctorStateHost, check_state, running_agents
+from sidekicks_bridge.onboarding.doctor.room import TrialRoomCheck
+from sidekicks_bridge.onboarding.doctor.scratch import state_folder_for_now
+from sidekicks_bridge.onboarding.doctor.state import (
+    DoctorStateHost,
+    check_state,
+    running_agents,
+    state_belongs_to_this_account,
+)
+from sidekicks_bridge.onboarding.doctor.upgrade import UpgradeCheck
 from sidekicks_bridge.onboarding.doctor.variables import VariableCheck
 from sidekicks_bridge.onboarding.prompter import OnboardingError
 from sidekicks_bridge.reload import hide_secrets
@@ -29,7 +39,8 @@ SectionCheck = Callable[[ReportSection], Awaitable[None]]
 async def run_checks(config: Config, live: str | None, timeout: float, show: Callable[[str], None]) -> int:
     """Run every check, and return the number of failures. `timeout` is in seconds, for each step."""
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # The report says it all, and is masked.
-    doctor = _DoctorChecks(config, live)
+    upgrade_steps = ReportSection("The upgrade from 0.1.0", timeout)
+    doctor = _DoctorChecks(config, live, UpgradeCheck(config, upgrade_steps))
     checks: dict[str, SectionCheck] = {"The bridge": doctor.bridge}
     checks |= {name.title(): partial(doctor.platform, name) for name in config.platforms}
     checks |= {f"@{name}": partial(doctor.agent, agent) for name, agent in config.agents.items()}
@@ -40,30 +51,38 @@ async def run_checks(config: Config, live: str | None, timeout: float, show: Cal
         await checks[heading](sections[heading])
         done[heading].set()
 
-    async with anyio.create_task_group() as tasks:
-        for heading in checks:
-            tasks.start_soon(run_check, heading)
-        for heading in checks:
-            await done[heading].wait()
-            show(doctor.mask("\n".join([*sections[heading].lines(), ""])))
-    return sum(found.failures for found in sections.values())
+    def show_section(section: ReportSection) -> None:
+        show(doctor.mask("\n".join([*section.lines(), ""])))
+
+    with state_folder_for_now(config.state_dir), markers_of_the_bridge(config) as doctor.markers:
+        async with anyio.create_task_group() as tasks:
+            for heading in checks:
+                tasks.start_soon(run_check, heading)
+            for heading in checks:
+                await done[heading].wait()
+                show_section(sections[heading])
+    if not upgrade_steps.is_empty:
+        show_section(upgrade_steps)
+    return sum(found.failures for found in (*sections.values(), upgrade_steps))
 
 
 class _DoctorChecks:
-    def __init__(self, config: Config, live: str | None) -> None:
+    def __init__(self, config: Config, live: str | None, upgrade: UpgradeCheck) -> None:
         self.mask = Masker()
         hide_secrets(config, self.mask)
+        self.markers: list[MarkerFile] = []
         self._config = config
         self._live_rooms = dict([_resolve_live_room(live, config)] if live is not None else [])
         self._warnings = list(agent_warnings(config))
         self._slots = anyio.Semaphore(config.sidekicks.limits.max_running_agents)
         self._running = running_agents(config)
+        self._may_write_state = state_belongs_to_this_account(config)
+        self._registry = WorkplaceRegistry(LiveConfig(config), lambda channel: [], self.mask)
+        self._upgrade = upgrade
 
     async def bridge(self, report: ReportSection) -> None:
         report.ok(f"{self._config.path} is valid.")
         check_state(self._config, report)
-        if any(agent.place.kind == "local" for agent in self._config.agents.values()):
-            report.note(advice.SHELL_WARNING, advice.SHELL_FIX)
 
     async def platform(self, name: str, report: ReportSection) -> None:
         platform, settings = self._config.platforms[name]
@@ -74,9 +93,8 @@ class _DoctorChecks:
         if not platform.checkup:
             report.note("Its adapter brings nothing to try.")
             return
-        checkup: PlatformCheck = resolve_name(platform.checkup)(
-            settings, DoctorStateHost(name, self._config, self.mask)
-        )
+        host = DoctorStateHost(name, self._config, self.mask, may_write=self._may_write_state)
+        checkup: PlatformCheck = resolve_name(platform.checkup)(settings, host)
         await checkup.examine(report, self._live_rooms.get(name))
 
     async def agent(self, agent: AgentConfig, report: ReportSection) -> None:
@@ -92,7 +110,8 @@ class _DoctorChecks:
         program = launch.command("", launch.runtime, launch.agent.inner_workspace).argv[0]
         if _is_safe(launch) and not any(text.startswith(f"{program} ") for text in warnings):
             async with self._slots:
-                await start_check.run()
+                await TrialRoomCheck(launch, self.markers, self._registry, self._upgrade, report).run(start_check.run)
+                await launch.runtime.do(launch.runtime.close)
         persona_variables = await check_persona_model(launch, report)
         VariableCheck(launch, self._config, report).examine(persona_variables, signed_in=start_check.signed_in)
 

@@ -15,7 +15,11 @@ from sidekicks_bridge.workspace.errors import WorkspaceError
 T = TypeVar("T")
 
 _FAILED = "FAILED"
-_ONLY_IN_CHAT = re.compile(r"^(?:⚠️ )?(?:Not run: )?| `!retry` runs the turn again\.|\n```+\w*$", re.MULTILINE)
+_ONLY_IN_CHAT = re.compile(
+    r"^(?:⚠️ )?(?:Not run: )?| The operator must sign it in .*?\.(?= )"
+    r"| `!retry` (?:then )?runs the turn again\.|\n```+\w*$",
+    re.MULTILINE,
+)
 
 
 class ReportSection:
@@ -30,6 +34,10 @@ class ReportSection:
     def failures(self) -> int:
         return sum(verdict == _FAILED for verdict, _, _ in self._entries)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._entries
+
     def lines(self) -> Iterator[str]:
         yield self._heading
         for verdict, text, fix in self._entries:
@@ -38,7 +46,7 @@ class ReportSection:
             if rest:
                 yield indent(rest, " " * 12)
             if fix:
-                yield indent(fix if verdict == "note" else f"Mend: {fix}", " " * 10)
+                yield indent(fix if verdict == "note" else f"Fix: {fix}", " " * 10)
 
     def ok(self, text: str) -> None:
         self._entries.append(("ok", text, ""))

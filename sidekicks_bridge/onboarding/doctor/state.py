@@ -21,7 +21,8 @@ from sidekicks_bridge.store.store import Store
 class DoctorStateHost:
     """The `DoctorHost` of one platform. Before the bridge's first start there is no state, and it reads as empty."""
 
-    def __init__(self, name: str, config: Config, mask: Masker) -> None:
+    def __init__(self, name: str, config: Config, mask: Masker, *, may_write: bool) -> None:
+        self._may_write = may_write
         self.folder = config.state_dir / name
         self._name = name
         self._config = config
@@ -38,7 +39,7 @@ class DoctorStateHost:
         self._remembered[key] = value
 
     def keep(self, key: str, value: str) -> bool:
-        if _state_belongs_to_this_account(self._config):
+        if self._may_write:
             with suppress(StateError, OSError):
                 self._config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with open_database(self._config.database) as db:
@@ -90,7 +91,7 @@ def running_agents(config: Config) -> set[str]:
     return set()
 
 
-def _state_belongs_to_this_account(config: Config) -> bool:
+def state_belongs_to_this_account(config: Config) -> bool:
     """Return whether `doctor` may write the state. The bridge could not open files that `sudo` had created."""
     places = [config.state_dir]
     if isinstance(config.database, Path):

@@ -15,10 +15,10 @@ from sidekicks_bridge.config.load import APP, load
 from sidekicks_bridge.config.paths import exists, locate, real
 from sidekicks_bridge.config.platforms import installed_platforms
 from sidekicks_bridge.config.schema import schemas
-from sidekicks_bridge.onboarding import advice
 from sidekicks_bridge.onboarding.file_transaction import FileTransaction, file_transaction
 from sidekicks_bridge.onboarding.init import existing_file, file_contents, folders
 from sidekicks_bridge.onboarding.init.agent_selection import choose_agents
+from sidekicks_bridge.onboarding.init.confinement import announce_confinement, offer_logins
 from sidekicks_bridge.onboarding.init.team import PlannedTeam
 from sidekicks_bridge.onboarding.prompter import OnboardingError, TerminalPrompter, one_of
 from sidekicks_bridge.onboarding.yaml_writer import path_from_folder
@@ -30,6 +30,7 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
         raise OnboardingError(
             f"{bridge} exists, and init overwrites nothing. Run doctor on it, or name another with -c."
         )
+    announce_confinement(prompter)
     folder = real(bridge.parent)
     beside = next(filter(exists, (folder / name for name in existing_file.SIDEKICKS_FILE_NAMES)), None)
     existing = locate(sidekicks, Path.cwd()) if sidekicks else beside
@@ -43,7 +44,7 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
 
     sidekicks = existing or folder / existing_file.SIDEKICKS_FILE_NAMES[0]
     copied = {name: value for member in team.members for name, value in member.variables.items() if value}
-    inherits_state = exists(private.state or platformdirs.user_state_path(APP))
+    inherits_state = _holds_state(private.state or platformdirs.user_state_path(APP))
     with file_transaction() as transaction:
         schema_folder = _write_schemas(transaction)
         transaction.make_folder(private.secrets.parent, 0o700)
@@ -56,15 +57,21 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
         named = path_from_folder(sidekicks, folder)
         schema = schema_folder / "bridge.schema.json"
         transaction.create(bridge, file_contents.bridge_text(team, named, private, platform, section, schema))
-        state = load(bridge).state_dir
+        config = load(bridge)
     prompter.say("\nWrote:")
     prompter.say(f"  {bridge}")
     if not team.from_existing_file:
         prompter.say(f"  {sidekicks}")
     prompter.say(f"  {private.secrets}, which only you can read: {', '.join([*prompter.secrets, *copied])}")
     if inherits_state:
-        prompter.say(f"It carries on with the state in {state}. If another bridge uses that, set stateDir.")
-    prompter.say(f"\n{advice.SHELL_WARNING}\n{advice.SHELL_FIX}\n\n{_next_steps(bridge, team, section)}")
+        prompter.say(f"It carries on with the state in {config.state_dir}. If another bridge uses that, set stateDir.")
+    without_login = offer_logins(config, prompter)
+    prompter.say(f"\n{_next_steps(bridge, team, section, without_login)}")
+
+
+def _holds_state(folder: Path) -> bool:
+    """Return whether a bridge has used the folder. The demo may have saved a login there."""
+    return any(path.name != "logins" for path in folder.glob("*"))
 
 
 def _new_team(folder: Path, prompter: TerminalPrompter) -> PlannedTeam:
@@ -91,9 +98,13 @@ def _write_schemas(transaction: FileTransaction) -> Path:
     return folder
 
 
-def _next_steps(bridge: Path, team: PlannedTeam, section: PlatformSection) -> str:
+def _next_steps(bridge: Path, team: PlannedTeam, section: PlatformSection, without_login: list[str]) -> str:
     option = "" if bridge == Path.cwd() / "bridge.yaml" else f" -c {shlex.quote(str(bridge))}"
-    steps = [section.invitation, f"sidekicks-bridge doctor{option}", f"sidekicks-bridge run{option}"]
+    logins = [
+        f"Unless @{name} has a key in its own settings, or a local model: sidekicks-bridge login {name}{option}"
+        for name in without_login
+    ]
+    steps = [section.invitation, *logins, f"sidekicks-bridge doctor{option}", f"sidekicks-bridge run{option}"]
     if team.channel is None:
         steps.insert(0, "Add a channel with agents to the Sidekicks file, and its room to rooms in bridge.yaml.")
     steps += [f"Write `@{member.name} hello` in {section.room}." for member in team.members[:1]]
