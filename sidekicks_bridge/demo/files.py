@@ -13,6 +13,7 @@ from sidekicks_bridge.config.sidekicks import AgentDefinition
 
 CHANNEL = "demo"
 SHELL = "shell"
+STATE = "state"
 
 # The demo has one channel and one person, who must be able to approve.
 _TEAM_ONLY_KEYS = ("users", "approvers", "fourEyes", "workspaces")
@@ -42,7 +43,12 @@ def agents_for(scratch: Path, user_config: Config | None) -> list[dict[str, Any]
 
 
 def write_files(
-    folder: Path, agents: list[dict[str, Any]], platform: Mapping[str, object], user_config: Config | None
+    folder: Path,
+    agents: list[dict[str, Any]],
+    platform: Mapping[str, object],
+    user_config: Config | None,
+    *,
+    can_confine: bool = True,
 ) -> Path:
     """Write both files, and return the path of `bridge.yaml`.
 
@@ -50,7 +56,8 @@ def write_files(
     """
     channel = {"name": CHANNEL, "agents": [agent["name"] for agent in agents]}
     sidekicks: dict[str, object] = {"version": 1, "agents": agents, "channels": [channel]}
-    bridge: dict[str, object] = {"version": 1, "stateDir": "state", "drainTimeout": "1s", **platform}
+    settings: dict[str, dict[str, Any]] = {}
+    bridge: dict[str, object] = {"version": 1, "stateDir": STATE, "drainTimeout": "1s", "agents": settings, **platform}
     if user_config:
         limits = user_config.sidekicks.limits
         sidekicks["ui"] = {"language": user_config.sidekicks.ui.language}
@@ -59,16 +66,24 @@ def write_files(
             "stopIdleAgentsAfter": _duration(limits.stop_idle_agents_after),
         }
         written = parse(user_config.files[0])[0].select("agents", ...)
-        bridge["agents"] = {
+        settings |= {
             name: _portable_settings(written.get(("agents", name), {}), user_config.agents[name])
             for name in user_config.agents
         }
         bridge["maxHandoffs"] = user_config.bridge.max_handoffs
         if len(user_config.files) > 2:
             bridge["envFile"] = str(user_config.files[2])
+    if not can_confine:
+        local = [each["name"] for each in agents if _is_local(each["name"], user_config)]
+        settings |= {name: {**settings.get(name, {}), "confine": False} for name in local}
     for name, document in (("sidekicks.yaml", sidekicks), ("bridge.yaml", bridge)):
         (folder / name).write_text(json.dumps(document, indent=2))
     return folder / "bridge.yaml"
+
+
+def _is_local(name: str, user_config: Config | None) -> bool:
+    agent = user_config.agents.get(name) if user_config else None
+    return agent is None or agent.place.kind == "local"
 
 
 def _installed_definition(found: InstalledAgent, scratch: Path) -> dict[str, Any]:
@@ -95,6 +110,8 @@ def _portable_settings(written: Any, agent: AgentConfig) -> dict[str, Any]:
     settings = {key: value for key, value in written.items() if key not in _TEAM_ONLY_KEYS}
     if agent.setup:
         settings["setup"][0] = agent.setup[0]
+    if agent.confine_read or agent.confine_write:
+        settings["confine"] = {"read": [*map(str, agent.confine_read)], "write": [*map(str, agent.confine_write)]}
     for server, located in zip(settings.get("mcpServers", []), agent.settings.mcp_servers, strict=True):
         if located.command:
             server["command"] = located.command

@@ -1,5 +1,6 @@
 """Runs the demo, and leaves nothing running."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -14,12 +15,16 @@ import anyio
 from sidekicks_bridge.chat.demo import DemoChat, DemoError, DemoMessage
 from sidekicks_bridge.config.platforms import installed_platforms
 from sidekicks_bridge.config.resolved import Config
-from sidekicks_bridge.demo.files import CHANNEL, SHELL, agents_for, write_files
+from sidekicks_bridge.confinement.backends import ConfinementUnavailable, choose_backend
+from sidekicks_bridge.demo.files import CHANNEL, SHELL, STATE, agents_for, write_files
+from sidekicks_bridge.demo.logins import prepare_logins
+from sidekicks_bridge.runtimes.local import LocalRuntime
 
 _EXAMPLE_COMMAND = 'for n in 1 2 3; do echo "step $n"; sleep 0.3; done'
 
 
-async def run_demo(user_config: Config | None) -> None:
+async def run_demo(user_config: Config | None, login: str | None) -> None:
+    """Run the demo until the person quits. `login` names an agent to sign in first."""
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with anyio.create_task_group() as tasks:
 
@@ -29,28 +34,42 @@ async def run_demo(user_config: Config | None) -> None:
 
             tasks.start_soon(stop_on_signal)
             with TemporaryDirectory(prefix="sidekicks-demo-") as folder:
-                await _run(Path(folder), user_config)
+                await _run(Path(folder), user_config, login)
             tasks.cancel_scope.cancel()
 
 
-async def _run(folder: Path, user_config: Config | None) -> None:
+async def _run(folder: Path, user_config: Config | None, login: str | None) -> None:
     demos = ((entry.name, entry.load().demo) for entry in installed_platforms())
     name, start = next((name, demo) for name, demo in demos if demo)
     (folder / "scratch").mkdir()
     agents = agents_for(folder / "scratch", user_config)
+    can_confine, confinement = await _try_confinement()
     print("Starting a private chat server on this machine…", flush=True)
-    async with (
-        resolve_name(start)(folder / "server", CHANNEL) as chat,
-        _running_bridge(write_files(folder, agents, {name: chat.settings}, user_config)),
-    ):
-        names = [agent["name"] for agent in agents]
-        print(f"Agents: {' '.join(f'@{name}' for name in names)}\nFor a client of your own: {chat.login}", flush=True)
-        if sys.stdin.isatty() and sys.stdout.isatty():
-            from sidekicks_bridge.demo.terminal import TerminalChat  # Part of the `demo` extra.
+    async with resolve_name(start)(folder / "server", CHANNEL) as chat:
+        config = write_files(folder, agents, {name: chat.settings}, user_config, can_confine=can_confine)
+        notes = [confinement, *await prepare_logins(config, folder / STATE, user_config, login)]
+        async with _running_bridge(config):
+            await _talk(chat, [agent["name"] for agent in agents], notes)
 
-            await TerminalChat(chat, names).run()
-        else:
-            await _run_example(chat)
+
+async def _try_confinement() -> tuple[bool, str]:
+    """Return whether agents can be confined on this machine, and what to tell the person about it."""
+    try:
+        backend = await choose_backend(LocalRuntime(os.environ, {}))
+    except ConfinementUnavailable as error:
+        return False, f"The demo runs its agents UNCONFINED: they can reach all that you can. {error}"
+    return True, f"Agents are confined by {backend.name}: they see the system and their room's work, and not your home."
+
+
+async def _talk(chat: DemoChat, names: list[str], notes: list[str]) -> None:
+    mentions = " ".join(f"@{name}" for name in names)
+    print(f"Agents: {mentions}", *notes, f"For a client of your own: {chat.login}", sep="\n", flush=True)
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        from sidekicks_bridge.demo.terminal import TerminalChat  # Part of the `demo` extra.
+
+        await TerminalChat(chat, names, notes).run()
+    else:
+        await _run_example(chat)
 
 
 @asynccontextmanager

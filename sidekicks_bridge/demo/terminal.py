@@ -26,15 +26,15 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 class TerminalChat:
     """The demo's chat client, drawn with prompt_toolkit."""
 
-    def __init__(self, chat: DemoChat, agents: list[str]) -> None:
+    def __init__(self, chat: DemoChat, agents: list[str], notes: list[str]) -> None:
         self._chat = chat
         self._thread: MessageId | None = None
         self._scrolled = 0
         self._outgoing, self._to_send = anyio.create_memory_object_stream[str](100)
-        self._welcome = (
-            f"Agents: {' '.join(f'`@{agent}`' for agent in agents)}. Try `@shell ls -la /`, then `!approve`. "
-            f"`!help` lists the commands.\n\nFor a client of your own: `{chat.login}`"
-        )
+        mentions = " ".join(f"`@{agent}`" for agent in agents)
+        # Not `ls /`: under Landlock, the right to list a folder would reach into all below it, so `/` lacks it.
+        how_to_begin = f"Agents: {mentions}. Try `@shell ls -la /usr`, then `!approve`. `!help` lists the commands."
+        self._welcome = "\n\n".join([how_to_begin, *notes, f"For a client of your own: `{chat.login}`"])
         words = [*(f"@{agent}" for agent in agents), *(f"!{verb}" for verb in Verb)]
         entry = TextArea(
             prompt=lambda: "thread> " if self._thread else "room> ",
