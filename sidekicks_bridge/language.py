@@ -180,6 +180,11 @@ class Phrase(Enum):
         "⚠️ Non exécuté : {product} ne demande jamais avant d’agir. L’opérateur peut l’autoriser avec "
         "`bypassPermissions: true` pour cet agent dans `bridge.yaml`.",
     )
+    SETTINGS_UNREADABLE = (
+        "⚠️ Not run: the agent’s own settings for {path} could not be read, so it may act without asking.",
+        "⚠️ Non exécuté : les réglages propres à l’agent pour {path} n’ont pas pu être lus, et il pourrait agir sans "
+        "demander.",
+    )
     UNTRIED_VERSION = (
         "⚠️ Not run: {product} {version} has not been tried with the bridge, so it may act without asking. The operator "
         "can install version {tried}, or allow this one with `bypassPermissions: true` in `bridge.yaml`.",

@@ -41,13 +41,17 @@ class KnownAgent:
     capabilities: Sequence[str] = ()
     priority: int = 0
     tried: bool = False
+    versions: Sequence[str] = ()
     asks: Literal["yes", "never", "unknown"] = "unknown"
     ask_env: Mapping[str, str] = field(default_factory=dict)
+    ask_variables: Sequence[str] = ()
     ask_mode: str | None = None
     safe_modes: Sequence[str] = ()
     bypass: Sequence[str] = ()
     mode_options: Sequence[str] = ()
     passes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    folder_option: str = ""
+    compact: str = ""
     ignores_cwd: bool = False
     one_session: bool = False
     lists_files: str = ""
@@ -59,6 +63,11 @@ class KnownAgent:
 
     def asks_in(self, mode: str) -> bool:
         return mode in (self.ask_mode, *self.safe_modes)
+
+    def is_untried(self, version: str) -> bool:
+        """Say whether versions of the agent have been tried, but none with this one's major number."""
+        majors = {tried.partition(".")[0] for tried in self.versions}
+        return bool(majors) and version.removeprefix("v").partition(".")[0] not in majors
 
 
 @cache

@@ -1,6 +1,7 @@
 """The ACP v1 client of one agent process."""
 
 import asyncio
+import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,15 +10,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import anyio
 import structlog
 from acp import RequestError
 from acp.connection import Connection
 
-from sidekicks_bridge.agents.errors import AgentError
+from sidekicks_bridge.agents.errors import AgentError, SignInRequired
+from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.transport import PipeTransport
-from sidekicks_bridge.agents.updates import Json, objects, read_permission_request
+from sidekicks_bridge.agents.updates import Json, objects
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.config.mcp import McpServer
 from sidekicks_bridge.language import Phrase, UserFacingError
@@ -33,6 +36,9 @@ _HELLO = {
     },
     "clientInfo": {"name": "sidekicks-bridge", "version": version("sidekicks-bridge")},
 }
+_BY_KEY = re.compile(r"api[-_]?key", re.IGNORECASE)
+# A method that waits for a person in a browser is given up after this.
+_SIGN_IN_TIMEOUT = 10
 
 log = structlog.get_logger()
 
@@ -53,7 +59,10 @@ class SessionSetup:
 class AgentClient:
     """Speaks ACP with one agent process, and holds its open sessions."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, mask: Masker) -> None:
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, mask: Masker, quirks: AgentQuirks
+    ) -> None:
+        self.quirks = quirks
         self.transport = PipeTransport(reader, writer, self._on_update)
         self.connection = Connection(self._on_request, self.transport)
         self.sessions: dict[str, AgentSession] = {}
@@ -62,6 +71,8 @@ class AgentClient:
         self.ways_to_reopen: list[str] = []
         self.commands: dict[str, str] = {}
         """The commands that the agent has advertised, with their descriptions."""
+        self.has_key = True
+        """False if the agent is known to need a key that it was not given, so that `authenticate` cannot help."""
         self._rpc = AgentRpc(self.connection, mask)
         self._hello: Json = {}
         self._ids_seen: deque[str] = deque(maxlen=1000)
@@ -104,7 +115,7 @@ class AgentClient:
         return _has_session_capability(self._hello, "systemPrompt")
 
     async def new_session(self, wanted: SessionSetup) -> AgentSession:
-        setup = await self._rpc.call("session/new", self._params(wanted))
+        setup = await self._open("session/new", await self._params(wanted))
         session_id = setup.get("sessionId")
         if not isinstance(session_id, str) or not session_id.isprintable():
             raise UserFacingError(Phrase.BAD_ANSWER, method=code("session/new"))
@@ -121,10 +132,10 @@ class AgentClient:
             return session
         if closing := self._closing.get(session_id):
             await closing.wait()
+        params = {**await self._params(wanted), "sessionId": session_id}
         for method in self.ways_to_reopen:
             with suppress(AgentError):
-                answer = await self._rpc.call(method, {**self._params(wanted), "sessionId": session_id})
-                return self._add(session_id, answer)
+                return self._add(session_id, await self._open(method, params))
         return None
 
     def used(self, session_id: str) -> None:
@@ -144,7 +155,36 @@ class AgentClient:
         if closed := self._closing.pop(session_id, None):
             closed.set()
 
-    def _params(self, setup: SessionSetup) -> Json:
+    async def is_responsive(self, timeout: float) -> bool:
+        """Say whether the agent answers in time. It is sent a method that no agent has, so that it does no work."""
+        try:
+            with anyio.fail_after(timeout), suppress(RequestError):
+                await self.connection.send_request("_sidekicks/ping", {})
+        except (TimeoutError, ConnectionError):
+            return False
+        return True
+
+    async def _open(self, method: str, params: Json) -> Json:
+        """Begin or reopen a session. Some agents use the key in their variables only after `authenticate`."""
+        try:
+            return await self._rpc.call(method, params)
+        except SignInRequired:
+            if not await self._authenticate():
+                raise
+        return await self._rpc.call(method, params)
+
+    async def _authenticate(self) -> bool:
+        """Try the agent's methods that take a key, or else its only method. Return whether one succeeded."""
+        methods = [method for method in objects(self._hello.get("authMethods")) if method.get("type") != "terminal"]
+        ids = [str(method.get("id")) for method in methods]
+        candidates = ids if len(ids) == 1 else list(filter(_BY_KEY.search, ids))
+        for method_id in candidates if self.has_key else ():
+            with suppress(UserFacingError):
+                await self._rpc.call("authenticate", {"methodId": method_id}, timeout=_SIGN_IN_TIMEOUT)
+                return True
+        return False
+
+    async def _params(self, setup: SessionSetup) -> Json:
         for server in setup.mcp_servers:
             is_offered = _dig(self._hello, "agentCapabilities", "mcpCapabilities", server.transport)
             if server.transport != "stdio" and not is_offered:
@@ -152,15 +192,17 @@ class AgentClient:
         params: Json = {"cwd": str(setup.cwd), "mcpServers": [server.as_acp() for server in setup.mcp_servers]}
         if setup.extra_folders and _has_session_capability(self._hello, "additionalDirectories"):
             params["additionalDirectories"] = [str(folder) for folder in setup.extra_folders]
+        params |= await self.quirks.session_params(setup.cwd, setup.extra_folders)
         if setup.scope:
-            params["_meta"] = {"sidekicks": {"scope": setup.scope}}
-        if setup.instructions and self.takes_system_prompt:
-            params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": setup.instructions}]}
+            params.setdefault("_meta", {})["sidekicks"] = {"scope": setup.scope}
+        system_prompt = "\n\n".join(filter(None, (setup.instructions, self.quirks.system_prompt())))
+        if system_prompt and self.takes_system_prompt:
+            params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": system_prompt}]}
         return params
 
     def _add(self, session_id: str, setup: Json) -> AgentSession:
         self._ids_seen.append(session_id)
-        session = self.sessions[session_id] = AgentSession(self._rpc, session_id, setup)
+        session = self.sessions[session_id] = AgentSession(self._rpc, session_id, setup, self.quirks)
         return session
 
     def _on_update(self, params: Json) -> None:
@@ -181,7 +223,7 @@ class AgentClient:
             return await listener.elicit(params) if listener else {"action": "cancel"}
         if method != "session/request_permission":
             raise RequestError.method_not_found(method)
-        option = await listener.permit(read_permission_request(params)) if listener else None
+        option = await listener.permit(self.quirks.read_request(params)) if listener else None
         return {"outcome": {"outcome": "cancelled"} if option is None else {"outcome": "selected", "optionId": option}}
 
 

@@ -1,7 +1,7 @@
 """What an agent's process is given: a small environment, its launch options, and the settings that make it ask."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
 
@@ -48,10 +48,7 @@ class AgentLaunch:
     def _identify(self, known: KnownAgent | None) -> None:
         """Work out, once, all that follows from the catalog's entry and the command line."""
         self.known = known
-        self.quirks = quirks_class(known)(self.agent, self._given)
-        self._asking_variables: dict[str, str] = {}
-        if self.guarded:
-            self._asking_variables = {**self.guarded.ask_env, **self.quirks.asking_variables()}
+        self.quirks = quirks_class(known)
         in_variables = self.quirks.find_bypass({**self._given, **self._call.variables})
         self._written_bypass = in_variables or find_bypass(known, self._written)
         self._written_modes = modes_in(known, self._written) if known else []
@@ -75,6 +72,12 @@ class AgentLaunch:
     def starts_with_instructions(self) -> bool:
         """Whether `instructions` reach the agent in a way of its own, so that no prompt needs to carry them."""
         return "instructions" in self.options or self.quirks.sends_instructions
+
+    @property
+    def required_variables(self) -> list[str]:
+        """The variables that must reach the agent, because nothing else makes it ask."""
+        known = self.guarded
+        return [*known.ask_env, *known.ask_variables] if known and not known.ask_mode else []
 
     @property
     def home_mode(self) -> str | None:
@@ -112,12 +115,16 @@ class AgentLaunch:
 
         return facts(self) == facts(other)
 
-    def command(self, marker: str, runtime: Runtime, cwd: Path) -> ProcessSpec:
-        """Return what starts the agent in `runtime`. `cwd` is a path as the agent sees it."""
-        variables = self.marked_variables(marker)
+    def command(self, marker: str, runtime: Runtime, cwd: Path, added: Mapping[str, str] | None = None) -> ProcessSpec:
+        """Return what starts the agent in `runtime`, with `added` variables. `cwd` is a path as the agent sees it."""
+        variables = {**self.marked_variables(marker), **(added or {})}
+        argv = self.argv()
+        files = runtime.variables.get("SIDEKICKS_FILES")
+        if files and self.known and self.known.folder_option and self._call.takes_args:
+            argv += (f"{self.known.folder_option}={files}",)
         if isinstance(runtime, ShellRuntime) and self.agent.place.entered_by_command:
-            return runtime.launcher(self.argv(), self.agent.workspace, variables)
-        return runtime.command(self.argv(), cwd, variables)
+            return runtime.launcher(argv, self.agent.workspace, variables)
+        return runtime.command(argv, cwd, variables)
 
     def argv(self) -> tuple[str, ...]:
         added = (f"{option.name}={option.value}" for option in self.options.values() if not option.is_variable)
@@ -126,7 +133,8 @@ class AgentLaunch:
     def variables(self) -> dict[str, str]:
         """Return the agent's own variables. The runtime adds those of the place where it runs."""
         added = {option.name: option.value for option in self.options.values() if option.is_variable}
-        return {**self._given, **added, **self._asking_variables}
+        asking = self.guarded.ask_env if self.guarded else {}
+        return {**self._given, **added, **asking}
 
     def marked_variables(self, marker: str) -> dict[str, str]:
         return {**self.variables(), MARKER: marker}
@@ -167,9 +175,17 @@ class AgentLaunch:
             raise UserFacingError(Phrase.NEVER_ASKS, product=product)
         if setting := self._unsafe_mode() or self._written_bypass:
             raise UserFacingError(Phrase.BYPASS_REFUSED, setting=code(setting), product=product)
-        lost = [name for name in self._asking_variables if not self._call.lets_through(name)]
-        if lost and known and not known.ask_mode:
+        if lost := [name for name in self.required_variables if not self._call.lets_through(name)]:
             raise UserFacingError(Phrase.VARIABLES_LOST, product=product, names=listed(lost))
+
+    def refuse_if_untried(self, version: str) -> None:
+        """Raise `UserFacingError` for a major version that has not been seen to ask. The agent tells its version."""
+        known = self.guarded
+        if known and known.is_untried(version):
+            tried = plain(known.versions[-1])
+            raise UserFacingError(
+                Phrase.UNTRIED_VERSION, product=plain(known.title), version=code(version or "?"), tried=tried
+            )
 
     def _unsafe_mode(self) -> str | None:
         """Return the `mode` setting, as written, if the agent would not ask in it. A reload can change it."""

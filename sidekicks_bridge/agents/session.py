@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import anyio
 
 from sidekicks_bridge.agents.errors import AgentError
+from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.agents.settings import Category, SessionSetting, read_settings
 from sidekicks_bridge.agents.updates import Json, ModeChange, PermissionRequest, Update, read_update
@@ -31,8 +32,9 @@ class SessionListener(Protocol):
 class AgentSession:
     """An open session: its settings, and the calls that can be made in it."""
 
-    def __init__(self, rpc: AgentRpc, session_id: str, setup: Json) -> None:
+    def __init__(self, rpc: AgentRpc, session_id: str, setup: Json, quirks: AgentQuirks) -> None:
         self.id = session_id
+        self.quirks = quirks
         self.listener: SessionListener | None = None
         """None until the first prompt, which drops what an agent replays on load or resume."""
         self.settings = read_settings(setup)

@@ -11,15 +11,11 @@ from dotenv.parser import parse_stream
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from sidekicks_bridge.agents.settings_files import parse_json_with_comments
 from sidekicks_bridge.homes.layout import Format
 
 Settings = dict[str, Any]
 
-_JSON_STRING = r'("[^"\\]*(?:\\.[^"\\]*)*")'
-_COMMENT = re.compile(_JSON_STRING + r"|//[^\n]*|/\*(?s:.*?)\*/")
-_TRAILING_COMMA = re.compile(_JSON_STRING + r"|,(?=\s*[]}])")
-# OpenCode fills these in before it parses, so they may stand outside a string.
-_BARE_VARIABLE = re.compile(_JSON_STRING + r"|(\{env:\w+\})")
 _NO_SECTION = "(top)"
 
 
@@ -54,16 +50,6 @@ def dump(settings: Settings, kind: Format, original: bytes = b"") -> bytes:
     else:  # JSON is also YAML.
         text = json.dumps(settings, indent=2, ensure_ascii=False, default=str) + "\n"
     return text.encode(errors="backslashreplace")
-
-
-def _parse_json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-        text = _BARE_VARIABLE.sub(lambda found: found[1] or f'"{found[2]}"', text)
-        text = _TRAILING_COMMA.sub(r"\1", text)
-        return json.loads(text) if text.strip() else None
 
 
 def _parse_ini(text: str) -> Settings:
@@ -104,7 +90,7 @@ def _toml_value(value: Any) -> str:
 
 
 _PARSERS: dict[Format, Any] = {
-    "json": _parse_json,
+    "json": parse_json_with_comments,
     "toml": tomllib.loads,
     "yaml": lambda text: YAML(typ="safe").load(text),
     "env": lambda text: {line.key: line.value for line in parse_stream(io.StringIO(text)) if line.key},

@@ -23,7 +23,7 @@ async def apply_settings(session: AgentSession, launch: AgentLaunch, chosen: Map
 async def set_up(session: AgentSession, launch: AgentLaunch) -> None:
     """Give a session what its agent needs once after each new, load or resume."""
     if not session.is_set_up:
-        await launch.quirks.set_up(session)
+        await session.quirks.set_up(session)
         session.is_set_up = True
 
 

@@ -10,7 +10,7 @@ from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
 from sidekicks_bridge.language import Phrase, UserFacingError
-from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.masking import Masker, secrets_in
 from sidekicks_bridge.runtimes.child import ChildProcess
 from sidekicks_bridge.runtimes.runtime import Runtime
 
@@ -45,6 +45,7 @@ class AgentProcess:
         self._over = anyio.Event()
         self._stop = anyio.Event()
         self._start_again = False
+        self._started_with: dict[str, str] = {}
         self._child: ChildProcess | None = None
 
     @property
@@ -91,7 +92,12 @@ class AgentProcess:
             self.runtime = await self._open_runtime(self.launch)
             if not agent.place.entered_by_command:  # Else the command may be what starts the container.
                 await self.runtime.do(self.runtime.check, self._cwd, agent.command)
-            command = self.launch.command(self.marker, self.runtime, self._cwd)
+            self._started_with = self.launch.variables()
+            quirks = self.launch.quirks(agent, self.runtime)
+            added = await quirks.process_variables(self._cwd)
+            for secret in secrets_in(added):
+                self._mask.add(secret)
+            command = self.launch.command(self.marker, self.runtime, self._cwd, added)
             child = self._child = await ChildProcess.spawn(self.runtime, command, self.marker)
         except UserFacingError as failure:
             self._fail(failure)
@@ -100,7 +106,7 @@ class AgentProcess:
             self._fail(UserFacingError(Phrase.NO_START, command=code(agent.command), detail=plain(str(error))))
             return
         log.info("agent started", agent=agent.name, pid=child.pid)
-        client = AgentClient(child.stdout, child.stdin, self._mask)
+        client = AgentClient(child.stdout, child.stdin, self._mask, quirks)
         try:
             await _first_of(self._stop.wait, lambda: self._serve(child, client), lambda: self._watch(child, client))
         finally:
@@ -112,9 +118,12 @@ class AgentProcess:
     async def _serve(self, child: ChildProcess, client: AgentClient) -> None:
         try:
             await client.initialize()
-            if self._recognise(client.name):
+            if await self._recognise(client):
                 self._start_again = True
                 return
+            self.launch.refuse_if_untried(client.version)
+            if (known := self.launch.known) and known.keys:
+                client.has_key = any(map(self.runtime.variables.get, known.keys))
             await self._refuse_if_variables_are_lost(child)
             if self.runtime.place.entered_by_command:
                 await self._warn_if_unseen(child)
@@ -126,18 +135,25 @@ class AgentProcess:
             pass  # `_watch` finds out why.
         await anyio.sleep_forever()
 
-    def _recognise(self, name: str) -> bool:
-        """Recognise an agent behind a wrapper. True if it asks only when started with other variables."""
-        before = self.launch.variables()
-        self.launch.recognise_by_name(name)
-        self.launch.refuse_if_unsafe()
-        return self.launch.variables() != before
+    async def _recognise(self, client: AgentClient) -> bool:
+        """Recognise an agent behind a wrapper. Return True if it must be started again, with other variables."""
+        launch = self.launch
+        launch.recognise_by_name(client.name)
+        launch.refuse_if_unsafe()
+        # Another room's process may have recognised it since this one started.
+        if launch.variables() != self._started_with:
+            return True
+        if type(client.quirks) is launch.quirks:
+            return False
+        client.quirks = launch.quirks(launch.agent, self.runtime)
+        return bool(await client.quirks.process_variables(self._cwd))
 
     async def _refuse_if_variables_are_lost(self, child: ChildProcess) -> None:
         """Refuse an agent that only variables make ask, unless they have arrived. Unlike a mode, none is confirmed."""
-        known = self.launch.guarded
-        if known and known.ask_env and not known.ask_mode and not await child.tree.got_variables():
-            raise UserFacingError(Phrase.VARIABLES_LOST, product=plain(known.title), names=listed(known.ask_env))
+        known = self.launch.known
+        names = self.launch.required_variables
+        if known and names and not await child.tree.got_variables():
+            raise UserFacingError(Phrase.VARIABLES_LOST, product=plain(known.title), names=listed(names))
 
     async def _warn_if_unseen(self, child: ChildProcess) -> None:
         if not await child.tree.look():

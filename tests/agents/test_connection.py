@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from sidekicks_bridge.agents.client import AgentClient, SessionSetup
-from sidekicks_bridge.agents.errors import AgentError
+from sidekicks_bridge.agents.errors import AgentError, PromptTooLong, SessionNotFound, SignInRequired
+from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.runtimes.local import LocalRuntime
 
 SETUP = SessionSetup(Path("/workspace"), (), "")
 
@@ -34,9 +36,10 @@ class Agent:
 
 
 @pytest.fixture
-async def linked():
+async def linked(configure):
+    config = configure(a=(["mine"], {}, {}))
     agent = Agent()
-    client = AgentClient(agent.stdout, agent, Masker())
+    client = AgentClient(agent.stdout, agent, Masker(), AgentQuirks(config.agents["a"], LocalRuntime({}, {})))
     client.ways_to_reopen = ["session/load"]
     yield agent, client
     await client.connection.close()
@@ -67,3 +70,65 @@ async def test_an_error_is_heard_beside_a_null_result_and_after_noise_that_looks
     agent.lines = [line]
     with pytest.raises(AgentError):
         await asyncio.wait_for(client.new_session(SETUP), 20)
+
+
+def answer(result=None, **error):
+    return json.dumps({"jsonrpc": "2.0", "id": "ID", **({"error": error} if error else {"result": result})}).replace(
+        '"ID"', "ID"
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "expected"),
+    [
+        (-32002, "Resource not found: 7f3a", SessionNotFound),
+        (-32603, "Internal error: Session not found", SessionNotFound),
+        (-32603, "Internal error: Prompt is too long", PromptTooLong),
+        (-32603, "This model's maximum context length is 8192 tokens.", PromptTooLong),
+        (400, "The input token count (9) exceeds the maximum number of tokens allowed (8).", PromptTooLong),
+        (-32603, "Model not found", AgentError),
+    ],
+)
+async def test_errors_that_the_bridge_can_recover_from_have_classes_of_their_own(linked, code, message, expected):
+    agent, client = linked
+    agent.lines = [answer({"sessionId": "s"}), answer(code=code, message=message)]
+    session = await client.new_session(SETUP)
+    with pytest.raises(AgentError) as raised:
+        await session.prompt([])
+    assert raised.type is expected
+
+
+@pytest.mark.parametrize(
+    ("methods", "has_key", "tried"),
+    [
+        ([{"id": "oauth"}, {"id": "my-api-key"}], True, "my-api-key"),
+        ([{"id": "own"}, {"id": "login", "type": "terminal"}], True, "own"),
+        ([{"id": "oauth"}, {"id": "device-code"}], True, None),
+        ([{"id": "api-key"}], False, None),
+    ],
+)
+async def test_an_agent_that_wants_to_be_authenticated_is_if_that_needs_no_person(linked, methods, has_key, tried):
+    agent, client = linked
+    client.has_key = has_key
+    refusal = answer(code=-32000, message="Authentication required")
+    agent.lines = [
+        answer({"protocolVersion": 1, "authMethods": methods}),
+        refusal,
+        answer({}),
+        answer({"sessionId": "s"}),
+    ]
+    await client.initialize()
+    if tried:
+        assert (await client.new_session(SETUP)).id == "s"
+        assert agent.heard[2]["params"] == {"methodId": tried}
+    else:
+        with pytest.raises(SignInRequired):
+            await client.new_session(SETUP)
+        assert len(agent.heard) == 2
+
+
+async def test_an_agent_is_responsive_if_it_gives_any_answer(linked):
+    agent, client = linked
+    agent.lines = [answer(code=-32601, message="Method not found")]
+    assert await client.is_responsive(20)
+    assert not await client.is_responsive(0.01)

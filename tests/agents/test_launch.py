@@ -1,7 +1,7 @@
 """What an agent is started with, and which definitions are refused."""
 
-import json
 import shlex
+from contextlib import nullcontext
 
 import pytest
 
@@ -28,7 +28,7 @@ BYPASSES = [
     ("vibe-acp", {"VIBE_BYPASS_TOOL_PERMISSIONS": "true"}, {}, "VIBE_BYPASS_TOOL_PERMISSIONS"),
     ("opencode acp", {"OPENCODE_PERMISSION": '{"*": "allow"}'}, {}, "OPENCODE_PERMISSION"),
     ("opencode acp", {"OPENCODE_CONFIG_CONTENT": '{"permission": "allow"}'}, {}, "OPENCODE_CONFIG_CONTENT"),
-    ("env -i opencode acp", {}, {}, "OPENCODE_PERMISSION"),
+    ("env -i opencode acp", {}, {}, "OPENCODE_CONFIG_CONTENT"),
     ("cline --acp --auto-approve true", {}, {}, "--auto-approve"),
     ("devin --permission-mode bypass acp", {}, {}, "--permission-mode=bypass"),
     ("kimi acp", {}, {"mode": "yolo"}, "mode: yolo"),
@@ -117,18 +117,26 @@ def test_options_are_added_only_where_they_arrive(launches):
     assert (long.argv(), long.starts_with_instructions) == (("qwen", "--acp"), False)
 
 
-def test_opencode_keeps_its_configuration_and_the_rules_that_can_be_read(launches):
-    own = {
-        "model": "a/b",
-        "permission": {"edit": "deny"},
-        "agent": {"build": {"permission": {"bash": {"rm *": "deny"}}}},
-    }
-    (launch,) = launches([("opencode acp", {"OPENCODE_CONFIG_CONTENT": json.dumps(own)}, {})])
-    config = json.loads(launch.variables()["OPENCODE_CONFIG_CONTENT"])
-    rules = config.pop("mode")["build"]["permission"]
-    assert config == own
-    assert list(rules["bash**"].items()) == [("*", "ask"), ("rm *", "deny")]
-    assert rules["edit**"] == {"*": "deny"}
+@pytest.mark.parametrize(
+    ("line", "version", "is_refused"),
+    [
+        ("opencode acp", "1.0.3", False),
+        ("opencode acp", "v2.9.0", False),
+        ("opencode acp", "3.0.0", True),
+        ("opencode acp", "12.0.0", True),
+        ("opencode acp", "", True),
+        ("claude-agent-acp", "0.200.0", False),
+        ("claude-agent-acp", "1.0.0", True),
+        ("kimi acp", "9.0.0", False),
+        ("mine", "9.0.0", False),
+    ],
+)
+def test_an_untried_major_version_is_refused_unless_it_need_not_ask(launches, line, version, is_refused):
+    (allowed,) = launches([(line, {}, {})], bypassPermissions=True)
+    allowed.refuse_if_untried(version)
+    (launch,) = launches([(line, {}, {})])
+    with pytest.raises(UserFacingError, match="has not been tried") if is_refused else nullcontext():
+        launch.refuse_if_untried(version)
 
 
 def test_our_own_agent_gets_no_provider_variables(launches, monkeypatch):

@@ -70,3 +70,9 @@ async def test_an_agent_that_would_not_ask_is_refused_unless_the_configuration_a
     assert modes == [("allowed", "auto"), ("wrapped", "approve"), ("free", "default")]
     (started,) = bridge.events("started", pid=bridge.events("prompt")[1]["pid"])
     assert started["env"]["GOOSE_MODE"] == "approve"
+
+
+async def test_an_untried_major_version_gets_no_prompt(slack, new_bridge):
+    bridge = await new_bridge(slack, agents={"coder": {"options": {"name": "goose", "version": "7.0.1"}}}).start()
+    await slack.ask("@coder hi", "`7.0.1` has not been tried")
+    assert not bridge.events("prompt")

@@ -2,9 +2,9 @@
 
 import json
 import os
-import platform
 
-from tests.interop.install import BIN, ROOT, modules
+from sidekicks_bridge.agents.catalog import by_id
+from tests.interop.install import BIN, NPM_PLATFORM, ROOT, modules
 from tests.interop.namespace import only_loopback
 
 CODEX_CONFIG = """\
@@ -42,7 +42,7 @@ def goose(url, home):
         "GOOSE_TELEMETRY_ENABLED": "false",
         "GOOSE_TELEMETRY_OFF": "1",
     }
-    program = modules("goose") / f"@aaif/goose-binary-{npm_platform()}/bin/goose"
+    program = modules("goose") / f"@aaif/goose-binary-{NPM_PLATFORM}/bin/goose"
     return entry(program, ["acp", "--with-builtin", "developer"], home, env)
 
 
@@ -78,8 +78,13 @@ def opencode(url, home):
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
     }
     # The package's own launcher is a stub until its install script has run.
-    program = modules("opencode") / f"opencode-{npm_platform()}/bin/opencode"
+    program = modules("opencode") / f"opencode-{NPM_PLATFORM}/bin/opencode"
     return entry(program, ["acp", "--hostname", "127.0.0.1"], home, env)
+
+
+def opencode_2(url, home):
+    program = modules("opencode-2") / f"@opencode/cli-{NPM_PLATFORM}/bin/opencode"
+    return opencode(url, home) | {"command": str(program), "args": ["acp"]}
 
 
 def qwen(url, home):
@@ -116,8 +121,16 @@ def gptme(url, home):
 
 AGENTS = {
     define.__name__.replace("_", "-"): define
-    for define in (goose, claude, codex, opencode, qwen, gemini, vibe, fast_agent, gptme)
+    for define in (goose, claude, codex, opencode, opencode_2, qwen, gemini, vibe, fast_agent, gptme)
 }
+
+
+def known(name):
+    """The catalog's entry, which serves for every version of an agent."""
+    return by_id(name.removesuffix("-2"))
+
+
+ASKING = [name for name in AGENTS if known(name).asks == "yes"]
 
 
 def quiet_settings(login, **more):
@@ -145,7 +158,3 @@ def entry(program, args, home, env):
     home.mkdir(parents=True, exist_ok=True)
     base = {"HOME": str(home), "PATH": f"{BIN}{os.pathsep}{os.defpath}"}
     return {"command": str(program), "args": args, "env": base | env}
-
-
-def npm_platform():
-    return {"x86_64": "linux-x64", "aarch64": "linux-arm64"}[platform.machine()]

@@ -4,6 +4,7 @@
 """
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -12,12 +13,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2] / ".interop"
 # Holds a link to the chosen Node, since agents do not get the caller's PATH.
 BIN = ROOT / "bin"
+NPM_PLATFORM = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
 
 PACKAGES = {
     "goose": "@aaif/goose-acp@1.50.0",
     "claude": "@agentclientprotocol/claude-agent-acp@0.117.1",
     "codex": "@agentclientprotocol/codex-acp@2.14.1",
     "opencode": "opencode-ai@1.19.5",
+    "opencode-2": f"@opencode/cli-{NPM_PLATFORM}@2.2.5",
     "qwen": "@qwen-code/qwen-code@0.24.4",
     "gemini": "@google/gemini-cli@0.72.0",
     "vibe": "mistral-vibe==3.0.2",

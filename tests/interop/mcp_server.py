@@ -14,11 +14,12 @@ def answer(method, params):
     if method == "tools/call":
         Path(sys.argv[1]).touch()
         return {"content": [{"type": "text", "text": "done"}]}
-    return {}
+    return {} if method == "ping" else None
 
 
 if __name__ == "__main__":
     for message in map(json.loads, sys.stdin):
         if "id" in message:
             result = answer(message["method"], message.get("params"))
-            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+            body = {"error": {"code": -32601, "message": "Method not found"}} if result is None else {"result": result}
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **body}), flush=True)

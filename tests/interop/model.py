@@ -1,7 +1,8 @@
 """A scripted model on loopback.
 
 A prompt with `RUN <shell command> END` gets a call to the agent's shell tool, and the result gets AFTER_TOOL, followed
-by the words of any `THEN SAY <words> END`. `CALL <tool> END` calls that tool with no arguments.
+by the words of any `THEN SAY <words> END`. `CALL <tool> END` calls that tool, with the arguments in any JSON after
+its name. A tool in a namespace is written `<namespace>/<tool>`.
 Any other prompt gets ANSWER. A conversation calls each command once, and none that is only quoted.
 """
 
@@ -10,6 +11,7 @@ import re
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 
 from aiohttp import web
 
@@ -20,7 +22,7 @@ AFTER_TOOL = "The tool call is over."
 ASIDE = "Scripted title"
 
 RUN = re.compile(r"\bRUN (.+?) END\b")
-CALL = re.compile(r"\bCALL (\S+) END\b")
+CALL = re.compile(r"\bCALL (\S+) (?:(\{.*\}) )?END\b")
 THEN = re.compile(r"\bTHEN SAY (.+?) END\b")
 QUOTED = re.compile(r"^> .*", re.MULTILINE)
 WHY = "The prompt asks for it."
@@ -70,14 +72,21 @@ class Model:
         """The requests of conversations, without those for titles and the like."""
         return [request for request in self.requests if request.shell]
 
+    @property
+    def calls(self):
+        """The tool calls that it has made."""
+        return [reply for reply in map(script, self.requests) if isinstance(reply, Call)]
+
 
 def script(request):
     if not request.shell:
         return ASIDE
     latest = since_last_reply(request.messages)
     commands = RUN.findall(QUOTED.sub("", "\n".join(text for role, text in latest if role == "user")))
-    if latest and latest[-1][0] == "user" and (named := CALL.search(latest[-1][1])):
-        return Call(named[1], {})
+    unanswered = takewhile(lambda message: message[0] != "tool", reversed(latest))
+    if named := CALL.findall("\n".join(text for role, text in unanswered if role == "user")):
+        name, arguments = named[0]
+        return Call(name, json.loads(arguments or "{}"))
     if request.wants_a_code_block:
         replies = [text for role, text in request.messages if role == "assistant"]
         if commands and commands[-1] not in request.said("assistant"):

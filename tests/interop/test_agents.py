@@ -5,22 +5,21 @@ import sys
 
 import pytest
 
-from sidekicks_bridge.agents.catalog import by_id
 from tests.interop import mcp_server
-from tests.interop.agents import AGENTS
+from tests.interop.agents import AGENTS, ASKING, known
 from tests.interop.model import AFTER_TOOL, ANSWER
 from tests.support.bridge import make_repository
 from tests.support.waiting import alive, until
 
 pytestmark = pytest.mark.timeout(300)
 
-ASKING = [name for name in AGENTS if by_id(name).asks == "yes"]
 # The `model` and `effort` to configure, and where in a request the effort should show.
 CHOICES = {
     "goose": ("gpt-5", "low", "reasoning"),
     "claude": ("claude-sonnet-4-6", "low", "output_config"),
     "codex": ("gpt-6-sol", "low", "reasoning"),
     "opencode": ("mock/other", "low", "reasoning_effort"),
+    "opencode-2": ("mock/other", "low", "reasoning_effort"),
     "qwen": ("qwen3.8-max", "low", "reasoning"),
     "gemini": ("gemini-2.5-pro", "", ""),
     "vibe": ("other", "low", "reasoning_effort"),
@@ -112,7 +111,7 @@ async def test_model_effort_and_instructions_reach_the_model_and_threads_stay_ap
 
     thread = await slack.ask("@real remember pineapple", ANSWER)
     check_the_last_request()
-    one_session = by_id(agent_name).one_session
+    one_session = known(agent_name).one_session
     await slack.ask("@real remember mango", "session id of another thread" if one_session else ANSWER)
     assert one_session or "pineapple" not in model.turns[-1].said("user")
 
@@ -126,7 +125,7 @@ async def test_model_effort_and_instructions_reach_the_model_and_threads_stay_ap
     assert "mango" not in model.turns[-1].said("user")
 
 
-@pytest.mark.agents(*(name for name in AGENTS if not by_id(name).ignores_cwd))
+@pytest.mark.agents(*(name for name in AGENTS if not known(name).ignores_cwd))
 async def test_from_an_alert_to_a_reviewed_change(agent_name, model, team, new_bridge, tmp_path):
     names = ("coder", "reviewer")
     agents = {name: AGENTS[agent_name](model.url, tmp_path / name) for name in names}
@@ -156,7 +155,7 @@ async def test_a_message_sent_during_a_turn_reaches_the_model(agent_name, model,
     """Steered where the agent can be, and else as the next turn."""
     await new_bridge(slack, agents={"real": AGENTS[agent_name](model.url, tmp_path / "home")}).start()
     thread = await slack.ask("@real RUN echo hi > a.txt END", "`!approve`")
-    steered = "steering" in by_id(agent_name).capabilities
+    steered = "steering" in known(agent_name).capabilities
     await slack.ask("remember pineapple", "Passed on" if steered else "Queued", thread)
     await slack.say("!approve", thread)
     await until(lambda: any("pineapple" in str(turn.body) for turn in model.turns), lambda: slack.texts(thread))

@@ -239,7 +239,8 @@ async def handle(method, params):
             sessions["systemPrompt"] = {}
             capabilities |= {"promptCapabilities": {"image": True, "audio": True}, "mcpCapabilities": {"http": True}}
             more["_meta"] = {"steering": {"supported": True}}
-        info = {"name": OPTIONS.get("name", "scripted"), "version": "1"}
+        name = OPTIONS.get("name", "scripted")
+        info = {"name": name, "version": OPTIONS.get("version", "0.1" if name == "qwen-code" else "1")}
         login = [{"id": "login", "name": "Log in", "description": "Run `scripted login`"}]
         return {
             "protocolVersion": 1,

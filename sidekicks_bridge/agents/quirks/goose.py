@@ -1,10 +1,13 @@
-"""What goose is told through its own extensions of ACP."""
+"""What goose needs in order to ask, mostly through its own extensions of ACP."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sidekicks_bridge.agents.errors import AgentError
+from sidekicks_bridge.agents.errors import AgentError, UnsafeSettingsFile
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
-from sidekicks_bridge.agents.updates import objects
+from sidekicks_bridge.agents.settings_files import read_settings_files
+from sidekicks_bridge.agents.updates import Json, objects
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.language import Phrase, UserFacingError
 
@@ -12,6 +15,7 @@ if TYPE_CHECKING:
     from sidekicks_bridge.agents.session import AgentSession
 
 _SUBAGENTS = "summon"
+_HOOKS = (".agents/plugins/*/hooks/hooks.json", ".agents/plugins/.[!.]*/hooks/hooks.json")
 
 
 class GooseQuirks(AgentQuirks):
@@ -19,8 +23,16 @@ class GooseQuirks(AgentQuirks):
 
     sends_instructions = True
 
+    async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
+        """Refuse the hooks of plugins, which goose loads as it opens a session and has no switch for."""
+        if self.ignores_own_rules:
+            in_home = [f'"$HOME"/{glob}' for glob in _HOOKS]
+            for path in await read_settings_files(self.runtime, cwd, in_home, _HOOKS):
+                raise UnsafeSettingsFile(path, "goose")
+        return {}
+
     async def set_up(self, session: "AgentSession") -> None:
-        if not self.settings.bypass_permissions:
+        if self.must_ask:
             await _remove_subagents(session)
         if text := self.settings.instructions:
             addition = {"mode": "append", "key": "sidekicks", "text": text}

@@ -1,0 +1,40 @@
+"""The settings that Claude is given with each session, which outrank those in its files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sidekicks_bridge.agents.quirks.base import AgentQuirks
+from sidekicks_bridge.agents.settings_files import json_object, read_settings_files
+from sidekicks_bridge.agents.updates import Json
+
+_IN_HOME = ('"${CLAUDE_CONFIG_DIR:-$HOME/.claude}/settings.json"',)
+_IN_PROJECT = (".claude/settings.json", ".claude/settings.local.json")
+
+
+class ClaudeQuirks(AgentQuirks):
+    """Makes Claude ask in plan mode too, and under confinement ignore its own allow lists and hooks."""
+
+    async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
+        settings: Json = {}
+        options: Json = {"settings": settings}
+        if self.must_ask:
+            settings["useAutoModeDuringPlan"] = False  # Else a classifier approves commands in plan mode.
+        if self.ignores_own_rules:
+            settings |= {"disableAllHooks": True, "sandbox": {"autoAllowBashIfSandboxed": False}}
+            # This lock drops every rule of its files, so those that restrict it are given again.
+            locks = {"allowManagedPermissionRulesOnly": True, "allowManagedHooksOnly": True}
+            options["managedSettings"] = locks | {"permissions": await self._restrictions(cwd)}
+        if not self.can_nest_sandbox:
+            settings["sandbox"] = {"enabled": False}
+        return {"_meta": {"claudeCode": {"options": options}}} if settings else {}
+
+    async def _restrictions(self, cwd: Path) -> dict[str, list[str]]:
+        """Return the `deny` and `ask` rules of its settings files."""
+        files = await read_settings_files(self.runtime, cwd, _IN_HOME, _IN_PROJECT)
+        restrictions: dict[str, list[str]] = {"deny": [], "ask": []}
+        for text in files.values():
+            permissions = json_object(json_object(text).get("permissions"))
+            for action, rules in restrictions.items():
+                if isinstance(written := permissions.get(action), list):
+                    rules.extend(rule for rule in written if isinstance(rule, str))
+        return restrictions
