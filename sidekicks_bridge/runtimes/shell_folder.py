@@ -12,6 +12,8 @@ from sidekicks_bridge.runtimes.folder import Folder, not_a_folder
 from sidekicks_bridge.runtimes.shell import PersistentShell, fail_with
 
 _QUICK_READ = 256_000
+_QUICK_WRITE = 16_000
+"""Up to these sizes in bytes, a file goes through the open shell."""
 _STAT_FORMAT = "'%f %i %d %h %s %Y %Z %y %z'"
 _MISSING = fail_with(errno.ENOENT)
 _SOURCE, _TARGET = 4, 5
@@ -65,14 +67,19 @@ class ShellFolder(Folder):
         return status, data
 
     def create(self, name: str, data: bytes = b"") -> None:
-        if not data:
-            self._shell.run_script(self._open_new_file(name))
-            return
-        if self.look(name):  # Do not send the data in vain.
+        is_whole = f"[ $(stat -Lc %s {_held(_TARGET)}) = {len(data)} ]"
+
+        def script(source: str) -> str:
+            write = f"{source} >&{_TARGET} && {is_whole}"
+            return f"{self._open_new_file(name)}; {write} || {{ rm -f {_entry(name)}; exit 1; }}"
+
+        if len(data) <= _QUICK_WRITE:
+            escaped = "".join(f"\\{byte:03o}" for byte in data)
+            self._shell.run_script(script(f"printf '{escaped}'"))
+        elif self.look(name):  # Do not send the data in vain.
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
-        write_all = f"cat >&{_TARGET} && [ $(stat -Lc %s {_held(_TARGET)}) = {len(data)} ]"
-        script = f"{self._open_new_file(name)}; {write_all} || {{ rm -f {_entry(name)}; exit 1; }}"
-        self._shell.run_long_script(script, data)
+        else:
+            self._shell.run_long_script(script("cat"), data)
 
     def copy(self, name: str, to: Path) -> None:
         self.copy_into(name, type(self)(self._shell, to.parent), to.name)

@@ -88,7 +88,9 @@ class ShellRuntime:
         return ShellFolder(self._shell, real, is_real=True)
 
     def real(self, folder: Path) -> Path:
-        return self._path(f"cd -P {quote(folder)} 2>/dev/null || {fail_with(errno.ENOENT)}; pwd -P")
+        problem = quote(f"The folder {folder} is missing or closed there.")
+        fail = f"printf %s {problem} >&2; {fail_with(errno.ENOENT)}"
+        return self._path(f"cd -P {quote(folder)} 2>/dev/null || {{ {fail}; }}; pwd -P")
 
     def first_existing(self, paths: Iterable[Path]) -> Path | None:
         words = " ".join(map(quote, paths))

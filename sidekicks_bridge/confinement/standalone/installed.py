@@ -87,6 +87,8 @@ class InstallationFinder:
                 self._grant(path)
             else:
                 self._add_file(path, is_named=True)
+        if " " in argument:  # It may be a command line for a wrapper that is not known.
+            self._add_programs_in(argument, [""], is_trusted=True)
 
     def _add_path_folder(self, folder: str) -> None:
         is_for_programs = os.path.basename(folder) in _PROGRAM_FOLDERS
@@ -143,11 +145,14 @@ class InstallationFinder:
                 self._add_file(word, is_named=True, is_trusted=is_trusted)
             elif not word.startswith("-") and "/" not in word:
                 self.add_program(word, is_trusted=is_trusted)
-        if not _SHELL.match(text) or self._is_in_system(script):
-            return
-        # A path may follow `$HOME` or `$(dirname "$0")`. Data files are not granted: they may hold secrets.
+        if _SHELL.match(text) and not self._is_in_system(script):
+            # A path may follow `$HOME` or `$(dirname "$0")`.
+            self._add_programs_in(text, ["", os.path.dirname(script), self._home], is_trusted=is_trusted)
+
+    def _add_programs_in(self, text: str, bases: list[str], *, is_trusted: bool) -> None:
+        """Add the programs and scripts that a text names by path. Data files are left out: they may hold secrets."""
         for found in dict.fromkeys(_PATH_IN_SCRIPT.findall(text)):
-            for path in (found, os.path.dirname(script) + found, self._home + found):
+            for path in (base + found for base in bases):
                 if path.endswith(_SCRIPTS) or _is_executable(path):
                     self._add_file(path, is_named=True, is_trusted=is_trusted)
 

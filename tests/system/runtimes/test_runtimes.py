@@ -207,7 +207,7 @@ async def test_an_agent_that_could_not_be_reached_is_ended_before_the_next_start
 
 @in_places("written")
 async def test_a_written_launcher_gains_only_names_and_the_bridge_enters_as_it_does(place, serve, slack):
-    bridge = await serve()
+    bridge = await serve(confine=False)
     bridge.sidekicks["agents"][0]["env"]["HTTPS_PROXY"] = "http://127.0.0.1:1"
     await bridge.restart()
     await slack.settle()
@@ -293,7 +293,7 @@ async def test_only_an_admin_may_approve_an_edit_to_the_configuration_by_its_inn
 
 @in_places("account")
 async def test_another_account_cannot_read_the_bridges_state_or_environment(place, serve, slack):
-    bridge = await serve(env={"CHAT_TOKEN": "hidden"})
+    bridge = await serve(confine=False, env={"CHAT_TOKEN": "hidden"})
     look = f"id -un; ls {place.folder}/state 2>&1; cat /proc/{bridge.process.pid}/environ 2>&1; echo end"
     said = await slack.reply(await slack.say(f"@coder {script(['shell', look])}"), "end")
     assert said.text.startswith("nobody") and said.text.count("Permission denied") == 2

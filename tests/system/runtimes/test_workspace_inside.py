@@ -38,3 +38,12 @@ def runtime_with(tools, cleanup):
         return runtime
 
     return make
+
+
+@pytest.mark.parametrize("data", [b"", b"-%s", bytes(range(256)), bytes(range(256)) * 100], ids=len)
+def test_a_file_arrives_byte_for_byte(runtime_with, tmp_path, data):
+    folder = runtime_with({}).open_real(tmp_path)
+    folder.create("-new\n", data)
+    assert (tmp_path / "-new\n").read_bytes() == folder.read("-new\n", 10**5)[1] == data
+    with pytest.raises(FileExistsError):
+        folder.create("-new\n", data)
