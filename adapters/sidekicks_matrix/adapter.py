@@ -111,7 +111,8 @@ class MatrixAdapter:
         return await self._media.download(file, limit)
 
     def fullness(self, room: RoomId, content: Content) -> float:
-        return outbound.fullness(self._body(room, content), encrypted=self._rooms.encryption(room) is not None)
+        name_of = partial(self._rooms.name_of, room)
+        return outbound.fullness(content, name_of, encrypted=self._rooms.encryption(room) is not None)
 
     def budgets(self, room: RoomId, operation: Operation) -> list[Budget]:
         return [self._budget]

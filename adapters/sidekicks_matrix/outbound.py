@@ -8,10 +8,11 @@ from itertools import pairwise
 from urllib.parse import quote
 
 import nh3
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from sidekicks_bridge.chat.events import MessageId, UserId
+from sidekicks_bridge.chat.formulas import formulas_as_code
+from sidekicks_bridge.chat.markdown_parser import parse_load, rendering_parser
 from sidekicks_bridge.chat.outgoing import Content
 from sidekicks_matrix.api import Json, compact
 
@@ -22,10 +23,10 @@ _FALLBACK = 200
 _DEEPEST = 19
 """The parser drops what is nested further, and all that follows it."""
 
-_OPTIONS = {"html": False, "breaks": True, "xhtmlOut": False}
+_OPTIONS = {"breaks": True, "xhtmlOut": False}
 # A link's definition would vanish from a message that does not also use it.
-_MARKDOWN = MarkdownIt("commonmark", _OPTIONS).enable(["table", "strikethrough"]).disable("reference")
-_WITHOUT_TABLES = MarkdownIt("commonmark", _OPTIONS).enable("strikethrough").disable("reference")
+_MARKDOWN = rendering_parser(**_OPTIONS).enable("strikethrough").disable("reference")
+_WITHOUT_TABLES = rendering_parser(**_OPTIONS).enable("strikethrough").disable(["reference", "table"])
 _CLEANER = nh3.Cleaner(
     tags={
         *("p", "br", "hr", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "ul", "ol", "li"),
@@ -55,9 +56,10 @@ def to_html(markdown: str) -> str:
 
 def _render(markdown: str) -> str:
     """Render Markdown, more plainly wherever its rules would drop words, since clients show only the HTML."""
-    tokens = _MARKDOWN.parse(markdown)
-    if _drops_cells(markdown, tokens):
-        tokens = _WITHOUT_TABLES.parse(markdown)
+    source = formulas_as_code(markdown)
+    tokens = _MARKDOWN.parse(source)
+    if _drops_cells(source, tokens):
+        tokens = _WITHOUT_TABLES.parse(source)
     if any(part.level >= _DEEPEST for token in tokens for part in (token, *(token.children or ()))):
         return f"<pre><code>{escape(markdown)}</code></pre>"
     return str(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
@@ -126,9 +128,13 @@ def as_edit(body: Json, original: MessageId) -> Json:
     }
 
 
-def fullness(body: Json, *, encrypted: bool) -> float:
-    """Return the share of an event that the body takes, measured as an edit, which is the larger form."""
-    return _size(as_edit(body, MessageId(""))) / (_ENCRYPTED_BYTES if encrypted else _PLAIN_BYTES)
+def fullness(content: Content, name_of: Callable[[UserId], str], *, encrypted: bool) -> float:
+    """Return the share of an event that the content takes, measured as an edit, which is the larger form."""
+    load = parse_load(content.text) + parse_load(content.footer)
+    if load > 1:
+        return load
+    size = _size(as_edit(message(content, name_of), MessageId("")))
+    return max(load, size / (_ENCRYPTED_BYTES if encrypted else _PLAIN_BYTES))
 
 
 def fit_to_encrypt(event: Json) -> Json:

@@ -2,19 +2,19 @@
 
 import re
 from functools import cache, lru_cache
-from itertools import takewhile
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from sidekicks_bridge.chat.formulas import formulas_as_code
 from sidekicks_bridge.chat.markdown import code, code_block, shorten
+from sidekicks_bridge.chat.markdown_parser import outline, parse_load, rendering_parser, source_lines
 from sidekicks_bridge.chat.outgoing import Author, Button, Content
 from sidekicks_slack.api import Json
 from sidekicks_slack.markup import escape
 
 # Slack allows 12,000 characters of Markdown, 10,000 in tables, 100 rows of 20 cells, and 50 blocks once it is expanded.
 _CHARACTERS, _ROWS, _COLUMNS, _BLOCKS = 9_800, 98, 20, 46
-_OWN_BLOCK = ("heading_open", "hr", "table_open", "fence")
+_OWN_BLOCK = ("heading_open", "hr", "table", "fence")
 _MAY_HAVE_BLOCKS = re.compile(r"[#|]|```|~~~|[-=*_][ \t]*[\r\n]|[-=*_][ \t]*\Z")
 _PING = re.compile(
     r"<(?=\\?(?:[@#]\w|!(?i:here|channel|everyone|group|subteam|date)))"
@@ -22,15 +22,21 @@ _PING = re.compile(
 )
 _JOINER = "\u2060"
 _STYLES = {"plain": {}, "go": {"style": "primary"}, "stop": {"style": "danger"}}
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
-_OUTLINE = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "text_join"])
+_MARKDOWN = rendering_parser()
 
 
 def inert(markdown: str) -> str:
     """Break pings and images with an invisible character. Unlike an entity, it reads the same in and out of code."""
-    if "![" in markdown and "<img " in _MARKDOWN.render(markdown):
+    if "![" in markdown and _may_have_image(markdown):
         markdown = markdown.replace("![", f"!{_JOINER}[")
     return _PING.sub(rf"\g<0>{_JOINER}", markdown)
+
+
+def _may_have_image(markdown: str) -> bool:
+    """Return False if each `![` is harmless, as in code. A table is not trusted to be parsed as Slack would."""
+    if any(token.type == "table" and "![" in token.content for token in _outline(markdown)):
+        return True
+    return any(child.type == "image" for token in _MARKDOWN.parse(markdown) for child in token.children or ())
 
 
 def message(content: Content) -> Json:
@@ -69,35 +75,32 @@ def persona(author: Author | None) -> Json:
 
 
 def fullness(content: Content) -> float:
+    load = parse_load(content.text) + parse_load(content.footer)
+    if load > 1:
+        return load
     texts = (_shown(content.text), _shown(content.footer))
-    kinds = [token.type for text in texts for token in _outline(text)]
-    blocks = 2 * sum(kind in _OWN_BLOCK for kind in kinds)  # Each, and the text after it.
+    tokens = [token for text in texts for token in _outline(text)]
+    blocks = 2 * sum(token.type in _OWN_BLOCK for token in tokens)  # Each, and the text after it.
+    rows: int = sum(token.meta["rows"] for token in tokens if token.type == "table")
     length = len("\n".join(texts).encode("utf-16")) / 2
-    return max(length / _CHARACTERS, blocks / _BLOCKS, kinds.count("tr_open") / _ROWS)
-
-
-def _shown(markdown: str) -> str:
-    """Return the Markdown to post. A table that is too wide for Slack becomes code: no way of cutting it would help."""
-    tokens = _outline(markdown)
-    wide = [token.map for at, token in enumerate(tokens) if token.map and _columns(tokens, at) > _COLUMNS]
-    if wide:
-        lines = re.split(r"\r\n?|\n", markdown)
-        for start, end in reversed(wide):
-            lines[start:end] = [code_block("\n".join(lines[start:end]))]
-        markdown = "\n".join(lines)
-    return inert(markdown)
-
-
-def _columns(tokens: list[Token], at: int) -> int:
-    if tokens[at].type != "table_open":
-        return 0
-    header = takewhile(lambda token: token.type != "tr_close", (tokens[n] for n in range(at, len(tokens))))
-    return sum(token.type == "th_open" for token in header)
+    return max(load, length / _CHARACTERS, blocks / _BLOCKS, rows / _ROWS)
 
 
 @lru_cache(maxsize=8)  # A text is measured, then sent.
+def _shown(markdown: str) -> str:
+    """Return the Markdown to post. A table that is too wide for Slack becomes code: no way of cutting it would help."""
+    tables = (token for token in _outline(markdown) if token.type == "table")
+    wide = [table.map for table in tables if table.map and table.meta["columns"] > _COLUMNS]
+    if wide:
+        lines = source_lines(markdown)
+        for start, end in reversed(wide):
+            lines[start:end] = [code_block("".join(lines[start:end])) + "\n"]
+        markdown = "".join(lines)
+    return inert(formulas_as_code(markdown))
+
+
 def _outline(markdown: str) -> list[Token]:
-    return _OUTLINE.parse(markdown) if _MAY_HAVE_BLOCKS.search(markdown) else []
+    return outline(markdown) if _MAY_HAVE_BLOCKS.search(markdown) else []
 
 
 def _button(button: Button) -> Json:

@@ -8,7 +8,8 @@ import regex
 
 from sidekicks_bridge.chat.events import BOT
 
-_MARKUP = re.compile(r"[\\`*\[\]<>~|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+# Not `]`: with both brackets escaped, the text would read as a formula. A dollar matters only before another.
+_MARKUP = re.compile(r"[\\`*\[<>~|]|\$(?=[^$]*\$)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 
 def plain(text: str) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import regex
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "text_join"])
+from sidekicks_bridge.chat.markdown_parser import outline
+
 _SAMPLE = 2048
 _CHARACTER = regex.compile(r"\X")
 _MAY_BE_OPEN = re.compile(r"```|~~~|\|")
@@ -57,7 +57,7 @@ def cut_at(text: str, end: int) -> TextSplit:
     if not _MAY_BE_OPEN.search(head):
         return TextSplit(head, end)
     lines = head.removesuffix("\n").split("\n")
-    for token in _BLOCKS.parse(head.replace("\r", " ")):
+    for token in outline(head.replace("\r", " ")):
         if not token.map or token.map[1] < len(lines):
             continue
         first = token.map[0]
@@ -67,7 +67,7 @@ def cut_at(text: str, end: int) -> TextSplit:
                 return cut_at(text, start)  # Nothing but the opening line: leave it to the next message.
             close, reopen = _fence_ends(token, lines[first], mid_line=not head.endswith("\n"))
             return TextSplit(head + close, end, reopen if len(reopen) * 2 <= end else "")
-        if token.type == "table_open" and head.endswith("\n") and "|" in text[end : end + 1000].partition("\n")[0]:
+        if token.type == "table" and head.endswith("\n") and "|" in text[end : end + 1000].partition("\n")[0]:
             header = "\n".join(lines[first : first + 2]) + "\n"
             return TextSplit(head, end, header if len(header) * 2 <= end else "")
     return TextSplit(head, end)

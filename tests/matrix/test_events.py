@@ -123,11 +123,11 @@ def test_the_html_loses_no_words(text):
 
 
 def test_an_edit_of_a_full_message_fits_in_an_event_once_it_is_encrypted():
-    def body(count):
-        return outbound.message(Content('漢"<' * count), str)
+    def content(count):
+        return Content('漢"<' * count)
 
-    most = bisect(range(20_000), 1, key=lambda count: outbound.fullness(body(count), encrypted=True)) - 1
-    sent = compact(outbound.as_edit(body(most), "$" + "e" * 43)).encode()
+    most = bisect(range(20_000), 1, key=lambda count: outbound.fullness(content(count), str, encrypted=True)) - 1
+    sent = compact(outbound.as_edit(outbound.message(content(most), str), "$" + "e" * 43)).encode()
     assert 50_000 < len(base64.b64encode(sent)) < 65_536 - 4_000  # The rest is for the envelope and signatures.
 
 
