@@ -2,7 +2,13 @@
 
 from tests.support.matrix_proxy import MatrixFaults
 
-SLACK_METHODS = {"send": "chat.postMessage", "edit": "chat.update", "read": "conversations.replies", "upload": "upload"}
+SLACK_METHODS = {
+    "send": "chat.postMessage",
+    "edit": "chat.update",
+    "read": "conversations.replies",
+    "upload": "upload",
+    "share": "files.completeUploadExternal",
+}
 
 
 class SlackFaults:
@@ -22,7 +28,10 @@ class SlackFaults:
         return len(self.fake.calls)
 
     def fail(self, operation, how, times=1):
-        """`operation` is `send`, `edit`, `read`, or `upload`, for which `how` is `error` (a 500) or `hang`."""
+        """`operation` is `send`, `edit`, `read`, `upload` (a file's bytes) or `share` (the call that posts it).
+
+        For `upload`, `how` is `error` (a 500) or `hang`.
+        """
         self.fake.fail(SLACK_METHODS[operation], {"error": 502, "limited": ("ratelimited", 1)}.get(how, how), times)
 
     def clear(self):

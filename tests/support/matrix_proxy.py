@@ -23,7 +23,7 @@ class MatrixFaults:
         self.spoiled, self.passed = [], []
         self.requests = 0
         self.hanging_room = None
-        self._down = False
+        self._down = self._uploaded = False
         self._faults = defaultdict(deque)
         self._open = set()
 
@@ -42,7 +42,7 @@ class MatrixFaults:
         await self._session.close()
 
     def fail(self, operation, how, times=1):
-        """`operation` is `send`, `edit`, `read` or `upload`."""
+        """`operation` is `send`, `edit`, `read`, `upload` (a file's bytes) or `share` (the send that follows them)."""
         self._faults[operation].extend([how] * times)
 
     def clear(self):
@@ -98,9 +98,12 @@ class MatrixFaults:
     def _next_fault(self, request, body):
         operation = "read" if request.method == "GET" else None
         if _is_upload(request):
-            operation = "upload"
+            operation, self._uploaded = "upload", True
         if "/send/" in request.path:
             operation = "edit" if json.loads(body).get("m.relates_to", {}).get("rel_type") == "m.replace" else "send"
+        if operation == "send" and self._uploaded:
+            self._uploaded = False
+            operation = "share" if self._faults["share"] else operation
         if self._faults[operation]:
             return self._faults[operation].popleft()
         return "hang" if self.hanging_room and operation != "read" and self.hanging_room in request.path else None

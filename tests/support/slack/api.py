@@ -42,13 +42,13 @@ class Api:
         return self._answer(call, token)
 
     async def _inject(self, how, request, call, token):
-        if how == "apply_then_drop":
+        if how in ("apply_then_drop", "mute"):
             self._answer(call, token)
         call.injected, call.outcome = True, how[0] if isinstance(how, tuple) else str(how)
         match how:
             case "apply_then_drop":
                 return hang_up(request)
-            case "hang":
+            case "hang" | "mute":
                 while request.transport and not self._fake.down:
                     await asyncio.sleep(0.05)
                 return hang_up(request)

@@ -92,7 +92,10 @@ class FakeSlack:
         return [call for call in self.calls if call.method == method]
 
     def fail(self, method, how, times=1):
-        """`how` is an HTTP status, an error, `("ratelimited", seconds)`, `"hang"` or `"apply_then_drop"`."""
+        """`how` is an HTTP status, an error, `("ratelimited", seconds)`, `"hang"` or `"apply_then_drop"`.
+
+        `"mute"` applies the call and then hangs.
+        """
         assert method in (*METHODS, UPLOAD), method
         self.faults[method].extend([how] * times)
 
