@@ -1,12 +1,14 @@
 """The chat adapter for Matrix."""
 
+import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import chain
 from urllib.parse import quote
 
-from sidekicks_bridge.chat.events import Attachment, Event, Message, MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.events import Attachment, Edit, Event, Message, MessageId, RoomId, Thread, UserId
+from sidekicks_bridge.chat.linked_messages import Written, with_linked_messages
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host
 from sidekicks_bridge.chat.retry import with_retries
@@ -18,6 +20,7 @@ from sidekicks_matrix.crypto.room_keys import DecryptFailure
 from sidekicks_matrix.event_delivery import EventDelivery
 from sidekicks_matrix.history import read_message, read_thread
 from sidekicks_matrix.inbound import MatrixEventParser
+from sidekicks_matrix.links import MESSAGE_LINK, target_of
 from sidekicks_matrix.media import MediaRepository
 from sidekicks_matrix.membership import RoomMembership
 from sidekicks_matrix.rooms import RoomStateCache
@@ -74,7 +77,19 @@ class MatrixAdapter:
         return event
 
     async def complete(self, event: Event) -> Event:
-        return event
+        return await self._with_linked_messages(event) if isinstance(event, Message | Edit) else event
+
+    async def _with_linked_messages(self, event: Written) -> Written:
+        return await with_linked_messages(event, MESSAGE_LINK, partial(self._read_linked, event.sender, event.room))
+
+    async def _read_linked(self, sender: UserId, into: RoomId, link: re.Match[str]) -> Message | None:
+        """Return the linked message if it is in the same room or a public one, and the sender can read it there."""
+        reference, message = target_of(link)
+        room = await self.resolve(reference)
+        if not (room == into or self._rooms.is_public(room)) or not self._rooms.has_joined(room, sender):
+            return None
+        may_read = partial(self._rooms.may_read, room, sender)
+        return await read_message(self._client, self._parser(room), self._decrypt, message, may_read)
 
     async def resolve(self, reference: str) -> RoomId:
         return await self._membership.resolve(reference)
@@ -102,7 +117,8 @@ class MatrixAdapter:
     async def history(self, thread: Thread, limit: int) -> list[Message]:
         assert thread.root
         parser = self._parser(thread.room)
-        return await read_thread(self._client, self._rooms, parser, self._decrypt, thread.root, limit)
+        messages = await read_thread(self._client, self._rooms, parser, self._decrypt, thread.root, limit)
+        return [await self._with_linked_messages(message) for message in messages]
 
     async def message(self, room: RoomId, message: MessageId) -> Message | None:
         return await read_message(self._client, self._parser(room), self._decrypt, message)

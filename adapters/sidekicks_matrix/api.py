@@ -11,6 +11,7 @@ import anyio
 from nio import AsyncClient, AsyncClientConfig
 
 from sidekicks_bridge import metrics
+from sidekicks_bridge.chat.http_session import http_session
 from sidekicks_bridge.chat.port import ChatError, RateLimited, Refused, Unauthorized, Unavailable
 
 Json = dict[str, Any]
@@ -42,7 +43,7 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
 
     def __init__(self, homeserver: str, user: str) -> None:
         super().__init__(homeserver, user, config=AsyncClientConfig(request_timeout=_TIMEOUT))
-        self.client_session = aiohttp.ClientSession(trust_env=False)
+        self.client_session = http_session()
         self.revoked: anyio.Event | None = None
         """Set when the token is rejected, for the task that signs in again. Other callers then see only an outage."""
 

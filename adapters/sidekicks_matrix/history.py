@@ -34,17 +34,23 @@ async def read_thread(
 
 
 async def read_message(
-    client: MatrixClient, parser: MatrixEventParser, decrypt: Decrypt, message: MessageId
+    client: MatrixClient,
+    parser: MatrixEventParser,
+    decrypt: Decrypt,
+    message: MessageId,
+    may_read: Callable[[int], bool] = lambda _: True,
 ) -> Message | None:
     """Return the message, or None if it is gone, hidden from the bot or cannot be decrypted.
 
-    Like a root, it counts even in plain text.
+    Like a root, it counts even in plain text. `may_read` is asked about the time when it was sent.
     """
     if not message.startswith("$"):  # The id is whatever a reply claims.
         return None
     try:
         event = await client.call("GET", "rooms", parser.room, "event", message)
     except MatrixRefused:
+        return None
+    if not may_read(event.get("origin_server_ts", 0)):
         return None
     opened = _as_edited(parser.room, event, decrypt)
     return parser.message(opened) if opened else None

@@ -41,6 +41,8 @@ class RoomStateCache:
         self._host = host
         self._joined: dict[RoomId, MatrixRoom] = {}
         self._encrypted: dict[RoomId, RoomEncryption | None] = {}
+        self._member_since: dict[tuple[RoomId, str], int] = {}
+        self._visibility_since: dict[RoomId, int] = {}
         self._sealed: set[RoomId] = set()
         self.upgrades: dict[RoomId, RoomUpgrade] = {}
         """By the room that is the replacement."""
@@ -92,6 +94,16 @@ class RoomStateCache:
         known = self._joined.get(room)
         return known is not None and user in known.users and user not in known.invited_users
 
+    def may_read(self, room: RoomId, user: UserId, sent_at: int) -> bool:
+        """Return whether a member is sure to be able to read what was sent at that time, by the server's clock."""
+        if not self.has_joined(room, user):
+            return False
+        if sent_at >= self._member_since[room, user]:
+            return True
+        # In an encrypted room, the keys of what came before a member are not theirs.
+        is_shared = self._joined[room].history_visibility in ("shared", "world_readable") and not self.encryption(room)
+        return is_shared and sent_at >= self._visibility_since.get(room, 0)
+
     def is_public(self, room: RoomId) -> bool:
         return room in self._joined and self._joined[room].join_rule == "public"
 
@@ -119,12 +131,15 @@ class RoomStateCache:
         known, at = self._joined[room], event.get("origin_server_ts", 0)
         match event.get("type"), event["state_key"], event.get("content"):
             case "m.room.member", user, dict(content):
+                if not self.has_joined(room, user):
+                    self._member_since[room, user] = at
                 known.remove_member(user)
                 if (membership := content.get("membership")) in ("join", "invite"):
                     name = content.get("displayname")
                     known.add_member(user, name if isinstance(name, str) else None, None, membership == "invite")
             case "m.room.history_visibility", "", {"history_visibility": visibility}:
                 known.history_visibility = visibility
+                self._visibility_since[room] = at
             case "m.room.join_rules", "", dict(content):
                 known.join_rule = content.get("join_rule")
             case "m.room.encryption", "", dict(content):

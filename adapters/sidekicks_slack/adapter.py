@@ -1,10 +1,12 @@
 """The chat adapter for Slack."""
 
+import re
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import aiohttp
 import anyio
@@ -21,17 +23,21 @@ from sidekicks_bridge.chat.events import (
     Thread,
     UserId,
 )
+from sidekicks_bridge.chat.http_session import http_session
+from sidekicks_bridge.chat.linked_messages import Written, with_linked_messages
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_slack import outbound
+from sidekicks_slack import outbound, transcripts
 from sidekicks_slack.api import Json, SlackApi, SlackRefused
+from sidekicks_slack.app_posts import AppPostClassifier
 from sidekicks_slack.bolt import BoltListener
 from sidekicks_slack.catch_up import MissedMessageReader
-from sidekicks_slack.directory import WorkspaceDirectory, identify
+from sidekicks_slack.directory import BotIdentity, WorkspaceDirectory, identify
 from sidekicks_slack.downloads import FileDownloader
 from sidekicks_slack.file_transfer import FileTransfer
 from sidekicks_slack.inbound import SlackEventParser
+from sidekicks_slack.links import LinkedMessageReader
 from sidekicks_slack.markup import readable, unnamed_in
 from sidekicks_slack.message_tags import MessageTagger, check_open_threads, tag_field
 from sidekicks_slack.settings import MEMBERS, SlackSettings
@@ -74,18 +80,17 @@ class SlackAdapter:
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
         settings = self._settings
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_CALL_SECONDS)) as session:
+        async with http_session(aiohttp.ClientTimeout(total=_CALL_SECONDS)) as session:
             self._api = SlackApi(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
-            self._parser = SlackEventParser(await with_retries(partial(identify, self._api)))
-            self._directory = WorkspaceDirectory(self._api, self._parser.me)
-            self._catch_up = MissedMessageReader(self._api, self._directory, self._parser, self._host)
+            self._identify_as(await with_retries(partial(identify, self._api)))
+            self._catch_up = MissedMessageReader(self._api, self._directory, self._parser, self._app_posts, self._host)
             transfer = FileTransfer(self._api, session)
             self._downloads = FileDownloader(self._api, transfer)
             self._uploads = FileUploader(self._api, transfer, self._host)
             self._socket = SocketModeConnection(
                 SlackApi(settings.api_url, settings.app_token.get_secret_value(), "appToken", session),
                 session,
-                BoltListener(self._api, self._parser, self._directory, self._catch_up.receive),
+                BoltListener(self._api, self._parser, self._directory, self._app_posts, self._catch_up.receive),
             )
             await self._directory.load_groups()
             await self._catch_up.note_first_start()
@@ -95,6 +100,12 @@ class SlackAdapter:
                 yield
             finally:
                 await self._socket.close()
+
+    def _identify_as(self, me: BotIdentity) -> None:
+        self._parser = SlackEventParser(me)
+        self._directory = WorkspaceDirectory(self._api, me)
+        self._app_posts = AppPostClassifier(self._directory, self._parser)
+        self._links = LinkedMessageReader(self._api, self._directory, self._parser)
 
     async def listen(self) -> None:
         async with anyio.create_task_group() as tasks:
@@ -111,15 +122,31 @@ class SlackAdapter:
         return event
 
     async def complete(self, event: Event) -> Event:
-        unnamed = []
-        if isinstance(event, Message | Click | Reaction) and _lacks_name(event):
-            unnamed.append(f"@{event.sender}")
-        if isinstance(event, Message | Edit):
-            unnamed += unnamed_in(event.text, self._parser.me.user)
+        if isinstance(event, Click | Reaction) and _lacks_name(event):
+            await self._directory.load_names([f"@{event.sender}"])
+        if not isinstance(event, Message | Edit):
+            return self.preview(event)
+        written = await self._read_in_full(event) if isinstance(event, Message) else await self._with_names(event)
+        return await with_linked_messages(written, self._links.pattern, partial(self._read_linked, event))
+
+    async def _with_names(self, event: Written) -> Written:
+        unnamed = unnamed_in(event.text, self._parser.me.user)
+        if isinstance(event, Message) and _lacks_name(event):
+            unnamed.insert(0, f"@{event.sender}")
         await self._directory.load_names(unnamed)
-        if isinstance(event, Message):
-            event = replace(event, files=tuple([await self._downloads.describe(file) for file in event.files]))
-        return self.preview(event)
+        return cast(Written, self.preview(event))
+
+    async def _read_in_full(self, message: Message) -> Message:
+        """Return the message with names, and with what Slack says about its files. Its links are not followed."""
+        message = await self._with_names(message)
+        described = [await self._downloads.describe(file) for file in message.files]
+        spoken = [transcripts.as_quotation(words) for _, words in described if words]
+        text = "\n\n".join(filter(None, (message.text, *spoken)))
+        return replace(message, text=text, files=tuple(file for file, _ in described))
+
+    async def _read_linked(self, event: Message | Edit, link: re.Match[str]) -> Message | None:
+        linked = await self._links.read(event, link)
+        return await self._read_in_full(linked) if linked else None
 
     async def resolve(self, reference: str) -> RoomId:
         return await self._directory.resolve(reference)
@@ -149,11 +176,12 @@ class SlackAdapter:
     async def history(self, thread: Thread, limit: int) -> list[Message]:
         everything = await self._api.every("conversations.replies", "messages", channel=thread.room, ts=thread.root)
         replies = (raw for raw in everything if raw["ts"] != thread.root and not self._parser.is_ours(raw))
-        read = (
-            self._parser.message(thread.room, raw, self._api.now()) for raw in (*everything[:1], *deque(replies, limit))
-        )
-        completed = [await self.complete(message) for message in read if message]
-        return [message for message in completed if isinstance(message, Message)]
+        messages = []
+        for raw in (*everything[:1], *deque(replies, limit)):
+            classified = await self._app_posts.classify(raw, is_new=False)
+            if message := self._parser.message(thread.room, classified, self._api.now()):
+                messages.append(await self._read_in_full(message))  # By now its links have their previews.
+        return messages
 
     async def message(self, room: RoomId, message: MessageId) -> Message | None:
         """Return None: Slack has no replies outside threads."""
@@ -173,6 +201,7 @@ class SlackAdapter:
         return [self._edits if operation == "edit" else self._ephemerals]
 
     async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
+        self._app_posts.note_own_post()
         if content.file:
             if shared := await self._uploads.send(thread, content.file, content.author, key):
                 return shared

@@ -56,6 +56,7 @@ class SlackApi:
         """`key` is the token's name in `bridge.yaml`."""
         # The SDK's own retry would post twice when a connection drops after the request was read.
         self.client = AsyncWebClient(token, base_url=url, session=session, retry_handlers=[])
+        self.client.proxy = None  # The session chooses it. The SDK would ignore NO_PROXY.
         self.scopes: set[str] | None = None
         self.workspace_url = "https://slack.com/"
         """The workspace's own, once `auth.test` has told it."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sidekicks_bridge.chat.linked_messages import quotation_heading
 from sidekicks_slack.api import Json
 from sidekicks_slack.markup import escape
 
@@ -13,10 +14,27 @@ def beyond_text(message: Json) -> str:
     """Return what the blocks and attachments add to the message's `text`, which mirrors what a person typed."""
     typed = bool(message.get("text"))
     blocks = [block for block in message.get("blocks") or () if not (typed and block.get("type") == "rich_text")]
-    # A link's preview is the linked site's text, not the sender's.
-    attachments = [item for item in message.get("attachments") or () if item.get("is_share") or "from_url" not in item]
-    parts = [*map(_text, blocks), *(_text(item) or item.get("fallback", "") for item in attachments)]
+    parts = [*map(_text, blocks), *map(_attachment_text, message.get("attachments") or ())]
     return "\n".join(part for part in parts if part and part != message.get("text"))
+
+
+def quoted_messages(message: Json) -> list[Json]:
+    """Return the attachments that show another message: one that is forwarded, or the preview of a link to one."""
+    return [item for item in message.get("attachments") or () if _is_message(item)]
+
+
+def _is_message(attachment: Json) -> bool:
+    return bool(attachment.get("is_share") or attachment.get("is_msg_unfurl"))
+
+
+def _attachment_text(attachment: Json) -> str:
+    if not _is_message(attachment):
+        # The preview of any other link is the linked site's text, not the sender's.
+        return "" if "from_url" in attachment else _text(attachment) or attachment.get("fallback", "")
+    heading = quotation_heading(attachment.get("author_name") or "", attachment.get("from_url") or "forwarded")
+    inner = [item.get("message", {}) for item in attachment.get("message_blocks") or ()]
+    more = [beyond_text(message | {"text": attachment.get("text")}) for message in inner]
+    return _text([escape(heading), attachment | {"author_name": None}, *more, attachment.get("attachments")])
 
 
 def _text(node: Any) -> str:

@@ -9,6 +9,7 @@ from slack_bolt.authorization import AuthorizeResult
 
 from sidekicks_bridge.chat.events import Event
 from sidekicks_slack.api import Json, SlackApi
+from sidekicks_slack.app_posts import AppPostClassifier
 from sidekicks_slack.directory import WorkspaceDirectory
 from sidekicks_slack.inbound import SlackEventParser
 
@@ -23,11 +24,13 @@ class BoltListener:
         api: SlackApi,
         parser: SlackEventParser,
         directory: WorkspaceDirectory,
+        app_posts: AppPostClassifier,
         receive: Callable[[Event], Awaitable[None]],
     ) -> None:
         self._api = api
         self._parser = parser
         self._directory = directory
+        self._app_posts = app_posts
         self._receive = receive
         self._failure: Exception | None = None
 
@@ -54,6 +57,7 @@ class BoltListener:
 
     async def _on_event(self, event: Json) -> None:
         self._directory.note_channel_type(event)
+        event = await self._app_posts.classify(event)
         await self._commit(self._parser.event(event, self._api.now()))
 
     async def _on_click(self, body: Json, ack: AsyncAck) -> None:

@@ -10,6 +10,7 @@ from sidekicks_bridge.chat.events import Click, Event, Message, Reaction, RoomId
 from sidekicks_bridge.chat.port import Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_slack.api import Json, SlackApi
+from sidekicks_slack.app_posts import AppPostClassifier
 from sidekicks_slack.directory import WorkspaceDirectory
 from sidekicks_slack.inbound import SlackEventParser
 from sidekicks_slack.message_tags import check_stamps
@@ -21,6 +22,8 @@ _LOOK_BACK = 7 * 86_400.0
 _OLDER_ROOTS, _OLDER_THREADS = 3000, 100
 _HOLD = 30.0
 """How long a live event waits for its room's older ones. Past 3 s Slack sends it again, which the inbox absorbs."""
+_BRIEF_HOLD = 1.0
+"""The same after the moment between two sockets of a planned refresh, in which hardly anything can have been missed."""
 _EACH_ROOM = 2.0
 
 log = structlog.get_logger()
@@ -29,16 +32,25 @@ log = structlog.get_logger()
 class MissedMessageReader:
     """Reads missed messages after each connection, and commits them before their room's live events."""
 
-    def __init__(self, api: SlackApi, directory: WorkspaceDirectory, parser: SlackEventParser, host: Host) -> None:
+    def __init__(
+        self,
+        api: SlackApi,
+        directory: WorkspaceDirectory,
+        parser: SlackEventParser,
+        app_posts: AppPostClassifier,
+        host: Host,
+    ) -> None:
         self._api = api
         self._directory = directory
         self._parser = parser
+        self._app_posts = app_posts
         self._host = host
         self._cursor_key = f"cursor {parser.me.team}"
         self._start_key = f"first start {parser.me.team}"
         self._first_start = float(host.recall(self._start_key) or 0)
         self._cursor = float(host.recall(self._cursor_key) or 0)
         self._gap = True
+        self._hold = _HOLD
         self._readers: TaskGroup | None = None
         self._read: dict[RoomId, anyio.Event] = {}
 
@@ -50,8 +62,9 @@ class MissedMessageReader:
             await anyio.sleep(1)
             self._host.remember(self._start_key, repr(self._first_start))
 
-    async def run(self) -> None:
+    async def run(self, gap_was_brief: bool) -> None:
         """Read what was missed before a new connection. Until that is done, the cursor stays where it is."""
+        self._hold = _BRIEF_HOLD if gap_was_brief and not self._gap else _HOLD
         self._gap = True
         self._read = {}
         connected = self._api.now()
@@ -68,7 +81,7 @@ class MissedMessageReader:
     async def receive(self, event: Event) -> None:
         """Commit a live event, after what its room missed if that can be read in time."""
         if self._readers and not isinstance(event, Click | Reaction):
-            with anyio.move_on_after(_HOLD):
+            with anyio.move_on_after(self._hold):
                 await self._read_once(event.room, self._readers).wait()
         self._host.receive([event], self._advance(float(event.id)) if isinstance(event, Message) else {})
 
@@ -98,6 +111,7 @@ class MissedMessageReader:
             found += await self._replies(room, root, since)
         check_stamps(found, self._parser, self._host)
         new = sorted((m for m in found if float(m["ts"]) > since and not self._parser.is_ours(m)), key=_time)
+        new = [await self._app_posts.classify(raw) for raw in new]
         self._host.receive([event for raw in new if (event := self._parser.message(room, raw, self._api.now()))])
         done.set()
 

@@ -57,6 +57,11 @@ class WorkspaceDirectory:
         marks = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "deleted")
         return ours and not any(info.get(mark) for mark in marks)
 
+    async def is_person(self, user: str) -> bool:
+        """Return whether Slack confirms that this is no bot's account. That never changes, so any old answer does."""
+        info = self._cache.peek(f"@{user}").get("user") or await self._user(user)
+        return info.get("is_bot") is False
+
     def cached_name(self, target: str) -> str | None:
         """Return the last known name of `@USER`, `#CHANNEL` or `!subteam^GROUP`, without a call."""
         if target.startswith("@"):

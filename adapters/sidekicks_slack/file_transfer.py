@@ -68,7 +68,7 @@ class FileTransfer:
             raise Refused("Slack gave an address for the file that is not https.")
         body = None if data is None else BytesIO(data)  # Sent in pieces, so that other tasks run meanwhile.
         return await self._session.request(
-            method, url, headers=headers, data=body, allow_redirects=False, timeout=_TIMEOUT, proxy=self._client.proxy
+            method, url, headers=headers, data=body, allow_redirects=False, timeout=_TIMEOUT
         )
 
 

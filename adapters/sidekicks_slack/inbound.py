@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 from sidekicks_bridge.chat.events import Click, Deletion, Edit, Event, Message, MessageId, Reaction, RoomId, UserId
+from sidekicks_slack import transcripts
 from sidekicks_slack.api import Json
-from sidekicks_slack.attachments import attachment
-from sidekicks_slack.blocks import beyond_text
+from sidekicks_slack.attachments import attachment, external_link
+from sidekicks_slack.blocks import beyond_text, quoted_messages
 from sidekicks_slack.directory import BotIdentity
-from sidekicks_slack.markup import people_in
+from sidekicks_slack.markup import escape, people_in
 
+THROUGH_APP = "sidekicks.through_app"
+"""Added to a message that has a `bot_id`, but is a person's."""
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _SLACK_ITSELF = ("USLACK", "USLACKBOT")
 _VERDICTS = {"+1": True, "thumbsup": True, "white_check_mark": True, "-1": False, "thumbsdown": False, "x": False}
@@ -51,12 +54,12 @@ class SlackEventParser:
             room=room,
             id=MessageId(message["ts"]),
             sender=UserId(sender),
-            sender_name=message.get("username") or message.get("bot_profile", {}).get("name", ""),
+            sender_name="" if THROUGH_APP in message else _posted_name(message),
             text=_wire_text(message),
             root=None if root == message["ts"] else root,
-            files=tuple(map(attachment, message.get("files") or ())),
+            files=tuple(dict.fromkeys(map(attachment, _files(message)))),
             mentions_others=bool(people_in(message.get("text") or "") - {self.me.user, sender}),
-            from_bot="bot_id" in message or sender in _SLACK_ITSELF,
+            from_bot=_is_from_app(message) or sender in _SLACK_ITSELF,
             direct=room.startswith("D"),
             age=max(0, now - float(message["ts"])),
         )
@@ -85,9 +88,35 @@ class SlackEventParser:
         return Reaction(item["channel"], item["ts"], user, "", f"{user} {event['event_ts']}", yes)
 
 
+def _is_from_app(message: Json) -> bool:
+    return "bot_id" in message and THROUGH_APP not in message
+
+
+def _posted_name(message: Json) -> str:
+    return str(message.get("username") or message.get("bot_profile", {}).get("name", ""))
+
+
+def _files(message: Json) -> list[Json]:
+    """Return its own files, and those of the messages that it forwards.
+
+    An app writes its own attachments, so it could name there any file that the bot can read.
+    """
+    forwarded = [] if "bot_id" in message else quoted_messages(message)
+    return [file for holder in (message, *forwarded) for file in holder.get("files") or ()]
+
+
 def _wire_text(message: Json) -> str:
     """Return the text. What the sender only passed along is quoted, so that it addresses no agent."""
-    text, more = message.get("text") or "", beyond_text(message)
-    if "bot_id" not in message:
-        more = "\n".join(f"&gt; {line}" for line in more.replace("```", "").splitlines())
-    return "\n\n".join(filter(None, (text, more)))
+    text = message.get("text") or ""
+    more = [beyond_text(message)]
+    for file in _files(message):
+        words, is_whole = transcripts.transcript_preview(file)
+        if words and is_whole:
+            more.append(escape(f"{transcripts.HEADING}\n{words}"))
+        link = escape(external_link(file))
+        if link and link not in text:
+            more.append(link)
+    passed_along = "\n".join(filter(None, more))
+    if not _is_from_app(message):
+        passed_along = "\n".join(f"&gt; {line}" for line in passed_along.replace("```", "").splitlines())
+    return "\n\n".join(filter(None, (text, passed_along)))

@@ -121,6 +121,9 @@ class MatrixTeam(Team):
         """As another bot, which is even one of `users`."""
         return await self.say(text, thread, by="bob", msgtype="m.notice")
 
+    def link(self, message, room=None):
+        return f"https://matrix.to/#/{room or self.room}/{message}?via=localhost"
+
     async def mention_bot(self, text, thread=None):
         pill = f'<a href="https://matrix.to/#/{self.bot_id}">Team Helper</a>'
         html = {"format": "org.matrix.custom.html", "formatted_body": f"{pill}: {text}"}

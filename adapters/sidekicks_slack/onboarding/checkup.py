@@ -6,13 +6,13 @@ from itertools import chain
 import aiohttp
 
 from sidekicks_bridge.chat.events import RoomId
+from sidekicks_bridge.chat.http_session import http_session
 from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.port import RateLimited, Refused
 from sidekicks_slack.adapter import SlackAdapter
 from sidekicks_slack.api import SlackApi
-from sidekicks_slack.directory import BotIdentity, WorkspaceDirectory, identify
+from sidekicks_slack.directory import BotIdentity, identify
 from sidekicks_slack.file_transfer import FileTransfer
-from sidekicks_slack.inbound import SlackEventParser
 from sidekicks_slack.onboarding import app
 from sidekicks_slack.onboarding.live import try_live
 from sidekicks_slack.settings import MEMBERS, SlackSettings
@@ -28,7 +28,7 @@ class SlackCheckup(SlackAdapter):
 
     async def examine(self, report: DoctorReport, live: str | None) -> None:
         settings = self._settings
-        async with aiohttp.ClientSession() as session:
+        async with http_session() as session:
             self._api = SlackApi(settings.api_url, settings.bot_token.get_secret_value(), "botToken", session)
             self._uploads = FileUploader(self._api, FileTransfer(self._api, session), self._host)
             me = await report.step("The bot token", partial(self._identify, report), _BOT_FIX)
@@ -37,7 +37,7 @@ class SlackCheckup(SlackAdapter):
             if me is None:
                 report.note("People and rooms are not tried without a bot token.")
                 return
-            self._parser, self._directory = SlackEventParser(me), WorkspaceDirectory(self._api, me)
+            self._identify_as(me)
             await self._people(report)
             await self._rooms(report)
             if live and (room := await self._room(report, live, quiet=True)):

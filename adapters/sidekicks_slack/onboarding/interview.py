@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
-import aiohttp
-
+from sidekicks_bridge.chat.http_session import http_session
 from sidekicks_bridge.chat.onboarding import InitPrompter, PlatformSection
 from sidekicks_slack.api import SlackApi
 from sidekicks_slack.directory import BotIdentity, identify
@@ -60,7 +59,7 @@ class _SlackAnswerChecker:
 
     def _call(self, token: str, key: str, request: Callable[[SlackApi], Awaitable[T]]) -> T:
         async def call() -> T:
-            async with aiohttp.ClientSession() as session:
+            async with http_session() as session:
                 return await request(SlackApi(self.url, token, key, session))
 
         return self._person.wait(call)

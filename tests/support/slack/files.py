@@ -28,6 +28,8 @@ class File:
     complete: bool = False
     deleted: bool = False
     shares: dict = field(default_factory=dict)
+    more: dict = field(default_factory=dict)
+    """Further fields of its file object, such as a clip's `transcription`."""
     redirect: str | None = None
     """Where its next download is sent on to."""
 
@@ -61,6 +63,7 @@ class Files:
             "file_access": "visible",
             "url_private": f"{place}/{name}",
             "url_private_download": f"{place}/download/{name}",
+            **file.more,
         }
 
     async def download(self, request):

@@ -99,9 +99,16 @@ class SlackTeam(Team):
         return message.ts
 
     async def say_as_bot(self, text, thread=None, **more):
-        """As another app, which even posts as one of `users`."""
+        """As another app's bot user, `robot`."""
+        return await self.say_through_app(text, thread, "robot", **more)
+
+    async def say_through_app(self, text, thread=None, by="ana", **more):
+        """As an app that holds this user's token."""
         app = {"bot_id": "B0ANOTHER1", "app_id": "A0ANOTHER1", "client_msg_id": None}
-        return await self.say(text, thread, by="bob", **app | more)
+        return await self.say(text, thread, by, bot_profile={"name": "Another app"}, **app | more)
+
+    def link(self, message, room=None):
+        return f"https://home.slack.com/archives/{room or self.room}/p{message.replace('.', '')}"
 
     async def mention_bot(self, text, thread=None, **more):
         return await self.say(f"<@{BOT_USER}> {wire(text)}", thread, raw=True, **more)

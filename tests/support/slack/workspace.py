@@ -11,6 +11,7 @@ PEOPLE = {
     "bob": {},
     "boss": {"is_admin": True},
     "eve": {},
+    "robot": {"is_bot": True},
     "guest": {"is_restricted": True},
     "partner": {"team_id": OTHER_TEAM},
 }
