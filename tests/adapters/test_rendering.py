@@ -19,13 +19,14 @@ WIDE = "|a" * 100 + "|\n" + "|-" * 100 + "|\n" + "z\n" * 600 + "\n"
 FORMULAS = [r"\(a*b*c\)", r"\[x_{1}*y_{2}*z\]", r"$$\{a*b*c\} \\ d$$", r"$a*b*c$", "\\[\na*b*c\n- d\n=\n+ e\n\\]"]
 
 
-async def say_file(chat, path, text):
+async def say_file(chat, name, text):
+    path = chat.bridge.folder / "work" / name
     path.write_text(f"{text}\n\nEND")
     return await chat.ask(f"@coder {script(['say_file', str(path), 200_000])}", "END")
 
 
-async def test_160_kb_of_wide_tables_with_short_rows_arrive_whole(chat, tmp_path):
-    thread = await say_file(chat, tmp_path / "tables", WIDE * 100)
+async def test_160_kb_of_wide_tables_with_short_rows_arrive_whole(chat):
+    thread = await say_file(chat, "tables", WIDE * 100)
     assert "".join(chat.texts(thread)).count("z\n") == 60_000
 
 
@@ -63,9 +64,9 @@ def test_marks_in_code_do_not_shorten_a_message():
     assert matrix_outbound.fullness(Content(code), str, encrypted=False) < 1
 
 
-async def test_formulas_keep_their_characters(chat, tmp_path):
+async def test_formulas_keep_their_characters(chat):
     table = "| a |\n|---|\n| \\(|p|*q*r\\) |"
-    thread = await say_file(chat, tmp_path / "formulas", "\n\n".join([*FORMULAS, table]))
+    thread = await say_file(chat, "formulas", "\n\n".join([*FORMULAS, table]))
     (reply,) = chat.replies(thread)
     if chat.platform == "matrix":
         shown = unescape(chat.ana.shown[reply.id].content["formatted_body"])

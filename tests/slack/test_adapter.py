@@ -73,14 +73,14 @@ async def test_members_leaves_out_guests_outsiders_and_those_whom_slack_cannot_c
     assert [slack.texts(thread) for thread in refused] == [[], [], []]
 
 
-async def test_nothing_pings_or_unfurls_and_code_reads_as_written(shared_slack, tmp_path):
+async def test_nothing_pings_or_unfurls_and_code_reads_as_written(shared_slack):
     chat = shared_slack
     text = (
         f"<!channel> <@{chat.user('bob')}> <!subteam^S1> @here ![x](https://x.org/a.png) https://x.org\n"
         "```\nif a < b && c: '<!here>' <!DOCTYPE html>\n```\nEND"
     )
-    (tmp_path / "text").write_text(text)
-    thread = await chat.ask(f"@coder {script(['say_file', str(tmp_path / 'text'), 5, 0.02])}", "END")
+    (chat.bridge.folder / "work/text.md").write_text(text)
+    thread = await chat.ask(f"@coder {script(['say_file', str(chat.bridge.folder / 'work/text.md'), 5, 0.02])}", "END")
     (reply,) = chat.replies(thread)
     assert (chat.pings(reply.id), chat.unfurls(reply.id)) == ([], False)
     assert reply.text.replace("\u2060", "") == text
@@ -89,11 +89,11 @@ async def test_nothing_pings_or_unfurls_and_code_reads_as_written(shared_slack, 
     assert "![" not in reply.text
 
 
-async def test_many_headings_tables_and_fences_stay_within_slacks_limits(shared_slack, tmp_path):
+async def test_many_headings_tables_and_fences_stay_within_slacks_limits(shared_slack):
     chat, before = shared_slack, len(shared_slack.fake.refusals)
     rows = "".join(f"| r{number} | x |\n" for number in range(250))
-    (tmp_path / "doc").write_text("# H\ntext\n\n---\n```\ncode\n```\n" * 60 + f"\n| a | b |\n|---|---|\n{rows}\nEND")
-    thread = await chat.ask(f"@coder {script(['say_file', str(tmp_path / 'doc'), 500])}", "END")
+    (chat.bridge.folder / "work/doc.md").write_text("# H\ntext\n\n---\n```\ncode\n```\n" * 60 + f"\n| a | b |\n|---|---|\n{rows}\nEND")
+    thread = await chat.ask(f"@coder {script(['say_file', str(chat.bridge.folder / 'work/doc.md'), 500])}", "END")
     whole = "".join(chat.texts(thread))
     assert (whole.count("# H"), whole.count("code"), whole.count("| x |")) == (60, 60, 250)
     assert chat.fake.refusals[before:] == []
