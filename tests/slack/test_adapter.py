@@ -92,7 +92,9 @@ async def test_nothing_pings_or_unfurls_and_code_reads_as_written(shared_slack):
 async def test_many_headings_tables_and_fences_stay_within_slacks_limits(shared_slack):
     chat, before = shared_slack, len(shared_slack.fake.refusals)
     rows = "".join(f"| r{number} | x |\n" for number in range(250))
-    (chat.bridge.folder / "work/doc.md").write_text("# H\ntext\n\n---\n```\ncode\n```\n" * 60 + f"\n| a | b |\n|---|---|\n{rows}\nEND")
+    (chat.bridge.folder / "work/doc.md").write_text(
+        "# H\ntext\n\n---\n```\ncode\n```\n" * 60 + f"\n| a | b |\n|---|---|\n{rows}\nEND"
+    )
     thread = await chat.ask(f"@coder {script(['say_file', str(chat.bridge.folder / 'work/doc.md'), 500])}", "END")
     whole = "".join(chat.texts(thread))
     assert (whole.count("# H"), whole.count("code"), whole.count("| x |")) == (60, 60, 250)
