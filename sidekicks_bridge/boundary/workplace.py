@@ -99,6 +99,8 @@ class RoomWorkplace:
 
     async def prepare_folder(self, worktree: str, setup: Setup | None) -> Path:
         if self.access is WorkspaceAccess.SHARED:
+            if self.place.backend is None:  # Else the start of the room's own process makes the room's folders.
+                await self.runtime()
             return self.workspace.path
         where = (await self.runtime(), self.launch.runtime, self.folder, self.workspace)
         if self.access is WorkspaceAccess.OWN_CHECKOUT:
