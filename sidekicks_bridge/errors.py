@@ -1,6 +1,6 @@
-"""Helpers for the errors that concurrent tasks raise."""
+"""Helpers for concurrent tasks and the errors that they raise."""
 
-from collections.abc import Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -39,3 +39,15 @@ async def both(first: Coroutine[Any, Any, A], second: Coroutine[Any, Any, B]) ->
             task = group.create_task(first)
             second_result = await second
     return task.return_value, second_result
+
+
+async def first_of(*jobs: Callable[[], Awaitable[None]]) -> None:
+    """Run the jobs concurrently until one of them has ended."""
+    async with anyio.create_task_group() as group:
+
+        async def run(job: Callable[[], Awaitable[None]]) -> None:
+            await job()
+            group.cancel_scope.cancel()
+
+        for job in jobs:
+            group.start_soon(run, job)

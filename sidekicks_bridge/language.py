@@ -25,6 +25,10 @@ class Phrase(Enum):
         "⏳ The agent keeps failing and starts again after a pause: number {place} in line.",
         "⏳ L’agent échoue à répétition et redémarre après une pause : numéro {place} dans la file.",
     )
+    WAIT_RESTART = (
+        "⏳ The bridge is stopping. This runs once it is back; `!stop` cancels it.",
+        "⏳ La passerelle s’arrête. Ceci sera lancé à son retour ; `!stop` l’annule.",
+    )
     WORKING = ("Working…", "En cours…")
     CONTINUED = ("Continued below.", "Suite ci-dessous.")
     ONE_TOOL = ("🔧 1 tool call", "🔧 1 appel d’outil")
@@ -227,6 +231,10 @@ class Phrase(Enum):
         "🚫 A request for permission was rejected: it is too large to show (over 25 MB).",
         "🚫 Une demande d’autorisation a été rejetée : trop volumineuse pour être affichée (plus de 25 Mo).",
     )
+    NOT_SHOWN_WHOLE = (
+        "🚫 A request for permission was rejected: it is too long for a message, and could not be attached.",
+        "🚫 Une demande d’autorisation a été rejetée : trop longue pour un message, elle n’a pas pu être jointe.",
+    )
     REST_ATTACHED = (
         "This is only the beginning: the whole is attached above.",
         "Ce n’est que le début : le tout est joint ci-dessus.",
@@ -413,6 +421,20 @@ class Phrase(Enum):
     )
     PART_REFUSED = ("⚠️ The chat refused a part of this message.", "⚠️ Le serveur a refusé une partie de ce message.")
     UPLOAD_REFUSED = ("⚠️ The chat refused the file {name}.", "⚠️ Le serveur a refusé le fichier {name}.")
+    NO_ROOM_FOR_FILE = (
+        "⚠️ {name} was not posted: the bridge’s disk has no room for it.",
+        "⚠️ {name} n’a pas été publié : le disque de la passerelle n’a plus assez de place.",
+    )
+    FILE_SET_ASIDE = (
+        "⚠️ The chat server keeps failing on the file {name}. It is set aside, and will be posted if it goes through.",
+        "⚠️ Le serveur échoue sans cesse sur le fichier {name}. Il est mis de côté, et sera publié dès que possible.",
+    )
+    MESSAGE_SET_ASIDE = (
+        "⚠️ The chat server keeps failing on a message here. It is set aside, and may come later, or as a file.",
+        "⚠️ Le serveur échoue sans cesse sur un message de ce fil. Il est mis de côté, et pourra arriver plus tard, ou "
+        "en pièce jointe.",
+    )
+    REST_IN_FILE = ("The rest of this reply is attached.", "La suite de cette réponse est en pièce jointe.")
     PREPARING = ("Preparing this thread’s checkout…", "Préparation de la copie de travail de ce fil…")
     WORKSPACE = (
         "⚠️ The thread’s folder could not be used:\n{detail}",

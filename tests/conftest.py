@@ -17,7 +17,7 @@ PLATFORMS = ["matrix", "slack"]
 
 def pytest_collection_modifyitems(items):
     """Tests that mostly wait go first, so that the run does not end on one."""
-    items.sort(key=lambda item: "over_30_seconds" not in item.name)
+    items.sort(key=lambda item: not any(words in item.name for words in ("over_30_seconds", "keeps_failing")))
 
 
 @pytest.fixture(scope="session")

@@ -97,11 +97,11 @@ class Bridge:
             platform.connection.access.invalidate()
             platform.turns.recheck_access()
 
-    async def drain(self) -> None:
+    async def drain(self, hurry: anyio.Event) -> None:
         self.draining = True
         async with anyio.create_task_group() as draining:
             for platform in self.platforms.values():
-                draining.start_soon(platform.drain, self._config.current.bridge.drain_timeout)
+                draining.start_soon(platform.drain, self._config.current.bridge.drain_timeout, hurry)
 
     async def _prepare_workspaces(self) -> None:
         for agent in self._config.current.agents.values():

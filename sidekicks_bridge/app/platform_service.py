@@ -61,13 +61,13 @@ class PlatformService:
         tasks: TaskGroup,
     ) -> None:
         name, adapter, bindings, access = connection.name, connection.adapter, connection.bindings, connection.access
-        relay = Relay(name, adapter, store, mask, say, connection.folder)
+        relay = Relay(name, adapter, store, lambda: config.current.bridge.retention, mask, say, connection.folder)
         approvals = PendingApprovals(config, CardPoster(config, adapter, access, relay, say, mask), relay, audit, say)
 
         budgets = BudgetChecker(config, store.usage, say)
         sessions = SessionOpener(store.threads, capabilities, supervisor)
         preparer = PromptPreparer(config, sessions, HistoryReader(store, adapter, access), channels, adapter, mask)
-        turn_access = TurnAccess(access, bindings, relay, say)
+        turn_access = TurnAccess(config, access, bindings, relay, say)
         runner = TurnRunner(
             config, store, supervisor, turn_access, budgets, workplaces, preparer, capabilities, approvals, say, mask
         )
@@ -99,16 +99,16 @@ class PlatformService:
         self.connection = connection
         self.turns = turns
         self.approvals = approvals
-        self._relay = relay
+        self.relay = relay
         self._scheduler = scheduler
-        self._dispatcher = Dispatcher(config, connection, handler)
+        self._dispatcher = Dispatcher(config, connection, adapter, handler)
         self._tasks = tasks
 
     async def run(self) -> None:
         """Serve until cancelled. Raise a `ChatError` if the platform no longer accepts the bridge."""
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self.connection.adapter.listen)
-            tasks.start_soon(self._relay.run)
+            tasks.start_soon(self.relay.run)
             tasks.start_soon(self._dispatcher.run)
             tasks.start_soon(self._scheduler.run)
 
@@ -118,14 +118,14 @@ class PlatformService:
         self._tasks.start_soon(self.connection.bindings.look_up)
         self._scheduler.configure()
 
-    async def drain(self, timeout: float) -> None:
-        """Let running turns finish, deliver what they said, and store the rest."""
-        await self.turns.drain(timeout)
+    async def drain(self, timeout: float, hurry: anyio.Event) -> None:
+        """Let running turns finish, unless `hurry` is set. Deliver what they said, and store the rest."""
+        await self.turns.drain(timeout, hurry)
         with anyio.move_on_after(_FLUSH_TIMEOUT):
-            await self._relay.flush()
-        self._relay.checkpoint()
+            await self.relay.flush()
+        self.relay.checkpoint()
 
     async def abort(self) -> None:
         """Interrupt running turns and store what they said, once nothing more can be delivered."""
-        await self.turns.drain(0)
-        self._relay.checkpoint()
+        await self.turns.drain(0, anyio.Event())
+        self.relay.checkpoint()

@@ -1,6 +1,7 @@
 """Runs the bridge until it is told to stop."""
 
 import signal
+from collections.abc import AsyncIterator
 
 import anyio
 import structlog
@@ -45,6 +46,15 @@ async def serve(initial: Config, mask: Masker) -> None:
                     if bridge.reload() is None:
                         bridge.audit.record("", "reloaded", None)
                 log.info("stopping")
-                await bridge.drain()
+                hurry = anyio.Event()
+                tasks.start_soon(_set_on_second_signal, signals, hurry)
+                await bridge.drain(hurry)
                 tasks.cancel_scope.cancel()
             agents.cancel_scope.cancel()
+
+
+async def _set_on_second_signal(signals: AsyncIterator[signal.Signals], hurry: anyio.Event) -> None:
+    async for number in signals:
+        if number != signal.SIGHUP:
+            log.info("a second signal ends the wait for running turns")
+            hurry.set()

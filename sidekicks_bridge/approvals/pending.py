@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from math import inf
 
 import anyio
@@ -14,6 +15,7 @@ from sidekicks_bridge.approvals.request import OpenRequest, RequestAnswer, Reque
 from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread
 from sidekicks_bridge.chat.markdown import plain
+from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError, duration
@@ -21,6 +23,7 @@ from sidekicks_bridge.relay.relay import MAX_FILE, Relay
 from sidekicks_bridge.routing.access import Needs, refusal_to_answer
 from sidekicks_bridge.routing.commands import Verb
 from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.timing import wait_while_awake
 
 _MAX_OPEN = 50
 _SEND_TIMEOUT = 2.0
@@ -64,9 +67,11 @@ class PendingApprovals:
         timeout = self._config.current.bridge.approval_timeout
         request = self._add(turn, agent, card, timeout)
         try:
-            with anyio.move_on_after(timeout), structlog.contextvars.bound_contextvars(turn=turn.id):
-                await self._poster.post(request)
-                await request.decided.wait()
+            with structlog.contextvars.bound_contextvars(turn=turn.id):
+                async with anyio.create_task_group() as posting:
+                    posting.start_soon(self._post, request)
+                    await wait_while_awake(request.decided, timeout)
+                    posting.cancel_scope.cancel()
             if not request.decided.is_set():
                 self._audit.record("", "timed out", turn.thread, turn.agent, card.record)
                 self._decide(request, RequestDecision("timed out"), self._say(Phrase.TIMED_OUT, time=duration(timeout)))
@@ -120,6 +125,12 @@ class PendingApprovals:
                 self._cancel(request)
         if turn.thread not in self._open:
             self._last_numbers.pop(turn.thread, None)
+
+    async def _post(self, request: OpenRequest) -> None:
+        with suppress(Unauthorized):  # The platform is stopping, which ends the turn.
+            if not await self._poster.post(request):
+                self._relay.say(request.turn.thread, self._say(Phrase.NOT_SHOWN_WHOLE), turn=request.turn.id)
+                self._decide(request, RequestDecision("denied"), "")
 
     def _add(self, turn: TurnRow, agent: AgentConfig, card: RequestCard, timeout: float) -> OpenRequest:
         number = self._last_numbers[turn.thread] = self._last_numbers.get(turn.thread, 0) + 1

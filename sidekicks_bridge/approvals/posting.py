@@ -1,13 +1,12 @@
 """Posts a request's card in its thread, and pings those who may answer it."""
 
+from contextlib import suppress
 from functools import partial
 
 from sidekicks_bridge.approvals.request import OpenRequest
 from sidekicks_bridge.chat.events import UserId
-from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.chat.outgoing import Button
 from sidekicks_bridge.chat.port import ChatAdapter
-from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
@@ -15,8 +14,10 @@ from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.relay.split import with_fence_closed
 from sidekicks_bridge.rooms.access import AccessControl
+from sidekicks_bridge.rooms.lookups import LookupFailed, look_up
 from sidekicks_bridge.routing.access import refusal_to_answer
 from sidekicks_bridge.routing.commands import ChatCommand, Verb
+from sidekicks_bridge.store.turns import TurnRow
 
 POST_OWNER = "request"
 _MAX_SHOWN_WHOLE = 4000
@@ -43,13 +44,13 @@ class CardPoster:
         self._say = say
         self._mask = mask
 
-    async def post(self, request: OpenRequest) -> None:
-        """Post the card, unless the request is settled while its approvers are looked up."""
+    async def post(self, request: OpenRequest) -> bool:
+        """Post the card, unless the request is settled meanwhile. Return False if it cannot be shown whole."""
         approvers = await self._approvers_in_room(request)
-        if request.decided.is_set():
-            return
+        details = await self._details(request)
         card, turn, say = request.card, request.turn, self._say
-        details = self._details(request)
+        if details is None or request.decided.is_set():
+            return details is not None
         draft = PostDraft(
             turn.thread, POST_OWNER, notify=approvers, buttons=self._buttons(request), urgent=True, turn=turn.id
         )
@@ -61,6 +62,7 @@ class CardPoster:
         if not approvers:
             lines.append(say(Phrase.NOBODY_HERE))
         request.post.set_footer("\n\n".join(lines))
+        return True
 
     async def _approvers_in_room(self, request: OpenRequest) -> tuple[UserId, ...]:
         """Return those who may answer and are in the room. Admins are left out when the requester can answer."""
@@ -68,23 +70,31 @@ class CardPoster:
         admins = self._config.platform(turn.thread.platform).admins
         present = []
         for user in map(UserId, dict.fromkeys([turn.requester, *(settings.approvers or ()), *admins])):
-            if refusal_to_answer(user, await self._access.role(user), turn.askers, settings, request.card.needs):
-                continue
-            is_own_direct_message = turn.direct and user == turn.requester
-            if is_own_direct_message or await with_retries(partial(self._adapter.is_member, turn.thread.room, user)):
-                present.append(user)
+            with suppress(LookupFailed):  # They can still answer, and only get no ping.
+                role = await self._access.role(user)
+                may_answer = not refusal_to_answer(user, role, turn.askers, settings, request.card.needs)
+                if may_answer and await self._is_in_room(user, turn):
+                    present.append(user)
             if present == [turn.requester] and settings.approvers is None:
                 break
         return tuple(present[:_MAX_NOTIFIED])
 
-    def _details(self, request: OpenRequest) -> str:
-        """Return what the card shows of the details. Those that do not fit are attached whole."""
+    async def _is_in_room(self, user: UserId, turn: TurnRow) -> bool:
+        if turn.direct and user == turn.requester:
+            return True
+        return await look_up(self._adapter, partial(self._adapter.is_member, turn.thread.room, user))
+
+    async def _details(self, request: OpenRequest) -> str | None:
+        """Return what the card shows of the details. Those that do not fit are attached first; None if that fails."""
         details = self._mask(request.card.details)
-        if len(details) <= _MAX_SHOWN_WHOLE:
+        if len(details) <= _MAX_SHOWN_WHOLE or request.decided.is_set():
             return details
-        refused = self._say(Phrase.UPLOAD_REFUSED, name=code("request.md"))
-        draft = PostDraft(request.turn.thread, if_refused=refused, turn=request.turn.id)
-        self._relay.upload(draft, "request.md", details.encode(errors="replace"))
+        draft = PostDraft(request.turn.thread, turn=request.turn.id)
+        upload = self._relay.upload(draft, "request.md", details.encode(errors="replace"))
+        if upload:
+            await self._relay.until(lambda: upload.finished or draft.is_set_aside)
+        if draft.message is None:
+            return None
         return f"{with_fence_closed(details[:_SHOWN_OF_LONGER])}\n\n{self._say(Phrase.REST_ATTACHED)}"
 
     def _buttons(self, request: OpenRequest) -> tuple[Button, ...]:

@@ -1,17 +1,18 @@
 """Handles each event from the inbox in a task of its own, so that a slow lookup holds up only its thread."""
 
+from contextlib import suppress
 from functools import partial
 
 import anyio
 import structlog
 
 from sidekicks_bridge.chat.events import Deletion, Edit, Message, Moved, Reaction, Unreadable
-from sidekicks_bridge.chat.port import Unauthorized
-from sidekicks_bridge.chat.retry import with_retries
+from sidekicks_bridge.chat.port import ChatAdapter, Unauthorized
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.inbound.handler import EventHandler
 from sidekicks_bridge.inbound.lanes import EventLanes, LanePlace
 from sidekicks_bridge.rooms.host import StoredHost
+from sidekicks_bridge.rooms.lookups import LookupFailed, look_up
 from sidekicks_bridge.routing.commands import ADMIN_VERBS, URGENT_VERBS, ChatCommand, Verb
 from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.inbox import InboxEvent
@@ -27,9 +28,10 @@ class Dispatcher:
     and again in its place, for the turns that the events before it have started meanwhile.
     """
 
-    def __init__(self, config: LiveConfig, inbox: StoredHost, handler: EventHandler) -> None:
+    def __init__(self, config: LiveConfig, inbox: StoredHost, adapter: ChatAdapter, handler: EventHandler) -> None:
         self._config = config
         self._inbox = inbox
+        self._adapter = adapter
         self._handler = handler
         self._lanes = EventLanes()
 
@@ -67,13 +69,16 @@ class Dispatcher:
             try:
                 stopped_early = False
                 if command and command.verb is Verb.STOP and place.must_wait:
-                    stopped_early = await with_retries(partial(self._handler.stop_early, received, command))
+                    with suppress(LookupFailed):
+                        stopped_early = await look_up(
+                            self._adapter, partial(self._handler.stop_early, received, command)
+                        )
                 await place.wait()
-                with anyio.move_on_after(self._config.current.bridge.catch_up) as lookups:
-                    await with_retries(partial(self._handler.handle, received, quiet=stopped_early))
-                if lookups.cancelled_caught:
-                    log.error("an event's lookups kept failing, and it is given up", room=received.event.room)
-                    self._handler.give_up(received)
+                with anyio.fail_after(self._config.current.bridge.catch_up):
+                    await look_up(self._adapter, partial(self._handler.handle, received, quiet=stopped_early))
+            except (LookupFailed, TimeoutError):
+                log.error("an event's lookups kept failing, and it is given up", room=received.event.room)
+                self._handler.give_up(received)
             except (StateError, Unauthorized):
                 raise
             except Exception:

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
+import structlog
 from pydantic import TypeAdapter
 
 from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.store.store import Store
 
 PIECE = 16_384
+
+log = structlog.get_logger()
 
 
 @dataclass(slots=True)
@@ -44,8 +47,13 @@ class DraftStore:
     def load(self) -> list[PostDraft]:
         texts = self._posts.pieces(self._platform)
         drafts = []
-        for stored in map(_STORED.validate_json, self._posts.drafts(self._platform)):
-            pieces = {name: texts[name] for name in stored.pieces}
+        for post_id, as_json in self._posts.drafts(self._platform).items():
+            try:
+                stored = _STORED.validate_json(as_json)
+            except ValueError:
+                log.error("a stored post is damaged, and is passed over", post=post_id)
+                continue
+            pieces = {name: texts[name] for name in stored.pieces if name in texts}
             if pieces:
                 self._pieces[stored.draft.id] = pieces
             drafts.append(replace(stored.draft, text="".join([stored.draft.text, *pieces.values(), stored.rest])))

@@ -1,4 +1,4 @@
-"""What the chat should say in one place, and the next call that brings it closer. Pure: it makes no call itself."""
+"""A post is what the chat should show in one place. It works out its next send or edit, but makes no call itself."""
 
 import time
 from collections.abc import Callable
@@ -57,8 +57,20 @@ class PostDraft:
     footer: str = ""
     message: MessageId | None = None
     call: PendingCall | None = None
+    is_set_aside: bool = False
+    """Its call kept failing, so it no longer keeps its place among the thread's posts."""
+    is_forbidden: bool = False
+    """Its last call found that the bot may not post in the room."""
+    is_cut_short: bool = False
+    """It makes no new call until its text that is not shown has been moved into a file."""
+    fatal_starts: int = 0
+    """How many runs in a row ended during their first call for it."""
     id: str = field(default_factory=lambda: uuid4().hex)
     at: float = field(default_factory=time.time)
+
+    @property
+    def is_reply_text(self) -> bool:
+        return self.agent is not None and self.file is None
 
 
 class Post:
@@ -79,7 +91,7 @@ class Post:
         self.stale = True
         """The chat may not say what it should."""
         self.follows = ""
-        """What the post before it handed on. Set before any text is added."""
+        """The end of the post before it, which may be the start of a secret. Set before any text is added."""
         self._on_text_shown = on_text_shown
         self._mask = mask
         self._on_change = on_change
@@ -108,6 +120,10 @@ class Post:
     @property
     def finished(self) -> bool:
         return not (self.draft.open or self.stale or self.draft.call)
+
+    @property
+    def has_unshown_text(self) -> bool:
+        return bool(self._chunks) or len(self.draft.text) > self._covered
 
     def append(self, text: str) -> None:
         self._chunks.append(text)
@@ -138,13 +154,14 @@ class Post:
             self._chunks.clear()
 
     def hand_on(self) -> str:
-        """Give the held end, which the next post `follows`."""
+        """Return the end that is held back as a possible start of a secret, for the next post's `follows`."""
         self.absorb()
         shown, held = self._stream().hand_on()
         self.draft.text += shown
         return held
 
     def stored(self) -> PostDraft:
+        """Return the draft as it is to be stored."""
         self.absorb()
         return replace(self.draft, text=self.draft.text + self._ending())
 
@@ -156,9 +173,9 @@ class Post:
         return self._masked.ending(last=not self.draft.open) if self._masked else ""
 
     def need(self, now: float) -> tuple[Priority, float] | None:
-        """How much its next call matters and when it is due, or None if the chat is up to date."""
+        """Return how much its next call matters and when it is due, or None if the chat is up to date."""
         draft = self.draft
-        if not (self.stale or draft.call):
+        if not (draft.call or (self.stale and not draft.is_cut_short)):
             return None
         if self._since is None:
             self._since = now
@@ -175,7 +192,7 @@ class Post:
         return Priority.PROGRESS, self._last_call + min(pause, 5.0)
 
     def next_call(self, fullness: Callable[[Content], float], now: float) -> PendingCall | None:
-        """Decide the next call, and keep it in the draft. None if it turns out that there is nothing new to show."""
+        """Decide the next call, and keep it in the draft. Return None if there is nothing new to show."""
         draft = self.draft
         self.absorb()
         self.stale, self._news, self._since = False, False, None
@@ -212,7 +229,7 @@ class Post:
         return call
 
     def settled(self, message: MessageId | None, shown: Content | None) -> None:
-        """The call took effect."""
+        """Note that the call took effect."""
         draft, call = self.draft, self.draft.call
         assert call
         draft.call, draft.message, self._shown = None, message, shown
@@ -220,17 +237,17 @@ class Post:
         if shown and shown.text and self._on_text_shown:
             self._on_text_shown()
         if call.end or not (call.content.text or call.content.footer or draft.open):
-            self._turn_page(call.end, call.reopen)
+            self._begin_next_message(call.end, call.reopen)
         elif message and self.calling_since:
             self.shown_at = min(self.shown_at, self.calling_since)
 
-    def _turn_page(self, end: int, reopen: str) -> None:
+    def _begin_next_message(self, end: int, reopen: str) -> None:
         self.draft.text = reopen + self.draft.text[end:]
         self.draft.message = self._shown = None
         self._covered = 0
 
     def _make_room(self) -> None:
-        """A footer that would crowd out the text becomes text, which can be cut; or is shortened, if it may change."""
+        """Turn a footer that would crowd out the text into text, which can be split. Shorten one that may change."""
         draft = self.draft
         if draft.open:
             draft.footer = shorten(draft.footer, _SHORT_FOOTER)
@@ -239,13 +256,31 @@ class Post:
             draft.footer = ""
             self._stream().drop_ending()
 
+    def take_rest(self) -> str:
+        """Remove the text that the chat does not show yet, and return it."""
+        draft = self.draft
+        self.absorb()
+        text = draft.text + self._ending()
+        self._stream().drop_ending()
+        part = cut_at(text, min(self._covered, len(draft.text)))
+        draft.text, draft.is_cut_short = part.head, False
+        self._covered, self.stale = len(part.head), True
+        return part.reopen + text[part.end :] if part.end < len(text) else ""
+
+    def give_up(self) -> None:
+        """Finish the post without another call. Whatever its owner adds later is dropped."""
+        draft = self.draft
+        draft.text, draft.footer, draft.call, draft.open = "", "", None, False
+        self.stale = False
+        self._on_change = lambda post, at_once: None
+
     def withdrawn(self) -> None:
-        """The call had no effect."""
+        """Note that the call had no effect."""
         self.draft.call = None
         self.stale = self._news = True
 
     def refused(self, apology: str) -> bool:
-        """The chat will not take the call. False if it takes nothing at all, and the post is given up.
+        """Note that the chat refuses the call. Return False if it takes nothing at all, and the post is given up.
 
         What a message cannot be edited to say goes to a new one. A new one is tried in smaller parts, and then an
         apology takes that part's place.
@@ -255,13 +290,11 @@ class Post:
         self.withdrawn()
         if draft.message:
             part = cut_at(draft.text, self._covered)
-            self._turn_page(part.end, part.reopen)
+            self._begin_next_message(part.end, part.reopen)
             return True
         self._refusals += 1
         if self._refusals > _TRIES or draft.file or draft.only_for:
-            draft.text, draft.footer, self.stale = "", "", False
-            self._on_change = lambda post, at_once: None
-            draft.open = False
+            self.give_up()
             return False
         if self._refusals == _TRIES:
             draft.call = PendingCall(

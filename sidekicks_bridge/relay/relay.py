@@ -1,13 +1,9 @@
 """Sends and edits messages until one platform's chat shows what the posts say."""
 
-import mimetypes
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain
 from math import inf
 from pathlib import Path
@@ -16,17 +12,20 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
-from sidekicks_bridge.chat.markdown import well_formed
-from sidekicks_bridge.chat.outgoing import Upload
-from sidekicks_bridge.chat.port import ChatAdapter, ChatError, RateLimited, Refused
-from sidekicks_bridge.chat.retry import backoff
+from sidekicks_bridge.chat.events import RoomId, Thread, UserId
+from sidekicks_bridge.chat.markdown import code, shorten
+from sidekicks_bridge.chat.outgoing import Content
+from sidekicks_bridge.chat.port import ChatAdapter
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.draft_store import DraftStore
+from sidekicks_bridge.relay.forbidden_rooms import ForbiddenRooms
+from sidekicks_bridge.relay.lane import PostLane
 from sidekicks_bridge.relay.pacer import Priority
 from sidekicks_bridge.relay.pacers import CallPacers, PacerRegistry
-from sidekicks_bridge.relay.post import PendingCall, Post, PostDraft
+from sidekicks_bridge.relay.post import Post, PostDraft
+from sidekicks_bridge.relay.sender import CallResult, CallStatus, PostSender
+from sidekicks_bridge.relay.uploads import UploadFolder
 from sidekicks_bridge.store.store import Store
 
 MAX_FILE = 25 * 1024 * 1024
@@ -34,62 +33,61 @@ MAX_FILE = 25 * 1024 * 1024
 _CHECKPOINT = 1.0
 # Calls under way at once. Optional calls wait for a place, so their pace falls by itself when the server slows down.
 _OPTIONAL_IN_ROOM, _IN_ROOM, _IN_ALL = 4, 8, 32
+_SET_ASIDE_AFTER = 15.0
+_LONGEST_PAUSE, _LONGEST_PAUSE_ASIDE = 10.0, 300.0
+_MESSAGES_AFTER_STOP = 2
+"""A stopped reply that needs more messages than this to finish is attached as a file instead."""
+_FATAL_STARTS = 2
+"""A post whose first call has outlasted the bridge this often is taken to be what kills it."""
 
 log = structlog.get_logger()
 
 
-@dataclass(slots=True)
-class _ThreadPosts:
-    """A thread's unfinished posts, oldest first. One call at a time keeps its messages in order."""
-
-    posts: list[Post] = field(default_factory=list)
-    last: Post | None = None
-    busy: bool = False
-    failures: int = 0
-    not_before: float = -inf
-
-    def next(self, now: float) -> tuple[Priority, float, Post] | None:
-        """A call of unknown outcome is settled first; essential ones go in order, at the pace of the most urgent."""
-        needs = [(*need, post) for post in self.posts if (need := post.need(now))]
-        essential = [need for need in needs if need[0].essential]
-        if not essential:
-            return min(needs, key=lambda need: need[1], default=None)
-        _, due, post = min(essential, key=lambda need: need[2].draft.call is None)
-        return min(need[0] for need in essential), due, post
-
-    def back_off(self, now: float) -> None:
-        self.not_before = now + backoff(self.failures)
-        self.failures += 1
-
-
 class Relay:
-    """Delivers posts to one platform, in order within each thread, within its rate limits, exactly once."""
+    """Delivers posts to one platform, in order within each thread, and within the platform's rate limits.
+
+    A post whose call keeps failing while others pass is set aside, in a lane of its own, and its thread goes on.
+    """
 
     def __init__(
-        self, platform: str, adapter: ChatAdapter, store: Store, mask: Masker, say: Translator, folder: Path
+        self,
+        platform: str,
+        adapter: ChatAdapter,
+        store: Store,
+        retention: Callable[[], float],
+        mask: Masker,
+        say: Translator,
+        folder: Path,
     ) -> None:
         self.features = adapter.features
-        self._say = say
-        self._uploads = folder / "uploads"
-        self._drafts = DraftStore(platform, store)
         self._adapter = adapter
         self._store = store
+        self._retention = retention
         self._mask = mask
-        self._lanes: dict[Thread, _ThreadPosts] = {}
+        self._say = say
+        self._uploads = UploadFolder(folder / "uploads", mask)
+        self._drafts = DraftStore(platform, store)
+        self._sender = PostSender(adapter, self.save, say)
         self._pacers = PacerRegistry(platform, store.values)
+        self._forbidden = ForbiddenRooms()
+        self._lanes: dict[tuple[Thread, str], PostLane] = {}
         self._in_flight: Counter[RoomId] = Counter()
         self._unsaved: set[Post] = set()
+        self._unclaimed: dict[str, list[Post]] = {}
+        self._untried: set[Post] = set()
+        """Those from an earlier run for which this one has made no call yet."""
+        self._trial_notice: Post | None = None
+        """Tells a thread of its failing call, and thereby shows whether other calls pass."""
+        self._last_passed_at = -inf
         self._save_at = inf
         self._wake = anyio.Event()
         self._call_ended = anyio.Event()
-        self._unclaimed: dict[str, list[Post]] = {}
-        self._limit_logged = False
         self._held_back = False
         """The budget has delayed an optional call since the last probe."""
 
     def open(self, draft: PostDraft, on_text_shown: Callable[[], None] | None = None) -> Post:
         """Begin a post. `on_text_shown` is called whenever the chat has taken some of its text."""
-        if not self._adapter.features.buttons:
+        if not self.features.buttons:
             draft.buttons = ()
         post = Post(draft, self._mask, self._changed, on_text_shown)
         self._enlist(post)
@@ -97,36 +95,71 @@ class Relay:
 
     def say(self, thread: Thread, text: str, only_for: UserId | None = None, turn: int | None = None) -> None:
         """Post a message of the bridge's own. It is stored at once, in the caller's transaction if there is one."""
-        post = self.open(PostDraft(thread, only_for=only_for, turn=turn))
-        post.append(text)
-        post.close()
+        self._post_text(PostDraft(thread, only_for=only_for, turn=turn), text)
 
     def notify(self, thread: Thread, line: str, user: UserId, turn: int) -> None:
         self.open(PostDraft(thread, notify=(user,), turn=turn)).close(line)
 
-    def upload(self, draft: PostDraft, name: str, data: bytes) -> None:
-        """Post a file. A masked copy is kept until it is delivered."""
-        self._uploads.mkdir(mode=0o700, exist_ok=True)
-        path = self._uploads / draft.id
-        with open(path, "wb", opener=partial(os.open, mode=0o600)) as copy:
-            copy.write(self._mask.in_file(data))
-        mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
-        draft.file, draft.buttons = Upload(self._mask(well_formed(name)), mime, str(path)), ()
-        self.open(draft).close()
+    def upload(self, draft: PostDraft, name: str, data: bytes) -> Post | None:
+        """Post a file. If there is no room to keep it until then, tell the thread, and return None."""
+        shown = code(shorten(name, 100))
+        try:
+            draft.file = self._uploads.add(draft.id, name, data)
+        except OSError as error:
+            log.error("a file cannot be kept until it is posted", reason=error.strerror)
+            self.say(draft.thread, self._say(Phrase.NO_ROOM_FOR_FILE, name=shown), turn=draft.turn)
+            return None
+        draft.buttons = ()
+        draft.if_refused = self._say(Phrase.UPLOAD_REFUSED, name=shown)
+        post = self.open(draft)
+        post.close()
+        return post
+
+    def cut_short(self, thread: Thread, is_meant: Callable[[PostDraft], bool]) -> bool:
+        """End the posting of these replies, if it would take long. Return whether it does.
+
+        Their text that is not shown yet is attached as one file, once they are all closed.
+        """
+        lane = self._lanes.get((thread, ""))
+        posts = [post for post in lane.posts if post.draft.is_reply_text and is_meant(post.draft)] if lane else []
+        if sum(map(self._messages_needed, posts)) <= _MESSAGES_AFTER_STOP:
+            return False
+        for post in posts:
+            post.draft.is_cut_short = True
+            self.save(post)
+        self._wake.set()
+        return True
 
     def is_last(self, post: Post) -> bool:
-        """Whether nothing has been posted below it."""
-        lane = self._lanes.get(post.draft.thread)
+        """Return whether nothing has been posted below it."""
+        lane = self._lanes.get(_lane_key(post))
         return lane is None or lane.last in (None, post)
+
+    def undelivered(self) -> list[PostDraft]:
+        """Return the posts that are set aside, or that wait in a room where the bot may not post."""
+        posts = chain.from_iterable(lane.posts for lane in self._lanes.values())
+        return [post.draft for post in posts if self._is_held_up(post) and post is not self._trial_notice]
+
+    def may_post_in(self, room: RoomId) -> bool:
+        """Return False if the last call there was forbidden. The next one is then made at once, to find out."""
+        if room in self._forbidden:
+            self._forbidden.retry_now(room)
+            self._wake.set()
+        return room not in self._forbidden
+
+    async def until_allowed_in(self, room: RoomId) -> None:
+        await self.until(lambda: room not in self._forbidden)
 
     @contextmanager
     def recovering(self) -> Iterator[None]:
         """Take up what an earlier run did not deliver. Within the block owners `claim` posts; the rest are closed."""
         posts = [self.open(draft) for draft in self._drafts.load()]
-        for copy in set(self._uploads.glob("*")) - {self._uploads / post.draft.id for post in posts}:
-            copy.unlink()
+        self._untried = set(posts)
+        self._uploads.keep_only({post.draft.id for post in posts})
         for post in posts:
             self._unclaimed.setdefault(post.draft.owner, []).append(post)
+            if post.draft.is_forbidden:
+                self._forbidden.add(post.draft.thread.room, -inf, "That was so when the bridge last ran.")
         yield
         for post in chain.from_iterable(self._unclaimed.values()):
             if post.draft.open:
@@ -152,8 +185,13 @@ class Relay:
             await self._call_ended.wait()
 
     async def flush(self) -> None:
-        """Wait until every closed post is delivered."""
-        await self.until(lambda: all(post.draft.open for lane in self._lanes.values() for post in lane.posts))
+        """Wait until every closed post that can be delivered is."""
+
+        def is_flushed() -> bool:
+            posts = chain.from_iterable(lane.posts for lane in self._lanes.values())
+            return all(post.draft.open or self._is_held_up(post) for post in posts)
+
+        await self.until(is_flushed)
 
     def checkpoint(self) -> None:
         """Store text that is waiting for its turn to be sent."""
@@ -162,8 +200,33 @@ class Relay:
                 self.save(post)
         self._save_at = inf
 
+    def save(self, post: Post, durable: bool = True) -> None:
+        """Store the post now, in the caller's transaction if there is one."""
+        self._unsaved.discard(post)
+        with self._store.transaction(durable=durable):
+            if post.finished:
+                self._drafts.remove(post.draft)
+            else:
+                self._drafts.save(post.stored())
+
+    def _post_text(self, draft: PostDraft, text: str) -> Post:
+        post = self.open(draft)
+        post.append(text)
+        post.close()
+        return post
+
+    def _is_held_up(self, post: Post) -> bool:
+        return post.draft.is_set_aside or post.draft.thread.room in self._forbidden
+
+    def _messages_needed(self, post: Post) -> float:
+        """Estimate, from its start, how many more messages the post's text fills."""
+        post.absorb()
+        sample = post.draft.text[:2048]
+        share = self._adapter.fullness(post.draft.thread.room, Content(sample)) if sample else 0
+        return share * len(post.draft.text) / max(1, len(sample))
+
     def _enlist(self, post: Post) -> None:
-        lane = self._lanes.setdefault(post.draft.thread, _ThreadPosts())
+        lane = self._lanes.setdefault(_lane_key(post), PostLane())
         if post not in lane.posts:
             lane.posts.append(post)
         self._wake.set()
@@ -176,30 +239,28 @@ class Relay:
             self._unsaved.add(post)
             self._save_at = min(self._save_at, anyio.current_time() + _CHECKPOINT)
 
-    def save(self, post: Post) -> None:
-        """Store the post now, in the caller's transaction if there is one."""
-        self._unsaved.discard(post)
-        with self._store.transaction():
-            if post.finished:
-                self._drafts.remove(post.draft)
-            else:
-                self._drafts.save(post.stored())
-
     def _start_calls(self, calls: TaskGroup) -> float:
-        """Start the calls that may start now, best first, and give the time at which to look again."""
+        """Start the calls that may start now, best first, and return the time at which to look again."""
         now = anyio.current_time()
-        unfinished = sum(len(lane.posts) for lane in self._lanes.values())
+        candidates = sorted(self._candidates(now), key=lambda candidate: candidate[:2])
+        active = (
+            lane for (thread, aside), lane in self._lanes.items() if not (aside or thread.room in self._forbidden)
+        )
+        unfinished = sum(len(lane.posts) for lane in active)
         again_at = inf
-        for priority, due, post, lane in sorted(self._candidates(now), key=lambda candidate: candidate[:2]):
+        for priority, due, post, lane in candidates:
             room = post.draft.thread.room
             room_limit = _OPTIONAL_IN_ROOM if priority is Priority.PROGRESS else _IN_ROOM
+            if room in self._forbidden:
+                room_limit = 1
             if self._in_flight[room] >= room_limit or self._in_flight.total() >= _IN_ALL:
                 continue
             pacers = self._pacers.of(self._adapter.budgets(room, post.operation))
             allowed_at = pacers.ready_at(priority, unfinished, now)
             self._held_back |= allowed_at > now >= due
-            if (at := max(due, allowed_at, lane.not_before)) > now:
-                again_at = min(again_at, at)
+            start_at = max(due, allowed_at, lane.not_before, self._forbidden.not_before(room))
+            if start_at > now:
+                again_at = min(again_at, start_at)
                 continue
             lane.busy = True
             self._in_flight[room] += 1
@@ -207,95 +268,149 @@ class Relay:
             calls.start_soon(self._deliver, lane, post, pacers)
         return again_at
 
-    def _candidates(self, now: float) -> Iterator[tuple[Priority, float, Post, _ThreadPosts]]:
-        for lane in self._lanes.values():
-            if not lane.busy and (need := lane.next(now)):
+    def _candidates(self, now: float) -> Iterator[tuple[Priority, float, Post, PostLane]]:
+        for lane in list(self._lanes.values()):
+            if lane.busy:
+                continue
+            cut_short = [post for post in lane.posts if post.draft.is_cut_short]
+            if cut_short and not any(post.draft.open or post.draft.call for post in cut_short):
+                self._attach_rest(cut_short)
+            if need := lane.next(now):
                 yield *need, lane
 
-    async def _deliver(self, lane: _ThreadPosts, post: Post, pacers: CallPacers) -> None:
-        thread = post.draft.thread
-        if post.draft.turn:
-            structlog.contextvars.bind_contextvars(turn=post.draft.turn)
-        message = await self._attempt(lane, post, pacers)
+    def _attach_rest(self, posts: list[Post]) -> None:
+        """Move the text that these closed posts have not shown into one file."""
+        last = posts[-1].draft
+        with self._store.transaction():
+            rest = "\n\n".join(filter(None, (post.take_rest() for post in posts)))
+            if rest:
+                last.footer = "\n\n".join(filter(None, (last.footer, self._say(Phrase.REST_IN_FILE))))
+                draft = PostDraft(last.thread, agent=last.agent, author=last.author, turn=last.turn)
+                self.upload(draft, "reply.md", rest.encode(errors="replace"))
+            for post in posts:
+                self.save(post)
+
+    async def _deliver(self, lane: PostLane, post: Post, pacers: CallPacers) -> None:
+        draft, key, began = post.draft, _lane_key(post), anyio.current_time()
+        if draft.turn:
+            structlog.contextvars.bind_contextvars(turn=draft.turn)
+        result = await self._attempt(post, pacers)
         if post.finished and self._worth_a_probe(lane, post):
             post.repeat()
         with self._store.transaction(durable=False):
-            if message:
-                self._store.posts.add_sent(thread, message, post.draft.agent)
+            self._follow_up(lane, post, result, began)
+            if result.new_message:
+                self._store.posts.add_sent(draft.thread, result.new_message, draft.agent)
                 lane.last = post
-            if message or post.finished:
+            if result.status is not CallStatus.PASSED or result.new_message or post.finished:
                 self.save(post)
-        if post.finished:
+        if post.finished and post in lane.posts:
             lane.posts.remove(post)
-            if post.draft.file:
-                Path(post.draft.file.path).unlink(missing_ok=True)  # noqa: ASYNC240
+            if draft.file:
+                self._uploads.remove(draft.id)
         if not lane.posts:
-            del self._lanes[thread]
+            del self._lanes[key]
+        if draft.thread.room in self._forbidden and not any(t.room == draft.thread.room for t, _ in self._lanes):
+            self._forbidden.remove(draft.thread.room)  # No post is left that could find out.
         lane.busy = False
-        self._in_flight -= Counter([thread.room])
+        self._in_flight -= Counter([draft.thread.room])
         self._wake.set()
         self._call_ended.set()
         self._call_ended = anyio.Event()
 
-    def _worth_a_probe(self, lane: _ThreadPosts, post: Post) -> bool:
-        """After a reply that the assumed budget slowed down, and only when no other post could need the calls."""
+    async def _attempt(self, post: Post, pacers: CallPacers) -> CallResult:
+        """Make the post's next call. For a stored post, count the starts that this call did not outlive."""
+        if post not in self._untried:
+            return await self._sender.attempt(post, pacers)
+        self._untried.remove(post)
+        if post.draft.fatal_starts >= _FATAL_STARTS:
+            pacers.unused()
+            result = CallResult(CallStatus.BROKEN)
+        else:
+            post.draft.fatal_starts += 1
+            self.save(post, durable=False)
+            result = await self._sender.attempt(post, pacers)
+        post.draft.fatal_starts = 0
+        self.save(post, durable=False)
+        return result
+
+    def _follow_up(self, lane: PostLane, post: Post, result: CallResult, began: float) -> None:
+        draft, now = post.draft, anyio.current_time()
+        match result.status:
+            case CallStatus.PASSED:
+                self._passed(lane, post)
+            case CallStatus.FORBIDDEN:
+                draft.is_forbidden = True
+                self._forbidden.add(draft.thread.room, now, result.reason)
+                self._expire(post)
+            case CallStatus.FAILED if draft.is_set_aside:
+                lane.back_off(began, now, _LONGEST_PAUSE if post is self._trial_notice else _LONGEST_PAUSE_ASIDE)
+                if draft.is_reply_text and not draft.open and post.has_unshown_text:
+                    self._replace_by_file(lane, post)
+                self._expire(post)
+            case CallStatus.FAILED:
+                if not lane.failures:
+                    log.warning("a message is delayed", room=draft.thread.room, reason=result.reason)
+                lane.back_off(began, now, _LONGEST_PAUSE)
+                if now - lane.failing_since >= _SET_ASIDE_AFTER:
+                    self._set_aside_if_others_pass(lane, post, began)
+            case CallStatus.BROKEN if post.has_unshown_text:
+                self._replace_by_file(lane, post)
+            case CallStatus.BROKEN | CallStatus.GIVEN_UP:
+                log.error("a message is given up", room=draft.thread.room, reason=result.reason)
+                post.give_up()
+                if draft.if_refused:
+                    self.say(draft.thread, draft.if_refused, turn=draft.turn)
+
+    def _passed(self, lane: PostLane, post: Post) -> None:
+        self._last_passed_at = anyio.current_time()
+        self._forbidden.remove(post.draft.thread.room)
+        post.draft.is_forbidden = False
+        lane.reset_failures()
+        if post is self._trial_notice:
+            self._trial_notice = None
+            if failing := self._lanes.get((post.draft.thread, "")):
+                failing.not_before = -inf
+
+    def _set_aside_if_others_pass(self, lane: PostLane, post: Post, call_began: float) -> None:
+        """In an outage all calls fail, and order matters more. If no other call shows which it is, the notice does."""
+        draft = post.draft
+        others_pass = lane.failing_since < self._last_passed_at < call_began
+        can_try_notice = self._adapter.connected and (self._trial_notice is None or self._trial_notice.finished)
+        if not lane.is_explained and (others_pass or can_try_notice):
+            lane.is_explained = True
+            notice = self._say(Phrase.MESSAGE_SET_ASIDE)
+            if draft.file:
+                notice = self._say(Phrase.FILE_SET_ASIDE, name=code(shorten(draft.file.name, 100)))
+            told = self._post_text(PostDraft(draft.thread, turn=draft.turn, is_set_aside=not others_pass), notice)
+            if not others_pass:
+                self._trial_notice = told
+        if others_pass:
+            log.error("a message keeps failing while others pass, and is set aside", room=draft.thread.room)
+            lane.posts.remove(post)
+            lane.reset_failures()
+            draft.is_set_aside = True
+            self._enlist(post)
+
+    def _replace_by_file(self, lane: PostLane, post: Post) -> None:
+        """Attach text that cannot be posted as a message. An open post waits with that until it is closed."""
+        post.withdrawn()
+        post.draft.is_cut_short = True
+        lane.reset_failures()
+
+    def _expire(self, post: Post) -> None:
+        if not post.draft.open and time.time() - post.draft.at > self._retention():
+            log.error("a message was not delivered within retention, and is given up", room=post.draft.thread.room)
+            post.give_up()
+            self._forbidden.retry_now(post.draft.thread.room)
+
+    def _worth_a_probe(self, lane: PostLane, post: Post) -> bool:
+        """Probe the rate limit after a reply that it slowed down, and only when no other post could need the calls."""
         if not self._held_back or len(self._lanes) > 1 or len(lane.posts) > 1:
             return False
         self._held_back = self._pacers.of(self._adapter.budgets(post.draft.thread.room, "edit")).wants_probe()
         return self._held_back
 
-    async def _attempt(self, lane: _ThreadPosts, post: Post, pacers: CallPacers) -> MessageId | None:
-        """Make the post's next call, and give the message if that was a new one."""
-        draft = post.draft
-        repeated, sending = draft.call is not None, draft.message is None
-        call = draft.call or post.next_call(partial(self._adapter.fullness, draft.thread.room), anyio.current_time())
-        if call is None:
-            pacers.unused()
-            return None
-        if not repeated:
-            with self._store.transaction(durable=sending):
-                self.save(post)
-        post.calling_since = time.time()
-        try:
-            message = await self._call(draft, call, repeated=repeated)
-        except RateLimited as error:
-            pacers.refused(error.wait)
-            self._log_limit_once(error)
-            if not repeated:
-                post.withdrawn()
-        except Refused as error:
-            pacers.unsure()
-            log.warning("the chat refused a message", room=draft.thread.room, reason=str(error), edit=not sending)
-            if not post.refused(self._say(Phrase.PART_REFUSED)):
-                log.error("a message is given up", room=draft.thread.room, reason=str(error))
-                if draft.if_refused:
-                    self.say(draft.thread, draft.if_refused, turn=draft.turn)
-        except ChatError as error:
-            pacers.unsure()
-            if not lane.failures:
-                log.warning("a message is delayed", room=draft.thread.room, reason=str(error))
-            lane.back_off(anyio.current_time())
-        else:
-            # A repeated call may have been answered from the server's memory, at no cost: it proves nothing.
-            if repeated:
-                pacers.unsure()
-            else:
-                pacers.passed()
-            post.settled(message, call.content)
-            lane.failures = 0
-            return message if sending else None
-        finally:
-            post.calling_since = None
-        return None
 
-    async def _call(self, draft: PostDraft, call: PendingCall, *, repeated: bool) -> MessageId:
-        if draft.message:
-            await self._adapter.edit(draft.thread, draft.message, call.content, call.key)
-            return draft.message
-        found = await self._adapter.find(draft.thread, call.key) if repeated else None
-        return found or await self._adapter.send(draft.thread, call.content, call.key)
-
-    def _log_limit_once(self, error: RateLimited) -> None:
-        if not self._limit_logged:
-            self._limit_logged = True
-            log.warning("the chat server limits the bridge, so replies grow in fewer steps", mend=str(error))
+def _lane_key(post: Post) -> tuple[Thread, str]:
+    return post.draft.thread, post.draft.id if post.draft.is_set_aside else ""

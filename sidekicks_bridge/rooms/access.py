@@ -6,10 +6,10 @@ from functools import partial
 
 from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import ChatAdapter
-from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.rooms.bindings import RoomBindings
 from sidekicks_bridge.rooms.channels import ChannelAgents
+from sidekicks_bridge.rooms.lookups import look_up
 from sidekicks_bridge.routing.access import Role, may_use, role_of
 
 
@@ -97,4 +97,4 @@ class AccessControl:
         return possible is None or not possible.isdisjoint(listed)
 
     async def _groups(self, user: UserId) -> frozenset[str]:
-        return await with_retries(partial(self._adapter.groups, user))
+        return await look_up(self._adapter, partial(self._adapter.groups, user))

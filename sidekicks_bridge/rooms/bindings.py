@@ -11,6 +11,7 @@ import structlog
 from sidekicks_bridge.chat.events import RoomId, UserId
 from sidekicks_bridge.chat.port import ChatAdapter, Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
+from sidekicks_bridge.rooms.lookups import look_up
 
 _RETRY_AFTER = 10.0
 _LOOKUP_TIMEOUT = 5.0
@@ -67,8 +68,8 @@ class RoomBindings:
 
     async def channels_of(self, user: UserId) -> list[str]:
         """Return the channels whose rooms the person is in."""
-        rooms = list(self._bound.items())
-        return [channel for room, channel in rooms if await with_retries(partial(self._adapter.is_member, room, user))]
+        adapter, rooms = self._adapter, list(self._bound.items())
+        return [channel for room, channel in rooms if await look_up(adapter, partial(adapter.is_member, room, user))]
 
     def channels_besides(self, room: RoomId | None, listed: Mapping[str, list[str]]) -> set[str]:
         """Return the channels of all rooms but this one. A listed room that has not been found counts too."""

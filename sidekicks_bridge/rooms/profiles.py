@@ -5,9 +5,9 @@ from functools import partial
 
 from sidekicks_bridge.boundary.sharing import RoomProfile, room_name
 from sidekicks_bridge.chat.events import Thread
-from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.rooms.connection import PlatformConnection
+from sidekicks_bridge.rooms.lookups import look_up
 
 
 class RoomProfiler:
@@ -22,7 +22,7 @@ class RoomProfiler:
         if direct:
             return RoomProfile(name, channel, is_direct=True)
         adapter = self._connections[thread.platform].adapter
-        if await with_retries(partial(adapter.is_public, thread.room)):
+        if await look_up(adapter, partial(adapter.is_public, thread.room)):
             return RoomProfile(name, channel, is_public=True)
         others: set[str] = set()
         for platform, connection in self._connections.items():

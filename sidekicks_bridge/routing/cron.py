@@ -20,3 +20,13 @@ def next_run(cron: str, time_zone: str, after: float) -> float | None:
     # Within a repeated hour it also offers times of the first pass, which are over.
     runs = (minute.timestamp() + second for minute in minutes for second in seconds)
     return next((run for run in runs if run > after), None)
+
+
+def starts_afresh(cron: str, stepped_back: float) -> bool:
+    """Return whether a schedule forgets its last run, which lies this many seconds ahead since the clock stepped back.
+
+    As in Debian's cron, a fixed time is not repeated after a step of up to three hours. Any other follows the clock.
+    """
+    minute, hour = cron.split()[-5:-3]
+    is_fixed_time = not (minute.startswith("*") or hour.startswith("*"))
+    return stepped_back > (3 * 3600 if is_fixed_time else 60)

@@ -15,6 +15,8 @@ from anyio.abc import TaskGroup
 from sidekicks_bridge.approvals.pending import PendingApprovals
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.post import PostDraft
+from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.connection import PlatformConnection
 from sidekicks_bridge.routing.commands import Verb
 from sidekicks_bridge.status.memory import MemorySampler
@@ -55,6 +57,8 @@ class ObservedPlatform(Protocol):
     def turns(self) -> TurnQueue: ...
     @property
     def approvals(self) -> PendingApprovals: ...
+    @property
+    def relay(self) -> Relay: ...
 
 
 class ObservedBridge(Protocol):
@@ -110,6 +114,10 @@ class StatusCollector:
         running = Counter(turn.row.agent for turn in self.open_turns() if not turn.is_before_agent)
         return [self._agent(name, running[name]) for name in names]
 
+    def undelivered(self) -> dict[str, list[PostDraft]]:
+        """Return each platform's posts that are held up."""
+        return {name: platform.relay.undelivered() for name, platform in self._bridge.platforms.items()}
+
     def open_turns(self) -> Iterator[Turn]:
         return (turn for platform in self._bridge.platforms.values() for turn in platform.turns)
 
@@ -143,6 +151,7 @@ class StatusCollector:
         turns, approvals = sorted(self.open_turns(), key=lambda turn: turn.row.id), self.approvals()
         running, waiting = ([turn for turn in turns if turn.row.state == state] for state in ("running", "queued"))
         recent = self._history.latest_turns(_RECENT)
+        undelivered = {draft.turn for drafts in self.undelivered().values() for draft in drafts if draft.agent}
         return StatusSnapshot(
             at=time.time(),
             started=self._started,
@@ -155,8 +164,7 @@ class StatusCollector:
             running=[self._open(turn) for turn in running[:_LISTED]],
             waiting=[self._open(turn) for turn in waiting[:_LISTED]],
             approvals=approvals[:_LISTED],
-            # A turn that is run again keeps the time of the first asking.
-            recent=[self._turn(r, r.state, r.changed, None if r.author else max(0, r.changed - r.at)) for r in recent],
+            recent=[self._ended(row, undelivered) for row in recent],
             usage=usage,
         )
 
@@ -187,6 +195,11 @@ class StatusCollector:
         if turn.phase is TurnPhase.WAITING and turn.position:
             state = turn.position.reason.name.lower()
         return self._turn(turn.row, state, time.time() - turn.age, turn.age)
+
+    def _ended(self, row: EndedTurn, undelivered: set[int | None]) -> TurnStatus:
+        # A turn that is run again keeps the time of the first asking.
+        seconds = None if row.author else max(0, row.changed - row.at)
+        return self._turn(row, "undelivered" if row.id in undelivered else row.state, row.changed, seconds)
 
     def _turn(self, row: TurnRow | EndedTurn, state: str, at: float, seconds: float | None) -> TurnStatus:
         thread, platform = row.thread, self._bridge.platforms.get(row.thread.platform)

@@ -43,6 +43,8 @@ def _gauges(
     yield "queue_oldest_seconds", "How long the oldest waiting turn has waited.", "", {"": oldest}
     yield "turns_running", "Turns that an agent works on.", "agent", {a.name: a.turns for a in agents}
     yield "approvals_open", "Requests that wait for a person.", "agent", {a.name: asking[a.name] for a in agents}
+    undelivered = {name: len(drafts) for name, drafts in collector.undelivered().items()}
+    yield "undelivered", "Posts that are set aside, or wait for the right to post.", "platform", undelivered
     yield "agent_slots", "maxRunningAgents.", "", {"": collector.config.current.sidekicks.limits.max_running_agents}
     yield "agent_running", "1 while the agent has a process.", "agent", {a.name: a.state != "stopped" for a in agents}
     yield "agent_sessions", "Sessions that the agent keeps open.", "agent", {a.name: a.sessions for a in agents}

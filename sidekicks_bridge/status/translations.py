@@ -61,6 +61,7 @@ _WORDS = {
     "turn.steered": ("steered", "transmis"),
     "turn.failed": ("failed", "échec"),
     "turn.cancelled": ("cancelled", "annulé"),
+    "turn.undelivered": ("undelivered", "non remis"),
     "turn.interrupted": ("interrupted", "interrompu"),
     "permission": ("permission", "autorisation"),
     "question": ("question", "question"),

@@ -52,9 +52,10 @@ class PostStore:
         rows = self._db.rows(select(pieces).where(pieces.c.platform == platform))
         return {row.id: json.loads(row.text) for row in rows}
 
-    def drafts(self, platform: str) -> list[str]:
-        rows = self._db.rows(select(posts.c.draft).where(posts.c.platform == platform).order_by(posts.c.at))
-        return [row.draft for row in rows]
+    def drafts(self, platform: str) -> dict[str, str]:
+        """Return each undelivered post's JSON by its id, oldest first."""
+        rows = self._db.rows(select(posts).where(posts.c.platform == platform).order_by(posts.c.at))
+        return {row.id: row.draft for row in rows}
 
     def add_sent(self, thread: Thread, message: MessageId, agent: str | None) -> None:
         values = {"room": thread.room, "message": message, "thread": thread, "agent": agent, "at": time.time()}

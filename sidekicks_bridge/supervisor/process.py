@@ -9,6 +9,7 @@ import structlog
 from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.chat.markdown import code, code_block, listed, plain
+from sidekicks_bridge.errors import first_of
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker, secrets_in
 from sidekicks_bridge.runtimes.child import ChildProcess
@@ -108,7 +109,7 @@ class AgentProcess:
         log.info("agent started", agent=agent.name, pid=child.pid)
         client = AgentClient(child.stdout, child.stdin, self._mask, quirks)
         try:
-            await _first_of(self._stop.wait, lambda: self._serve(child, client), lambda: self._watch(child, client))
+            await first_of(self._stop.wait, lambda: self._serve(child, client), lambda: self._watch(child, client))
         finally:
             with anyio.CancelScope(shield=True):
                 await child.end(0 if self.failure else _EXIT_GRACE)
@@ -158,10 +159,10 @@ class AgentProcess:
     async def _warn_if_unseen(self, child: ChildProcess) -> None:
         if not await child.tree.look():
             fix = "Have its launcher pass $SIDEKICKS_EXEC_FLAGS, and set runAs to the user that it enters as."
-            log.warning("an agent cannot be seen inside, so a stop only closes its stdin", mend=fix)
+            log.warning("an agent cannot be seen inside, so a stop only closes its stdin", fix=fix)
 
     async def _watch(self, child: ChildProcess, client: AgentClient) -> None:
-        await _first_of(child.exited.wait, client.connection.main_loop)
+        await first_of(child.exited.wait, client.connection.main_loop)
         # One of the two follows the other closely, unless a tool holds the pipe or the agent only closed it.
         with anyio.move_on_after(0.5):
             await client.connection.main_loop()
@@ -183,14 +184,3 @@ class AgentProcess:
         self._on_failure()
         for event in (self._settled, self._over, self._stop):
             event.set()
-
-
-async def _first_of(*jobs: Callable[[], Awaitable[None]]) -> None:
-    async with anyio.create_task_group() as group:
-
-        async def run(job: Callable[[], Awaitable[None]]) -> None:
-            await job()
-            group.cancel_scope.cancel()
-
-        for job in jobs:
-            group.start_soon(run, job)

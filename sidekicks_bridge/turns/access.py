@@ -1,14 +1,17 @@
 """Checks a turn's requester again and again: before the turn runs, after each wait, and after any change of access."""
 
+import anyio
 import structlog
 
 from sidekicks_bridge.approvals.handler import PermissionHandler
 from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.chat.port import Unauthorized
-from sidekicks_bridge.language import Phrase, Translator, UserFacingError
+from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.language import Phrase, Translator, UserFacingError, duration
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.access import AccessControl, UserAccess
 from sidekicks_bridge.rooms.bindings import RoomBindings
+from sidekicks_bridge.rooms.lookups import LookupFailed
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.turns.turn import Turn
 
@@ -18,7 +21,10 @@ log = structlog.get_logger()
 class TurnAccess:
     """Decides whether a turn may still act on its requester's behalf."""
 
-    def __init__(self, control: AccessControl, bindings: RoomBindings, relay: Relay, say: Translator) -> None:
+    def __init__(
+        self, config: LiveConfig, control: AccessControl, bindings: RoomBindings, relay: Relay, say: Translator
+    ) -> None:
+        self._config = config
         self._control = control
         self._bindings = bindings
         self._relay = relay
@@ -32,6 +38,19 @@ class TurnAccess:
             raise UserFacingError(Phrase.NO_LONGER_ALLOWED)
         return channel
 
+    def can_be_seen(self, turn: Turn) -> bool:
+        """Return False while the bot may not post in the turn's room. No turn may begin there until it can."""
+        return self._relay.may_post_in(turn.row.thread.room)
+
+    async def until_it_can_be_seen(self, turn: Turn) -> None:
+        if self.can_be_seen(turn):
+            return
+        limit = self._config.current.bridge.catch_up
+        with anyio.move_on_after(limit - turn.age):
+            await self._relay.until_allowed_in(turn.row.thread.room)
+            return
+        raise UserFacingError(Phrase.TOO_OLD, time=duration(limit))
+
     async def reaches_agent(self, turn: Turn) -> bool:
         access = await self._look_up(turn.row)
         return turn.row.agent in access.agents
@@ -42,7 +61,7 @@ class TurnAccess:
             return
         try:
             access = turn.access = await self._look_up(turn.row)
-        except Unauthorized:  # The platform is stopping, and nothing can be confirmed.
+        except (Unauthorized, LookupFailed):  # Nothing can be confirmed.
             permissions.close()
             return
         if self._is_shut_out(turn.row, access) and not permissions.is_closed:

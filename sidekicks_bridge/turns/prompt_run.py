@@ -26,6 +26,7 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.reply import MAX_REPLY
 from sidekicks_bridge.sessions.modes import keep_asking
 from sidekicks_bridge.supervisor.supervisor import AgentLease
+from sidekicks_bridge.timing import step_for
 from sidekicks_bridge.turns.budgets import CostMeter
 from sidekicks_bridge.turns.events import AgentUpdated, ReplyInterrupted, TurnOutcome, TurnPhase
 from sidekicks_bridge.turns.turn import Turn
@@ -93,7 +94,7 @@ class PromptRun:
         self._reply_length = 0
         self._open_requests = 0
         self._cancel_grace = _CANCEL_GRACE
-        self._last_update_at = anyio.current_time()
+        self._silent_for = 0.0
         self._wake = anyio.Event()
 
     @property
@@ -141,7 +142,7 @@ class PromptRun:
         self.permissions.close()
 
     def update(self, update: Update | None) -> None:
-        self._last_update_at = anyio.current_time()
+        self._silent_for = 0.0
         self._forwarder.update(update)
         match update:
             case TextChunk(text):
@@ -189,7 +190,7 @@ class PromptRun:
                 yield
         finally:
             self._open_requests -= 1
-            self._last_update_at = anyio.current_time()
+            self._silent_for = 0.0
             if self._turn.phase is TurnPhase.ASKING and not self._open_requests:
                 self._turn.move_to(TurnPhase.RUNNING)
         if self.permissions.timed_out:
@@ -199,12 +200,12 @@ class PromptRun:
         """Keep the agent in a mode that asks, and cancel the prompt when told to or when the agent falls silent."""
         while not self._turn.stop_request:
             limit = self._config.current.bridge.turn_silence
-            with anyio.CancelScope(deadline=self._last_update_at + limit):
+            with anyio.move_on_after(step_for(limit)) as step:
                 await self._wake.wait()
             self._wake = anyio.Event()
-            if self._turn.phase is TurnPhase.ASKING:
-                self._last_update_at = anyio.current_time()
-            elif anyio.current_time() >= self._last_update_at + limit:
+            if step.cancelled_caught and self._turn.phase is not TurnPhase.ASKING:
+                self._silent_for += step_for(limit)
+            if self._silent_for > limit:
                 self._fail(Phrase.SILENT, time=duration(limit))
             if not self._turn.stop_request:
                 await self._restore_asking_mode()

@@ -1,6 +1,6 @@
 """Holds the open turns of one platform, and runs each session's turns one at a time, in order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import anyio
@@ -11,8 +11,10 @@ from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.outgoing import Author
 from sidekicks_bridge.chat.port import ChatAdapter
 from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.errors import first_of
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.routing.mentions import is_agent_command
 from sidekicks_bridge.store.store import Store
@@ -89,7 +91,9 @@ class TurnQueue:
         self._store.turns.add(row)
         turn = self._new_turn(row)
         queue = self._enqueue(turn)
-        if may_steer and not is_agent_command(row.prompt) and len(queue.open_turns) > 1:
+        if self._draining:
+            turn.move_to(TurnPhase.SUSPENDED)
+        elif may_steer and not is_agent_command(row.prompt) and len(queue.open_turns) > 1:
             self._tasks.start_soon(self._steer_or_wait, queue, turn)
         else:
             queue.tell_places()
@@ -100,6 +104,10 @@ class TurnQueue:
             self._end(turn, outcome)
         else:
             self._runner.stop(turn, outcome)
+
+    def stop_posting(self, thread: Thread, is_meant: Callable[[PostDraft], bool]) -> bool:
+        """End the posting of long replies, whether or not their turns have ended. Return whether there are any."""
+        return self._relay.cut_short(thread, is_meant)
 
     def recheck_access(self) -> None:
         """Check every open turn's requester again."""
@@ -117,22 +125,23 @@ class TurnQueue:
             else:
                 self._end(turn, TurnOutcome("interrupted", self._say(Phrase.INTERRUPTED)))
 
-    async def drain(self, timeout: float) -> None:
+    async def drain(self, timeout: float, hurry: anyio.Event) -> None:
         """Let running turns finish, and interrupt those that do not. Waiting ones are kept for the next start."""
         self._draining = True
         for turn in self:
             if turn.is_before_agent:
                 turn.move_to(TurnPhase.SUSPENDED)
-        await self._until_none_runs(timeout)
+        with anyio.move_on_after(timeout):
+            await first_of(self._until_none_runs, hurry.wait)
         for turn in self:
             if not turn.is_before_agent:
                 self._runner.stop(turn, TurnOutcome("interrupted", self._say(Phrase.INTERRUPTED)), shutting_down=True)
-        await self._until_none_runs(_INTERRUPT_TIMEOUT)
+        with anyio.move_on_after(_INTERRUPT_TIMEOUT):
+            await self._until_none_runs()
 
-    async def _until_none_runs(self, timeout: float) -> None:
-        with anyio.move_on_after(timeout):
-            while not all(turn.is_before_agent for turn in self):
-                await self._turn_ended.wait()
+    async def _until_none_runs(self) -> None:
+        while not all(turn.is_before_agent for turn in self):
+            await self._turn_ended.wait()
 
     def _new_turn(self, row: TurnRow) -> Turn:
         agent = self._config.current.agents.get(row.agent)
@@ -154,12 +163,14 @@ class TurnQueue:
 
     async def _work_through(self, thread: Thread, agent: str) -> None:
         queue = self._queues[thread][agent]
-        while queue.turns and not self._draining:
+        while queue.turns:
             async with queue.steering:
                 turn = queue.turns[0]
-            if turn.phase is TurnPhase.QUEUED:
+            if turn.phase is TurnPhase.QUEUED and not self._draining:
                 queue.tell_places()
                 await self._run(turn)
+            if turn.is_open:
+                return  # The bridge is stopping. The queue stays, so that `!stop` still finds its turns.
             del queue.turns[0]
             if queue.turns and queue.turns[0].is_open:
                 await anyio.sleep(_PAUSE_BETWEEN_TURNS)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from sidekicks_bridge.agents.updates import MediaChunk, Update
-from sidekicks_bridge.chat.markdown import code, plain, shorten
+from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.chat.outgoing import Author, Button
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
@@ -73,6 +73,8 @@ class ReplyWriter:
                 self._reply.status("")
             case PhaseChanged(phase=TurnPhase.PREPARING):
                 self._reply.status("")  # From now on the pacer keeps a call in reserve for this reply.
+            case PhaseChanged(phase=TurnPhase.SUSPENDED):
+                self._reply.status(self._say(Phrase.WAIT_RESTART))
             case QueuedInThread(place):
                 self._reply.status(self._say(Phrase.WAIT_THREAD, place=place))
             case QueuedForAgent(position):
@@ -107,9 +109,7 @@ class ReplyWriter:
         asyncio.get_running_loop().call_later(_LATE_TEXT, self._reply.forget)
 
     def _upload(self, name: str, data: bytes) -> None:
-        draft = self._draft()
-        draft.if_refused = self._say(Phrase.UPLOAD_REFUSED, name=code(shorten(name, 100)))
-        self._relay.upload(draft, name, data)
+        self._relay.upload(self._draft(), name, data)
         self._reply.has_files = True
 
     def _open_post(self) -> Post:

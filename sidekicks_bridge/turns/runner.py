@@ -13,6 +13,7 @@ from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.rooms.lookups import LookupFailed
 from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.store import Store
@@ -104,7 +105,7 @@ class TurnRunner:
         if turn.is_before_agent:
             try:
                 reaches_agent = await self._access.reaches_agent(turn)
-            except Unauthorized:
+            except (Unauthorized, LookupFailed):  # It is checked again before it runs.
                 return None
             if turn.is_before_agent and not reaches_agent:
                 return self._failure(UserFacingError(Phrase.NO_LONGER_ALLOWED))
@@ -114,12 +115,13 @@ class TurnRunner:
 
     async def _run(self, turn: Turn) -> TurnOutcome:
         while True:
+            await self._access.until_it_can_be_seen(turn)
             channel, workplace = await self._admit(turn)
             cwd = await self._workplaces.prepare_folder(turn, workplace)
             async with self._supervisor.lease(workplace, await workplace.checkout(cwd), turn.set_position) as lease:
                 channel, now_needed = await self._admit(turn)  # The wait may have been long.
-                if now_needed.key != workplace.key:
-                    continue  # The room has become private, for example.
+                if now_needed.key != workplace.key or not self._access.can_be_seen(turn):
+                    continue  # The room has changed meanwhile.
                 agent = lease.process.launch.agent
                 prepared = await self._preparer.prepare(turn, lease, cwd, workplace.files_folder(cwd), channel)
                 await anyio.lowlevel.checkpoint_if_cancelled()

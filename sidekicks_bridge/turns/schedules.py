@@ -1,6 +1,7 @@
 """Starts a thread at set times, with its owner's rights."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 import anyio
@@ -17,14 +18,15 @@ from sidekicks_bridge.relay.post import Post, PostDraft
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.access import AccessControl
 from sidekicks_bridge.rooms.bindings import RoomBindings
-from sidekicks_bridge.routing.cron import next_run
+from sidekicks_bridge.rooms.lookups import LookupFailed
+from sidekicks_bridge.routing.cron import next_run, starts_afresh
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.turns.queue import TurnQueue
 
 _GRACE = 60.0
 """A run that was missed by less, as in a restart, still takes place. No other is made up for."""
-_LONGEST_SLEEP = 60.0
+_LONGEST_SLEEP = 10.0
 """A sleeping machine or a corrected clock does not move a timer."""
 
 log = structlog.get_logger()
@@ -87,13 +89,16 @@ class Scheduler:
         now = time.time()
         record_run = partial(self._store.values.set, self._platform, _key_of(schedule), repr(now))
         last_run = self._store.values.get(self._platform, _key_of(schedule))
-        if last_run is None:
+        if last_run is None or starts_afresh(schedule.cron, float(last_run) - now):
             record_run()
+            last_run = None
         due = next_run(schedule.cron, schedule.time_zone, max(float(last_run or now), now - _GRACE))
         if due is None or due > now:
             return due
         room = self._bindings.named(schedule.room)
-        allowed = room and schedule.agent in (await self._access.in_room(UserId(schedule.owner), room)).agents
+        allowed = False
+        with suppress(LookupFailed):
+            allowed = bool(room and schedule.agent in (await self._access.in_room(UserId(schedule.owner), room)).agents)
         with self._store.transaction():
             record_run()
             if room and allowed:

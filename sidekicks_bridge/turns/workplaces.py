@@ -1,12 +1,15 @@
 """Gets a thread's workplace and working folder ready for a turn."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+
+import anyio
 
 from sidekicks_bridge.boundary.registry import WorkplaceRegistry
 from sidekicks_bridge.boundary.upgrade import WorkspaceUpgrader
 from sidekicks_bridge.boundary.workplace import RoomWorkplace, Workplace
-from sidekicks_bridge.chat.events import Thread
+from sidekicks_bridge.chat.events import RoomId, Thread
 from sidekicks_bridge.rooms.profiles import RoomProfiler
 from sidekicks_bridge.store.threads import ThreadStore
 from sidekicks_bridge.supervisor.keys import worktree_name
@@ -14,6 +17,10 @@ from sidekicks_bridge.supervisor.supervisor import Supervisor
 from sidekicks_bridge.turns.events import SetupStarted
 from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.workspace.diff import CheckoutDiff
+
+_SETUPS_AT_ONCE = 12
+_SETUPS_IN_ROOM = 4
+"""Fewer, so that one room's slow setups hold up no other room."""
 
 
 class ThreadWorkplaces:
@@ -32,6 +39,10 @@ class ThreadWorkplaces:
         self._upgrader = upgrader
         self._supervisor = supervisor
         self._threads = threads
+        self._setups = anyio.Semaphore(_SETUPS_AT_ONCE)
+        self._setups_in_room: defaultdict[RoomId, anyio.Semaphore] = defaultdict(
+            lambda: anyio.Semaphore(_SETUPS_IN_ROOM)
+        )
 
     async def find(self, thread: Thread, agent: str, channel: str, *, direct: bool) -> Workplace:
         room = await self._rooms.profile(thread, channel, direct=direct)
@@ -48,7 +59,8 @@ class ThreadWorkplaces:
 
         async def set_up(folder: Path) -> None:
             turn.emit(SetupStarted())
-            await self._supervisor.set_up(launch, await workplace.runtime(), folder)
+            async with self._setups_in_room[turn.row.thread.room], self._setups:
+                await self._supervisor.set_up(launch, await workplace.runtime(), folder)
 
         with self._registry.explained():
             cwd = await workplace.prepare_folder(worktree_name(turn.row.thread), set_up if launch.agent.setup else None)

@@ -1,4 +1,4 @@
-"""Places × markers: what an agent in each kind of room can read. `test_leaks.py` runs this without a network."""
+"""A table of places and markers: what an agent in each kind of room can read. `test_leaks.py` runs this without a network."""
 
 import re
 import shlex

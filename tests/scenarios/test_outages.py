@@ -58,7 +58,7 @@ async def test_a_deleted_root_or_a_lost_room_holds_up_nothing(team, new_bridge, 
     await faults.remove_bot(other)
     bridge.open_gate("go")
     await team.reply(rootless, "Begun and ended")
-    await until(lambda: bridge.logged("a message is given up"), lambda: bridge.log)
+    await until(lambda: bridge.logged("the bot may not post in a room"), lambda: bridge.log)
     await team.settle()
     await bridge.restart()
     await team.settle()

@@ -38,3 +38,11 @@ def alive(name):
         return (pid := host_pid(name)) is not None and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+async def until_async(fact, limit=45):
+    """Like `until`, for a fact that takes a request to find out."""
+    async with asyncio.timeout(limit):
+        while not (result := await fact()):
+            await asyncio.sleep(0.1)
+    return result

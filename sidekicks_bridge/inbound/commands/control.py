@@ -45,14 +45,18 @@ class TurnCommands:
 
     def _stop(self, context: CommandContext) -> None:
         command, source = context.command, context.source
-        turns = self._turns.open_in(context.target_thread())
-        if command.token:
-            turns = [turn for turn in turns if str(turn.row.id) == command.token]
-        if command.agents:
-            turns = [turn for turn in turns if turn.row.agent in command.agents]
-        if not turns:
-            raise UserFacingError(Phrase.NOTHING_RUNNING)
+        thread = context.target_thread()
+
+        def is_meant(turn_id: int | None, agent: str | None) -> bool:
+            return command.token in ("", str(turn_id)) and (not command.agents or agent in command.agents)
+
+        turns = [turn for turn in self._turns.open_in(thread) if is_meant(turn.row.id, turn.row.agent)]
         _refuse_if_closed(context, {turn.row.agent for turn in turns if turn.row.requester != source.sender})
+        was_posting = self._turns.stop_posting(
+            thread, lambda draft: is_meant(draft.turn, draft.agent) and draft.agent not in source.access.closed
+        )
+        if not (turns or was_posting):
+            raise UserFacingError(Phrase.NOTHING_RUNNING)
         outcome = TurnOutcome("cancelled", self._say(Phrase.STOPPED, who=plain(source.sender_name)), quiet=True)
         for turn in turns:
             if not turn.stop_request:

@@ -5,7 +5,7 @@ import re
 from anyio.abc import TaskGroup
 
 from sidekicks_bridge.chat.events import Thread
-from sidekicks_bridge.chat.markdown import code, code_block
+from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.inbound.commands.context import CommandContext, CommandHandler
 from sidekicks_bridge.inbound.source import EventSource
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
@@ -51,7 +51,7 @@ class DiffCommand:
             return self._say(Phrase.NO_CHANGES)
         if len(diff.patch) <= _MAX_PATCH_SHOWN:
             return code_block(_REDUNDANT_HEADER.sub("", diff.patch), "diff")
-        draft = PostDraft(thread, if_refused=self._say(Phrase.UPLOAD_REFUSED, name=code("changes.diff")))
-        self._relay.upload(draft, "changes.diff", diff.patch.encode(errors="replace"))
         stat = "\n".join(diff.stat.splitlines()[-_MAX_STAT_LINES:])
+        if not self._relay.upload(PostDraft(thread), "changes.diff", diff.patch.encode(errors="replace")):
+            return code_block(stat)
         return f"{code_block(stat)}\n{self._say(Phrase.DIFF_CUT if diff.cut else Phrase.DIFF_ATTACHED)}"
