@@ -301,6 +301,18 @@ class Phrase(Enum):
         "Not run: you have sent {limit} messages to agents within a minute. Send it again shortly.",
         "Non exécuté : vous avez envoyé {limit} messages aux agents en une minute. Renvoyez-le dans un instant.",
     )
+    DID_YOU_MEAN = (
+        "Did you mean {agent}? Edit your message, or send it again.",
+        "Vouliez-vous dire {agent} ? Modifiez votre message, ou renvoyez-le.",
+    )
+    STILL_OPEN = (
+        "The request {title} is still open. Answer with {choices}",
+        "La demande {title} attend toujours. Répondez par {choices}",
+    )
+    TOO_MANY_REQUESTS = (
+        "🚫 {limit} requests are already open in this thread. Further ones are rejected until some are answered.",
+        "🚫 {limit} demandes attendent déjà dans ce fil. Les suivantes sont rejetées tant qu’il en reste autant.",
+    )
     AGENTS = ("Agents here:", "Agents présents :")
     STATE_STOPPED = ("starts when mentioned", "démarre quand on le mentionne")
     STATE_IDLE = ("ready", "prêt")

@@ -1,8 +1,21 @@
-"""Time limits that do not count the time in which the bridge could not run."""
+"""Clocks and time limits that hold when the wall clock is set or the machine sleeps."""
+
+import sys
+import time
 
 import anyio
 
 _LONGEST_STEP = 5.0
+# Both go on while the machine sleeps, as the chat server's clock does. `time.monotonic` stops.
+if sys.platform == "linux":
+    _CLOCK = time.CLOCK_BOOTTIME
+else:
+    _CLOCK = time.CLOCK_MONOTONIC
+
+
+def steady_time() -> float:
+    """Return the seconds on a clock that is never set. It has no meaning in another run of the bridge."""
+    return time.clock_gettime(_CLOCK)
 
 
 def step_for(limit: float) -> float:

@@ -18,6 +18,7 @@ from sidekicks_bridge.inbound.commands.usage import UsageCommand
 from sidekicks_bridge.inbound.dispatcher import Dispatcher
 from sidekicks_bridge.inbound.handler import EventHandler
 from sidekicks_bridge.inbound.message_router import MessageRouter
+from sidekicks_bridge.inbound.plain_answers import PlainAnswerReader
 from sidekicks_bridge.language import Translator
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.relay import Relay
@@ -92,8 +93,9 @@ class PlatformService:
         router = MessageRouter(name, config, store, bindings)
         admission = TurnAdmission(config, store, turns, relay, audit, say)
         restore = RestoreNotices(name, connection.restores, relay, say)
+        answers = PlainAnswerReader(config, store.transcript, turns, approvals, relay)
         handler = EventHandler(
-            store, adapter, bindings, access, router, admission, commands, approvals, restore, relay, say
+            store, adapter, bindings, access, router, admission, commands, approvals, answers, restore, relay, say
         )
 
         self.connection = connection

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sidekicks_bridge.language import Phrase
 from sidekicks_bridge.routing.access import Needs
-from sidekicks_bridge.routing.commands import Verb
+from sidekicks_bridge.routing.commands import ChatCommand, Verb, read_verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +32,19 @@ class RequestCard:
     choices: dict[str, CardChoice] = field(default_factory=dict)
     """By what follows the command."""
     read: Callable[[str], CardChoice] | None = None
-    """For any other answer. Raises `Explained` if it is none."""
+    """For any other answer. Raises `UserFacingError` if it is none."""
     example: str = ""
     needs: Needs = "anyone"
     record: str = ""
     """For the audit trail."""
+    is_plain_answer: Callable[[str], bool] | None = None
+    """For a question: whether a text is clearly its answer, even without `!answer`."""
+
+    def plain_answer(self, text: str) -> ChatCommand | None:
+        """Return the command that a text such as "yes", "no" or "staging" stands for, if any."""
+        if self.is_plain_answer and self.is_plain_answer(text):
+            return ChatCommand(Verb.ANSWER, text)
+        verdict = read_verdict(text)
+        if verdict is False:
+            return ChatCommand(Verb.DENY)
+        return ChatCommand(Verb.APPROVE) if verdict and self.verb is Verb.APPROVE else None

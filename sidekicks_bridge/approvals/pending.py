@@ -1,7 +1,7 @@
 """The requests that are open on one platform, and who may answer them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from math import inf
 
@@ -13,14 +13,14 @@ from sidekicks_bridge.approvals.card import CardChoice, RequestCard
 from sidekicks_bridge.approvals.posting import POST_OWNER, CardPoster
 from sidekicks_bridge.approvals.request import OpenRequest, RequestAnswer, RequestDecision, find_request
 from sidekicks_bridge.audit import AuditRecorder
-from sidekicks_bridge.chat.events import MessageId, RoomId, Thread
+from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.markdown import plain
 from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError, duration
 from sidekicks_bridge.relay.relay import MAX_FILE, Relay
-from sidekicks_bridge.routing.access import Needs, refusal_to_answer
+from sidekicks_bridge.routing.access import Needs, Role, refusal_to_answer
 from sidekicks_bridge.routing.commands import Verb
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.timing import wait_while_awake
@@ -47,6 +47,7 @@ class PendingApprovals:
         self._say = say
         self._open: dict[Thread, list[OpenRequest]] = {}
         self._last_numbers: dict[Thread, int] = {}
+        self._told_of_limit: set[Thread] = set()
 
     def __iter__(self) -> Iterator[OpenRequest]:
         return (request for requests in self._open.values() for request in requests)
@@ -63,6 +64,9 @@ class PendingApprovals:
             self._relay.say(turn.thread, self._say(Phrase.TOO_BIG_TO_SHOW), turn=turn.id)
             return RequestDecision("denied")
         if len(self._open.get(turn.thread, ())) >= _MAX_OPEN:
+            if turn.thread not in self._told_of_limit:
+                self._told_of_limit.add(turn.thread)
+                self._relay.say(turn.thread, self._say(Phrase.TOO_MANY_REQUESTS, limit=_MAX_OPEN), turn=turn.id)
             return RequestDecision("denied")
         timeout = self._config.current.bridge.approval_timeout
         request = self._add(turn, agent, card, timeout)
@@ -97,17 +101,31 @@ class PendingApprovals:
         """Return whether the message is the card of an open request."""
         return any(request.message == message for request in self._open.get(thread, ()))
 
+    def open_in(self, thread: Thread) -> Sequence[OpenRequest]:
+        return self._open.get(thread, ())
+
+    def remind(self, thread: Thread, agents: Collection[str]) -> None:
+        """Say how to answer the oldest request of these agents, if the thread has been shown one."""
+        shown = (request for request in self.open_in(thread) if request.shown_at < inf)
+        if request := next((request for request in shown if request.turn.agent in agents), None):
+            self._relay.say(thread, self._say(Phrase.STILL_OPEN, title=request.card.title, choices=request.hints()))
+
+    def may_answer(self, request: OpenRequest, verb: Verb, sender: UserId, role: Role) -> bool:
+        """Return whether this person may give that answer. An approver may deny what only an admin may approve."""
+        if verb is Verb.DENY and not self._refusal(request, sender, role, "anyone"):
+            return True
+        return not self._refusal(request, sender, role, request.card.needs)
+
     def answer(self, thread: Thread, answer: RequestAnswer) -> None:
         """Settle the request that the answer is for, or raise with what to tell its sender."""
         request, words = find_request(self._open.get(thread, ()), answer)
         card, who = request.card, plain(answer.sender_name)
+        if not self.may_answer(request, answer.command.verb, answer.sender, answer.role):
+            self._check_sender(request, answer, card.needs)
         if answer.command.verb is Verb.DENY:
-            if self._refusal(request, answer, "anyone"):  # An approver may deny what only an admin may approve.
-                self._check_sender(request, answer, card.needs)
             self._decide(request, RequestDecision("denied"), self._say(Phrase.DENIED, who=who))
             self._audit.record(answer.sender, "denied", thread, request.turn.agent, card.record)
             return
-        self._check_sender(request, answer, card.needs)
         choice = self._choice(request, answer, words)
         self._decide(
             request, RequestDecision("given", choice.value), self._say(choice.told, who=who, choice=choice.name)
@@ -125,6 +143,7 @@ class PendingApprovals:
                 self._cancel(request)
         if turn.thread not in self._open:
             self._last_numbers.pop(turn.thread, None)
+            self._told_of_limit.discard(turn.thread)
 
     async def _post(self, request: OpenRequest) -> None:
         with suppress(Unauthorized):  # The platform is stopping, which ends the turn.
@@ -134,7 +153,7 @@ class PendingApprovals:
 
     def _add(self, turn: TurnRow, agent: AgentConfig, card: RequestCard, timeout: float) -> OpenRequest:
         number = self._last_numbers[turn.thread] = self._last_numbers.get(turn.thread, 0) + 1
-        request = OpenRequest(turn, agent, card, number, time.time() + timeout)
+        request = OpenRequest(turn, agent, card, number, time.monotonic() + timeout)
         requests = self._open.setdefault(turn.thread, [])
         requests.append(request)
         if len(requests) > 1:
@@ -154,12 +173,12 @@ class PendingApprovals:
                 return card.read(words)
         raise UserFacingError(Phrase.ANSWER_USAGE, choices=request.hints())
 
-    def _refusal(self, request: OpenRequest, answer: RequestAnswer, needs: Needs) -> Phrase | None:
+    def _refusal(self, request: OpenRequest, sender: UserId, role: Role, needs: Needs) -> Phrase | None:
         settings = self._config.settings_of(request.agent)
-        return refusal_to_answer(answer.sender, answer.role, request.turn.askers, settings, needs)
+        return refusal_to_answer(sender, role, request.turn.askers, settings, needs)
 
     def _check_sender(self, request: OpenRequest, answer: RequestAnswer, needs: Needs) -> None:
-        if refusal := self._refusal(request, answer, needs):
+        if refusal := self._refusal(request, answer.sender, answer.role, needs):
             raise UserFacingError(refusal, who=plain(request.turn.requester_name))
 
     def _cancel(self, request: OpenRequest) -> None:

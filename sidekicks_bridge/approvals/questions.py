@@ -15,14 +15,17 @@ from sidekicks_bridge.approvals.card import CardChoice, RequestCard
 from sidekicks_bridge.chat.markdown import code, code_block, plain, quoted, shorten
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.routing.commands import Verb
+from sidekicks_bridge.routing.commands import Verb, read_verdict
+from sidekicks_bridge.routing.formatting import bare, unwrapped, visible, without_ending
 
 _NAMED = re.compile(r"(?:^|[\s;,])\s?([\w.-]+)=")
-_BOOLEANS = dict.fromkeys(("yes", "y", "true", "oui"), True) | dict.fromkeys(("no", "n", "false", "non"), False)
+_WHOLE_FORM_IN_CODE = re.compile(r"`+(?:json)?\s*(?:\{|[\w.-]+=)")
+_BOOLEANS = {"true": True, "false": False}
+_ONE_WORD = re.compile(r"[^\W_](?:[\w./@:-]*[^\W_])?")
 
 
 def question_card(request: Json, agent: str, say: Translator, mask: Masker) -> RequestCard:
-    """The value of a choice is the `content` of the answer."""
+    """Build the card that shows a question. The value of a choice is the `content` of the answer."""
     message = mask(str(request.get("message", "")))
     card = partial(RequestCard, code(shorten(message, 100)), say(Phrase.QUESTION, agent=plain(agent)), record=message)
     if request.get("mode") == "url":
@@ -44,7 +47,21 @@ def question_card(request: Json, agent: str, say: Translator, mask: Masker) -> R
             label = shorten(mask(title), 60)
             choices[letter] = CardChoice(read(letter).value, label, plain(label), Phrase.ANSWERED)
     example = "…" if len(fields) == 1 else " ".join(f"{name}=…" for name in list(fields)[:2])
-    return card("\n".join([quoted(message), "", *lines]), Verb.ANSWER, choices, read, example)
+    details = "\n".join([quoted(message), "", *lines])
+    return card(details, Verb.ANSWER, choices, read, example, is_plain_answer=partial(_is_plain_answer, schema, mask))
+
+
+def _is_plain_answer(schema: Json, mask: Masker, text: str) -> bool:
+    """Return whether the text fills in the form. Any sentence would fit a free field, so there it must be one word."""
+    first = next(iter(_fields(schema).values()))
+    is_free = not _options(first) and first.get("type") not in ("boolean", "integer", "number")
+    if not text or (is_free and not _ONE_WORD.fullmatch(bare(text))):
+        return False
+    try:
+        _read(schema, mask, text)
+    except UserFacingError:
+        return False
+    return True
 
 
 def _fields(schema: Json) -> dict[str, Json]:
@@ -57,7 +74,7 @@ def _fields(schema: Json) -> dict[str, Json]:
 
 
 def _options(field: Json) -> dict[str, str]:
-    """Each value's title."""
+    """Return the title of each value that the field offers."""
     holder = field["items"] if isinstance(field.get("items"), dict) else field
     titled = objects(holder.get("oneOf") or holder.get("anyOf"))
     plain_values = holder["enum"] if isinstance(holder.get("enum"), list) else ()
@@ -79,8 +96,11 @@ def _describe(name: str, field: Json, say: Translator, *, optional: bool) -> str
 
 
 def _read(schema: Json, mask: Masker, text: str) -> CardChoice:
-    """`name=value` for any field, and what comes before the first name for the first field. Or JSON."""
+    """Read an answer: JSON, or `name=value` for any field. What comes before the first name is the first field's."""
     fields = _fields(schema)
+    text = visible(text)
+    if _WHOLE_FORM_IN_CODE.match(text):
+        text = unwrapped(text)
     names = [found for found in _NAMED.finditer(text) if found[1] in fields]
     ends = [*(found.start() for found in names), len(text)]
     written = {next(iter(fields)): text[: ends[0]]} | {
@@ -98,24 +118,45 @@ def _read(schema: Json, mask: Masker, text: str) -> CardChoice:
 
 
 def _value(field: Json, text: str) -> object:
-    """What cannot be read as its type stays text, for the schema to refuse."""
+    """Read one field's value. What cannot be read as its type stays text, for the schema to refuse."""
+    word = bare(text)
     match field.get("type"):
         case "boolean":
-            return _BOOLEANS.get(text.lower(), text)
+            verdict = read_verdict(word)
+            return _BOOLEANS.get(word.lower(), text) if verdict is None else verdict
         case "integer" | "number":
             with suppress(ValueError):
-                return int(text)
-            return float(text) if re.fullmatch(r"-?\d{1,300}\.\d+", text) else text
+                return int(word)
+            return float(word) if re.fullmatch(r"-?\d{1,300}\.\d+", word) else text
         case "array":
-            return [_option(field, part.strip()) for part in text.split(",")]
+            return [_option(field, part.strip()) for part in unwrapped(text).split(",")]
     return _option(field, text)
 
 
 def _option(field: Json, text: str) -> str:
-    """By its letter, else its value or title."""
+    """Return the option that the text names by its letter, value or title, or in other words for yes or no."""
     options = _options(field)
     known = {word.lower(): value for value, title in options.items() for word in (title, value)}
-    return (known | dict(zip(ascii_lowercase, options, strict=False))).get(text.lower(), text)
+    known |= dict(zip(ascii_lowercase, options, strict=False))
+    for typed in (text, bare(text)):
+        if typed.lower() in known:
+            return known[typed.lower()]
+    verdict = read_verdict(text)
+    alike = [value for value, title in options.items() if verdict is not None and read_verdict(title) is verdict]
+    return alike[0] if len(alike) == 1 else _free_text(text)
+
+
+def _free_text(text: str) -> str:
+    """Return the text without the marks around it, and one word without its full stop.
+
+    What may be meant stays: all that is inside code marks, and the marks of `*test*`, `__init__` or `hunter2!`.
+    """
+    if text.startswith("`"):
+        return unwrapped(text, depth=1)
+    if text.startswith("**") or not text.startswith(("*", "_")):
+        text = unwrapped(text, depth=1)
+    word = without_ending(text)
+    return word if _ONE_WORD.fullmatch(word) and not text.startswith(f"{word}!") else text
 
 
 def _not_a_number(word: str) -> NoReturn:

@@ -1,8 +1,10 @@
 """An open request, and which open request an answer is meant for."""
 
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Literal
 from uuid import uuid4
 
@@ -38,8 +40,8 @@ class RequestAnswer:
     sender: UserId
     sender_name: str
     role: Role
-    at: float
-    """When it was sent. It cannot be meant for a card that was shown later."""
+    sent: float
+    """When it was sent, by `steady_time`. It cannot be meant for a card that was shown later."""
     message: MessageId | None = None
     """The message of the bridge's own that it replies or reacts to."""
 
@@ -52,7 +54,8 @@ class OpenRequest:
     agent: AgentConfig
     card: RequestCard
     number: int
-    expires: float
+    deadline: float
+    """When it times out, by `time.monotonic`."""
     token: str = field(default_factory=lambda: uuid4().hex)
     """Names it in its buttons."""
     shows_number: bool = False
@@ -60,6 +63,18 @@ class OpenRequest:
     post: Post | None = None
     decision: RequestDecision = RequestDecision("cancelled")
     decided: anyio.Event = field(default_factory=anyio.Event)
+    last_message_at: float = -inf
+    """When the latest message in its thread arrived, by `steady_time`."""
+
+    @property
+    def expires(self) -> float:
+        """When it times out, on the wall clock as that is set now."""
+        return time.time() + self.deadline - time.monotonic()
+
+    @property
+    def shown_at(self) -> float:
+        """When its card was shown, by `steady_time`. Infinite until then."""
+        return self.post.shown_at if self.post else inf
 
     @property
     def message(self) -> MessageId | None:
@@ -83,7 +98,7 @@ class OpenRequest:
 def find_request(requests: Sequence[OpenRequest], answer: RequestAnswer) -> tuple[OpenRequest, str]:
     """Return the request that the answer is for, and the answer's words without a number. Raise if it is unclear."""
     command, words = answer.command, answer.command.argument
-    shown = [request for request in requests if request.post and (command.token or request.post.shown_at <= answer.at)]
+    shown = [request for request in requests if request.post and (command.token or request.shown_at <= answer.sent)]
     numbered = _NUMBERED.fullmatch(words)
     if numbered and command.verb is Verb.ANSWER and len(shown) == 1 and not (shown[0].shows_number and numbered[2]):
         numbered = None  # An answer to the only question may itself be a number.

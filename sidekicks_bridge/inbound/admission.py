@@ -1,11 +1,12 @@
 """Makes turns of a message to agents, within the limits, and follows later edits of that message."""
 
 import time
+from collections.abc import Sequence
 
 from sidekicks_bridge import metrics
 from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.chat.events import Deletion, Edit, Message
-from sidekicks_bridge.chat.markdown import listed
+from sidekicks_bridge.chat.markdown import listed, plain
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.inbound.source import EventSource
 from sidekicks_bridge.language import Phrase, Translator, duration
@@ -15,7 +16,9 @@ from sidekicks_bridge.routing.limits import WAITING_IN_ALL, WAITING_IN_THREAD, M
 from sidekicks_bridge.routing.mentions import parse_mentions
 from sidekicks_bridge.routing.route import AgentRequest
 from sidekicks_bridge.store.store import Store
+from sidekicks_bridge.store.transcript import TranscriptEntry
 from sidekicks_bridge.store.turns import TurnRow, TurnState
+from sidekicks_bridge.timing import steady_time
 from sidekicks_bridge.turns.events import TurnOutcome
 from sidekicks_bridge.turns.queue import TurnQueue
 
@@ -37,13 +40,20 @@ class TurnAdmission:
         self._say = say
         self._rate = MessageRateCounter()
 
-    def admit_request(self, request: AgentRequest, message: Message, source: EventSource) -> None:
-        """Queue a turn for each agent. A turn that is refused is stored as failed, so that `!retry` can run it."""
+    def admit_request(
+        self, request: AgentRequest, message: Message, source: EventSource, edited: TranscriptEntry | None = None
+    ) -> bool:
+        """Queue a turn for each agent, and return whether it did. A refused turn is stored as failed, for `!retry`.
+
+        `edited` is the message's entry, if an edit has made it a request.
+        """
         recent = self._count_message(source)
         if recent is None:
-            return
-        refusal = self._refusal(source, recent) if request.agents else None
-        self._add_turns(request, message, source, "failed" if refusal else "queued")
+            return False
+        # An `Edit` does not say when it was made, but it cannot be older than its message.
+        age = time.time() - edited.at if edited else steady_time() - source.sent
+        refusal = self._refusal(source, recent, age) if request.agents else None
+        self._add_turns(request, message, source, "failed" if refusal else "queued", edited)
         lines = [refusal] if refusal else []
         if closed := [f"@{agent}" for agent in request.uninvited if agent in source.access.closed]:
             lines.append(self._say(Phrase.NOT_YOUR_AGENT, agents=listed(closed)))
@@ -53,6 +63,15 @@ class TurnAdmission:
             lines.append(self._say(Phrase.NO_AGENTS))
         if lines:
             self._relay.say(source.thread, "\n\n".join(lines))
+        return bool(request.agents) and not refusal
+
+    def suggest(self, agents: Sequence[str], source: EventSource) -> None:
+        """Ask whether the sender meant the first of these agents that they can reach."""
+        meant = next((agent for agent in agents if agent in source.access.agents), None)
+        if meant is None or steady_time() - source.sent > self._config.current.bridge.catch_up:
+            return
+        if self._count_message(source) is not None:
+            self._relay.say(source.thread, self._say(Phrase.DID_YOU_MEAN, agent=plain(f"@{meant}")))
 
     def admit_command(self, command: ChatCommand, source: EventSource) -> bool:
         """Return whether the command may be carried out. Answering and stopping pass every limit."""
@@ -61,20 +80,26 @@ class TurnAdmission:
         recent = self._count_message(source)
         if recent is None:
             return False
-        if command.verb is Verb.RETRY and (refusal := self._refusal(source, recent)):
+        if command.verb is Verb.RETRY and (refusal := self._refusal(source, recent, steady_time() - source.sent)):
             self._relay.say(source.thread, refusal)
             return False
         return True
 
-    def set_aside(self, request: AgentRequest, message: Message, source: EventSource) -> None:
+    def set_aside(
+        self, request: AgentRequest, message: Message, source: EventSource, edited: TranscriptEntry | None
+    ) -> None:
         """Store a request that may have run already. Not as failed, so that `!retry` takes the thread's last one."""
-        self._add_turns(request, message, source, "cancelled")
+        self._add_turns(request, message, source, "cancelled", edited)
 
     def revise(self, event: Edit | Deletion) -> None:
         """Follow a change to a message. A waiting turn runs as edited, and not at all if its message is deleted."""
+        before = self._store.transcript.find(event.room, event.id)
         entry = self._store.transcript.change(event)
-        if entry is None:
+        if before is None or entry is None:
             return
+        is_new_text = isinstance(event, Edit) and event.text != before.text
+        if is_new_text and before.thread and self._store.threads.state(before.thread).agent:
+            self._store.transcript.mark_edit(before.thread, entry)
         mentions = parse_mentions(event.text, self._config.current.agents) if isinstance(event, Edit) else None
         self._store.turns.set_prompt(entry, mentions.prompt if mentions else None)
         for turn in self._turns:
@@ -87,9 +112,20 @@ class TurnAdmission:
             else:
                 turn.row.prompt = mentions.prompt
 
-    def _add_turns(self, request: AgentRequest, message: Message, source: EventSource, state: TurnState) -> None:
+    def _add_turns(
+        self,
+        request: AgentRequest,
+        message: Message,
+        source: EventSource,
+        state: TurnState,
+        edited: TranscriptEntry | None,
+    ) -> None:
         thread, sender = source.thread, source.sender
-        entry = self._store.transcript.add_message(thread, message, allowed=True)
+        if edited:
+            entry = edited.id
+            self._store.transcript.make_request(entry, message, unaddressed=not request.agents)
+        else:
+            entry = self._store.transcript.add_message(thread, message, allowed=True, unaddressed=not request.agents)
         for agent in request.agents:
             row = TurnRow(thread, agent, sender, source.sender_name, entry, request.prompt, source.direct, at=source.at)
             row.state = state
@@ -104,12 +140,12 @@ class TurnAdmission:
 
     def _count_message(self, source: EventSource) -> int | None:
         """Return how many messages the sender has sent in the last minute, or None if that is a flood."""
-        recent = self._rate.count(source.sender, source.at)
+        recent = self._rate.count(source.sender, source.sent)
         return None if recent > _FLOOD_FACTOR * self._config.current.bridge.mentions_per_minute else recent
 
-    def _refusal(self, source: EventSource, recent: int) -> str | None:
+    def _refusal(self, source: EventSource, recent: int, age: float) -> str | None:
         settings = self._config.current.bridge
-        if time.time() - source.at > settings.catch_up:
+        if age > settings.catch_up:
             return self._say(Phrase.TOO_OLD, time=duration(settings.catch_up))
         if recent > settings.mentions_per_minute:
             return self._say(Phrase.TOO_FAST, limit=settings.mentions_per_minute)

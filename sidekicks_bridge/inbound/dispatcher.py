@@ -1,7 +1,9 @@
 """Handles each event from the inbox in a task of its own, so that a slow lookup holds up only its thread."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 import anyio
 import structlog
@@ -11,11 +13,14 @@ from sidekicks_bridge.chat.port import ChatAdapter, Unauthorized
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.inbound.handler import EventHandler
 from sidekicks_bridge.inbound.lanes import EventLanes, LanePlace
+from sidekicks_bridge.inbound.plain_answers import AnswerCandidate
 from sidekicks_bridge.rooms.host import StoredHost
 from sidekicks_bridge.rooms.lookups import LookupFailed, look_up
 from sidekicks_bridge.routing.commands import ADMIN_VERBS, URGENT_VERBS, ChatCommand, Verb
 from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.inbox import InboxEvent
+
+T = TypeVar("T")
 
 log = structlog.get_logger()
 
@@ -25,7 +30,8 @@ class Dispatcher:
 
     A thread's events keep their order, and a room's wait for earlier commands that change whom it reaches. An answer
     to a request waits only for its sender's earlier answers. A `!stop` that would have to wait is carried out at once,
-    and again in its place, for the turns that the events before it have started meanwhile.
+    and again in its place, for the turns that the events before it have started meanwhile. A plain "yes" is tried as
+    an answer at once, and otherwise handled in its place.
     """
 
     def __init__(self, config: LiveConfig, inbox: StoredHost, adapter: ChatAdapter, handler: EventHandler) -> None:
@@ -40,7 +46,8 @@ class Dispatcher:
             while True:
                 for received in await self._inbox.new_events():
                     command = self._handler.command_in(received.event)
-                    tasks.start_soon(self._dispatch, received, command, self._join_lane(received, command))
+                    candidate = self._handler.note_arrival(received)
+                    tasks.start_soon(self._dispatch, received, command, candidate, self._join_lane(received, command))
                     await anyio.lowlevel.checkpoint()
 
     def _join_lane(self, received: InboxEvent, command: ChatCommand | None) -> LanePlace:
@@ -49,7 +56,7 @@ class Dispatcher:
         if isinstance(event, Moved):
             return self._lanes.join(routing)
         if isinstance(event, Edit | Deletion):
-            return self._lanes.join(("message", room, event.id))
+            return self._lanes.join(("message", room, event.id), behind=[routing])
         is_answer = command is not None and command.verb in URGENT_VERBS and command.verb is not Verb.STOP
         if is_answer or isinstance(event, Reaction):
             return self._lanes.join(("answers", room, event.sender))
@@ -64,19 +71,22 @@ class Dispatcher:
             behind.append(sender)
         return self._lanes.join(self._handler.thread_of(event), tags, behind)
 
-    async def _dispatch(self, received: InboxEvent, command: ChatCommand | None, place: LanePlace) -> None:
+    async def _dispatch(
+        self, received: InboxEvent, command: ChatCommand | None, candidate: AnswerCandidate | None, place: LanePlace
+    ) -> None:
         with self._lanes.holding(place):
             try:
-                stopped_early = False
+                stopped_early = answered = False
                 if command and command.verb is Verb.STOP and place.must_wait:
                     with suppress(LookupFailed):
-                        stopped_early = await look_up(
-                            self._adapter, partial(self._handler.stop_early, received, command)
-                        )
-                await place.wait()
-                with anyio.fail_after(self._config.current.bridge.catch_up):
-                    await look_up(self._adapter, partial(self._handler.handle, received, quiet=stopped_early))
-            except (LookupFailed, TimeoutError):
+                        stopped_early = await self._with_lookups(partial(self._handler.stop_early, received, command))
+                if candidate and not command:
+                    with suppress(LookupFailed):
+                        answered = await self._with_lookups(partial(self._handler.answer_early, received, candidate))
+                await place.wait()  # Even after an answer: those behind it must not pass those before it.
+                if not answered:
+                    await self._with_lookups(partial(self._handler.handle, received, quiet=stopped_early))
+            except LookupFailed:
                 log.error("an event's lookups kept failing, and it is given up", room=received.event.room)
                 self._handler.give_up(received)
             except (StateError, Unauthorized):
@@ -84,3 +94,9 @@ class Dispatcher:
             except Exception:
                 log.exception("an event could not be handled, and is passed over", room=received.event.room)
                 self._handler.pass_over(received)
+
+    async def _with_lookups(self, step: Callable[[], Awaitable[T]]) -> T:
+        """Run a step that asks the chat server, repeating it as needed, for at most `catchUp`."""
+        with anyio.move_on_after(self._config.current.bridge.catch_up):
+            return await look_up(self._adapter, step)
+        raise LookupFailed

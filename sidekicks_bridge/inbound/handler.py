@@ -24,6 +24,7 @@ from sidekicks_bridge.chat.port import ChatAdapter
 from sidekicks_bridge.inbound.admission import TurnAdmission
 from sidekicks_bridge.inbound.commands.table import CommandTable
 from sidekicks_bridge.inbound.message_router import MessageRouter
+from sidekicks_bridge.inbound.plain_answers import AnswerCandidate, PlainAnswerReader
 from sidekicks_bridge.inbound.source import EventSource
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.relay.relay import Relay
@@ -35,6 +36,8 @@ from sidekicks_bridge.routing.commands import URGENT_VERBS, ChatCommand, Verb, r
 from sidekicks_bridge.routing.route import AgentRequest
 from sidekicks_bridge.store.inbox import InboxEvent
 from sidekicks_bridge.store.store import Store
+from sidekicks_bridge.store.transcript import TranscriptEntry
+from sidekicks_bridge.timing import steady_time
 
 _NAME_TIMEOUT = 2.0
 """How long a `!stop` or an answer waits for its sender's name."""
@@ -56,6 +59,7 @@ class EventHandler:
         admission: TurnAdmission,
         commands: CommandTable,
         approvals: PendingApprovals,
+        answers: PlainAnswerReader,
         restore: RestoreNotices,
         relay: Relay,
         say: Translator,
@@ -68,17 +72,27 @@ class EventHandler:
         self._admission = admission
         self._commands = commands
         self._approvals = approvals
+        self._answers = answers
         self._restore = restore
         self._relay = relay
         self._say = say
+        self._serving_since = steady_time()
 
     def command_in(self, event: Event) -> ChatCommand | None:
         """Return the command that a message or a click gives, without a call to the platform."""
         if isinstance(event, Click):
             return read_button(event.value)
-        if isinstance(event, Message) and "!" in event.text and not event.from_bot:
+        if isinstance(event, Message) and not event.from_bot and ("!" in event.text or "！" in event.text):
             return self._router.command_in(self._preview(event))
         return None
+
+    def note_arrival(self, received: InboxEvent) -> AnswerCandidate | None:
+        """Return the request that the event may plainly answer. Call this for every event, in the order of arrival."""
+        event = received.event
+        if not isinstance(event, Message | Unreadable):
+            return None
+        candidate = self._answers.note_message(self.thread_of(event), received.arrived)
+        return candidate if isinstance(event, Message) else None
 
     def thread_of(self, event: Message | Click | Reaction | Unreadable) -> Thread:
         return self._router.thread_of(event, direct=self._is_direct(event))
@@ -117,11 +131,28 @@ class EventHandler:
         if not access.role:
             return False
         if isinstance(event, Message):
-            source = self._router.source_of(await self._with_name(event), received.at, access, self._is_direct(event))
+            source = self._router.source_of(await self._with_name(event), received, access, self._is_direct(event))
         else:
-            source = self._source_of_click(await self._with_name(event), received.at, access)
+            source = self._source_of_click(await self._with_name(event), received, access)
         with self._store.transaction(durable=False):
-            return not self._restore.covers(source.at) and self._commands.run(command, source, quiet=True)
+            return not self._is_before_restore(source) and self._commands.run(command, source, quiet=True)
+
+    async def answer_early(self, received: InboxEvent, candidate: AnswerCandidate) -> bool:
+        """Settle the request if the message answers it, and its sender may. Return True if it is then handled."""
+        raw, request = received.event, candidate.request
+        assert isinstance(raw, Message)
+        await self._approvals.until_cards_are_sent(raw.room)
+        command = self._answers.command_for(candidate, self._preview(raw), received.arrived - raw.age)
+        channel, direct = self._bindings.known_channel(raw.room), self._is_direct(raw)
+        if command is None or not (channel or direct):
+            return False
+        access = await self._access.in_channel(raw.sender, channel, direct=direct)
+        if not self._approvals.may_answer(request, command.verb, raw.sender, access.role):
+            return False
+        source = self._router.source_of(await self._with_name(raw), received, access, direct)
+        with self._handling(received):
+            self._commands.run(command, source)
+        return True
 
     def give_up(self, received: InboxEvent) -> None:
         """Tell the thread of a message that could not be looked up."""
@@ -151,9 +182,10 @@ class EventHandler:
             with self._handling(received):
                 return
 
-        access = UserAccess(Role.STRANGER)
-        if not self._router.is_chatter(self._preview(raw), direct=direct):
-            access = await self._access.in_channel(raw.sender, channel, direct=direct)
+        if self._router.is_chatter(self._preview(raw), direct=direct):
+            await self._on_chatter(received, raw, channel, direct=direct)
+            return
+        access = await self._access.in_channel(raw.sender, channel, direct=direct)
         if not access.role:
             with self._handling(received):
                 self._router.keep_as_context(raw, self._access.known_role(raw.sender), direct=direct)
@@ -163,37 +195,67 @@ class EventHandler:
         if command and is_urgent and command.verb is not Verb.STOP:
             await self._approvals.until_cards_are_sent(raw.room)
         with self._handling(received):
-            source = self._router.source_of(message, received.at, access, direct)
+            source = self._router.source_of(message, received, access, direct)
             intent = self._router.route(message, access, direct=direct)
             if intent is None:
                 self._router.keep_as_context(raw, access.role, direct=direct)
             else:
                 self._act(intent, message, source, quiet=quiet)
 
+    async def _on_chatter(self, received: InboxEvent, raw: Message, channel: str | None, *, direct: bool) -> None:
+        """Keep the message as context. Only one that seems to misspell an agent's name costs a lookup."""
+        preview, role = self._preview(raw), self._access.known_role(raw.sender)
+
+        def name_of(user: UserId, stored: str) -> str:
+            return self._preview(Message(raw.room, raw.id, user, stored, "")).sender_name
+
+        meant = [] if role is Role.STRANGER else self._router.misspelt_agents(preview, name_of)
+        access = await self._access.in_channel(raw.sender, channel, direct=direct) if meant else None
+        with self._handling(received):
+            self._router.keep_as_context(raw, role, direct=direct)
+            if access:
+                source = self._router.source_of(preview, received, access, direct)
+                if not self._is_before_restore(source):
+                    self._admission.suggest(meant, source)
+
     def _act(self, intent: ChatCommand | AgentRequest, message: Message, source: EventSource, *, quiet: bool) -> None:
-        if self._restore.covers(source.at):
-            if isinstance(intent, AgentRequest) and intent.agents:
-                self._admission.set_aside(intent, message, source)
-                self._restore.offer_retry(source.thread)
-        elif isinstance(intent, AgentRequest):
-            self._admission.admit_request(intent, message, source)
-        elif self._admission.admit_command(intent, source):
+        if isinstance(intent, AgentRequest):
+            self._request(intent, message, source)
+        elif not self._is_before_restore(source) and self._admission.admit_command(intent, source):
             self._commands.run(intent, source, quiet=quiet)
+
+    def _request(
+        self, request: AgentRequest, message: Message, source: EventSource, edited: TranscriptEntry | None = None
+    ) -> None:
+        if not self._is_before_restore(source, edited):
+            if self._admission.admit_request(request, message, source, edited):
+                self._approvals.remind(source.thread, request.agents)
+        elif request.agents:
+            self._admission.set_aside(request, message, source, edited)
+            self._restore.offer_retry(source.thread)
+
+    def _is_before_restore(self, source: EventSource, edited: TranscriptEntry | None = None) -> bool:
+        """Return whether the event may have been handled before a restore. What is sent during this run has not."""
+        if edited:
+            return self._restore.covers(edited.at)
+        return source.sent < self._serving_since and self._restore.covers(source.at)
 
     async def _on_click(self, received: InboxEvent, click: Click, *, quiet: bool) -> None:
         access = await self._access.in_channel(click.sender, self._bindings.known_channel(click.room))
-        source = self._source_of_click(await self._with_name(click), received.at, access)
+        source = self._source_of_click(await self._with_name(click), received, access)
         command = read_button(click.value)
         with self._handling(received):
-            if self._restore.covers(received.at):
+            if self._is_before_restore(source):
                 return
             if not access.role:
                 self._relay.say(source.thread, self._say(Phrase.NOT_A_USER), only_for=click.sender)
             elif command:
                 self._commands.run(command, source, privately=True, quiet=quiet)
 
-    def _source_of_click(self, click: Click, at: float, access: UserAccess) -> EventSource:
-        return EventSource(click.sender, click.sender_name, at, self.thread_of(click), access)
+    def _source_of_click(self, click: Click, received: InboxEvent, access: UserAccess) -> EventSource:
+        return EventSource(
+            click.sender, click.sender_name, received.at, received.arrived, self.thread_of(click), access
+        )
 
     async def _on_reaction(self, received: InboxEvent, reaction: Reaction) -> None:
         """Only a reaction to an open request means anything, so no other costs a lookup."""
@@ -207,16 +269,41 @@ class EventHandler:
         with self._handling(received):
             if role and self._approvals.is_open(thread, reaction.id):
                 sender, name = reaction.sender, reaction.sender_name
-                source = EventSource(sender, name, received.at, thread, UserAccess(role), card=reaction.id)
+                source = EventSource(
+                    sender, name, received.at, received.arrived, thread, UserAccess(role), card=reaction.id
+                )
                 self._commands.run(ChatCommand(Verb.APPROVE if reaction.yes else Verb.DENY), source, privately=True)
 
     async def _on_edit(self, received: InboxEvent, edit: Edit) -> None:
-        """An edit of chatter stays as raw as the chatter is."""
-        completed = None
-        if self._store.transcript.is_completed(edit.room, edit.id):
-            completed = await self._complete(edit)
+        """An edit of chatter stays as raw as the chatter is, unless it makes the message a request."""
+        entry = self._store.transcript.find(edit.room, edit.id)
+        may_start = entry is not None and entry.unaddressed and entry.sender == edit.sender
+        if entry and may_start and await self._start_edited(received, edit, entry):
+            return
+        if entry and not entry.raw:
+            edit = await self._complete(edit)
         with self._handling(received):
-            self._admission.revise(completed or edit)
+            self._admission.revise(edit)
+
+    async def _start_edited(self, received: InboxEvent, edit: Edit, entry: TranscriptEntry) -> bool:
+        """Handle the edited message as a request, if it now mentions an agent. Return False if it is not one."""
+        assert entry.thread
+        root = None if entry.thread.root == edit.id else entry.thread.root
+        raw = Message(edit.room, edit.id, edit.sender, entry.name, edit.text, root, entry.files, entry.reply_to)
+        channel = await self._bindings.channel(edit.room)
+        if channel is None or not self._router.names_an_agent(self._preview(raw)):
+            return False
+        access = await self._access.in_channel(edit.sender, channel)
+        if not access.role:
+            return False
+        message = await self._complete(raw)
+        request = self._router.route(message, access, direct=False)
+        if not isinstance(request, AgentRequest):
+            return False
+        with self._handling(received):
+            self._admission.revise(replace(edit, text=message.text))
+            self._request(request, message, self._router.source_of(message, received, access, direct=False), entry)
+        return True
 
     async def _on_unreadable(self, received: InboxEvent, event: Unreadable) -> None:
         is_heard = await self._bindings.channel(event.room) is not None or event.direct

@@ -1,13 +1,18 @@
 """Works out which thread a message belongs to, and whom it is for, from the stored state alone."""
 
-from sidekicks_bridge.chat.events import Click, Message, Reaction, Thread, Unreadable
+from collections.abc import Callable
+
+from sidekicks_bridge.chat.events import Click, Message, Reaction, Thread, Unreadable, UserId
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.inbound.source import EventSource
 from sidekicks_bridge.rooms.access import UserAccess
 from sidekicks_bridge.rooms.bindings import RoomBindings
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.commands import ChatCommand
+from sidekicks_bridge.routing.mentions import parse_mentions
+from sidekicks_bridge.routing.near_misses import is_name_of, near_misses
 from sidekicks_bridge.routing.route import AgentRequest, RoutingContext, route
+from sidekicks_bridge.store.inbox import InboxEvent
 from sidekicks_bridge.store.posts import SentMessage
 from sidekicks_bridge.store.store import Store
 
@@ -41,6 +46,29 @@ class MessageRouter:
         """Return whether the message is talk among people, whoever its sender turns out to be."""
         return message.from_bot or self.route(message, UserAccess(Role.USER), direct=direct) is None
 
+    def names_an_agent(self, message: Message) -> bool:
+        """Return whether the message mentions an agent or the bot, and is no command."""
+        address = parse_mentions(message.text, self._config.current.agents)
+        return bool(address.agents or address.bot) and self.command_in(message) is None
+
+    def misspelt_agents(self, message: Message, name_of: Callable[[UserId, str], str]) -> list[str]:
+        """Return the agents that the `@name` which opens the message may be a slip for, unless it is a person's name.
+
+        `name_of` is given a person's id and stored name, and returns the name that is known without a call.
+        """
+        if message.from_bot or message.mentions_others or not message.text.lstrip().startswith("@"):
+            return []
+        agents = self._config.current.agents
+        name = parse_mentions(message.text, agents).other
+        similar = near_misses(name, agents) if name else []
+        if not similar:
+            return []
+        settings = self._config.platform(self._platform)
+        listed = [(UserId(user), "") for user in (*settings.users, *settings.admins)]
+        people = [*listed, *self._store.transcript.recent_people(message.room)]
+        names = (known for user, stored in people for known in (user, name_of(user, stored)))
+        return [] if is_name_of(name, names) else similar
+
     def route(self, message: Message, access: UserAccess, *, direct: bool) -> ChatCommand | AgentRequest | None:
         config = self._config.current
         origin = self._replied_to(message)
@@ -59,13 +87,14 @@ class MessageRouter:
         )
         return route(message, context)
 
-    def source_of(self, message: Message, received_at: float, access: UserAccess, direct: bool) -> EventSource:
+    def source_of(self, message: Message, received: InboxEvent, access: UserAccess, direct: bool) -> EventSource:
         thread = self.thread_of(message, direct=direct)
         origin = self._replied_to(message)
         return EventSource(
             sender=message.sender,
             sender_name=message.sender_name,
-            at=received_at - message.age,
+            at=received.at - message.age,
+            sent=received.arrived - message.age,
             thread=thread,
             access=access,
             channel=self._bindings.known_channel(message.room),
@@ -81,7 +110,7 @@ class MessageRouter:
         """
         thread = self.thread_of(raw, direct=direct)
         if role is not Role.STRANGER or thread.root == raw.id:
-            self._store.transcript.add_message(thread, raw, allowed=bool(role), raw=True)
+            self._store.transcript.add_message(thread, raw, allowed=bool(role), raw=True, unaddressed=not raw.from_bot)
         state = self._store.threads.state(thread)
         if state.partner not in (None, raw.sender):
             self._store.threads.set_partner(thread, state.agent, None)

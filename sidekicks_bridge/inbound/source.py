@@ -13,7 +13,9 @@ class EventSource:
     sender: UserId
     sender_name: str
     at: float
-    """When it was sent, on the bridge's clock."""
+    """When it was sent, on the wall clock. Only for what is stored, or compared with stored times."""
+    sent: float
+    """When it was sent, by `steady_time`."""
     thread: Thread
     access: UserAccess
     channel: str | None = None

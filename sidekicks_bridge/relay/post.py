@@ -86,7 +86,7 @@ class Post:
         """`on_change` is also told whether to store the post at once."""
         self.draft = draft
         self.shown_at = inf
-        """When, on the wall clock, the call began that is known to have shown it whole."""
+        """When, by `steady_time`, the call began that is known to have shown it whole."""
         self.calling_since: float | None = None
         self.stale = True
         """The chat may not say what it should."""

@@ -1,6 +1,5 @@
 """Makes one call for a post, and tells the post and the pacers how it went."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,6 +14,7 @@ from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.relay.pacers import CallPacers
 from sidekicks_bridge.relay.post import PendingCall, Post, PostDraft
 from sidekicks_bridge.store.errors import StateError
+from sidekicks_bridge.timing import steady_time
 
 log = structlog.get_logger()
 
@@ -74,7 +74,7 @@ class PostSender:
             return CallResult(CallStatus.POSTPONED)
         if not is_repeat:
             self._save(post, is_send)
-        post.calling_since = time.time()
+        post.calling_since = steady_time()
         try:
             message = await self._call(draft, call, is_repeat=is_repeat)
         except RateLimited as error:

@@ -15,7 +15,10 @@ class MessageRateCounter:
         self._sent: dict[UserId, deque[float]] = {}
 
     def count(self, user: UserId, sent_at: float) -> int:
-        """Record a message, and return how many the person sent in the minute up to it, itself included."""
+        """Record a message, and return how many the person sent in the minute up to it, itself included.
+
+        `sent_at` is on a clock that is never set.
+        """
         recent = self._sent.setdefault(user, deque())
         while recent and abs(sent_at - recent[0]) >= 60:
             recent.popleft()

@@ -39,8 +39,8 @@ class ParsedMentions:
     agents: tuple[str, ...]
     bot: bool
     """Whether the bridge's own account is addressed."""
-    other: bool
-    """Whether the message opens with an `@name` that is not an agent's."""
+    other: str
+    """The `@name` that opens the message, in lower case, if it is not an agent's."""
     prompt: str
 
 
@@ -66,11 +66,12 @@ def parse_mentions(text: str, agents: Collection[str]) -> ParsedMentions:
         prompt = text[after.end() :]
     own = _OWN_COMMAND.match(prompt)
     if own and own[1].lower() in agents:
-        return ParsedMentions((own[1].lower(),), bot=False, other=False, prompt="/" + prompt[own.end() :].rstrip())
+        return ParsedMentions((own[1].lower(),), bot=False, other="", prompt="/" + prompt[own.end() :].rstrip())
+    others = [] if opening else _opening(text, everyone)
     return ParsedMentions(
         agents=tuple(dict.fromkeys(name for name in names if name != BOT)),
         bot=BOT in names,
-        other=not opening and bool(_opening(text, everyone)),
+        other=others[0].name if others else "",
         prompt=prompt.rstrip(),
     )
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from sidekicks_bridge.chat.events import Message, UserId
 from sidekicks_bridge.routing.commands import ChatCommand, read_command
-from sidekicks_bridge.routing.mentions import parse_mentions
+from sidekicks_bridge.routing.formatting import unwrapped, visible
+from sidekicks_bridge.routing.mentions import is_agent_command, parse_mentions
 
 _WORD = re.compile(r"[0-9a-zß-ɏͰ-ԯ_]+|\S")
 """Any other character stands alone, since some scripts leave no spaces."""
@@ -44,6 +45,12 @@ def route(message: Message, context: RoutingContext) -> ChatCommand | AgentReque
     address = parse_mentions(message.text, context.agents)
     if command := read_command(address.prompt, address.agents):
         return command
+    if command_line := _formatted_line(message.text):
+        inner = parse_mentions(command_line, context.agents)
+        if command := read_command(inner.prompt, inner.agents):
+            return command
+        if command_line.startswith(("/", "!")) and inner.agents and is_agent_command(inner.prompt):
+            address = inner
     named = address.agents
     if not named:
         elsewhere = message.mentions_others or address.other
@@ -60,6 +67,12 @@ def route(message: Message, context: RoutingContext) -> ChatCommand | AgentReque
         prompt=address.prompt,
         uninvited=tuple(agent for agent in named if agent not in context.invited),
     )
+
+
+def _formatted_line(text: str) -> str:
+    """Return the one line that formatting hides, as in a copied `@coder !stop`. Empty if the text is anything else."""
+    line = unwrapped(visible(text))
+    return "" if line == text or "\n" in line else line
 
 
 def _by_phrase(text: str, phrases: Mapping[str, Sequence[str]], invited: Sequence[str]) -> str | None:

@@ -27,6 +27,8 @@ inbox = Table(
     Column("revision", KeyText, nullable=False),
     Column("at", Double, nullable=False),
     Column("event", SafeText),
+    Column("run", SafeText, nullable=False, server_default=""),  # The run of the bridge that received it.
+    Column("arrived", Double, nullable=False, server_default=text("0")),  # On that run's steady clock.
     Index("inbox_at", "at"),
     Index("inbox_key", "platform", "room", "message", "kind", "revision", unique=True),
     Index(
@@ -40,6 +42,8 @@ inbox = Table(
 )
 
 # What people and agents said in each thread. A `raw` entry is as the adapter gave it, with nothing looked up yet.
+# `unaddressed` marks a person's message that has reached no agent as a request. An entry with `edit_of` has no text: it
+# marks the point at which that other entry was last edited.
 transcript = Table(
     "transcript",
     metadata,
@@ -56,6 +60,8 @@ transcript = Table(
     Column("reply_to", SafeText),
     Column("at", Double, nullable=False),
     Column("raw", Boolean, nullable=False, server_default=false()),
+    Column("unaddressed", Boolean, nullable=False, server_default=false()),
+    Column("edit_of", Id),
     Index("transcript_thread", "thread", "id"),
     Index("transcript_message", "message"),
     Index("transcript_at", "at"),

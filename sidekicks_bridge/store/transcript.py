@@ -9,6 +9,9 @@ from sidekicks_bridge.chat.events import Attachment, Deletion, Edit, Message, Me
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import transcript
 
+_RECENT_ENTRIES = 20_000
+"""In all rooms together. Reading that many takes milliseconds."""
+
 
 @dataclass(frozen=True, slots=True)
 class TranscriptEntry:
@@ -26,14 +29,30 @@ class TranscriptEntry:
     reply_to: MessageId | None = None
     raw: bool = False
     """The adapter has not completed it, and `allowed` is not known yet."""
+    unaddressed: bool = False
+    """A person wrote it, and it has reached no agent as a request. An edit may still make it one."""
+    at: float = 0
+    """When it was sent, on the wall clock."""
+    thread: Thread | None = None
 
 
-_ENTRIES = select(*(transcript.c[name] for name in TranscriptEntry.__slots__)).where(
-    transcript.c.thread == bindparam("thread")
-)
+_COLUMNS = [transcript.c[name] for name in TranscriptEntry.__slots__]
+_ALL = select(*_COLUMNS).where(transcript.c.edit_of.is_(None))
+_ENTRIES = _ALL.where(transcript.c.thread == bindparam("thread"))
 _SINCE = _ENTRIES.where(transcript.c.id > bindparam("after")).order_by(transcript.c.id.desc()).limit(bindparam("limit"))
 _BY_MESSAGE = _ENTRIES.where(transcript.c.message == bindparam("message"))
 _BY_ID = _ENTRIES.where(transcript.c.id == bindparam("id"))
+_IN_ROOM = _ALL.where(transcript.c.room == bindparam("room"))
+_FIND = _IN_ROOM.where(transcript.c.message == bindparam("message"))
+_LATELY = _IN_ROOM.where(transcript.c.at >= bindparam("since"), transcript.c.id < bindparam("before"))
+_MARKS = transcript.alias("marks")
+_EDITED = (
+    select(_MARKS.c.id.label("mark"), *_COLUMNS)
+    .join_from(_MARKS, transcript, _MARKS.c.edit_of == transcript.c.id)
+    .where(_MARKS.c.thread == bindparam("thread"), _MARKS.c.id > bindparam("after"))
+    .order_by(_MARKS.c.id.desc())
+    .limit(bindparam("limit"))
+)
 _ADD = insert(transcript).returning(transcript.c.id)
 
 
@@ -43,11 +62,13 @@ class TranscriptStore:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add_message(self, thread: Thread, message: Message, *, allowed: bool, raw: bool = False) -> int:
+    def add_message(
+        self, thread: Thread, message: Message, *, allowed: bool, raw: bool = False, unaddressed: bool = False
+    ) -> int:
         """Store a person's message, and return its entry's id."""
-        said = {"message": message.id, "sender": message.sender, "name": message.sender_name, "text": message.text}
-        said_with = {"files": message.files, "reply_to": message.reply_to}
-        return self._add(thread, {**said, **said_with, "allowed": allowed, "raw": raw})
+        said = {"message": message.id, "sender": message.sender, "at": time.time() - message.age}
+        marks = {"allowed": allowed, "raw": raw, "unaddressed": unaddressed}
+        return self._add(thread, {**said, **_content(message), **marks, "reply_to": message.reply_to})
 
     def add_reply(self, thread: Thread, agent: str, text: str) -> int:
         return self._add(thread, {"name": agent, "agent": agent, "text": text, "allowed": True})
@@ -57,10 +78,37 @@ class TranscriptStore:
             added = self._db.run(_ADD, {"thread": thread, "room": thread.room, "at": time.time(), **values})
             return int(added.scalar_one())
 
-    def is_completed(self, room: RoomId, message: MessageId) -> bool:
-        """Return whether the message is stored, and not raw."""
-        same = (transcript.c.room == room, transcript.c.message == message)
-        return bool(self._db.rows(select(transcript.c.id).where(*same, ~transcript.c.raw)))
+    def find(self, room: RoomId, message: MessageId) -> TranscriptEntry | None:
+        rows = self._db.rows(_FIND, {"room": room, "message": message})
+        return TranscriptEntry(*rows[0]) if rows else None
+
+    def make_request(self, entry: int, message: Message, *, unaddressed: bool) -> None:
+        """Replace an entry by the completed message that an edit has made of it."""
+        values = {**_content(message), "allowed": True, "raw": False, "unaddressed": unaddressed}
+        self._db.run(update(transcript).where(transcript.c.id == entry).values(values))
+
+    def mark_edit(self, thread: Thread, entry: int) -> None:
+        """Note that the entry was edited now, for the sessions that have seen it. This replaces its earlier mark."""
+        self._db.run(delete(transcript).where(transcript.c.thread == thread, transcript.c.edit_of == entry))
+        self._add(thread, {"name": "", "text": "", "allowed": False, "edit_of": entry})
+
+    def edited_since(self, thread: Thread, after: int, limit: int) -> dict[int, TranscriptEntry]:
+        """Return the last entries that were edited after the one given, as they read now, by the ids of their marks."""
+        rows = self._db.rows(_EDITED, {"thread": thread, "after": after, "limit": limit})
+        return {row.mark: TranscriptEntry(*row[1:]) for row in reversed(rows)}
+
+    def in_room_before(self, room: RoomId, entry: TranscriptEntry, seconds: float, limit: int) -> list[TranscriptEntry]:
+        """Return what was said anywhere in the room in the seconds before the entry, newest first."""
+        latest = _LATELY.order_by(transcript.c.at.desc()).limit(limit)
+        rows = self._db.rows(latest, {"room": room, "since": entry.at - seconds, "before": entry.id})
+        return sorted((TranscriptEntry(*row) for row in rows), key=lambda earlier: -earlier.id)
+
+    def recent_people(self, room: RoomId) -> list[tuple[UserId, str]]:
+        """Return the id and the stored name of those who have written in the room lately."""
+        is_recent = transcript.c.id > self.end() - _RECENT_ENTRIES
+        here = (is_recent, transcript.c.room == room, transcript.c.sender.is_not(None))
+        rows = self._db.rows(select(transcript.c.sender, transcript.c.name).where(*here).distinct())
+        return [(row.sender, row.name) for row in rows]
 
     def complete(self, raw: TranscriptEntry, completed: TranscriptEntry) -> None:
         """Replace a raw entry, unless it has been edited meanwhile."""
@@ -100,3 +148,7 @@ class TranscriptStore:
 
     def end(self) -> int:
         return int(self._db.rows(select(func.max(transcript.c.id)))[0][0] or 0)
+
+
+def _content(message: Message) -> dict[str, object]:
+    return {"name": message.sender_name, "text": message.text, "files": message.files}

@@ -6,17 +6,18 @@ import mimetypes
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import count
 from pathlib import Path
 
 import anyio
+import anyio.to_thread
 
 from sidekicks_bridge.agents.client import AgentClient
 from sidekicks_bridge.agents.updates import Json, MediaChunk
 from sidekicks_bridge.chat.events import Attachment
 from sidekicks_bridge.chat.markdown import code, plain, shorten
-from sidekicks_bridge.chat.port import ChatAdapter, Refused, TooLarge
-from sidekicks_bridge.chat.retry import with_retries
+from sidekicks_bridge.chat.port import ChatAdapter, RateLimited, Refused, TooLarge, Unavailable
+from sidekicks_bridge.chat.retry import backoff
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.relay.relay import MAX_FILE
 from sidekicks_bridge.runtimes.runtime import RuntimeUnreachable
@@ -25,12 +26,14 @@ from sidekicks_bridge.turns.prompt import ThreadContext
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import FileExchange
 
-_MAX_INLINE = 5 * 1024 * 1024 * 3 // 4
-"""Models refuse an image of over 5 MB in base64, and one in a session's history would fail every later turn."""
 _MAX_FROM_CONTEXT = 10
 _DOWNLOAD_TIMEOUT = 300.0
+_RETRY_FOR = 20.0
+"""For all of a prompt's files together. A server that fails on one file may do so for ever."""
 # What models take, told by the bytes: the sender's word for the type may be wrong.
-_IMAGE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF(?s:.{4})WEBP)")
+_IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF(?s:.{4})WEBP")
+_DECODING = anyio.CapacityLimiter(1)
+"""One image at a time, since each can take hundreds of megabytes."""
 _OUTBOX_PROBLEMS = {
     "too large": Phrase.FILE_TOO_LARGE,
     "not a plain file": Phrase.FILE_NOT_PLAIN,
@@ -52,27 +55,29 @@ class PromptAttachments:
 async def fetch_attachments(
     context: ThreadContext, adapter: ChatAdapter, client: AgentClient, exchange: FileExchange
 ) -> PromptAttachments:
-    """Download the files. One on the message itself must get through, or this raises; earlier ones need not."""
+    """Download the files. The agent and the thread are told of one that cannot be had, and the turn goes on.
+
+    Only a file over the size limit, on the message itself, raises.
+    """
     own = context.own.files if context.own else ()
-    said = (context.first, *context.entries, context.replied_to)
+    said = (*context.lead_up, context.first, *context.entries, context.replied_to)
     earlier = [file for entry in said if entry and entry.allowed for file in entry.files]
     attachments = PromptAttachments()
+    retry_until = anyio.current_time() + _RETRY_FOR
     for file in (*earlier[-_MAX_FROM_CONTEXT:], *own):
         name = shorten(" ".join(file.name.split()), 100)
         try:
-            data = await _download(file, adapter, name)
-            if block := _as_content(file, data, client):
-                attachments.blocks.append(block)
-                attachments.lines.append(f"{name}: included with this message")
-            else:
-                path = await exchange.runtime.do_long(exchange.put, file.name, data)
-                attachments.lines.append(f"{name}: saved as {path}")
-        except (UserFacingError, WorkspaceError) as error:
-            problem = error if isinstance(error, UserFacingError) else _file_failed(name, error)
+            data = await _download(file, adapter, retry_until)
+            attachments.lines.append(f"{name}: {await _pass_on(file, data, client, exchange, attachments.blocks)}")
+        except TooLarge:
+            too_large = UserFacingError(Phrase.FILE_TOO_LARGE, name=code(name))
             if file in own:
-                raise problem from None
-            attachments.problems.append(problem)
-            attachments.lines.append(f"{name}: could not be fetched")
+                raise too_large from None
+            attachments.problems.append(too_large)
+            attachments.lines.append(f"{name}: could not be fetched: it is too large")
+        except (Refused, Unavailable, RateLimited, TimeoutError, WorkspaceError) as error:
+            attachments.problems.append(_file_failed(name, error))
+            attachments.lines.append(f"{name}: could not be fetched: {_reason(error)}")
     return attachments
 
 
@@ -112,29 +117,56 @@ def decode_media(media: MediaChunk) -> tuple[str, bytes] | None:
     return kind + (mimetypes.guess_extension(media.mime) or ""), data
 
 
-async def _download(file: Attachment, adapter: ChatAdapter, name: str) -> bytes:
-    too_large = UserFacingError(Phrase.FILE_TOO_LARGE, name=code(name))
-    if file.size > MAX_FILE:
-        raise too_large
-    try:
-        with anyio.fail_after(_DOWNLOAD_TIMEOUT):
-            return await with_retries(partial(adapter.download, file, MAX_FILE))
-    except TooLarge:
-        raise too_large from None
-    except (Refused, TimeoutError) as error:
-        raise _file_failed(name, error) from error
+async def _download(file: Attachment, adapter: ChatAdapter, retry_until: float) -> bytes:
+    """Return the file's bytes. An outage is waited out until that time, and then raised."""
+    for failures in count():
+        try:
+            with anyio.fail_after(_DOWNLOAD_TIMEOUT):
+                return await adapter.download(file, MAX_FILE)
+        except (Unavailable, RateLimited) as error:
+            pause = max(backoff(failures), error.wait if isinstance(error, RateLimited) else 0)
+            if anyio.current_time() + pause > retry_until:
+                raise
+            await anyio.sleep(pause)
+    raise AssertionError("unreachable")
 
 
-def _as_content(file: Attachment, data: bytes, client: AgentClient) -> Json | None:
-    """Return the file as an ACP content block, if it is an image or audio that the agent takes."""
-    image = _IMAGE.match(data) if len(data) <= _MAX_INLINE else None
-    kind = "image" if image else "audio"
-    mime = f"image/{image.lastgroup}" if image else file.mime
-    if client.accepts(kind) and mime.startswith(kind):
-        return {"type": kind, "mimeType": mime, "data": base64.b64encode(data).decode()}
-    return None
+async def _pass_on(
+    file: Attachment, data: bytes, client: AgentClient, exchange: FileExchange, blocks: list[Json]
+) -> str:
+    """Add the file to `blocks` if the agent takes it as content, else save it. Return what to tell the agent."""
+    block, is_reduced = None, False
+    if _IMAGE.match(data):
+        if client.accepts("image"):
+            block, is_reduced = await anyio.to_thread.run_sync(_image_block, data, limiter=_DECODING)
+    elif file.mime.startswith("audio") and client.accepts("audio"):
+        block = _block("audio", file.mime, data)
+    told = ["included with this message"] if block else []
+    if is_reduced:
+        told.append("scaled down")
+    if is_reduced or not block:
+        path = await exchange.runtime.do_long(exchange.put, file.name, data)
+        told.append(f"with the original saved as {path}" if block else f"saved as {path}")
+    if block:
+        blocks.append(block)
+    return ", ".join(told)
+
+
+def _image_block(data: bytes) -> tuple[Json | None, bool]:
+    """Return the image as content, if a model will take it, and whether it had to be reduced. This blocks."""
+    from sidekicks_bridge.turns.images import fit_image  # Pillow is slow to load, and many bridges see no image.
+
+    image = fit_image(data)
+    return (_block("image", image.mime, image.data), image.is_reduced) if image else (None, False)
+
+
+def _block(kind: str, mime: str, data: bytes) -> Json:
+    return {"type": kind, "mimeType": mime, "data": base64.b64encode(data).decode()}
 
 
 def _file_failed(name: str, error: Exception) -> UserFacingError:
-    reason = shorten(str(error) or type(error).__name__, 300)
-    return UserFacingError(Phrase.FILE_FAILED, name=code(name), detail=plain(reason))
+    return UserFacingError(Phrase.FILE_FAILED, name=code(name), detail=plain(_reason(error)))
+
+
+def _reason(error: Exception) -> str:
+    return shorten(" ".join(str(error).split()) or type(error).__name__, 300)

@@ -20,6 +20,10 @@ from sidekicks_bridge.turns.prompt import MAX_ENTRIES, ThreadContext
 
 _TIMEOUT = 30.0
 """For each step that asks the platform. Past it, the prompt says that some messages are left out."""
+_JUST_BEFORE = 300.0
+"""For how many seconds a post in the room can be part of its author's next request."""
+_MAX_LEAD_UP = 10
+_ENTRIES_SEARCHED = 200
 
 log = structlog.get_logger()
 
@@ -38,24 +42,66 @@ class HistoryReader:
         is_new_session = seen is None
         after = self._store.threads.state(thread).floor if seen is None else seen
         stored = transcript.since(thread, after, MAX_ENTRIES + 1)
+        edits = {} if is_new_session else transcript.edited_since(thread, after, MAX_ENTRIES)
         entries = await self._completed(thread, stored)
         incomplete = len(stored) > MAX_ENTRIES or any(entry.raw for entry in entries)
         own = next((entry for entry in entries if entry.id == turn.entry), None) or transcript.get(thread, turn.entry)
         first = None
+        lead_up: list[TranscriptEntry] = []
         if is_new_session and thread.root:
             first, earlier = await self._beginning(thread, stored)
             entries = entries if after else [*(earlier or ()), *entries]
             incomplete = incomplete or earlier is None or len(entries) > MAX_ENTRIES
+            if first and not after:
+                lead_up = await self._lead_up(turn, first)
         shown_apart = (first, None if turn.handed_by else own)
         candidates = [entry for entry in entries[-MAX_ENTRIES:] if entry not in shown_apart and not entry.raw]
+        replied_to = await self._replied_to(own, thread) if own else None
         return ThreadContext(
             first=None if first == own else first,
             entries=await self._quotable(turn, candidates, is_new_session=is_new_session),
             incomplete=incomplete,
             own=own,
-            replied_to=await self._replied_to(own, thread) if own else None,
-            covers=stored[-1].id if stored else after,
+            replied_to=replied_to,
+            covers=max(after, *edits, *(entry.id for entry in stored[-1:]), 0),
+            edited=await self._seen_before_edit(turn, list(edits.values()), after),
+            lead_up=[entry for entry in lead_up if not replied_to or entry.message != replied_to.message],
         )
+
+    async def _seen_before_edit(self, turn: TurnRow, edited: list[TranscriptEntry], seen: int) -> list[TranscriptEntry]:
+        """Return those of the edited entries that the session was given: as context, as a turn or by steering."""
+        if not edited:
+            return []
+        floor = self._store.threads.state(turn.thread).floor
+        prompts = self._store.turns.prompted(turn, [entry.id for entry in edited], ended_too=True)
+        given = [
+            entry
+            for entry in edited
+            if (entry.id > floor or entry.message == turn.thread.root) and (entry.id <= seen or entry.id in prompts)
+        ]
+        completed = [entry for entry in await self._completed(turn.thread, given) if not entry.raw]
+        return await self._quotable(turn, completed, is_new_session=True)
+
+    async def _lead_up(self, turn: TurnRow, first: TranscriptEntry) -> list[TranscriptEntry]:
+        """Return what the person who began the thread posted in the room just before, since their last request.
+
+        Once someone else has posted in between, only files count: words were then part of another conversation.
+        """
+        room = turn.thread.room
+        if not (first.id and first.message) or first.unaddressed or self._store.posts.origin(room, first.message):
+            return []
+        posted: list[TranscriptEntry] = []
+        is_interrupted = False
+        for entry in self._store.transcript.in_room_before(room, first, _JUST_BEFORE, _ENTRIES_SEARCHED):
+            is_outside_threads = entry.thread is not None and entry.thread.root == entry.message
+            if entry.sender != first.sender:
+                is_interrupted |= is_outside_threads
+            elif not entry.unaddressed or len(posted) == _MAX_LEAD_UP:
+                break
+            elif is_outside_threads and (entry.files or not is_interrupted):
+                posted.insert(0, entry)
+        completed = [entry for entry in await self._completed(turn.thread, posted) if not entry.raw]
+        return await self._quotable(turn, completed, is_new_session=True)
 
     async def _quotable(
         self, turn: TurnRow, entries: list[TranscriptEntry], *, is_new_session: bool
@@ -84,7 +130,7 @@ class HistoryReader:
     async def _complete(self, thread: Thread, entry: TranscriptEntry) -> TranscriptEntry:
         assert entry.message and entry.sender
         allowed = await self._access.role(entry.sender) >= Role.USER
-        if not allowed and entry.message != thread.root:
+        if not allowed and entry.message != (entry.thread or thread).root:
             self._store.transcript.remove(entry)
             return replace(entry, allowed=False, raw=False)
         raw = Message(thread.room, entry.message, entry.sender, entry.name, entry.text, files=entry.files)

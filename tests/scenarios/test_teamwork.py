@@ -9,7 +9,7 @@ from uuid import uuid4
 from tests.support.bridge import script
 from tests.support.waiting import until
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(200))
+PNG = base64.b64decode("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==")
 
 
 async def test_from_an_alert_to_a_reviewed_change(chat):

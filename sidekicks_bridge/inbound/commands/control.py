@@ -39,7 +39,7 @@ class TurnCommands:
     def _answer(self, context: CommandContext) -> None:
         source = context.source
         answer = RequestAnswer(
-            context.command, source.sender, source.sender_name, source.access.role, source.at, source.card
+            context.command, source.sender, source.sender_name, source.access.role, source.sent, source.card
         )
         self._approvals.answer(context.target_thread(), answer)
 
