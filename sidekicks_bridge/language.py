@@ -1,12 +1,16 @@
-"""All that the bridge says in chat, as Markdown, in English and French. Callers escape the values."""
+"""What the bridge says in chat, as Markdown, in English and French. Callers escape the values."""
 
 from collections.abc import Callable
 from enum import Enum, unique
 
 
+class BasePhrase(Enum):
+    """A text of the bridge's own, as a template in English and one in French. A package may have its own subclass."""
+
+
 @unique
-class Phrase(Enum):
-    """A text of the bridge's own, as a template in English and one in French."""
+class Phrase(BasePhrase):
+    """The texts about turns, requests and commands."""
 
     # Progress
     WAIT_SLOT = (
@@ -472,7 +476,7 @@ class Phrase(Enum):
 
 
 class Translator:
-    """Fills in a `Phrase` in one language."""
+    """Fills in a phrase in one language."""
 
     def __init__(self, language: str | Callable[[], str]) -> None:
         """`language` is `en` or `fr`, or a function that gives the one in force."""
@@ -482,7 +486,7 @@ class Translator:
     def code(self) -> str:
         return self._language if isinstance(self._language, str) else self._language()
 
-    def __call__(self, phrase: Phrase, /, **values: object) -> str:
+    def __call__(self, phrase: BasePhrase, /, **values: object) -> str:
         """Return the phrase with its values. `{s}` is the plural's ending, as the value `count` needs it."""
         english, french = phrase.value
         is_french = self.code == "fr"
@@ -494,7 +498,7 @@ class Translator:
 class UserFacingError(Exception):
     """A failure that the thread is told about, in its own language."""
 
-    def __init__(self, phrase: Phrase, /, **values: object) -> None:
+    def __init__(self, phrase: BasePhrase, /, **values: object) -> None:
         super().__init__(Translator("en")(phrase, **values))
         self.phrase = phrase
         self.values = values

@@ -1,18 +1,24 @@
 import re
+from importlib import import_module
+from itertools import chain
+from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+import sidekicks_bridge
 from sidekicks_bridge.chat.markdown import code, code_block, plain
-from sidekicks_bridge.language import Phrase, Translator
+from sidekicks_bridge.language import BasePhrase, Phrase, Translator
 
 PARSER = MarkdownIt("commonmark").enable("strikethrough")
 HOSTILE = st.lists(st.sampled_from([*"`*_[]()<>~|\\!#& a\n", "```", "&amp;", "<b>", "_a_"])).map("".join)
 
 
 def test_both_languages_have_the_same_values_and_commands():
-    for phrase in Phrase:
+    for module in Path(sidekicks_bridge.__file__).parent.glob("*/phrases.py"):
+        import_module(f"sidekicks_bridge.{module.parent.name}.phrases")
+    for phrase in chain.from_iterable(BasePhrase.__subclasses__()):
         english, french = (sorted(re.findall(r"{\w+}|`![a-z]+", text)) for text in phrase.value)
         assert english == french, phrase
 

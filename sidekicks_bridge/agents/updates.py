@@ -94,6 +94,8 @@ class PermissionRequest:
 
     call: ToolCall
     options: tuple[PermissionOption, ...]
+    stays_inside: bool = False
+    """The agent has `autonomy: confined`, and the call can have no effect outside its confinement."""
 
     def of_kind(self, kind: str) -> list[PermissionOption]:
         return [option for option in self.options if option.kind == kind]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from sidekicks_bridge.language import Phrase
+from sidekicks_bridge.language import BasePhrase, Phrase
 from sidekicks_bridge.routing.access import Needs
 from sidekicks_bridge.routing.commands import ChatCommand, Verb, read_verdict
 
@@ -17,7 +17,7 @@ class CardChoice:
     """For its button. With none, it is not advertised."""
     name: str = ""
     """As Markdown, where the command alone does not say what it chooses."""
-    told: Phrase = Phrase.APPROVED
+    told: BasePhrase = Phrase.APPROVED
     admins_only: bool = False
 
 

@@ -66,7 +66,8 @@ class PermissionHandler:
         """Return the id of the chosen option, or None to cancel the request."""
         call, allow_once = request.call, request.of_kind("allow_once")
         admins_only = self._changes_configuration(call)
-        if self._is_allowed_by_rule(call) and len(allow_once) == 1 and not (admins_only or self.is_closed):
+        is_allowed = request.stays_inside or self._is_allowed_by_rule(call)
+        if is_allowed and len(allow_once) == 1 and not (admins_only or self.is_closed):
             self._approvals.record_automatic(self._turn, record_of(call))
             return allow_once[0].id
         card = permission_card(request, self.agent.title, self._cwd, self._say, self._mask, admins_only=admins_only)

@@ -12,13 +12,13 @@ from sidekicks_bridge.cli.options import ConfigOption, fail
 from sidekicks_bridge.cli.report import JsonOption, print_json, print_table
 from sidekicks_bridge.config.load import load
 from sidekicks_bridge.config.problems import ConfigError
-from sidekicks_bridge.language import Phrase, UserFacingError
+from sidekicks_bridge.language import BasePhrase, Phrase, UserFacingError
 from sidekicks_bridge.onboarding import personas
 
 Row = dict[str, Any]
 
 _ASKS = {"yes": "yes", "never": "never", "unknown": "cannot tell", "bypassed": "turned off"}
-_REFUSALS = {
+_REFUSALS: dict[BasePhrase, str] = {
     Phrase.NO_ACP: "no known ACP mode",
     Phrase.NEEDS_ADAPTER: "serves ACP only through {command}: {install}",
     Phrase.NEVER_ASKS: "needs bypassPermissions",

@@ -10,6 +10,7 @@ from sidekicks_bridge.config.budget import BudgetSettings
 from sidekicks_bridge.config.confine import Confine
 from sidekicks_bridge.config.duration import Duration, PositiveDuration
 from sidekicks_bridge.config.fields import Count, CountOrZero, ShortText, Text, Version, matching
+from sidekicks_bridge.config.hosts import HostPattern
 from sidekicks_bridge.config.location import RemoteSettings, Word
 from sidekicks_bridge.config.mcp import McpServer
 from sidekicks_bridge.config.model import ConfigModel
@@ -58,6 +59,10 @@ class AgentSettings(ConfigModel):
     """The ids of those who answer its requests, in place of the requester."""
     four_eyes: StrictBool = False
     """Whether someone other than the requester must approve."""
+    autonomy: Literal["ask", "confined"] = "ask"
+    """With confined, it works in its thread's checkout without asking, and has no network but the bridge's proxy."""
+    hosts: list[HostPattern] = Field(default=[])
+    """The hosts that it may reach without asking, with autonomy: confined."""
     auto_approve: list[ShortText] = Field(default=[])
     """ACP tool kinds, or exact commands, that are approved without asking."""
     model: Text = ""
@@ -76,6 +81,12 @@ class AgentSettings(ConfigModel):
     """With worktree, each thread has its own git worktree and branch."""
     setup: list[Text] = Field(default=[])
     """A program and its arguments, run in each new worktree."""
+    check: list[Text] = Field(default=[])
+    """A program and its arguments, which the bridge runs after a turn that changed files."""
+    check_timeout: PositiveDuration = Field(default="15m", validate_default=True)
+    """How long check may take."""
+    max_fix_attempts: CountOrZero = 2
+    """How often in a row it is sent back to fix a failed check, a failed CI job or a review."""
     aliases: list[ShortText] = Field(default=[])
     """Phrases that choose it when only the bot is mentioned."""
     weak_aliases: list[ShortText] = Field(default=[])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from sidekicks_bridge.agents.updates import Update
-from sidekicks_bridge.language import Phrase, UserFacingError
+from sidekicks_bridge.language import BasePhrase, UserFacingError
 from sidekicks_bridge.store.turns import TurnState
 from sidekicks_bridge.supervisor.slots import QueuePosition
 
@@ -41,7 +41,7 @@ class TurnOutcome:
     note: str = ""
     quiet: bool = False
     """The people concerned already know, so nobody is notified."""
-    cause: Phrase | None = field(default=None, compare=False)
+    cause: BasePhrase | None = field(default=None, compare=False)
     """For the log, where the note cannot go: it may quote the agent."""
 
 

@@ -1,4 +1,4 @@
-"""A table of places and markers: what an agent in each kind of room can read. `test_leaks.py` runs this without a network."""
+"""Puts a marker in each place that an agent must not read, and tries to read them all from inside."""
 
 import re
 import shlex

@@ -1,0 +1,5 @@
+"""An entry of an agent's `hosts`."""
+
+from sidekicks_bridge.config.fields import ShortText
+
+HostPattern = ShortText
