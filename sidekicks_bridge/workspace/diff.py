@@ -11,11 +11,14 @@ from sidekicks_bridge.runtimes.run import CommandOutput
 from sidekicks_bridge.workspace.branches import commit_of, default_branch
 from sidekicks_bridge.workspace.folders import HOME, delete
 from sidekicks_bridge.workspace.git import Git, run_tool
-from sidekicks_bridge.workspace.layout import as_worktree
+from sidekicks_bridge.workspace.layout import as_worktree, git_dirs
 
+ADD = ("add", "--ignore-errors")
+"""Its status is 1 if something could not be added, such as an empty repository inside this one."""
+_NOT_HOME = f":(exclude,glob)**/{HOME}/**"
 _MAX_STAT = 32_000
 _STAT = ("--stat=100", "--stat-graph-width=20", "--stat-count=50")
-_DIFF = (
+DIFF = (
     "diff",
     "--no-ext-diff",
     "--no-textconv",
@@ -38,19 +41,16 @@ class CheckoutDiff:
 
 
 async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> CheckoutDiff:
-    """Return the changes in the whole of a thread's worktree, or under `below` in any other checkout.
-
-    The rest of such a checkout is not the agent's.
-    """
-    scope = "." if as_worktree(git.runtime, git.top) else f":(literal){below}"
+    """Return the changes in the whole of a thread's worktree, or under `below` in any other checkout."""
+    scope = scope_of(git, below)
     scratch = await git.runtime.do(git.runtime.new_temporary_folder)
     try:
         base, git = await both(_base(git), _with_new_files(git, scratch, scope))
-        compared = (base, "--", scope, f":(exclude,glob)**/{HOME}/**")
-        patch = await git.run(*_DIFF, *compared, limit=limit)
+        compared = (base, "--", scope, _NOT_HOME)
+        patch = await git.run(*DIFF, *compared, limit=limit)
         stat = ""
         if len(patch.data) > stat_above or patch.cut:
-            stat = _whole_lines(await git.run(*_DIFF, *_STAT, *compared, limit=_MAX_STAT)).rstrip()
+            stat = _whole_lines(await git.run(*DIFF, *_STAT, *compared, limit=_MAX_STAT)).rstrip()
     finally:
         with anyio.CancelScope(shield=True):
             await git.runtime.do(delete, git.runtime, scratch)
@@ -67,40 +67,44 @@ async def _base(git: Git) -> str:
     return await commit_of(git, "HEAD") or await git.text("hash-object", "-t", "tree", "--stdin")
 
 
-async def _git_and_object_dirs(git: Git) -> tuple[Path, Path]:
-    """Find them without git where possible, since starting git is most of the time that a small diff takes."""
-    worktree = as_worktree(git.runtime, git.top)
-    record = await git.runtime.do(worktree.git_dir) if worktree else None
-    if record:
-        return record, record.parents[1] / "objects"
-    git_dir, _, objects = (await git.text("rev-parse", "--git-dir", "--git-path", "objects")).partition("\n")
-    return git.top / git_dir, git.top / objects
+def scope_of(git: Git, below: Path) -> str:
+    """Return a pathspec for all of a thread's worktree, or for `below` in any other checkout.
+
+    The rest of such a checkout is not the agent's.
+    """
+    return "." if as_worktree(git.runtime, git.top) else f":(literal){below}"
 
 
 async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
-    """Return a git whose index also has the new files, since only then do they show in a diff.
-
-    The index is a copy in `scratch`, as is the object folder, because adding a file also writes an object.
-    """
-    git_dir, objects = await _git_and_object_dirs(git)
-    await _copy_index(git, git_dir / "index", scratch / "index")
-    overrides = {
-        "GIT_INDEX_FILE": str(scratch / "index"),
-        "GIT_OBJECT_DIRECTORY": str(scratch),
-        # Quoted, since a colon would separate two paths.
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(objects), ensure_ascii=False),
-    }
-    git, entries = await both(git.for_files(), git.text("ls-files", "--stage", "-z", "--", scope))
-    git = replace(git, overrides=overrides)
-    # `add` would run git in each submodule, with the filters that its own configuration names.
-    links = (entry for entry in entries.split("\0") if entry.startswith("160000 "))
-    submodules = (":(exclude,literal)" + entry.partition("\t")[2] for entry in links)
-    # Status 1: something could not be added, such as an empty repository inside this one.
-    await git.run("add", "--intent-to-add", "--ignore-errors", "--", scope, *submodules, accept=(0, 1))
+    """Return a git whose index also has the new files, since only then do they show in a diff."""
+    git_dir, common_dir = await git.runtime.do(git_dirs, git.runtime, git.top)
+    await copy_index(git, git_dir / "index", scratch / "index")
+    git, paths = await addable(with_own_index(git, scratch, common_dir / "objects"), scope)
+    await git.run(*ADD, "--intent-to-add", "--", *paths, accept=(0, 1))
     return git
 
 
-async def _copy_index(git: Git, index: Path, copy: Path) -> None:
+def with_own_index(git: Git, folder: Path, objects: Path) -> Git:
+    """Return a git whose index is in `folder`. So are its new objects, because adding a file also writes one."""
+    overrides = {
+        "GIT_INDEX_FILE": str(folder / "index"),
+        "GIT_OBJECT_DIRECTORY": str(folder),
+        # Quoted, since a colon would separate two paths.
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(objects), ensure_ascii=False),
+    }
+    return replace(git, overrides=overrides)
+
+
+async def addable(git: Git, scope: str) -> tuple[Git, list[str]]:
+    """Return a git and the pathspecs with which `add` runs no filter that a repository's configuration names."""
+    git, entries = await both(git.for_files(), git.text("ls-files", "--stage", "-z", "--", scope))
+    # `add` would run git in each submodule, with the filters that its own configuration names.
+    links = (entry for entry in entries.split("\0") if entry.startswith("160000 "))
+    submodules = (":(exclude,literal)" + entry.partition("\t")[2] for entry in links)
+    return git, [scope, _NOT_HOME, *submodules]
+
+
+async def copy_index(git: Git, index: Path, copy: Path) -> None:
     """Copy the index within the runtime's walls, since the agent decides where its path leads.
 
     Its time is kept. Git rereads the files that are as new as the index, so a newer copy would hide an edit made in

@@ -17,7 +17,7 @@ from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import folder_in, make_folders, name_for, read_text, replace_file
-from sidekicks_bridge.workspace.layout import locate
+from sidekicks_bridge.workspace.layout import git_dirs, locate
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,11 +120,7 @@ def describe_workspace(runtime: Runtime, workspace: Path, records: Path) -> Work
 
 
 def _describe_repository(runtime: Runtime, top: Path) -> RepositoryInfo:
-    with runtime.open(top) as folder:
-        pointer = folder.line(".git").removeprefix("gitdir: ")
-    git_dir = runtime.real(top / (pointer or ".git"))
-    with runtime.open(git_dir) as folder:
-        common_dir = runtime.real(git_dir / folder.line("commondir"))
+    git_dir, common_dir = git_dirs(runtime, top)
     return RepositoryInfo(top, git_dir, common_dir, _object_dirs(runtime, common_dir))
 
 

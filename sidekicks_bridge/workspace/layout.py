@@ -113,6 +113,15 @@ def locate(runtime: Runtime, folder: Path) -> tuple[Path, Path] | None:
     return None
 
 
+def git_dirs(runtime: Runtime, top: Path) -> tuple[Path, Path]:
+    """Return the real paths of a checkout's git dir and common dir."""
+    with runtime.open(top) as folder:
+        pointer = folder.line(".git").removeprefix("gitdir: ")
+    git_dir = runtime.real(top / (pointer or ".git"))
+    with runtime.open(git_dir) as folder:
+        return git_dir, runtime.real(git_dir / folder.line("commondir"))
+
+
 def as_worktree(runtime: Runtime, top: Path) -> Worktree | None:
     """Return the thread's worktree that lies at this path, or None if the path is no such place."""
     if top.parts[-3:-1] != (HOME, WORKTREES):
