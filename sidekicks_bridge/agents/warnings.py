@@ -21,7 +21,8 @@ def agent_warnings(config: Config) -> Iterator[tuple[str, str]]:
         if agent.place.kind == "local" or agent.place.is_boxed:
             programs += agent.after_stop[:1]
         if agent.place.kind == "local":
-            programs += [*agent.setup[:1], *(server.command for server in agent.settings.mcp_servers if server.command)]
+            servers = [server.command for server in agent.settings.mcp_servers if server.command]
+            programs += [*agent.setup[:1], *agent.check[:1], *servers]
         for program in programs:
             if not shutil.which(program, path=command.env.get("PATH")):
                 yield agent.name, f"{program} is not found, or not executable. Install it, or correct the path"

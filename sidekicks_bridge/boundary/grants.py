@@ -84,6 +84,7 @@ def _command_lines(launch: AgentLaunch) -> Iterator[Sequence[str]]:
     yield launch.argv()
     yield ["git", *(str(agent.inner_workspace / word) for word in agent.args if word.startswith("../"))]
     yield agent.setup
+    yield agent.check
     yield from ((server.command, *server.args) for server in agent.settings.mcp_servers if server.command)
 
 

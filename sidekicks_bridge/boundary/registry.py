@@ -7,6 +7,7 @@ from pathlib import Path
 from cachetools import TTLCache
 
 from sidekicks_bridge.agents.launch import AgentLaunch
+from sidekicks_bridge.boundary.confiner import RoomConfiner
 from sidekicks_bridge.boundary.home import RoomHome
 from sidekicks_bridge.boundary.places import PlaceSetup, PlaceTrials
 from sidekicks_bridge.boundary.sharing import RoomProfile, WorkspaceAccess, may_share, overlap, workspace_access
@@ -37,6 +38,7 @@ class WorkplaceRegistry:
         self._config = config
         self._agents_in = agents_in
         self._mask = mask
+        self._confiner = RoomConfiner(config, mask)
         self._workspaces: TTLCache[tuple[AgentLocation, Path], WorkspaceInfo] = TTLCache(1000, _WORKSPACE_KEPT)
         self._workplaces: dict[tuple[str, str], RoomWorkplace] = {}
         self._homes: dict[tuple[Path, str], RoomHome] = {}
@@ -68,7 +70,7 @@ class WorkplaceRegistry:
     ) -> RoomWorkplace:
         folder, agent = place.room_folder(room), launch.agent.name
         home = self._homes.setdefault((folder.path, agent), RoomHome(folder, agent))
-        return RoomWorkplace(launch, self._config, place, room, workspace, access, home, self._mask)
+        return RoomWorkplace(launch, self._config, place, room, workspace, access, home, self._confiner)
 
     async def describe(self, launch: AgentLaunch, place: PlaceSetup, workspace: Path) -> WorkspaceInfo:
         return await self._describe(launch.runtime, place.workspace_records, workspace)

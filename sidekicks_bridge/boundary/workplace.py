@@ -7,16 +7,13 @@ from pathlib import Path
 from typing import Protocol
 
 from sidekicks_bridge.agents.launch import AgentLaunch
-from sidekicks_bridge.boundary.grants import operator_variables, prepare_grants
+from sidekicks_bridge.boundary.confiner import RoomConfiner
+from sidekicks_bridge.boundary.grants import operator_variables
 from sidekicks_bridge.boundary.home import RoomHome
 from sidekicks_bridge.boundary.places import PlaceSetup
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess
-from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.config.live import LiveConfig
-from sidekicks_bridge.confinement.runtime import ConfinedRuntime
 from sidekicks_bridge.homes.upgrade import carry_session_over
-from sidekicks_bridge.language import Phrase, UserFacingError
-from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.supervisor.checkout import checkout_of
 from sidekicks_bridge.supervisor.keys import ProcessKey
@@ -65,7 +62,7 @@ class RoomWorkplace:
         workspace: WorkspaceInfo,
         access: WorkspaceAccess,
         home: RoomHome,
-        mask: Masker,
+        confiner: RoomConfiner,
     ) -> None:
         self.launch = launch
         self.place = place
@@ -74,7 +71,7 @@ class RoomWorkplace:
         self.access = access
         self._config = config
         self.home = home
-        self._mask = mask
+        self._confiner = confiner
         self._runtime: Runtime | None = None
         agent = launch.agent
         is_tied_to_folder = bool(launch.known and launch.known.ignores_cwd)
@@ -83,7 +80,7 @@ class RoomWorkplace:
             self.start_folder = room_folder.room_workspace_path(self.folder, workspace)
         self.key = ProcessKey(agent.name)
         if place.backend:
-            reach = (workspace, access, agent.confine_read, agent.confine_write, agent.setup)
+            reach = (workspace, access, agent.confine_read, agent.confine_write, agent.setup, agent.check)
             self.key = ProcessKey(agent.name, room, sha256(repr(reach).encode()).hexdigest())
         elif is_tied_to_folder:
             self.key = ProcessKey(agent.name, reach=str(self.start_folder))
@@ -142,21 +139,13 @@ class RoomWorkplace:
             return await runtime.do_long(carry)
 
     async def _build_runtime(self, launch: AgentLaunch) -> Runtime:
-        base, backend = launch.runtime, self.place.backend
+        runtime = launch.runtime
         async with self.home.lock:
-            await base.do(self.folder.make, base, launch.agent.name, self.workspace)
-            if backend is None:
-                self._runtime = base
-                return base
-            where = (self.place, self.folder, self.workspace, self.access)
-            try:
-                grants = await base.do_long(lambda: prepare_grants(launch, self._config.current, *where))
-            except OSError as error:
-                raise UserFacingError(Phrase.NO_HOME, detail=code_block(self._mask(str(error)))) from error
-        for secret in grants.secrets:
-            self._mask.add(secret)
-        self._runtime = ConfinedRuntime(base, backend, grants.policy, grants.variables)
-        return self._runtime
+            await runtime.do(self.folder.make, runtime, launch.agent.name, self.workspace)
+            if self.place.backend:
+                runtime = await self._confiner.confine(launch, self.place, self.folder, self.workspace, self.access)
+        self._runtime = runtime
+        return runtime
 
 
 class UnconfinedWorkplace:

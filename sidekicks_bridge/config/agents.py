@@ -39,6 +39,7 @@ def resolve_agent(
         settings=settings.model_copy(update={"mcp_servers": servers}),
         workspaces={channel: bridge.locate(path) for channel, path in settings.workspaces.items()},
         setup=bridge.command_line(settings.setup),
+        check=bridge.command_line(settings.check),
         confined=settings.confine is not None,
         confine_read=tuple(map(confine_path, confine.read)),
         confine_write=tuple(map(confine_path, confine.write)),

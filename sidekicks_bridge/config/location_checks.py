@@ -60,6 +60,7 @@ def _relative_programs(
     fix = "Write the absolute path that it has inside, or a name on its PATH"
     programs = [
         (bridge, ("agents", agent.name, "setup", 0), fix),
+        (bridge, ("agents", agent.name, "check", 0), fix),
         (bridge, ("agents", agent.name, "mcpServers", ..., "command"), fix),
     ]
     if agent.place.is_remote:

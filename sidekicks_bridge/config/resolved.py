@@ -35,6 +35,8 @@ class AgentConfig:
     """The workspace for each channel that has one of its own."""
     setup: tuple[str, ...]
     """The command line that prepares a new worktree, given like `after_stop`."""
+    check: tuple[str, ...]
+    """The command line that the bridge runs after a turn that changed files, given like `setup`."""
     confined: bool
     confine_read: tuple[Path, ...]
     """What a confined agent may also read: absolute paths, as the agent sees them."""

@@ -8,7 +8,6 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
-from sidekicks_bridge.agents.catalog import by_id
 from sidekicks_bridge.confinement.backends import ConfinementBackend, choose_backend
 from sidekicks_bridge.confinement.installation import installation_policy
 from sidekicks_bridge.confinement.policy import Policy
@@ -16,7 +15,7 @@ from sidekicks_bridge.confinement.runtime import ConfinedRuntime
 from sidekicks_bridge.homes.setup import prepare_home
 from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.runtimes.process_tree import MARKER
-from tests.interop.agents import write
+from tests.interop.agents import known, write
 
 BACKENDS = ("bubblewrap", "Landlock")
 
@@ -63,7 +62,7 @@ class Room:
     """`entry` is the agent's definition, whose HOME is the operator's."""
 
     def __init__(self, agent_id, entry, folder, backend="bubblewrap"):
-        self.known, self.entry, self.backend = by_id(agent_id), entry, backend
+        self.known, self.entry, self.backend = known(agent_id), entry, backend
         self.operator = Path(entry["env"]["HOME"])
         self.home, self.work, self.temporary = (folder / name for name in ("home", "work", "tmp"))
         self.login = folder.parent / "state/logins/real"

@@ -13,12 +13,11 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from sidekicks_bridge.agents.catalog import by_id
 from sidekicks_bridge.homes.layout import layout_of
 from sidekicks_bridge.homes.transcripts import delete_old_transcripts
 from sidekicks_bridge.homes.upgrade import carry_session_over
 from sidekicks_bridge.runtimes.run import CommandLimits, run
-from tests.interop.agents import AGENTS, KEY, write
+from tests.interop.agents import AGENTS, KEY, known, write
 from tests.interop.install import BIN
 from tests.interop.model import AFTER_TOOL
 from tests.interop.rooms import BACKENDS, Room, bridge_variables, files_with
@@ -111,7 +110,7 @@ def new_room(agent_name, model, tmp_path, backend="bubblewrap"):
 async def test_the_operators_settings_work_without_their_allow_lists_and_hooks(
     agent_name, backend, model, slack, new_bridge, tmp_path
 ):
-    operator, asks = tmp_path / "operator", not by_id(agent_name).never_asks
+    operator, asks = tmp_path / "operator", not known(agent_name).never_asks
     entry = AGENTS[agent_name](model.url, operator)
     move_into_settings(agent_name, entry["env"], operator)
     instructions, skills = OWN_FILES[agent_name]
@@ -171,7 +170,7 @@ async def test_retention_deletes_an_old_session_and_keeps_a_newer_one(agent_name
     assert "mango" in model.turns[-1].said("user")
 
 
-@pytest.mark.agents(*(name for name in AGENTS if layout_of(by_id(name)).carry))
+@pytest.mark.agents(*(name for name in AGENTS if layout_of(known(name)).carry))
 @pytest.mark.parametrize("room_is_new", [True, False], ids=["new", "in-use"])
 async def test_one_session_is_carried_over_to_a_folder_that_moved(agent_name, room_is_new, model, tmp_path):
     room = new_room(agent_name, model, tmp_path)

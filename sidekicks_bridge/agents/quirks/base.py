@@ -20,6 +20,8 @@ class AgentQuirks:
 
     sends_instructions = False
     """Whether `set_up` gives the agent its `instructions`."""
+    restarts_cost = False
+    """Whether the cost that it reports begins at 0 again in a reopened session."""
 
     def __init__(self, agent: AgentConfig, runtime: Runtime) -> None:
         self.settings = agent.settings

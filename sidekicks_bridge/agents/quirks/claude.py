@@ -14,6 +14,8 @@ _IN_PROJECT = (".claude/settings.json", ".claude/settings.local.json")
 class ClaudeQuirks(AgentQuirks):
     """Makes Claude ask in plan mode too, and under confinement ignore its own allow lists and hooks."""
 
+    restarts_cost = True
+
     async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
         settings: Json = {}
         options: Json = {"settings": settings}
