@@ -47,11 +47,13 @@ async def run(
     variables: Mapping[str, str],
     limits: CommandLimits,
     inherited: Sequence[int] = (),
+    stdin: bytes = b"",
 ) -> CommandOutput:
     """Run a program in a runtime, and return its output. `inherited` descriptors stay open while it runs."""
     marker = uuid4().hex
     spec = runtime.command(argv, cwd, {**variables, MARKER: marker})
-    return await run_for_output(runtime.place, spec, partial(runtime.tree, marker), limits, inherited=inherited)
+    tree_of = partial(runtime.tree, marker)
+    return await run_for_output(runtime.place, spec, tree_of, limits, stdin=stdin, inherited=inherited)
 
 
 async def run_for_output(
