@@ -1,0 +1,1 @@
+"""Speaks to GitHub, GitLab, Gitea and Forgejo through one interface, `ForgeRepository`."""
