@@ -57,8 +57,8 @@ class Phrase(BasePhrase):
     STOPPED = ("⏹️ Stopped by {who}.", "⏹️ Arrêté par {who}.")
     WITHDRAWN = ("⏹️ Not run: the message was deleted.", "⏹️ Non exécuté : le message a été supprimé.")
     READDRESSED = (
-        "⏹️ Not run: the message no longer addresses this agent. An edit starts no turn, so send it anew.",
-        "⏹️ Non exécuté : le message ne s’adresse plus à cet agent. Une modification ne lance rien : renvoyez-le.",
+        "⏹️ Not run: the message no longer addresses this agent. Send it anew for the one that you mean.",
+        "⏹️ Non exécuté : le message ne s’adresse plus à cet agent. Renvoyez-le à celui que vous visez.",
     )
     UNANSWERED = (
         "⏹️ Stopped: nobody answered the request. `!retry` runs the turn again.",
@@ -84,6 +84,14 @@ class Phrase(BasePhrase):
 
     # Failures
     AGENT_ERROR = ("⚠️ The agent reported an error:\n{detail}", "⚠️ L’agent a signalé une erreur :\n{detail}")
+    CONTEXT_FULL = (
+        "⚠️ This thread no longer fits the model’s context. `!new` starts a new session here.",
+        "⚠️ Ce fil ne tient plus dans le contexte du modèle. `!new` ouvre ici une nouvelle session.",
+    )
+    CONTEXT_FULL_COMPACT = (
+        "⚠️ This thread no longer fits the model’s context. {command} shortens it, and `!new` starts a new session.",
+        "⚠️ Ce fil ne tient plus dans le contexte du modèle. {command} le résume, et `!new` ouvre une nouvelle session.",
+    )
     AUTH_REQUIRED = (
         "⚠️ The agent is not signed in. The operator must sign it in with `sidekicks-bridge login`, or give it an API "
         "key with `passEnv` in `bridge.yaml`. `!retry` then runs the turn again. The agent says:\n{detail}",

@@ -10,12 +10,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import anyio
 import structlog
 from acp import RequestError
 from acp.connection import Connection
 
-from sidekicks_bridge.agents.errors import AgentError, SignInRequired
+from sidekicks_bridge.agents.errors import AgentError, SessionNotFound, SignInRequired
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.agents.session import AgentSession
@@ -39,6 +38,7 @@ _HELLO = {
 _BY_KEY = re.compile(r"api[-_]?key", re.IGNORECASE)
 # A method that waits for a person in a browser is given up after this.
 _SIGN_IN_TIMEOUT = 10
+_PING_TIMEOUT = 10.0
 
 log = structlog.get_logger()
 
@@ -75,6 +75,7 @@ class AgentClient:
         """False if the agent is known to need a key that it was not given, so that `authenticate` cannot help."""
         self._rpc = AgentRpc(self.connection, mask)
         self._hello: Json = {}
+        self._answers_pings = False
         self._ids_seen: deque[str] = deque(maxlen=1000)
         """The latest session ids, to notice one that is given twice. The store knows those of threads that go on."""
         self._closing: dict[str, asyncio.Event] = {}
@@ -134,7 +135,7 @@ class AgentClient:
             await closing.wait()
         params = {**await self._params(wanted), "sessionId": session_id}
         for method in self.ways_to_reopen:
-            with suppress(AgentError):
+            with suppress(AgentError, SessionNotFound):
                 return self._add(session_id, await self._open(method, params))
         return None
 
@@ -155,11 +156,19 @@ class AgentClient:
         if closed := self._closing.pop(session_id, None):
             closed.set()
 
-    async def is_responsive(self, timeout: float) -> bool:
-        """Say whether the agent answers in time. It is sent a method that no agent has, so that it does no work."""
+    async def is_hung(self) -> bool:
+        """Return True if the agent answered a ping when it started, and does not now."""
+        return self._answers_pings and not await self._ping()
+
+    async def try_ping(self) -> None:
+        """Find out whether the agent answers pings at all. Some ignore a method that they do not know."""
+        self._answers_pings = await self._ping()
+
+    async def _ping(self) -> bool:
+        """Send a method that no agent has, so that it does no work, and return whether any answer comes in time."""
         try:
-            with anyio.fail_after(timeout), suppress(RequestError):
-                await self.connection.send_request("_sidekicks/ping", {})
+            with suppress(RequestError):
+                await self._rpc.request("_sidekicks/ping", {}, _PING_TIMEOUT)
         except (TimeoutError, ConnectionError):
             return False
         return True

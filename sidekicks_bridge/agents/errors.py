@@ -8,7 +8,7 @@ class AgentError(UserFacingError):
     """The agent answered a call with an error."""
 
 
-class SessionNotFound(AgentError):
+class SessionNotFound(UserFacingError):
     """The agent no longer has the session open, for instance because a process inside it has died."""
 
 
@@ -16,11 +16,15 @@ class PromptTooLong(AgentError):
     """The conversation no longer fits the model's context."""
 
 
-class SignInRequired(UserFacingError):
+class NeedsRestart(UserFacingError):
+    """A failure that this process would repeat, and a new one may not."""
+
+
+class SignInRequired(NeedsRestart):
     """The agent is not signed in. It is no `AgentError`, since callers that try another way must not hide it."""
 
 
-class UnsafeSettingsFile(UserFacingError):
+class UnsafeSettingsFile(NeedsRestart):
     """One of the agent's own files would let it act without asking. A restart resets those in a room's HOME."""
 
     def __init__(self, path: str, product: str) -> None:

@@ -8,7 +8,7 @@ import anyio
 from acp import RequestError
 from acp.connection import Connection
 
-from sidekicks_bridge.agents.errors import AgentError, PromptTooLong, SessionNotFound, SignInRequired
+from sidekicks_bridge.agents.errors import AgentError, NeedsRestart, PromptTooLong, SessionNotFound, SignInRequired
 from sidekicks_bridge.agents.updates import Json
 from sidekicks_bridge.chat.markdown import code, code_block, shorten
 from sidekicks_bridge.language import Phrase, UserFacingError, duration
@@ -39,15 +39,20 @@ class AgentRpc:
 
     async def call(self, method: str, params: Json, timeout: float | None = _TIMEOUT) -> Json:
         try:
-            with anyio.move_on_after(timeout):
-                result = await self._connection.send_request(method, params)
-                return result if isinstance(result, dict) else {}
+            result = await self.request(method, params, timeout)
+        except TimeoutError as error:
+            raise NeedsRestart(Phrase.NO_ANSWER, method=code(method), time=duration(timeout or 0)) from error
         except RequestError as error:
             lines = [str(error), *([json.dumps(error.data, ensure_ascii=False)] if error.data else [])]
             if error.code == _AUTH_REQUIRED:
                 raise SignInRequired(Phrase.AUTH_REQUIRED, detail=self._quote(lines + self.sign_in_hints)) from error
             raise _class_of(error.code, " ".join(lines))(Phrase.AGENT_ERROR, detail=self._quote(lines)) from error
-        raise UserFacingError(Phrase.NO_ANSWER, method=code(method), time=duration(timeout or 0))
+        return result if isinstance(result, dict) else {}
+
+    async def request(self, method: str, params: Json, timeout: float | None) -> object:
+        """Send a request. Raise the SDK's `RequestError`, or `TimeoutError`."""
+        with anyio.fail_after(timeout):
+            return await self._connection.send_request(method, params)
 
     async def notify(self, method: str, params: Json) -> None:
         with suppress(ConnectionError):
@@ -57,7 +62,7 @@ class AgentRpc:
         return code_block(shorten(self._mask("\n".join(lines)), 1200))
 
 
-def _class_of(error_code: int, text: str) -> type[AgentError]:
+def _class_of(error_code: int, text: str) -> type[UserFacingError]:
     """Return the class for an agent's error. Most agents give every error the same code, so its text decides."""
     if _TOO_LONG.search(text):
         return PromptTooLong

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import anyio
 
-from sidekicks_bridge.agents.errors import AgentError
+from sidekicks_bridge.agents.errors import AgentError, SessionNotFound
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.agents.settings import Category, SessionSetting, read_settings
@@ -104,7 +104,7 @@ class AgentSession:
         """Add to the running turn, by claude's and codex's extension. False if the agent did not take it."""
         params: Json = {"sessionId": self.id, "prompt": [{"type": "text", "text": text}]}
         params["_meta"] = {"steering": {"idleBehavior": "promptRequired"}}
-        with suppress(AgentError):
+        with suppress(AgentError, SessionNotFound):
             answer = await self._rpc.call("_session/steering", params, timeout=30)
             return answer.get("outcome") in ("injected", "startedNewTurn")
         return False

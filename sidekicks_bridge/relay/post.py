@@ -236,7 +236,9 @@ class Post:
         self._refusals, self._covered = 0, self._calling_for if shown else 0
         if shown and shown.text and self._on_text_shown:
             self._on_text_shown()
-        if call.end or not (call.content.text or call.content.footer or draft.open):
+        if draft.file:
+            self.stale = False  # A post that a restart took up begins stale, and a file is never edited.
+        elif call.end or not (call.content.text or call.content.footer or draft.open):
             self._begin_next_message(call.end, call.reopen)
         elif message and self.calling_since:
             self.shown_at = min(self.shown_at, self.calling_since)

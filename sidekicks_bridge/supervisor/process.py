@@ -130,6 +130,7 @@ class AgentProcess:
                 await self._warn_if_unseen(child)
             self.client = client
             self._settled.set()
+            await client.try_ping()
         except UserFacingError as failure:
             self._fail(failure)
         except ConnectionError:

@@ -13,6 +13,7 @@ import structlog
 from anyio.abc import TaskGroup
 
 from sidekicks_bridge.agents.client import AgentClient
+from sidekicks_bridge.agents.errors import NeedsRestart
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.chat.retry import backoff
@@ -65,6 +66,8 @@ class AgentLease:
     client: AgentClient
     process: AgentProcess
     request: SlotRequest
+    is_new: bool
+    """The process had not finished starting when the turn got it."""
     _supervisor: "Supervisor"
 
     @property
@@ -80,6 +83,14 @@ class AgentLease:
             yield
         finally:
             self.request.paused -= 1
+
+    async def retire_if_hung(self) -> bool:
+        """Return True if the process has stopped answering. The turn should then ask for a new lease."""
+        if self.is_new or not await self.client.is_hung():
+            return False
+        log.warning("an agent no longer answers, and is replaced", agent=self.key.agent)
+        self.retire()
+        return True
 
     def retire(self) -> None:
         """Give the process no new turn, and stop it once those that it has are over."""
@@ -151,8 +162,12 @@ class Supervisor:
             self.apply_plan()
             await borrower.granted.wait()
             assert borrower.process
+            is_new = borrower.process.client is None
             try:
-                yield AgentLease(await borrower.process.ready(), borrower.process, request, self)
+                yield AgentLease(await borrower.process.ready(), borrower.process, request, is_new, self)
+            except NeedsRestart:
+                self.retire(source.key, borrower.process)
+                raise
             except ConnectionError as error:
                 raise await borrower.process.why_gone() from error
             del self._failures[source.key]

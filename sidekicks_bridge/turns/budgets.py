@@ -58,8 +58,8 @@ class CostMeter:
         self._total = total
         self._agent_version = agent_version
 
-    def count_turn(self) -> None:
-        self._store.usage.add(time.time(), self._turn.requester, self.channel, self._turn.agent, turns=1)
+    def count_turn(self, count: int = 1) -> None:
+        self._store.usage.add(time.time(), self._turn.requester, self.channel, self._turn.agent, turns=count)
 
     def report(self, cost: CostReport) -> None:
         spent = cost.total if self._counts_from_zero(cost) else cost.total - self._total
@@ -76,10 +76,12 @@ class CostMeter:
             metrics.count_cost(turn.agent, spent, cost.currency)
 
     def _counts_from_zero(self, cost: CostReport) -> bool:
-        """Some agents restart the total in a resumed session. That shows only when it falls, so it is remembered."""
+        """Some agents restart the total in a resumed session. Of an unknown one, a fall shows it and is remembered."""
         has_fallen = cost.total < self._total
         if self._session.has_reported_cost or not self._total:
             return has_fallen
+        if self._session.quirks.restarts_cost:
+            return True
         key = f"counts from 0 {self._turn.agent}"
         if has_fallen:
             self._store.values.set("", key, self._agent_version)

@@ -31,6 +31,8 @@ class PreparedPrompt:
     """A prompt, and the session and folders in which it is to run."""
 
     session: AgentSession
+    stored_before: StoredSession
+    """What the session has been told without this prompt."""
     stored: StoredSession
     """What to store once the prompt is sent."""
     prompt: list[Json]
@@ -71,7 +73,8 @@ class PromptPreparer:
 
         if not row.handed_by and is_agent_command(row.prompt):
             opened.session.ran_command = True
-            return PreparedPrompt(opened.session, opened.stored, [self._text_block(row.prompt)], cwd, exchange)
+            command = [self._text_block(row.prompt)]
+            return PreparedPrompt(opened.session, opened.stored, opened.stored, command, cwd, exchange)
 
         briefing = self._briefing(lease, channel, outbox, "" if lease.client.takes_system_prompt else instructions)
         is_briefed = _digest(briefing) == opened.stored.briefing
@@ -81,7 +84,8 @@ class PromptPreparer:
             turn.emit(ProblemNoted(problem))
         text = write_prompt(row, context, "" if is_briefed else briefing, attachments.lines)
         stored = replace(opened.stored, seen=context.covers, briefing=_digest(briefing))
-        return PreparedPrompt(opened.session, stored, [*attachments.blocks, self._text_block(text)], cwd, exchange)
+        prompt = [*attachments.blocks, self._text_block(text)]
+        return PreparedPrompt(opened.session, opened.stored, stored, prompt, cwd, exchange)
 
     def _briefing(self, lease: AgentLease, channel: str, outbox: Path | None, instructions: str) -> str:
         config, agent = self._config.current, lease.process.launch.agent

@@ -82,6 +82,8 @@ class PromptRun:
         self.permissions = permissions
         self.abandoned_session = False
         """The agent ignored a cancellation, so the session must never be used again."""
+        self.was_heard = False
+        """The agent has shown that it works on the prompt."""
         self._turn = turn
         self._lease = lease
         self._session = session
@@ -143,6 +145,7 @@ class PromptRun:
 
     def update(self, update: Update | None) -> None:
         self._silent_for = 0.0
+        self.was_heard |= isinstance(update, TextChunk | MediaChunk | ToolCall)
         self._forwarder.update(update)
         match update:
             case TextChunk(text):
@@ -182,6 +185,7 @@ class PromptRun:
     @contextmanager
     def _asking(self) -> Iterator[None]:
         """Keep the turn in ASKING, and let other turns work, while a person is waited for."""
+        self.was_heard = True
         self._turn.emit(ReplyInterrupted())
         self._turn.move_to(TurnPhase.ASKING)
         self._open_requests += 1

@@ -1,13 +1,17 @@
 """Takes a turn from its first access check to the agent's result."""
 
+from collections.abc import Collection
 from functools import partial
+from pathlib import Path
 
 import anyio
 import structlog
 
+from sidekicks_bridge.agents.errors import PromptTooLong, SessionNotFound
 from sidekicks_bridge.approvals.handler import PermissionHandler
 from sidekicks_bridge.approvals.pending import PendingApprovals
 from sidekicks_bridge.boundary.workplace import Workplace
+from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig
@@ -27,6 +31,8 @@ from sidekicks_bridge.turns.prompt import ThreadContext, write_prompt
 from sidekicks_bridge.turns.prompt_run import PromptRun
 from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
+
+_COMPACT_COMMANDS = ("compact", "compress", "summarize")
 
 log = structlog.get_logger()
 
@@ -114,23 +120,45 @@ class TurnRunner:
         return None
 
     async def _run(self, turn: Turn) -> TurnOutcome:
+        may_reopen = True
         while True:
             await self._access.until_it_can_be_seen(turn)
-            channel, workplace = await self._admit(turn)
+            _, workplace = await self._admit(turn)
             cwd = await self._workplaces.prepare_folder(turn, workplace)
             async with self._supervisor.lease(workplace, await workplace.checkout(cwd), turn.set_position) as lease:
+                if await lease.retire_if_hung():
+                    continue
                 channel, now_needed = await self._admit(turn)  # The wait may have been long.
                 if now_needed.key != workplace.key or not self._access.can_be_seen(turn):
                     continue  # The room has changed meanwhile.
-                agent = lease.process.launch.agent
-                prepared = await self._preparer.prepare(turn, lease, cwd, workplace.files_folder(cwd), channel)
-                await anyio.lowlevel.checkpoint_if_cancelled()
-                outcome = await self._send_prompt(turn, agent, channel, lease, prepared)
-                turn.move_to(TurnPhase.COLLECTING)
-                if lease.client.commands:
-                    self._capabilities.set_commands(agent.name, lease.client.commands)
-                await post_outbox(prepared.exchange, turn.emit)
-                return outcome
+                try:
+                    return await self._run_in_session(turn, lease, workplace, cwd, channel)
+                except SessionNotFound:
+                    self._close_session(turn, lease)
+                    if not (may_reopen and turn.is_before_agent):
+                        raise
+                    may_reopen = False
+                except PromptTooLong as error:
+                    raise _context_full(turn.row.agent, lease.client.commands) from error
+
+    async def _run_in_session(
+        self, turn: Turn, lease: AgentLease, workplace: Workplace, cwd: Path, channel: str
+    ) -> TurnOutcome:
+        agent = lease.process.launch.agent
+        prepared = await self._preparer.prepare(turn, lease, cwd, workplace.files_folder(cwd), channel)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        outcome = await self._send_prompt(turn, agent, channel, lease, prepared)
+        turn.move_to(TurnPhase.COLLECTING)
+        if lease.client.commands:
+            self._capabilities.set_commands(agent.name, lease.client.commands)
+        await post_outbox(prepared.exchange, turn.emit)
+        return outcome
+
+    def _close_session(self, turn: Turn, lease: AgentLease) -> None:
+        """Let go of a session that the agent has lost, so that it is reopened."""
+        stored = self._store.threads.session(turn.row.thread, turn.row.agent)
+        if stored and stored.id:
+            self._supervisor.close_session(turn.row.agent, lease.key.room, stored.id)
 
     async def _admit(self, turn: Turn) -> tuple[str, Workplace]:
         """Check access and budgets. Return the channel through which the turn reaches its agent, and the workplace."""
@@ -156,6 +184,13 @@ class TurnRunner:
         self._runs[turn] = run
         try:
             return await run.run(prepared.prompt)
+        except SessionNotFound:
+            if not run.was_heard:
+                with self._store.transaction():
+                    turn.move_to(TurnPhase.PREPARING)
+                    self._store.threads.set_session(row.thread, row.agent, prepared.stored_before)
+                    meter.count_turn(-1)
+            raise
         finally:
             del self._runs[turn]
             if run.abandoned_session:
@@ -163,3 +198,10 @@ class TurnRunner:
 
     def _failure(self, error: UserFacingError) -> TurnOutcome:
         return TurnOutcome("failed", error.translated(self._say), cause=error.phrase)
+
+
+def _context_full(agent: str, commands: Collection[str]) -> UserFacingError:
+    compact = next((name for name in _COMPACT_COMMANDS if name in commands), None)
+    if compact is None:
+        return UserFacingError(Phrase.CONTEXT_FULL)
+    return UserFacingError(Phrase.CONTEXT_FULL_COMPACT, command=code(f"!{agent}:{compact}"))

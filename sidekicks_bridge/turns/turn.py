@@ -24,14 +24,15 @@ _NEXT_PHASES = {
     TurnPhase.STEERING: {TurnPhase.QUEUED},
     TurnPhase.PREPARING: {TurnPhase.WAITING, TurnPhase.RUNNING, TurnPhase.SUSPENDED},
     TurnPhase.WAITING: {TurnPhase.PREPARING, TurnPhase.SUSPENDED},
-    TurnPhase.RUNNING: {TurnPhase.ASKING, TurnPhase.STOPPING, TurnPhase.COLLECTING},
+    TurnPhase.RUNNING: {TurnPhase.PREPARING, TurnPhase.ASKING, TurnPhase.STOPPING, TurnPhase.COLLECTING},
     TurnPhase.ASKING: {TurnPhase.RUNNING, TurnPhase.STOPPING, TurnPhase.COLLECTING},
     TurnPhase.STOPPING: {TurnPhase.COLLECTING},
     TurnPhase.COLLECTING: set(),
     TurnPhase.SUSPENDED: set(),
     TurnPhase.ENDED: set(),
 }
-"""Besides these, `Turn.end` leads from any phase to ENDED."""
+"""Besides these, `Turn.end` leads from any phase to ENDED. RUNNING goes back only if the agent refused the prompt
+unread."""
 
 _BEFORE_THE_AGENT = {TurnPhase.QUEUED, TurnPhase.PREPARING, TurnPhase.WAITING, TurnPhase.SUSPENDED}
 """Stored as queued: such a turn runs after a restart. Any other may have had effects, and does not."""

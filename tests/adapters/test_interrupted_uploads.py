@@ -22,7 +22,6 @@ def team(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.mark.xfail(strict=True, reason="a recovered post stays stale after its file is sent, and sends it again")
 @pytest.mark.parametrize(
     ("step", "fault", "how"),
     [("upload", "hang", signal.SIGTERM), ("share", "hang", signal.SIGKILL), ("share", "mute", signal.SIGKILL)],

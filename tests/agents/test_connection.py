@@ -127,8 +127,12 @@ async def test_an_agent_that_wants_to_be_authenticated_is_if_that_needs_no_perso
         assert len(agent.heard) == 2
 
 
-async def test_an_agent_is_responsive_if_it_gives_any_answer(linked):
+async def test_only_an_agent_that_once_answered_a_ping_counts_as_hung(linked, monkeypatch):
     agent, client = linked
-    agent.lines = [answer(code=-32601, message="Method not found")]
-    assert await client.is_responsive(20)
-    assert not await client.is_responsive(0.01)
+    agent.lines = [answer(code=-32601, message="Method not found")] * 2
+    await client.try_ping()
+    assert not await client.is_hung()
+    monkeypatch.setattr("sidekicks_bridge.agents.client._PING_TIMEOUT", 0.01)
+    assert await client.is_hung()
+    await client.try_ping()
+    assert not await client.is_hung()

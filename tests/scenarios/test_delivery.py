@@ -70,12 +70,13 @@ async def test_a_reply_waits_for_the_right_to_post_and_no_turn_runs_unseen(team,
 
 async def test_an_undeliverable_reply_is_given_up_after_retention(slack, new_bridge):
     bridge = await new_bridge(slack, retention="1s").start()
+    thread = await slack.ask(f"@coder {script(['say', 'Begun'], ['gate', 'go'], ['say', ', too late'])}", "Begun")
     await slack.forbid_posting()
-    thread = await slack.say("@coder too late")
+    bridge.open_gate("go")
     await until(lambda: bridge.logged("a message was not delivered within retention"), lambda: bridge.log)
     await slack.allow_posting()
     await slack.settle()
-    assert slack.texts(thread) == []
+    assert slack.texts(thread) == ["Begun"]
 
 
 @pytest.mark.parametrize("ending", [["gate", "never"], ["end", "end_turn"]])

@@ -18,6 +18,7 @@ from pathlib import Path
 
 OPTIONS = json.loads(os.environ.get("SCRIPT_OPTIONS", "{}"))
 LOG = Path(os.environ["SCRIPT_LOG"])
+SIGNED_IN = LOG.with_name("gate-login").exists()
 CHOICES = [
     {"optionId": "x-always", "name": "Always", "kind": "allow_always"},
     {"optionId": "x-yes", "name": "Yes", "kind": "allow_once"},
@@ -26,6 +27,7 @@ CHOICES = [
 ids = itertools.count()
 VALUES = {"mode": ["auto", "default", "plan"], "model": ["small", "large"], "thought_level": ["low", "high"]}
 answers, turns, chosen, folders, outboxes = {}, {}, {}, {}, {}
+lost = set()
 log_file = LOG.open("a", buffering=1)
 
 
@@ -179,6 +181,10 @@ class Steps:
     async def fail(self, code, message, data=None):
         raise Failure({"code": code, "message": message, "data": data})
 
+    async def lose_session(self):
+        """As when a process inside the agent dies: the session works again only once it is reopened."""
+        lost.add(self.session)
+
     async def end(self, reason):
         self.reason = reason
 
@@ -230,6 +236,11 @@ async def handle(method, params):
     session = params.get("sessionId")
     if error := OPTIONS.get("errors", {}).get(method):
         raise Failure(error)
+    if method == "session/new" and OPTIONS.get("needs_login") and not SIGNED_IN:
+        raise Failure({"code": -32000, "message": "Authentication required"})
+    if session in lost and method not in ("session/load", "session/resume"):
+        raise Failure({"code": -32002, "message": "Resource not found"})
+    lost.discard(session)
     if method == "initialize":
         reopen = OPTIONS.get("reopen", ["resume", "load"])
         sessions = {"close": {}, **({"resume": {}} if "resume" in reopen else {})}

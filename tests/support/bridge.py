@@ -148,7 +148,8 @@ class Bridge:
 
     def calls(self, **facts):
         """The methods that agents were sent."""
-        return [event["message"]["method"] for event in self.events("heard", **facts) if "method" in event["message"]]
+        methods = (event["message"].get("method") for event in self.events("heard", **facts))
+        return [method for method in methods if method not in (None, "_sidekicks/ping")]
 
     def open_gate(self, name):
         (self.script_folder / f"gate-{name}").touch()

@@ -98,3 +98,11 @@ def test_a_file_fits_only_if_it_leaves_the_reserve(disk):
     assert [has_room_for(folder, size) for size in (spare, spare + 1)] == [True, False]
     disk.fill()
     assert not has_room_for(folder, 1)
+
+
+async def test_a_file_too_large_for_the_disk_is_refused_and_the_bridge_goes_on(disk, slack, new_bridge):
+    bridge = await new_bridge(slack).start()
+    thread = await slack.ask(f"@coder {script(['shell', 'truncate -s 20M $OUTBOX/big.bin'])}", "has no room for it")
+    await bridge.restart()
+    await slack.ask("more", "echo: more", thread)
+    assert (await slack.uploads(thread), bridge.logged(PAUSED)) == ([], [])
