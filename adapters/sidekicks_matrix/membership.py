@@ -66,7 +66,7 @@ class RoomMembership:
                 "a room was upgraded, and the bot may not join its replacement",
                 room=upgrade.room,
                 reason=str(error),
-                mend=f"Have {upgrade.by}, or another member of {upgrade.to}, invite {self._client.user_id}.",
+                fix=f"Have {upgrade.by}, or another member of {upgrade.to}, invite {self._client.user_id}.",
             )
 
     async def resolve(self, reference: str) -> RoomId:
@@ -81,7 +81,7 @@ class RoomMembership:
                 await self._client.call("POST", "join", reference, body={})
         except Refused as error:
             fix = f"Have one of `users` invite {self._client.user_id}."
-            log.warning("the bot is not in a configured room", room=reference, reason=str(error), mend=fix)
+            log.warning("the bot is not in a configured room", room=reference, reason=str(error), fix=fix)
 
     def _partner(self, room: RoomId) -> str | None:
         return next((user for user, rooms in self._direct.items() if room in rooms), None)

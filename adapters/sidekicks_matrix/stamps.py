@@ -3,7 +3,7 @@
 from contextlib import suppress
 from uuid import uuid4
 
-from sidekicks_bridge.chat.port import Host, Refused
+from sidekicks_bridge.chat.port import Host, Refused, Unavailable
 from sidekicks_matrix.api import Json, MatrixClient, compact
 
 _FIELD = "sidekicks.stamp"
@@ -22,7 +22,7 @@ async def check_stamps(client: MatrixClient, host: Host) -> None:
     for room in await _rooms_with_news(client, host):
         own = {"senders": [client.user_id], "types": ["m.room.message", "m.room.encrypted"]}
         query = {"dir": "b", "limit": _LATEST_EVENTS, "filter": compact(own)}
-        with suppress(Refused):
+        with suppress(Refused, Unavailable):  # One room that keeps failing must not stop the start.
             for event in (await client.call("GET", "rooms", room, "messages", query=query)).get("chunk", []):
                 if event.get("sender") == client.user_id:
                     stamps.append(str(event.get("content", {}).get(_FIELD, "")))

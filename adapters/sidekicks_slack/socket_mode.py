@@ -110,7 +110,7 @@ class SocketModeConnection:
         if (count := hello.get("num_connections", 1)) > own_connections:
             fix = "Stop any other bridge that uses this app. A connection that has just dropped may still be counted."
             log.error(
-                "the Slack app has another connection, which takes some of its events", connections=count, mend=fix
+                "the Slack app has another connection, which takes some of its events", connections=count, fix=fix
             )
 
     async def _read(self, socket: _OpenSocket, tasks: TaskGroup) -> None:

@@ -99,7 +99,7 @@ async def test_lost_keys_a_foreign_identity_and_a_revoked_token_each_have_their_
     fresh = await team.ana.call("POST", "login", body=login)
     settings["accessToken"] = fresh["access_token"]
     await bridge.start()
-    assert "reset-identity" in bridge.logged("the bot's device is not cross-signed")[0]["mend"]
+    assert "reset-identity" in bridge.logged("the bot's device is not cross-signed")[0]["fix"]
     team.look_again()
     await team.ask("@coder unsigned", "echo: unsigned")
     await bridge.stop()

@@ -9,31 +9,17 @@ from sidekicks_bridge.chat.outgoing import Content, Upload
 from sidekicks_bridge.chat.port import TooLarge
 from sidekicks_matrix.adapter import MatrixAdapter
 from sidekicks_matrix.settings import MatrixSettings
+from tests.support.adapter_host import AdapterHost
 from tests.support.matrix import MatrixTeam
 from tests.support.waiting import until
 
 DATA = bytes(range(256)) * 500
 
 
-class Host:
-    def __init__(self, folder):
-        self.folder, self.events, self.state = folder, [], {}
-        self.recall, self.remember = self.state.get, self.state.__setitem__
-
-    def receive(self, events, state=None):
-        self.events += events
-        self.state.update(state or {})
-
-    def hide(self, secret):
-        pass
-
-    async def admits(self, user):
-        return True
-
-
 @pytest.fixture(params=[False, True], ids=["plain", "encrypted"])
 async def connected(request, synapse, cleanup, tmp_path):
-    team, host = MatrixTeam(synapse), Host(tmp_path)
+    team = MatrixTeam(synapse)
+    host = AdapterHost(team, tmp_path)
     cleanup.push_async_callback(team.close)
     await team.open(encrypted=request.param)
     adapter = MatrixAdapter(MatrixSettings.model_validate(team.settings()), host)

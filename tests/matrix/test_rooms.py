@@ -21,8 +21,8 @@ async def test_upgrades_are_followed_and_a_gap_that_fails_holds_up_nothing_and_i
     await bridge.start()
 
     direct = await upgrade(matrix, direct)
-    mend = (await until(lambda: bridge.logged("a room was upgraded"), lambda: bridge.log))[0]["mend"]
-    assert matrix.ana.id in mend
+    fix = (await until(lambda: bridge.logged("a room was upgraded"), lambda: bridge.log))[0]["fix"]
+    assert matrix.ana.id in fix
     await matrix.ana.client.call("POST", "rooms", direct, "invite", body={"user_id": matrix.bot_id})
     await matrix.say("still in private", room=direct)
     await matrix.reply(None, "echo: still in private", direct)

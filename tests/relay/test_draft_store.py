@@ -29,7 +29,7 @@ def test_what_is_loaded_is_what_was_last_saved_however_the_text_changed(store, l
         assert reloaded.load() == [draft]
         shelf = reloaded if step % 10 == 0 else shelf
     shelf.remove(draft)
-    assert (store.posts.drafts("p"), store.posts.pieces("p")) == ([], {})
+    assert (store.posts.drafts("p"), store.posts.pieces("p")) == ({}, {})
 
 
 def test_a_long_text_is_written_once_while_it_goes_out(store, monkeypatch):
@@ -41,6 +41,6 @@ def test_a_long_text_is_written_once_while_it_goes_out(store, monkeypatch):
     )
     while draft.text:
         shelf.save(draft)
-        assert len(store.posts.drafts("p")[0]) < 3 * PIECE
+        assert len(*store.posts.drafts("p").values()) < 3 * PIECE
         draft.text = draft.text[9000:]
     assert sum(written) <= 1_000_000

@@ -51,7 +51,7 @@ async def test_a_file_that_cannot_be_fetched_does_not_stop_the_turn(chat):
         thread = await chat.say(f"@coder {mark}", msgtype="m.file", filename="Plan", url="mxc://localhost/gone")
     assert "`Plan` could not be passed on" in (await chat.reply(thread, "could not be passed on")).text
     await chat.reply(thread, f"echo: {mark}")
-    assert re.search("- Plan: could not be fetched: .", (await prompt_for(chat, mark))["text"])
+    assert re.search("- Plan: could not be fetched: .", chat.bridge.events("prompt")[-1]["text"])
 
 
 async def test_a_tall_image_is_scaled_down_and_also_saved_whole(chat):

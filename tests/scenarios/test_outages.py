@@ -84,7 +84,7 @@ async def test_a_platform_whose_token_is_revoked_stops_alone_and_the_last_ends_t
     bridge = await new_bridge(matrix, slack).start()
     await matrix.settle()
     await slack.settle()
-    assert len(bridge.events("started")) == 1
+    assert len(bridge.events("started")) == 2  # One for each room.
     await faults[1].revoke()
     await slack.say("@coder hello?")
     await until(lambda: bridge.logged("a platform has stopped"), lambda: bridge.log)
@@ -111,7 +111,7 @@ async def test_when_the_state_cannot_be_written_the_bridge_says_so_and_pauses_wi
     await team.reply(thread, "echo: kept")
 
 
-async def test_under_synapses_default_limit_all_replies_are_whole_and_the_log_gives_the_mend(
+async def test_under_synapses_default_limit_all_replies_are_whole_and_the_log_gives_the_fix(
     synapse, new_bridge, cleanup
 ):
     team = MatrixTeam(synapse)
@@ -121,7 +121,7 @@ async def test_under_synapses_default_limit_all_replies_are_whole_and_the_log_gi
     for number, thread in enumerate(threads):
         await team.reply(thread, f"echo: number {number}.")
     (warning,) = bridge.logged("the chat server limits")
-    assert "/override_ratelimit" in warning["mend"]
+    assert "/override_ratelimit" in warning["fix"]
 
 
 async def test_limits_are_refused_with_their_reason(matrix, new_bridge):

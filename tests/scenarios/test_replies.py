@@ -35,11 +35,12 @@ async def test_a_thousand_chunks_arrive_in_order_in_far_fewer_edits(chat):
     assert len(reply.versions) < 100
 
 
-async def test_a_long_reply_continues_in_further_messages_with_its_fences_and_characters_whole(chat, tmp_path):
+async def test_a_long_reply_continues_in_further_messages_with_its_fences_and_characters_whole(chat):
     code = [f"print({number}, '<&>')" for number in range(3000)]
     family = "👨‍👩‍👧"
-    (tmp_path / "long").write_text("```python\n" + "\n".join(code) + "\n```\n" + f"漢字{family}" * 3000 + "\n\nTHE END")
-    thread = await chat.ask(f"@coder {script(['say_file', str(tmp_path / 'long'), 997])}", "THE END")
+    long = chat.bridge.script_folder / "long"
+    long.write_text("```python\n" + "\n".join(code) + "\n```\n" + f"漢字{family}" * 3000 + "\n\nTHE END")
+    thread = await chat.ask(f"@coder {script(['say_file', str(long), 997])}", "THE END")
     texts = chat.texts(thread)
     assert len(texts) > 3
     assert all(text.count("```") % 2 == 0 for text in texts)
@@ -65,7 +66,8 @@ async def test_an_empty_cut_refused_or_failed_turn_says_so_and_the_session_goes_
     thread = await chat.ask(f"@coder {script(*steps)}", expected)
     await chat.ask("more", "echo: more", thread)
     assert chat.texts(thread) == [expected, "echo: more"]
-    assert len(chat.bridge.events("started", agent="coder")) == 1
+    failed, next_one = chat.bridge.events("prompt")[-2:]
+    assert (failed["pid"], failed["session"]) == (next_one["pid"], next_one["session"])
 
 
 async def test_text_after_the_result_joins_its_own_turn(chat):

@@ -73,6 +73,7 @@ async def test_each_line_of_a_turn_has_its_id_and_none_has_text_or_a_secret(slac
     ]
     assert {line["event"] for line in lines if "turn" not in line} == {
         "ready",
+        "agents are confined",
         *(f"agent {what}" for what in ("started", "failed", "ended")),
     }
     assert [line.get("cause") for line in bridge.logged("turn ended")] == [None, "agent_error", "exited"]

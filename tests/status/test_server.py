@@ -69,7 +69,7 @@ async def test_the_page_the_metrics_and_the_command_tell_the_same_and_no_message
     await slack.ask("@reviewer PRIVATE too", "make room")
 
     now = bridge.command("status")
-    assert [(a["state"], a["turns"], a["sessions"]) for a in now["agents"]] == [("busy", 1, 4), ("stopped", 0, 0)]
+    assert [(a["state"], a["turns"], a["sessions"]) for a in now["agents"]] == [("busy", 1, 3), ("stopped", 0, 0)]
     assert now["agents"][0]["memory"] > 1e6
     assert [(turn["agent"], turn["state"]) for turn in now["waiting"]] == [("coder", "thread"), ("reviewer", "slot")]
     assert [(request["turn"]["person"], request["kind"]) for request in now["approvals"]] == [("Ana", "permission")]

@@ -116,6 +116,7 @@ async def test_an_agent_gets_a_small_environment_and_its_workspace(matrix, new_b
     env = {"LANG": "C.UTF-8", "CHAT_TOKEN": matrix.secret, "AWS_SECRET": "x", "GITHUB_TOKEN": "ghp_0123456789"}
     env |= {"ANTHROPIC_API_KEY": "dummy-key", "MISTRAL_API_KEY": "other-key"}
     agents = {"coder": {"command": "bin/claude-agent-acp", "args": [], "env": {"OWN": "$HOME"}}}
+    agents["coder"]["options"] = {"version": "0.117.1"}
     bridge = new_bridge(matrix, agents=agents, env=env, per_agent={"coder": {"passEnv": ["GITHUB_TOKEN"]}})
     program = bridge.folder / "bin" / "claude-agent-acp"
     program.parent.mkdir()

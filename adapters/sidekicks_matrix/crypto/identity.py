@@ -41,7 +41,7 @@ async def cross_sign(client: MatrixClient, device: BotDevice, keys: Json) -> Non
         log.warning(
             "the bot's device is not cross-signed, so clients will warn about it, and strict ones will not talk to it",
             reason=str(error),
-            mend="Stop the bridge and run `sidekicks-bridge reset-identity`.",
+            fix="Stop the bridge and run `sidekicks-bridge reset-identity`.",
         )
 
 
