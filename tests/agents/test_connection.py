@@ -93,7 +93,7 @@ async def test_errors_that_the_bridge_can_recover_from_have_classes_of_their_own
     agent, client = linked
     agent.lines = [answer({"sessionId": "s"}), answer(code=code, message=message)]
     session = await client.new_session(SETUP)
-    with pytest.raises(AgentError) as raised:
+    with pytest.raises(UserFacingError) as raised:
         await session.prompt([])
     assert raised.type is expected
 
