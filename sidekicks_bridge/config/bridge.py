@@ -10,6 +10,7 @@ from sidekicks_bridge.config.budget import BudgetSettings
 from sidekicks_bridge.config.confine import Confine
 from sidekicks_bridge.config.duration import Duration, PositiveDuration
 from sidekicks_bridge.config.fields import Count, CountOrZero, ShortText, Text, Version, matching
+from sidekicks_bridge.config.forges import ForgeList
 from sidekicks_bridge.config.hosts import HostPattern
 from sidekicks_bridge.config.location import RemoteSettings, Word
 from sidekicks_bridge.config.mcp import McpServer
@@ -134,6 +135,8 @@ class BridgeFile(ConfigModel):
     """Limits on turns and cost. A turn runs only if none of those that apply to it is used up."""
     schedules: list[ScheduleSettings] = Field(default=[])
     """Prompts that are sent at set times."""
+    forges: ForgeList = Field(default=[])
+    """The servers on which `!pr` opens pull requests."""
     status: StatusSettings | None = None
     """Where health, metrics and the status page are served. Default: nowhere."""
 

@@ -164,5 +164,7 @@ def _resolve(
         files=tuple(map(real, [document.path, definitions.path, *env_files])),
         environment=env_file_values | os.environ,
         env_file_values=env_file_values,
-        secrets=frozenset(value for _, value in secret_settings(bridge)),
+        secrets=frozenset(
+            [*(value for _, value in secret_settings(bridge)), *(forge.git_credentials for forge in bridge.forges)]
+        ),
     )

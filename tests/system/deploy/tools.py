@@ -7,6 +7,7 @@ import subprocess
 PACKAGES = {
     "docker-compose": "docker-compose from conda-forge",
     "etcd": "etcd from conda-forge",
+    "gitea": "gitea from conda-forge",
     "kube-apiserver": "kubernetes-server from conda-forge",
     "kubectl": "kubernetes-client from conda-forge",
     "openssl": "openssl",
