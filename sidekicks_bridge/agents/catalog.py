@@ -47,6 +47,10 @@ class KnownAgent:
     ask_variables: Sequence[str] = ()
     ask_mode: str | None = None
     safe_modes: Sequence[str] = ()
+    confined_mode: str | None = None
+    quiet_env: Mapping[str, str] = field(default_factory=dict)
+    telemetry_hosts: Sequence[str] = ()
+    housekeeping_hosts: Sequence[str] = ()
     bypass: Sequence[str] = ()
     mode_options: Sequence[str] = ()
     passes: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -1,14 +1,21 @@
 """Builds the confined runtime that one agent has in one room."""
 
+from collections.abc import Sequence
+
 from sidekicks_bridge.agents.launch import AgentLaunch
-from sidekicks_bridge.boundary.grants import prepare_grants
+from sidekicks_bridge.boundary.grants import RoomGrants, prepare_grants
 from sidekicks_bridge.boundary.places import PlaceSetup
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess
 from sidekicks_bridge.chat.markdown import code_block
+from sidekicks_bridge.config.hosts import HostRule
 from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.confinement.network import ClosedNetwork
 from sidekicks_bridge.confinement.runtime import ConfinedRuntime
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.network.access import RoomHosts
+from sidekicks_bridge.network.outbound import OutboundSettings
+from sidekicks_bridge.network.service import NetworkService
 from sidekicks_bridge.workspace.info import WorkspaceInfo
 from sidekicks_bridge.workspace.room_folder import RoomFolder
 
@@ -16,8 +23,9 @@ from sidekicks_bridge.workspace.room_folder import RoomFolder
 class RoomConfiner:
     """Fills an agent's HOME in a room, and gives it the runtime in which all of its programs start there."""
 
-    def __init__(self, config: LiveConfig, mask: Masker) -> None:
+    def __init__(self, config: LiveConfig, network: NetworkService, mask: Masker) -> None:
         self._config = config
+        self._network = network
         self._mask = mask
 
     async def confine(
@@ -37,4 +45,22 @@ class RoomConfiner:
             raise UserFacingError(Phrase.NO_HOME, detail=code_block(self._mask(str(error)))) from error
         for secret in grants.secrets:
             self._mask.add(secret)
-        return ConfinedRuntime(base, place.backend, grants.policy, grants.variables)
+        network = self._closed_network(launch, room, grants) if launch.agent.is_autonomous else None
+        return ConfinedRuntime(base, place.backend, grants.policy, grants.variables, network)
+
+    def _closed_network(self, launch: AgentLaunch, room: RoomFolder, grants: RoomGrants) -> ClosedNetwork:
+        agent, known = launch.agent, launch.known
+        hosts = RoomHosts(
+            agent.name,
+            room.path.name,
+            work=room.path,
+            needed=grants.hosts,
+            telemetry=_rules(known.telemetry_hosts if known else ()),
+            housekeeping=_rules(known.housekeeping_hosts if known else ()),
+        )
+        outbound = OutboundSettings.from_variables({**launch.offered, **launch.variables()})
+        return self._network.closed_network(hosts, lambda: _rules(self._config.settings_of(agent).hosts), outbound)
+
+
+def _rules(patterns: Sequence[str]) -> list[HostRule]:
+    return [HostRule.parse(pattern) for pattern in patterns]

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.boundary.places import PlaceSetup
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess
+from sidekicks_bridge.config.hosts import HostRule
 from sidekicks_bridge.config.resolved import AgentConfig, Config
 from sidekicks_bridge.confinement.installation import installation_policy, toolchain_variables
 from sidekicks_bridge.confinement.policy import Policy
@@ -25,6 +26,8 @@ class RoomGrants:
     variables: Mapping[str, str]
     secrets: Sequence[str]
     """Those of its login and its own settings, to be masked."""
+    hosts: Sequence[HostRule]
+    """Those that it needs in a closed network: its model's, and its MCP servers'."""
 
 
 def prepare_grants(
@@ -56,8 +59,11 @@ def prepare_grants(
         "SIDEKICKS_FILES": str(room.files),
         "SIDEKICKS_CONFINEMENT": place.backend.name,
     }
+    if agent.is_autonomous and launch.known:
+        own_variables |= launch.known.quiet_env
+    hosts = list(filter(None, (HostRule.of_url(server.url) for server in agent.settings.mcp_servers)))
     hidden = _hidden(agent, config, place, workspace, granted, operator_home)
-    return RoomGrants(granted | Policy(hidden=hidden), own_variables, home.secrets)
+    return RoomGrants(granted | Policy(hidden=hidden), own_variables, home.secrets, hosts)
 
 
 def room_policy(agent: AgentConfig, room: RoomFolder, workspace: WorkspaceInfo, access: WorkspaceAccess) -> Policy:

@@ -10,6 +10,7 @@ import structlog
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.config.location import AgentLocation
 from sidekicks_bridge.confinement.backends import ConfinementBackend, ConfinementUnavailable, choose_backend
+from sidekicks_bridge.network.trial import NetworkNotClosed, prove_network_closes
 from sidekicks_bridge.workspace.room_folder import RoomFolder
 
 _RETRY_AFTER = 10.0
@@ -50,10 +51,11 @@ class PlaceTrials:
         self._state_dir = state_dir
         self._passed: dict[AgentLocation, PlaceSetup] = {}
         self._failed: dict[AgentLocation, tuple[float, str]] = {}
+        self._closing_network: set[AgentLocation] = set()
         self._locks: dict[AgentLocation, anyio.Lock] = {}
 
     async def setup_for(self, launch: AgentLaunch) -> PlaceSetup:
-        """Raise `ConfinementUnavailable` if the agent's place has no room folders."""
+        """Raise `ConfinementUnavailable` if the agent's place has no room folders, or lacks what `autonomy` needs."""
         place = launch.agent.place
         if not launch.agent.confined:
             if place.kind == "local":
@@ -63,6 +65,11 @@ class PlaceTrials:
             async with self._locks.setdefault(place, anyio.Lock()):
                 if place not in self._passed:
                     self._passed[place] = await self._try(launch)
+        if launch.agent.is_autonomous and place not in self._closing_network:
+            async with self._locks[place]:
+                if place not in self._closing_network:
+                    await _try_network(launch, self._passed[place])
+                    self._closing_network.add(place)
         return self._passed[place]
 
     async def _try(self, launch: AgentLaunch) -> PlaceSetup:
@@ -86,3 +93,13 @@ class PlaceTrials:
             return PlaceSetup(self._state_dir, backend)
         bridge = sha256(bytes(self._state_dir)).hexdigest()[:8]  # Two bridges may use one account.
         return PlaceSetup(await runtime.do(runtime.home) / ".local/state/sidekicks-bridge-agents" / bridge, backend)
+
+
+async def _try_network(launch: AgentLaunch, place: PlaceSetup) -> None:
+    assert place.backend
+    try:
+        await prove_network_closes(launch.runtime, place.backend)
+    except NetworkNotClosed as error:
+        log.warning("an agent with `autonomy: confined` is refused", agent=launch.agent.name, reason=str(error))
+        raise
+    log.info("the network is closed for `autonomy: confined`", by=place.backend.name)

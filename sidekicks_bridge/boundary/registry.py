@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
+from anyio.abc import TaskGroup
 from cachetools import TTLCache
 
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.boundary.confiner import RoomConfiner
 from sidekicks_bridge.boundary.home import RoomHome
+from sidekicks_bridge.boundary.phrases import BoundaryPhrase
 from sidekicks_bridge.boundary.places import PlaceSetup, PlaceTrials
 from sidekicks_bridge.boundary.sharing import RoomProfile, WorkspaceAccess, may_share, overlap, workspace_access
 from sidekicks_bridge.boundary.workplace import RoomWorkplace, UnconfinedWorkplace, Workplace
@@ -20,6 +23,8 @@ from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.confinement.backends import ConfinementUnavailable
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.network.gate import HostGate, RefusingGate
+from sidekicks_bridge.network.service import NetworkService
 from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError
@@ -32,13 +37,21 @@ _WORKSPACE_KEPT = 30.0
 class WorkplaceRegistry:
     """Applies the rules of `sharing` to the configuration, and keeps the workplaces that result."""
 
-    def __init__(self, config: LiveConfig, agents_in: Callable[[str], list[str]], mask: Masker) -> None:
-        """`agents_in` gives the agents that are invited to a channel."""
+    def __init__(
+        self,
+        config: LiveConfig,
+        agents_in: Callable[[str], list[str]],
+        mask: Masker,
+        gate: HostGate | None = None,
+        tasks: TaskGroup | None = None,
+    ) -> None:
+        """`agents_in` gives the agents that are invited to a channel. The agents' proxies run in `tasks`."""
+        self.network = NetworkService(gate or RefusingGate(), cast(TaskGroup, tasks))
         self.places = PlaceTrials(config.current.state_dir)
         self._config = config
         self._agents_in = agents_in
         self._mask = mask
-        self._confiner = RoomConfiner(config, mask)
+        self._confiner = RoomConfiner(config, self.network, mask)
         self._workspaces: TTLCache[tuple[AgentLocation, Path], WorkspaceInfo] = TTLCache(1000, _WORKSPACE_KEPT)
         self._workplaces: dict[tuple[str, str], RoomWorkplace] = {}
         self._homes: dict[tuple[Path, str], RoomHome] = {}
@@ -54,6 +67,8 @@ class WorkplaceRegistry:
         try:
             place = await self.places.setup_for(launch)
         except ConfinementUnavailable as error:
+            if agent.is_autonomous:
+                raise UserFacingError(BoundaryPhrase.NETWORK_OPEN, detail=code_block(str(error))) from error
             return await self._without_confinement(launch, room, str(error))
         with self.explained():
             workspace = await self.describe(launch, place, agent.workspace_for(room.channel))

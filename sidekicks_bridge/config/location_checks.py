@@ -42,6 +42,8 @@ def location_problems(
         if kind != "local" and not path.startswith("/"):
             problem = f"{path} is not an absolute path, and the agent runs elsewhere ({kind})"
             yield bridge.problem(key, f"{problem}. Write the whole path that it has there")
+    if agent.is_autonomous and (problem := _autonomy_problem(agent)):
+        yield bridge.problem((*own, "autonomy"), f"confined needs {problem}, or write `autonomy: ask`")
     if not agent.place.shares_files:
         yield from _relative_programs(agent, ("agents", index), sidekicks, bridge)
     if settings.isolation == "worktree" and agent.place.kind == "local":
@@ -51,6 +53,17 @@ def location_problems(
             if is_folder(folder) and not in_checkout(folder):
                 problem = f"the workspace {folder} is not in a git checkout, which `isolation: worktree` needs"
                 yield bridge.problem((*own, *place), f"{problem}. Set another, or remove isolation")
+
+
+def _autonomy_problem(agent: AgentConfig) -> str:
+    """Return what `autonomy: confined` lacks, and the fix. Only a trial tells whether the network can be closed."""
+    if not agent.confined:
+        return "confinement. Remove `confine: false`"
+    if not agent.place.shares_files:
+        return f"the bridge's proxy, which cannot serve another place ({agent.place.kind}). Run it on this machine"
+    if agent.settings.isolation != "worktree":
+        return "a checkout for each thread. Add `isolation: worktree`"
+    return ""
 
 
 def _relative_programs(

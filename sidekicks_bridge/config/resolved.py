@@ -43,6 +43,11 @@ class AgentConfig:
     confine_write: tuple[Path, ...]
     """What a confined agent may also change, given like `confine_read`."""
 
+    @property
+    def is_autonomous(self) -> bool:
+        """Whether it has `autonomy: confined`. It then starts only with its network closed."""
+        return self.settings.autonomy == "confined"
+
     def workspace_for(self, channel: str) -> Path:
         """Return the folder in which the agent works for a channel, as the agent sees it."""
         return self.inside(self.workspaces.get(channel, self.workspace))

@@ -9,9 +9,17 @@ from pathlib import Path
 
 import anyio
 
+from sidekicks_bridge.confinement.network import ClosedNetwork
 from sidekicks_bridge.confinement.place import PYTHON_OPTIONS, launcher_code, look_up
 from sidekicks_bridge.confinement.policy import Policy
-from sidekicks_bridge.confinement.standalone.launcher import BUBBLEWRAP, DEFERRED, LANDLOCK, SEATBELT, is_left_out
+from sidekicks_bridge.confinement.standalone.launcher import (
+    BUBBLEWRAP,
+    DEFERRED,
+    LANDLOCK,
+    SEATBELT,
+    TICKET,
+    is_left_out,
+)
 from sidekicks_bridge.confinement.standalone.lookups import describe_place
 from sidekicks_bridge.runtimes.environment import matching
 from sidekicks_bridge.runtimes.process_tree import MARKER
@@ -26,11 +34,11 @@ cat allowed ../denied/marker 2>/dev/null
 [ -z "$1" ] || ! "$1" --unshare-user --unshare-pid --ro-bind / / true 2>/dev/null || echo {_NESTED}
 """
 _WITHOUT = "To run an agent unconfined, set `confine: false` for it in bridge.yaml."
-_LINUX_FIX = (
+INSTALL_BUBBLEWRAP = (
     "Install bubblewrap (`apt install bubblewrap` or `dnf install bubblewrap`). "
-    "On Ubuntu 24.04, also load its AppArmor profile, `bwrap-userns-restrict` from the package apparmor-profiles. "
-    "In a container, use a host with Linux 5.13 or later and Landlock switched on."
+    "On Ubuntu 24.04, also load its AppArmor profile, `bwrap-userns-restrict` from the package apparmor-profiles."
 )
+_LINUX_FIX = f"{INSTALL_BUBBLEWRAP} In a container, use a host with Linux 5.13 or later and Landlock switched on."
 _MACOS_FIX = "Start the bridge outside any other sandbox."
 
 
@@ -60,6 +68,7 @@ class ConfinementBackend:
         cwd: Path,
         variables: Mapping[str, str],
         overrides: Mapping[str, str],
+        network: ClosedNetwork | None = None,
     ) -> ProcessSpec:
         """Return what starts a program confined. Only `overrides` can name temporary and XDG folders."""
         is_local = base.place.kind == "local"
@@ -71,9 +80,14 @@ class ConfinementBackend:
             "keep": list(filter(is_left_out, overrides)),
             **policy.as_strings(),
         }
+        given = {**variables, **overrides}
+        if network:
+            assert self.name == BUBBLEWRAP
+            ports = (network.proxy_port, *network.forwarded_ports)
+            options |= {"receiver": [network.receiver], "port": [*map(str, ports)]}
+            given[TICKET] = network.ticket
         pairs = [word for name, values in options.items() for value in values for word in (name, value)]
         launcher = [self.python, *PYTHON_OPTIONS, launcher_code(is_local=is_local), *pairs, "--", *argv]
-        given = {**variables, **overrides}
         for name in matching(given, _LOADER_VARIABLES):
             given[DEFERRED + name] = given.pop(name)
         return replace(base.command(launcher, cwd, given), reports_signal_as_status=self.name == BUBBLEWRAP)

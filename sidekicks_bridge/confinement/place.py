@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 PYTHON_OPTIONS = ("-I", "-S", "-c")
 _FOLDER = Path(__file__).parent
-_LAUNCHER_MODULES = ("rules", "system", "kernel", "seccomp", "landlock", "bubblewrap", "launcher")
+_LAUNCHER_MODULES = ("rules", "system", "kernel", "seccomp", "landlock", "bubblewrap", "network", "launcher")
 _LOOKUP_MODULES = ("rules", "system", "toolchains", "installed", "lookups")
 _LOAD_FROM_TEXT = """\
 import sys

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sidekicks_bridge.confinement.backends import ConfinementBackend
 from sidekicks_bridge.confinement.folder import ConfinedFolder, outside_policy
+from sidekicks_bridge.confinement.network import ClosedNetwork
 from sidekicks_bridge.confinement.place import look_up
 from sidekicks_bridge.confinement.policy import Policy
 from sidekicks_bridge.confinement.standalone.lookups import find_rules
@@ -22,21 +23,28 @@ class ConfinedRuntime:
     """Starts every command of `base` confined, with `variables` in place of the base's and the caller's."""
 
     def __init__(
-        self, base: Runtime, backend: ConfinementBackend, policy: Policy, variables: Mapping[str, str]
+        self,
+        base: Runtime,
+        backend: ConfinementBackend,
+        policy: Policy,
+        variables: Mapping[str, str],
+        network: ClosedNetwork | None = None,
     ) -> None:
+        self.network = network
+        """None if its commands share the network of their place."""
         self.base = base
         self.backend = backend
         self.policy = policy
         self.place = base.place
-        self.variables: Mapping[str, str] = {**base.variables, **variables}
-        self._overrides = variables
+        self._overrides = {**variables, **(network.variables() if network else {})}
+        self.variables: Mapping[str, str] = {**base.variables, **self._overrides}
         self._resolved: PathRules | None = None
 
     def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
         if isinstance(self.base, ShellRuntime):
             argv = self._inside(argv)
             variables = self.base.variables_inside(variables)
-        spec = self.backend.command(self.base, self.policy, argv, cwd, variables, self._overrides)
+        spec = self.backend.command(self.base, self.policy, argv, cwd, variables, self._overrides, self.network)
         if self.place.kind == "local":
             _find_program(argv[0], cwd, spec.env)
         return spec

@@ -24,3 +24,10 @@ class HostGate(Protocol):
 
     async def allows(self, request: HostRequest) -> bool:
         """Wait for the decision. If the wait is cancelled, the question stays open, and its answer counts later."""
+
+
+class RefusingGate:
+    """The `HostGate` of a command that has no thread to ask."""
+
+    async def allows(self, request: HostRequest) -> bool:
+        return False

@@ -118,11 +118,14 @@ async def test_a_thread_from_before_rooms_had_folders_keeps_its_work_and_no_othe
 
 
 NO_MORE_RULES = """
-import ctypes
-call, rights = ctypes.CDLL(None).syscall, ctypes.c_uint64(1 << 11)
+import ctypes, os, struct
+MAKE_BLOCK, REFER = 1 << 11, 1 << 13
+call = ctypes.CDLL(None).syscall
 ctypes.CDLL(None).prctl(38, 1, 0, 0, 0)
 for _ in range(16):
-    call(446, call(444, ctypes.byref(rights), 8, 0), 0)
+    rules = call(444, struct.pack("Q", MAKE_BLOCK | REFER), 8, 0)
+    call(445, rules, 1, struct.pack("=Qi", REFER, os.open("/", os.O_PATH)), 0)
+    call(446, rules, 0)
 """
 """Uses up the kernel's 16 layers of Landlock, under which nothing can be mounted either."""
 

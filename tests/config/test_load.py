@@ -23,6 +23,9 @@ def test_the_smallest_files_get_the_defaults(files):
         "max_sessions": 50,
         "after_stop_timeout": 30,
         "isolation": "none",
+        "autonomy": "ask",
+        "check_timeout": 900,
+        "max_fix_attempts": 2,
     }
     assert (coder.settings.users, coder.settings.approvers) == (None, None)
     assert (bridge.max_handoffs, bridge.budgets, config.schedules) == (4, [], ())

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import pytest
@@ -12,16 +13,17 @@ from tests.confinement.rig import PATH, OfflineRuntime
 @pytest.fixture(scope="session")
 async def bubblewrap():
     backend = await choose_backend(LocalRuntime({"PATH": PATH}, {}))
-    assert backend.name == "bubblewrap", "Install Debian's bubblewrap"
+    if backend.name != "bubblewrap":
+        pytest.skip("bubblewrap is not installed, or cannot run here")
     return backend
 
 
 @pytest.fixture(params=["bubblewrap", "Landlock"])
-def backend(request, bubblewrap):
+def backend(request):
     """A number stands for Landlock as an older kernel has it."""
     if request.param == "bubblewrap":
-        return bubblewrap
-    landlock = ConfinementBackend("Landlock", bubblewrap.python)
+        return request.getfixturevalue("bubblewrap")
+    landlock = ConfinementBackend("Landlock", sys.executable)
     return landlock if request.param == "Landlock" else replace(landlock, max_abi=request.param)
 
 

@@ -40,7 +40,7 @@ def new_base(cleanup):
     return make
 
 
-async def test_the_backend_is_chosen_by_what_is_installed_there(new_base, tmp_path):
+async def test_the_backend_is_chosen_by_what_is_installed_there(new_base, bubblewrap, tmp_path):
     write(tmp_path, {"bwrap": "#!/bin/sh\nexit 1", "old/python3": "#!/bin/sh\necho 'it is too old' >&2; exit 1"})
 
     def choose(path, home=tmp_path):

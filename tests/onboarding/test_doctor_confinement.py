@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from tests.onboarding.machine import NO_LANDLOCK, doctor, path_with_bwrap
+from tests.support.backends import path_for
 
 # It passes the bridge's own trial, and then shows every file.
 LEAKS_LATER = f"""
@@ -35,7 +36,7 @@ async def test_it_proves_confinement_names_what_is_out_of_reach_and_leaves_nothi
             slack,
             agents={"coder": {"env": variables}},
             per_agent={"coder": {"confine": {"read": [variables["GRANTED"]]}, "mcpServers": [server]}},
-            env={"PATH": path_with_bwrap(tmp_path / "fake")} if backend == "Landlock" else {},
+            env={"PATH": path_for(backend, tmp_path / "fake")},
         )
     )
     (bridge.folder / "home/own.toml").touch()
@@ -59,6 +60,7 @@ async def test_it_proves_confinement_names_what_is_out_of_reach_and_leaves_nothi
 
 
 async def test_markers_that_can_be_read_are_a_failure(slack, new_bridge, tmp_path):
+    path_for("bubblewrap", tmp_path)
     done = await doctor(with_secrets(new_bridge(slack, env={"PATH": path_with_bwrap(tmp_path / "fake", LEAKS_LATER)})))
     places = "in the state folder, beside the secrets file, in your HOME and in another room"
     assert done.status == 1 and f"bubblewrap does not confine it: it can read a marker {places}." in done.text, (

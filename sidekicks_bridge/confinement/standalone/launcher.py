@@ -14,9 +14,11 @@ from .system import rules_with_system
 BUBBLEWRAP, LANDLOCK, SEATBELT = "bubblewrap", "Landlock", "Seatbelt"
 DEFERRED = "SIDEKICKS_INSIDE_"
 """The prefix of variables that take their own names only inside, since they could load code into the launcher."""
+TICKET = "SIDEKICKS_NETWORK_TICKET"
+"""The variable with the secret by which the bridge knows whose closed network it serves. The program lacks it."""
 
 _POLICY = ("read", "write", "protected", "hidden", "untrusted")
-_SETTINGS = ("backend", "tool", "abi", "bridge", "keep")
+_SETTINGS = ("backend", "tool", "abi", "bridge", "keep", "receiver", "port")
 _NOT_STARTED, _NOT_FOUND = 126, 127
 
 
@@ -84,6 +86,13 @@ def _start_in_bubblewrap(
     from .landlock import restrict_scopes
 
     hold_locks_outside()
+    rules, network = rules_with_system(options), []
+    if options["receiver"]:
+        from .network import close_network, sockets_in_read_only_folders
+
+        if sockets := sockets_in_read_only_folders(rules):
+            rules = rules_with_system({**options, "hidden": [*options["hidden"], *sockets]})
+        network = close_network(options["receiver"][0], variables.pop(TICKET), [*map(int, options["port"])])
     if _has_terminal():
         from .seccomp import SeccompFilter
 
@@ -95,7 +104,7 @@ def _start_in_bubblewrap(
     restrict_scopes(_landlock_abi(options))
     settings = [word for name, value in deferred.items() for word in ("--setenv", name, value)]
     tool = options["tool"][0]
-    os.execve(tool, [tool, *bubblewrap_options(rules_with_system(options)), *settings, "--", *argv], variables)
+    os.execve(tool, [tool, *bubblewrap_options(rules), *network, *settings, "--", *argv], variables)
 
 
 def _start_in_seatbelt(

@@ -39,7 +39,8 @@ _X32_CALLS = 0x40000000
 _WORD = 0xFFFFFFFF
 _SET_SECCOMP, _FILTER_MODE = 22, 2
 
-_AF_UNIX, _SOCK_DGRAM, _SOCK_RAW, _SOCKET_TYPE = 1, 2, 3, 0xF
+_AF_UNIX, _AF_VSOCK = 1, 40
+_SOCK_DGRAM, _SOCK_RAW, _SOCKET_TYPE = 2, 3, 0xF
 _TIOCSTI, _TIOCLINUX, _FIOSETOWN, _SIOCSPGRP = 0x5412, 0x541C, 0x8901, 0x8902
 _F_SETOWN, _F_SETOWN_EX = 8, 15
 
@@ -77,6 +78,11 @@ class SeccompFilter:
         """Stream pairs stay allowed. One end of a datagram pair could still send to any named socket."""
         self._refuse_values("socket", 0, [_AF_UNIX])
         self._refuse_values("socketpair", 1, [_SOCK_DGRAM, _SOCK_RAW], _SOCKET_TYPE)
+
+    def refuse_virtual_machine_sockets(self) -> None:
+        """They lead to a virtual machine's host from any network namespace. io_uring could open one unseen."""
+        self._refuse_values("socket", 0, [_AF_VSOCK])
+        self._refuse("io_uring_setup", errno.ENOSYS)
 
     def refuse_signals_to(self, targets: list[int]) -> None:
         """`targets` are as `kill` takes them. Calls that name their target in memory are refused altogether."""

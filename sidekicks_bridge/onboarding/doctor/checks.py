@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 
 import anyio
 import structlog
+from anyio.abc import TaskGroup
 
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.agents.warnings import agent_warnings
@@ -14,8 +15,10 @@ from sidekicks_bridge.boundary.registry import WorkplaceRegistry
 from sidekicks_bridge.chat.onboarding import PlatformCheck
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig, Config
+from sidekicks_bridge.errors import ungrouped
 from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.network.gate import RefusingGate
 from sidekicks_bridge.onboarding.doctor.agent import AgentStartCheck
 from sidekicks_bridge.onboarding.doctor.markers import MarkerFile, markers_of_the_bridge
 from sidekicks_bridge.onboarding.doctor.persona import check_persona_model
@@ -40,7 +43,17 @@ async def run_checks(config: Config, live: str | None, timeout: float, show: Cal
     """Run every check, and return the number of failures. `timeout` is in seconds, for each step."""
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # The report says it all, and is masked.
     upgrade_steps = ReportSection("The upgrade from 0.1.0", timeout)
-    doctor = _DoctorChecks(config, live, UpgradeCheck(config, upgrade_steps))
+    with ungrouped(Exception):
+        async with anyio.create_task_group() as proxies:
+            doctor = _DoctorChecks(config, live, UpgradeCheck(config, upgrade_steps), proxies)
+            failures = await _run_sections(doctor, config, timeout, show)
+            proxies.cancel_scope.cancel()
+    if not upgrade_steps.is_empty:
+        _show_section(upgrade_steps, doctor.mask, show)
+    return failures + upgrade_steps.failures
+
+
+async def _run_sections(doctor: "_DoctorChecks", config: Config, timeout: float, show: Callable[[str], None]) -> int:
     checks: dict[str, SectionCheck] = {"The bridge": doctor.bridge}
     checks |= {name.title(): partial(doctor.platform, name) for name in config.platforms}
     checks |= {f"@{name}": partial(doctor.agent, agent) for name, agent in config.agents.items()}
@@ -51,23 +64,22 @@ async def run_checks(config: Config, live: str | None, timeout: float, show: Cal
         await checks[heading](sections[heading])
         done[heading].set()
 
-    def show_section(section: ReportSection) -> None:
-        show(doctor.mask("\n".join([*section.lines(), ""])))
-
     with state_folder_for_now(config.state_dir), markers_of_the_bridge(config) as doctor.markers:
         async with anyio.create_task_group() as tasks:
             for heading in checks:
                 tasks.start_soon(run_check, heading)
             for heading in checks:
                 await done[heading].wait()
-                show_section(sections[heading])
-    if not upgrade_steps.is_empty:
-        show_section(upgrade_steps)
-    return sum(found.failures for found in (*sections.values(), upgrade_steps))
+                _show_section(sections[heading], doctor.mask, show)
+    return sum(section.failures for section in sections.values())
+
+
+def _show_section(section: ReportSection, mask: Masker, show: Callable[[str], None]) -> None:
+    show(mask("\n".join([*section.lines(), ""])))
 
 
 class _DoctorChecks:
-    def __init__(self, config: Config, live: str | None, upgrade: UpgradeCheck) -> None:
+    def __init__(self, config: Config, live: str | None, upgrade: UpgradeCheck, proxies: TaskGroup) -> None:
         self.mask = Masker()
         hide_secrets(config, self.mask)
         self.markers: list[MarkerFile] = []
@@ -77,7 +89,7 @@ class _DoctorChecks:
         self._slots = anyio.Semaphore(config.sidekicks.limits.max_running_agents)
         self._running = running_agents(config)
         self._may_write_state = state_belongs_to_this_account(config)
-        self._registry = WorkplaceRegistry(LiveConfig(config), lambda channel: [], self.mask)
+        self._registry = WorkplaceRegistry(LiveConfig(config), lambda channel: [], self.mask, RefusingGate(), proxies)
         self._upgrade = upgrade
 
     async def bridge(self, report: ReportSection) -> None:
