@@ -9,6 +9,7 @@ import anyio
 import structlog
 
 from sidekicks_bridge.agents.launch import AgentLaunch
+from sidekicks_bridge.boundary.checkout_lock import CheckoutLock
 from sidekicks_bridge.boundary.places import PlaceSetup
 from sidekicks_bridge.boundary.registry import WorkplaceRegistry
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess, room_name
@@ -23,6 +24,7 @@ from sidekicks_bridge.supervisor.supervisor import Supervisor
 from sidekicks_bridge.workspace import room_folder, worktrees
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import delete_old_files
+from sidekicks_bridge.workspace.worktrees import Idleness
 
 _CHECKOUT_KEPT = 7 * 86_400.0
 _LONGEST_PROCESS_LIFE = 86_400.0
@@ -101,20 +103,26 @@ class RoomCleaner:
         has_repository = await trusted.do(_has_repository, trusted, folder.checkout(info))
         if info.repository and has_repository:
             where = (await workplace.runtime(), trusted, folder, info)
-            await room_folder.remove_finished(*where, now - _CHECKOUT_KEPT, self._is_worktree_in_use)
+            await room_folder.remove_finished(*where, self._idleness())
             if last_start < now - _CHECKOUT_KEPT:
                 await room_folder.remove_checkout(*where, is_room_in_use)
 
     async def _clean_unconfined(self, launch: AgentLaunch, workspace: Path, retention: float) -> None:
         runtime, folders = launch.runtime, [workspace]
         if launch.agent.settings.isolation == "worktree":
-            await worktrees.remove_finished(runtime, workspace, time.time() - _CHECKOUT_KEPT, self._is_worktree_in_use)
+            await worktrees.remove_finished(runtime, workspace, self._idleness())
             folders += await runtime.do_long(worktrees.worktrees_of, runtime, workspace)
         for folder in folders:
             await runtime.do_long(delete_old_files, runtime, folder, time.time() - retention)
 
+    def _idleness(self) -> Idleness:
+        """Most untouched worktrees go sooner, through `UntouchedWorktrees`. This finds those from before a restart."""
+        now = time.time()
+        return Idleness(now - _CHECKOUT_KEPT, self._is_worktree_in_use, untouched_since=now - _LONGEST_PROCESS_LIFE)
+
     def _is_worktree_in_use(self, name: str) -> bool:
-        return name in map(worktree_name, self._open_threads())
+        is_locked = CheckoutLock(self._config.current.state_dir, name).is_held()
+        return is_locked or name in map(worktree_name, self._open_threads())
 
 
 def _rooms_of(runtime: Runtime, place: PlaceSetup, agent: str) -> list[str]:

@@ -53,7 +53,7 @@ class WorkplaceRegistry:
         self._mask = mask
         self._confiner = RoomConfiner(config, self.network, mask)
         self._workspaces: TTLCache[tuple[AgentLocation, Path], WorkspaceInfo] = TTLCache(1000, _WORKSPACE_KEPT)
-        self._workplaces: dict[tuple[str, str], RoomWorkplace] = {}
+        self._workplaces: dict[tuple[str, str, WorkspaceAccess], RoomWorkplace] = {}
         self._homes: dict[tuple[Path, str], RoomHome] = {}
 
     def forget(self) -> None:
@@ -61,23 +61,27 @@ class WorkplaceRegistry:
         self._workspaces.clear()
         self._workplaces.clear()
 
-    async def workplace(self, launch: AgentLaunch, room: RoomProfile) -> Workplace:
-        """Return where the agent works for the room. Raise `UserFacingError` if it must not serve that room."""
+    async def workplace(self, launch: AgentLaunch, room: RoomProfile, *, in_worktree: bool = False) -> Workplace:
+        """Return where the agent works for the room. Raise `UserFacingError` if it must not serve that room.
+
+        With `in_worktree`, it works in threads' worktrees even if it has no `isolation`.
+        """
         agent = launch.agent
         try:
             place = await self.places.setup_for(launch)
         except ConfinementUnavailable as error:
             if agent.is_autonomous:
                 raise UserFacingError(BoundaryPhrase.NETWORK_OPEN, detail=code_block(str(error))) from error
-            return await self._without_confinement(launch, room, str(error))
+            return await self._without_confinement(launch, room, str(error), in_worktree)
         with self.explained():
             workspace = await self.describe(launch, place, agent.workspace_for(room.channel))
         is_shareable = may_share(room, has_neighbours=await self._has_neighbours(agent, room, same_place=False))
-        access = workspace_access(agent, may_share=is_shareable)
-        known = self._workplaces.get((agent.name, room.name))
-        if known and (known.launch, known.workspace, known.access) == (launch, workspace, access):
+        access = workspace_access(agent, may_share=is_shareable, in_worktree=in_worktree)
+        known = self._workplaces.get((agent.name, room.name, access))
+        if known and (known.launch, known.workspace) == (launch, workspace):
             return known
-        made = self._workplaces[agent.name, room.name] = self.in_room(launch, place, room.name, workspace, access)
+        made = self.in_room(launch, place, room.name, workspace, access)
+        self._workplaces[agent.name, room.name, access] = made
         return made
 
     def in_room(
@@ -105,7 +109,9 @@ class WorkplaceRegistry:
             self._workspaces[runtime.place, workspace] = info
         return info
 
-    async def _without_confinement(self, launch: AgentLaunch, room: RoomProfile, reason: str) -> Workplace:
+    async def _without_confinement(
+        self, launch: AgentLaunch, room: RoomProfile, reason: str, in_worktree: bool
+    ) -> Workplace:
         agent = launch.agent
         if agent.place.kind == "local":
             raise UserFacingError(Phrase.NOT_CONFINED, detail=code_block(reason))
@@ -113,7 +119,7 @@ class WorkplaceRegistry:
         if agent.confined and not may_share(room, has_neighbours=has_neighbours):
             place = code(f"{agent.place.kind} {agent.place.name}")
             raise UserFacingError(Phrase.OPEN_ROOMS_ONLY, place=place, detail=code_block(reason))
-        return UnconfinedWorkplace(launch, agent.workspace_for(room.channel))
+        return UnconfinedWorkplace(launch, agent.workspace_for(room.channel), in_worktree=in_worktree)
 
     async def _has_neighbours(self, agent: AgentConfig, room: RoomProfile, *, same_place: bool) -> bool:
         """Return whether another room has an agent in the same workspace or, with `same_place`, in the same place."""

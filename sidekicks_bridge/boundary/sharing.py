@@ -43,8 +43,8 @@ def may_share(room: RoomProfile, *, has_neighbours: bool) -> bool:
     return not room.is_direct and (room.is_public or not has_neighbours)
 
 
-def workspace_access(agent: AgentConfig, *, may_share: bool) -> WorkspaceAccess:
-    if agent.settings.isolation == "worktree":
+def workspace_access(agent: AgentConfig, *, may_share: bool, in_worktree: bool = False) -> WorkspaceAccess:
+    if in_worktree or agent.settings.isolation == "worktree":
         return WorkspaceAccess.WORKTREE
     return WorkspaceAccess.SHARED if may_share else WorkspaceAccess.OWN_CHECKOUT
 

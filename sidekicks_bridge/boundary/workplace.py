@@ -20,7 +20,11 @@ from sidekicks_bridge.supervisor.keys import ProcessKey
 from sidekicks_bridge.supervisor.supervisor import ProcessSource
 from sidekicks_bridge.workspace import room_folder, worktrees
 from sidekicks_bridge.workspace.diff import CheckoutDiff
-from sidekicks_bridge.workspace.info import WorkspaceInfo
+from sidekicks_bridge.workspace.info import WorkspaceInfo, read_workspace
+from sidekicks_bridge.workspace.layout import Worktree
+from sidekicks_bridge.workspace.operator_repository import OperatorRepository
+from sidekicks_bridge.workspace.room_repository import RoomRepository
+from sidekicks_bridge.workspace.thread_checkout import ThreadCheckout
 from sidekicks_bridge.workspace.worktrees import Setup
 
 _NO_CHANGES = CheckoutDiff("", "", cut=False)
@@ -30,6 +34,21 @@ class Workplace(ProcessSource, Protocol):
     """Where an agent works for a room. `worktree` is a thread's name for one. Methods raise `WorkspaceError`."""
 
     launch: AgentLaunch
+    has_worktrees: bool
+    writes_workspace: bool
+    """Whether the agent can write the operator's workspace and repository."""
+
+    @property
+    def workspace_path(self) -> Path: ...
+
+    async def repository(self) -> OperatorRepository | None:
+        """Return the repository that holds the workspace, on the unconfined runtime."""
+
+    async def folder_of(self, worktree: str) -> Path:
+        """Return what `prepare_folder` does, whether or not it exists."""
+
+    async def thread_checkout(self, worktree: str) -> ThreadCheckout | None:
+        """Return the git checkout that holds that folder, or None outside git."""
 
     async def runtime(self) -> Runtime:
         """Return the runtime in which the agent's `setup` and the bridge's git run."""
@@ -69,6 +88,8 @@ class RoomWorkplace:
         self.folder = place.room_folder(room)
         self.workspace = workspace
         self.access = access
+        self.has_worktrees = access is WorkspaceAccess.WORKTREE
+        self.writes_workspace = access is WorkspaceAccess.SHARED
         self._config = config
         self.home = home
         self._confiner = confiner
@@ -84,6 +105,30 @@ class RoomWorkplace:
             self.key = ProcessKey(agent.name, room, sha256(repr(reach).encode()).hexdigest())
         elif is_tied_to_folder:
             self.key = ProcessKey(agent.name, reach=str(self.start_folder))
+
+    @property
+    def workspace_path(self) -> Path:
+        return self.workspace.path
+
+    async def repository(self) -> OperatorRepository | None:
+        return OperatorRepository(self.launch.runtime, self.workspace) if self.workspace.repository else None
+
+    async def folder_of(self, worktree: str) -> Path:
+        if self.access is WorkspaceAccess.SHARED:
+            return self.workspace.path
+        if self.access is WorkspaceAccess.OWN_CHECKOUT:
+            return room_folder.room_workspace_path(self.folder, self.workspace)
+        return room_folder.room_worktree_path(self.folder, self.workspace, worktree)
+
+    async def thread_checkout(self, worktree: str) -> ThreadCheckout | None:
+        operator = await self.repository()
+        if operator is None:
+            return None
+        runtime, top = await self.runtime(), self.workspace.top_of(await self.folder_of(worktree))
+        if self.access is WorkspaceAccess.SHARED:
+            return ThreadCheckout(runtime, top, operator)
+        room = RoomRepository(runtime, operator.runtime, self.folder.checkout(self.workspace), self.workspace)
+        return ThreadCheckout(runtime, top, operator, room)
 
     async def runtime(self) -> Runtime:
         return self._runtime or await self._build_runtime(self.launch)
@@ -110,7 +155,7 @@ class RoomWorkplace:
         agent = self.launch.agent
         if self.access is WorkspaceAccess.SHARED and not agent.place.shares_files:
             return await checkout_of(agent, self.launch.runtime, cwd)
-        return [cwd, *cwd.parents][len(self.workspace.below.parts)]
+        return self.workspace.top_of(cwd)
 
     def files_folder(self, cwd: Path) -> Path:
         return self.folder.files
@@ -122,8 +167,7 @@ class RoomWorkplace:
         if self.access is WorkspaceAccess.SHARED:
             return await worktrees.changes(runtime, self.workspace.path, limit, stat_above)
         if self.access is WorkspaceAccess.WORKTREE:
-            folder = room_folder.room_worktree_path(self.folder, self.workspace, worktree)
-            return await _changes_if_made(runtime, folder, limit, stat_above)
+            return await _changes_if_made(runtime, await self.folder_of(worktree), limit, stat_above)
         return await worktrees.changes(runtime, await self.prepare_folder(worktree, None), limit, stat_above)
 
     async def adopt_session(self, session: str, old_cwd: Path, cwd: Path) -> bool:
@@ -151,12 +195,32 @@ class RoomWorkplace:
 class UnconfinedWorkplace:
     """A `Workplace` in a container or on a host where nothing keeps rooms apart. All lies in the workspace there."""
 
-    def __init__(self, launch: AgentLaunch, workspace: Path) -> None:
+    def __init__(self, launch: AgentLaunch, workspace: Path, *, in_worktree: bool = False) -> None:
         self.launch = launch
-        self.workspace = workspace
+        self.workspace_path = workspace
         self.key = ProcessKey(launch.agent.name)
         self.start_folder = launch.agent.inner_workspace
-        self._has_worktrees = launch.agent.settings.isolation == "worktree"
+        self.has_worktrees = in_worktree or launch.agent.settings.isolation == "worktree"
+        self.writes_workspace = True
+
+    async def repository(self) -> OperatorRepository | None:
+        runtime = self.launch.runtime
+        info = await runtime.do(read_workspace, runtime, self.workspace_path)
+        return OperatorRepository(runtime, info) if info.repository else None
+
+    async def folder_of(self, worktree: str) -> Path:
+        if not self.has_worktrees:
+            return self.workspace_path
+        return await worktrees.worktree_of(self.launch.runtime, self.workspace_path, worktree)
+
+    async def thread_checkout(self, worktree: str) -> ThreadCheckout | None:
+        operator = await self.repository()
+        if operator is None:
+            return None
+        top = operator.info.require_repository().top
+        if self.has_worktrees:
+            top = Worktree(operator.runtime, top, worktree).path
+        return ThreadCheckout(operator.runtime, top, operator)
 
     async def runtime(self) -> Runtime:
         return self.launch.runtime
@@ -165,10 +229,10 @@ class UnconfinedWorkplace:
         return launch.runtime
 
     async def prepare_folder(self, worktree: str, setup: Setup | None) -> Path:
-        if not self._has_worktrees:
-            return self.workspace
+        if not self.has_worktrees:
+            return self.workspace_path
         command = shlex.join(self.launch.agent.setup)
-        return await worktrees.ensure_worktree(self.launch.runtime, self.workspace, worktree, setup, command)
+        return await worktrees.ensure_worktree(self.launch.runtime, self.workspace_path, worktree, setup, command)
 
     async def checkout(self, cwd: Path) -> Hashable | None:
         return await checkout_of(self.launch.agent, self.launch.runtime, cwd)
@@ -177,10 +241,7 @@ class UnconfinedWorkplace:
         return cwd
 
     async def diff(self, worktree: str, limit: int, stat_above: int) -> CheckoutDiff | None:
-        runtime, folder = self.launch.runtime, self.workspace
-        if self._has_worktrees:
-            folder = await worktrees.worktree_of(runtime, folder, worktree)
-        return await _changes_if_made(runtime, folder, limit, stat_above)
+        return await _changes_if_made(self.launch.runtime, await self.folder_of(worktree), limit, stat_above)
 
     async def adopt_session(self, session: str, old_cwd: Path, cwd: Path) -> bool:
         return False

@@ -19,7 +19,7 @@ def main() -> None:
         "backup": "Copy the state, while the bridge runs.",
         "check": "Validate the configuration, offline.",
         "demo": "Try the bridge on a private chat server. Needs no account or key.",
-        "doctor": "Try tokens, rooms and agents, and say how to mend what fails.",
+        "doctor": "Try tokens, rooms and agents, and say how to fix what fails.",
         "import_": "Add Shell:B or LibreFang agents to the configuration.",
         "init": "Find agents, ask for the chat platform, and write the configuration.",
         "login": "Sign an agent in with a subscription, for all its rooms.",

@@ -7,12 +7,12 @@ from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.git import Git
 
 HEADS = "refs/heads/"
+ORIGIN = "refs/remotes/origin/"
 THREAD_BRANCHES = f"{HEADS}sidekicks/"
 WORKSPACE_DEFAULT = ("refs/workspace/default", "refs/workspace/other-default")
 """In a room's repository, the tips of the operator's default branch. The room's own `main` may differ from them."""
 
-_ORIGIN = "refs/remotes/origin/"
-_USUAL = (f"{HEADS}main", f"{HEADS}master")
+_USUAL = ("main", "master")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,32 +44,28 @@ async def list_refs(git: Git, *patterns: str) -> dict[str, GitRef]:
 
 
 async def default_branch(git: Git) -> DefaultBranch:
-    refs = await list_refs(git, f"{_ORIGIN}HEAD", HEADS, *WORKSPACE_DEFAULT)
+    refs = await list_refs(git, ORIGIN, HEADS, *WORKSPACE_DEFAULT)
     if tips := tuple(refs[name].object_id for name in WORKSPACE_DEFAULT if name in refs):
         return DefaultBranch("", tips[0], tips)
     return require_commit(await choose_default_branch(git, refs))
 
 
 async def choose_default_branch(git: Git, refs: Mapping[str, GitRef]) -> DefaultBranch | None:
-    """Choose origin's HEAD, or the local branch of that name when it is ahead; else main, master, or the current one.
+    """Choose the branch that origin's HEAD names; else main, master, or the current one.
 
-    Return None if the repository has no commit.
+    Threads start from origin's branch of that name, or from the local one when it is ahead. Return None if the
+    repository has no commit.
     """
-    remote = refs.get(f"{_ORIGIN}HEAD")
-    if remote and remote.target:
-        name = remote.target.removeprefix(_ORIGIN)
-        local = refs.get(HEADS + name, remote)
-        if local.object_id == remote.object_id:
-            return DefaultBranch(name, remote.object_id, (remote.object_id,))
-        newest = local if await is_ancestor(git, remote.object_id, local.object_id) else remote
-        return DefaultBranch(name, newest.object_id, (remote.object_id, local.object_id))
-    for ref in _USUAL:
-        if ref in refs:
-            return DefaultBranch(ref.removeprefix(HEADS), refs[ref].object_id, (refs[ref].object_id,))
-    commit = await commit_of(git, "HEAD")
-    if commit is None:
-        return None
-    return DefaultBranch(await current_branch(git) or "main", commit, (commit,))
+    head = refs.get(f"{ORIGIN}HEAD")
+    names = (head.target.removeprefix(ORIGIN), *_USUAL) if head else _USUAL
+    name = next((name for name in names if HEADS + name in refs or ORIGIN + name in refs), None)
+    name = name or await current_branch(git) or "main"
+    tips = tuple(dict.fromkeys(refs[ref].object_id for ref in (ORIGIN + name, HEADS + name) if ref in refs))
+    if not tips:
+        commit = await commit_of(git, "HEAD")
+        return DefaultBranch(name, commit, (commit,)) if commit else None
+    is_local_ahead = len(tips) == 2 and await is_ancestor(git, *tips)
+    return DefaultBranch(name, tips[-1] if is_local_ahead else tips[0], tips)
 
 
 def require_commit(default: DefaultBranch | None) -> DefaultBranch:

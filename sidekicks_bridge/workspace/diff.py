@@ -17,7 +17,7 @@ ADD = ("add", "--ignore-errors")
 """Its status is 1 if something could not be added, such as an empty repository inside this one."""
 _NOT_HOME = f":(exclude,glob)**/{HOME}/**"
 _MAX_STAT = 32_000
-_STAT = ("--stat=100", "--stat-graph-width=20", "--stat-count=50")
+STAT = ("--stat=100", "--stat-graph-width=20", "--stat-count=50")
 DIFF = (
     "diff",
     "--no-ext-diff",
@@ -50,7 +50,7 @@ async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> Ch
         patch = await git.run(*DIFF, *compared, limit=limit)
         stat = ""
         if len(patch.data) > stat_above or patch.cut:
-            stat = _whole_lines(await git.run(*DIFF, *_STAT, *compared, limit=_MAX_STAT)).rstrip()
+            stat = _whole_lines(await git.run(*DIFF, *STAT, *compared, limit=_MAX_STAT)).rstrip()
     finally:
         with anyio.CancelScope(shield=True):
             await git.runtime.do(delete, git.runtime, scratch)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,14 +11,12 @@ from sidekicks_bridge.runtimes.run import CommandLimits, CommandOutput, run
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace import git_filters
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
-from sidekicks_bridge.workspace.folders import HOME, made_in_home, replace_file
 
 TIMEOUT = 60.0
 LONG_TIMEOUT = 600.0
 """The limit for commands that write or delete a whole tree."""
 OBJECT_ID = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
 
-_INPUT = "git-input"
 _NOT_FOUND = 127
 _MAX_OUTPUT = 64_000_000
 _SETTINGS = (
@@ -40,6 +39,22 @@ _REDIRECTIONS = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRE
 
 
 @dataclass(frozen=True, slots=True)
+class GitIdentity:
+    """The author and committer of a commit."""
+
+    name: str
+    email: str
+
+    @property
+    def variables(self) -> dict[str, str]:
+        fields = {"NAME": self.name, "EMAIL": self.email}
+        return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in fields.items()}
+
+
+BRIDGE_IDENTITY = GitIdentity("Sidekicks Bridge", "sidekicks@localhost")
+
+
+@dataclass(frozen=True, slots=True)
 class Git:
     """Runs git in the checkout at `top`, with `overrides` as variables and `settings` as `-c` options."""
 
@@ -49,8 +64,7 @@ class Git:
     inherited: tuple[int, ...] = ()
     """Descriptors that git keeps open while it runs."""
     settings: tuple[str, ...] = ()
-    stdin: Path | None = None
-    """A file to give git as its input."""
+    stdin: bytes = b""
 
     async def for_files(self) -> "Git":
         """Return a git without the repository's own filters, for commands that read or write the checkout's files."""
@@ -79,9 +93,9 @@ class Git:
             raise
 
     async def feed(self, lines: Iterable[str], *args: str) -> str:
-        """Run a command with these lines as its input. They pass through one file, so hold the checkout's lock."""
-        await self.runtime.do_long(self._write_input, "".join(f"{line}\n" for line in lines))
-        return await replace(self, stdin=self.top / HOME / _INPUT).text(*args, timeout=LONG_TIMEOUT)
+        """Run a command with these lines as its input."""
+        stdin = os.fsencode("".join(f"{line}\n" for line in lines))
+        return await replace(self, stdin=stdin).text(*args, timeout=LONG_TIMEOUT)
 
     async def ask(self, *args: str) -> str | None:
         """Run a command whose status 1 means no. Return its output, or None for no."""
@@ -95,25 +109,32 @@ class Git:
         self, *args: str, limit: int = _MAX_OUTPUT, accept: tuple[int, ...] = (0,), timeout: float = TIMEOUT
     ) -> CommandOutput:
         """Run a command, and end it as soon as it has written more than `limit` bytes."""
-        options = (word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting))
-        argv = ["git", "--no-pager", *options, *args]
-        if self.stdin:
-            argv = ["sh", "-c", 'exec "$@" < "$0"', str(self.stdin), *argv]
+        return await self._run(args[0], [*self._command(), *args], CommandLimits(limit, timeout), accept)
+
+    async def script(
+        self, name: str, script: str, *args: str, limit: int = _MAX_OUTPUT, accept: tuple[int, ...] = (0,)
+    ) -> CommandOutput:
+        """Run a shell script in which `git` is this git. Errors call it `git NAME`.
+
+        It is for several commands in a row, since starting a confined process takes far longer than most of them.
+        """
+        argv = ["sh", "-ec", f'git() {{ command {shlex.join(self._command())} "$@"; }}\n{script}', "sh", *args]
+        return await self._run(name, argv, CommandLimits(limit, LONG_TIMEOUT), accept)
+
+    def _command(self) -> list[str]:
+        return ["git", "--no-pager", *(word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting))]
+
+    async def _run(self, name: str, argv: list[str], limits: CommandLimits, accept: tuple[int, ...]) -> CommandOutput:
         with explained("git cannot be started"):
             try:
-                limits = CommandLimits(limit, timeout)
-                output = await run(self.runtime, argv, self.top, self._variables(), limits, self.inherited)
+                output = await run(self.runtime, argv, self.top, self._variables(), limits, self.inherited, self.stdin)
             except TimeoutError:
-                raise WorkspaceError(f"git {args[0]} took more than {timeout:g} s") from None
+                raise WorkspaceError(f"git {name} took more than {limits.time:g} s") from None
         if output.status == _NOT_FOUND:
             raise WorkspaceError("git cannot be started: it is not installed where the agent runs")
         if output.status not in accept:
-            raise WorkspaceError(f"git {args[0]} failed: {_cause(output.complaint) or f'status {output.status}'}")
+            raise WorkspaceError(f"git {name} failed: {_cause(output.complaint) or f'status {output.status}'}")
         return output
-
-    def _write_input(self, text: str) -> None:
-        with made_in_home(self.runtime, self.top) as home:
-            replace_file(home, _INPUT, text)
 
     def _variables(self) -> dict[str, str]:
         kept = {name: value for name, value in self.runtime.variables.items() if name not in _REDIRECTIONS}

@@ -85,6 +85,10 @@ class WorkspaceInfo:
         common_dir = self.repository.common_dir
         return common_dir / "hooks", common_dir / "config", self.repository.git_dir / "config.worktree"
 
+    def top_of(self, folder: Path) -> Path:
+        """Return the top of the checkout in which `folder` stands for the workspace."""
+        return [folder, *folder.parents][len(self.below.parts)]
+
     def require_repository(self) -> RepositoryInfo:
         if self.repository is None:
             raise WorkspaceError("the workspace is not in a git repository")
@@ -102,11 +106,8 @@ def describe_workspace(runtime: Runtime, workspace: Path, records: Path) -> Work
     `records` is a folder that no agent can write, such as `<stateDir>/workspaces`. A workspace must be described
     before any agent works in it, since what is found the first time is taken to be the operator's doing.
     """
-    with explained("the workspace cannot be read"):
-        path = runtime.real(workspace)
-        found = locate(runtime, path)
-        repository = _describe_repository(runtime, found[0]) if found else None
-    info = WorkspaceInfo(path, repository)
+    info = read_workspace(runtime, workspace)
+    path, repository = info.path, info.repository
     with explained("the workspace's folders cannot be recorded"):
         # Marked apart, so that a folder which was only readable cannot become writable.
         readable = dict.fromkeys([*info.read_paths, *info.in_place_read_paths])
@@ -117,6 +118,14 @@ def describe_workspace(runtime: Runtime, workspace: Path, records: Path) -> Work
             borrowed = _outermost([repository.common_dir, *repository.object_dirs])
             _require_recorded(runtime, records, repository.common_dir, [f"read {each}" for each in borrowed])
     return info
+
+
+def read_workspace(runtime: Runtime, workspace: Path) -> WorkspaceInfo:
+    """Describe a workspace without checking the result, from which no grant may therefore follow. Blocks."""
+    with explained("the workspace cannot be read"):
+        path = runtime.real(workspace)
+        found = locate(runtime, path)
+        return WorkspaceInfo(path, _describe_repository(runtime, found[0]) if found else None)
 
 
 def _describe_repository(runtime: Runtime, top: Path) -> RepositoryInfo:

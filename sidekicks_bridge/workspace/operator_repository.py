@@ -11,6 +11,7 @@ from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.branches import (
     HEADS,
+    ORIGIN,
     THREAD_BRANCHES,
     DefaultBranch,
     GitRef,
@@ -19,8 +20,9 @@ from sidekicks_bridge.workspace.branches import (
 )
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.folders import read_text
-from sidekicks_bridge.workspace.git import OBJECT_ID, Git
+from sidekicks_bridge.workspace.git import BRIDGE_IDENTITY, OBJECT_ID, Git
 from sidekicks_bridge.workspace.info import WorkspaceInfo
+from sidekicks_bridge.workspace.packs import store_pack
 
 SHARED_REFS = (HEADS, "refs/remotes/", "refs/tags/")
 STASH = "refs/stash"
@@ -32,7 +34,7 @@ _CHANGED_WITH_REFS = {
     "refs/remotes": ("origin",),
 }
 # A reflog line holds the committer, which the repository's configuration could otherwise choose.
-_IDENTITY = {"GIT_COMMITTER_NAME": "Sidekicks Bridge", "GIT_COMMITTER_EMAIL": "sidekicks@localhost"}
+_IDENTITY = BRIDGE_IDENTITY.variables
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +90,13 @@ class OperatorRepository:
             raise WorkspaceError("git named no valid commit")
         await self._change_ref(name, "update-ref", "--no-deref", name, commit)
 
+    async def take_fetched(self, pack: bytes, branch: str, commit: str) -> None:
+        """Store what was fetched from origin, and move origin's branch, as `git fetch` would."""
+        if (await self.git.script("fetch", "find objects -maxdepth 1 -type l")).data:
+            raise WorkspaceError("objects in the workspace's repository leads to another place")
+        await store_pack(self.git, pack)
+        await self.set_ref(ORIGIN + branch, commit)
+
     async def delete_ref(self, name: str) -> None:
         await self._change_ref(name, "update-ref", "--no-deref", "-d", name)
 
@@ -102,7 +111,7 @@ class OperatorRepository:
 
     def _refuse_redirection(self, ref: str) -> None:
         """Refuse if git would write elsewhere. An agent that works in the workspace itself may have left links."""
-        if not re.fullmatch(r"refs(/[\w-]+)+", ref):
+        if not re.fullmatch(r"refs(/[^/.][^/]*)+", ref):
             raise WorkspaceError(f"{ref} is not one of the bridge's refs")
         for name in ("commondir", "packed-refs", "reftable/tables.list", "logs/HEAD", ref, f"logs/{ref}"):
             if self._is_redirected(Path(name)):

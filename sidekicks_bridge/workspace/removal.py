@@ -16,17 +16,16 @@ from sidekicks_bridge.workspace.ignored import ignored_work
 from sidekicks_bridge.workspace.layout import WORKTREES, Worktree
 from sidekicks_bridge.workspace.source import WorktreeSource
 
-_UNDER_WAY = (
+UNDER_WAY = (
     "BISECT_LOG",
     "CHERRY_PICK_HEAD",
     "MERGE_HEAD",
     "REVERT_HEAD",
-    "index.lock",
-    "locked",
     "rebase-apply",
     "rebase-merge",
     "sequencer",
 )
+"""What a git dir holds during an operation of several steps."""
 
 log = structlog.get_logger()
 
@@ -52,11 +51,12 @@ async def reason_to_keep(git: Git, worktree: Worktree, default: DefaultBranch) -
 
 async def reason_to_keep_files(git: Git, git_dir: Path) -> str | None:
     """Return what uncommitted work a checkout holds, if any."""
-    if await git.runtime.do(git.runtime.first_existing, [git_dir / name for name in _UNDER_WAY]):
+    signs = [git_dir / name for name in (*UNDER_WAY, "index.lock", "locked")]
+    if await git.runtime.do(git.runtime.first_existing, signs):
         return "locked, or an operation is under way"
     if await _has_hidden_work(git):  # First, since `status` would run an inner repository's filters.
         return "another repository inside, or undelivered files"
-    if await _has_uncommitted_work(await git.for_files()):
+    if await has_uncommitted_work(await git.for_files()):
         return "uncommitted work"
     return None
 
@@ -101,7 +101,7 @@ def _move_aside(worktree: Worktree, files: list[Path]) -> None:
     log.info("a worktree's ignored files were set aside", path=str(worktree.path.with_name(name)))
 
 
-async def _has_uncommitted_work(git: Git) -> bool:
+async def has_uncommitted_work(git: Git) -> bool:
     status = await git.run("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none", limit=1)
     if status.data:
         return True

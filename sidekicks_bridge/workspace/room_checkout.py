@@ -1,5 +1,8 @@
 """The files at the top of a room's repository, where its agents work when they have no isolation."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import anyio
 
 from sidekicks_bridge.workspace.borrowed import BORROWED, own_tips
@@ -9,6 +12,7 @@ from sidekicks_bridge.workspace.branches import (
     commit_of,
     current_branch,
     is_ancestor,
+    is_merged,
 )
 from sidekicks_bridge.workspace.clone import NO_FILES, UNBORN_BRANCH
 from sidekicks_bridge.workspace.folders import HOME, folder_at
@@ -41,6 +45,18 @@ async def update_checkout(git: Git, repository: RoomRepository) -> None:
     elif branch != default.name or not await _advance(git, repository, default):
         return
     await do(repository.write_note, CHECKED_OUT, fingerprint)
+
+
+async def restart_checkout(git: Git, repository: RoomRepository, merged: Sequence[str]) -> bool:
+    """Go back to the operator's default branch, unless there is work beyond it and the `merged` commits."""
+    default = await repository.default_branch(git)
+    safe = replace(default, tips=(*default.tips, *merged))
+    for ref in ("HEAD", HEADS + default.name):
+        if not await is_merged(git, ref, safe):
+            return False
+    if await reason_to_keep_files(git, git.top / ".git"):
+        return False
+    return await _switch(await git.for_files(), repository, default)
 
 
 async def reason_to_keep_checkout(git: Git, repository: RoomRepository) -> str | None:
@@ -91,6 +107,10 @@ async def _advance(git: Git, repository: RoomRepository, default: DefaultBranch)
         return False
     if head and was_rewritten:  # The room's other branches may start from the old commit.
         await repository.protect(BORROWED + head, head)
+    return await _switch(files, repository, default)
+
+
+async def _switch(files: Git, repository: RoomRepository, default: DefaultBranch) -> bool:
     await repository.protect(_KEY, default.start)
     # Cut short, it would leave a mix of both commits that looks like the room's work. Status 1: a file is in the way.
     with anyio.CancelScope(shield=True):

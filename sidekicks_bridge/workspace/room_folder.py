@@ -5,7 +5,7 @@
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import structlog
@@ -28,7 +28,7 @@ from sidekicks_bridge.workspace.layout import WORKTREES, Worktree
 from sidekicks_bridge.workspace.locks import exclusive_git
 from sidekicks_bridge.workspace.room_checkout import CHECKED_OUT, reason_to_keep_checkout, update_checkout
 from sidekicks_bridge.workspace.room_repository import RoomRepository
-from sidekicks_bridge.workspace.worktrees import Setup, prepare_worktree, remove_finished_from
+from sidekicks_bridge.workspace.worktrees import Idleness, Setup, prepare_worktree, remove_finished_from
 
 log = structlog.get_logger()
 
@@ -121,8 +121,7 @@ async def remove_finished(
     trusted: Runtime,
     room: RoomFolder,
     info: WorkspaceInfo,
-    unused_since: float,
-    in_use: Callable[[str], bool],
+    idleness: Idleness,
 ) -> list[str]:
     """Remove the room's idle worktrees whose work is all in the operator's default branch, and return their keys.
 
@@ -134,11 +133,11 @@ async def remove_finished(
             return []
 
     def is_busy(key: str) -> bool:
-        return in_use(key) or key in moving
+        return idleness.in_use(key) or key in moving
 
     with explained("the room's checkout cannot be cleaned up"):
         moving = await trusted.do(_keys_being_moved, trusted, room, info)
-        removed = await remove_finished_from(repository, runtime, repository.top, unused_since, is_busy)
+        removed = await remove_finished_from(repository, runtime, repository.top, replace(idleness, in_use=is_busy))
         async with exclusive_git(runtime, repository.top) as git:
             await protect_borrowed_commits(git, repository)
     return removed

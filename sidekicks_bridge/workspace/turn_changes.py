@@ -5,10 +5,12 @@ the git dir, so the checkout's are untouched. The snapshot after one turn serves
 no git has to start before a prompt.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from typing import Self
 
 import anyio
 import structlog
@@ -38,6 +40,11 @@ class ChangeCount:
     files: int = 0
     added: int = 0
     removed: int = 0
+
+    @classmethod
+    def of(cls, files: Mapping[str, tuple[int, int]]) -> Self:
+        counts = files.values()
+        return cls(len(files), sum(added for added, _ in counts), sum(removed for _, removed in counts))
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,14 +143,13 @@ async def count_changes(mark: CheckoutMark) -> ChangeCount | None:
             if tree == mark.tree:
                 return ChangeCount()
             listing = await git.text(*DIFF, "--numstat", "-z", mark.tree, tree, "--", snapshots.scope)
-            files = _parse_numstat(listing)
+            files = parse_numstat(listing)
             if len(files) <= _MAX_FILES_DATED:
                 files = await snapshots.git.runtime.do_long(_changed_since, mark, files)
     except WorkspaceError as error:
         log.warning("a turn's changes cannot be counted", path=str(snapshots.git.top), reason=str(error))
         return None
-    counts = files.values()
-    return ChangeCount(len(files), sum(added for added, _ in counts), sum(removed for _, removed in counts))
+    return ChangeCount.of(files)
 
 
 def _find(runtime: Runtime, cwd: Path) -> Snapshots | None:
@@ -166,7 +172,7 @@ async def _take_afresh(snapshots: Snapshots) -> str:
     return _TOO_SLOW
 
 
-def _parse_numstat(listing: str) -> dict[str, tuple[int, int]]:
+def parse_numstat(listing: str) -> dict[str, tuple[int, int]]:
     """Return the lines added and removed for each path. A renamed file has its new one."""
     files = {}
     fields = iter(listing.split("\0")[:-1])

@@ -4,8 +4,9 @@ The functions that take a `workspace` put them in the operator's own checkout. T
 confined; `room_folder` has their counterparts for rooms.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from sidekicks_bridge.workspace.diff import CheckoutDiff, read_changes
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import folder_at
 from sidekicks_bridge.workspace.git import Git
-from sidekicks_bridge.workspace.ignored import ignored_paths
+from sidekicks_bridge.workspace.ignored import ignored_paths, ignored_work
 from sidekicks_bridge.workspace.layout import Worktree, all_worktrees, locate
 from sidekicks_bridge.workspace.locks import exclusive_git, lock_for
 from sidekicks_bridge.workspace.removal import reason_to_keep, remove
@@ -26,6 +27,17 @@ from sidekicks_bridge.workspace.source import OperatorCheckout, WorktreeSource
 Setup = Callable[[Path], Awaitable[None]]
 
 log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Idleness:
+    """When a worktree that holds no work may be removed."""
+
+    unused_since: float
+    in_use: Callable[[str], bool]
+    """Given its key."""
+    untouched_since: float = 0.0
+    """A later time, for one that has no ignored file to set aside either."""
 
 
 async def ensure_worktree(runtime: Runtime, workspace: Path, key: str, setup: Setup | None, command: str = "") -> Path:
@@ -88,26 +100,22 @@ async def changes(runtime: Runtime, cwd: Path, limit: int, stat_above: int = 0) 
         return await read_changes(Git(runtime, top), below, limit, stat_above)
 
 
-async def remove_finished(
-    runtime: Runtime, workspace: Path, unused_since: float, in_use: Callable[[str], bool]
-) -> list[str]:
+async def remove_finished(runtime: Runtime, workspace: Path, idleness: Idleness) -> list[str]:
     """Remove the idle worktrees that hold no work, and return their keys. One that cannot be judged is kept."""
     with explained("the worktrees cannot be listed"):
         found = await runtime.do(locate, runtime, workspace)
     if found is None:
         return []
-    return await remove_finished_from(OperatorCheckout(), runtime, found[0], unused_since, in_use)
+    return await remove_finished_from(OperatorCheckout(), runtime, found[0], idleness)
 
 
-async def remove_finished_from(
-    source: WorktreeSource, runtime: Runtime, top: Path, unused_since: float, in_use: Callable[[str], bool]
-) -> list[str]:
+async def remove_finished_from(source: WorktreeSource, runtime: Runtime, top: Path, idleness: Idleness) -> list[str]:
     with explained("the worktrees cannot be listed"):
         worktrees = await runtime.do(all_worktrees, runtime, top)
     removed = []
     for worktree in worktrees:
         try:
-            if await _remove_if_finished(source, worktree, unused_since, in_use):
+            if await remove_if_finished(source, worktree, idleness):
                 removed.append(worktree.key)
         except (WorkspaceError, OSError) as error:
             log.warning("worktree could not be removed", path=str(worktree.path), reason=str(error))
@@ -128,17 +136,23 @@ async def _run_setup(setup: Setup, worktree: Worktree, below: Path, is_new: bool
             await worktree.runtime.do(worktree.note_made_by_setup, made)
 
 
-async def _remove_if_finished(
-    source: WorktreeSource, worktree: Worktree, unused_since: float, in_use: Callable[[str], bool]
+async def remove_if_finished(
+    source: WorktreeSource, worktree: Worktree, idleness: Idleness, merged: Sequence[str] = ()
 ) -> bool:
-    lock = lock_for(worktree.key)
+    """Remove a worktree that is idle and holds no work. The `merged` commits count as part of the default branch."""
+    lock, in_use, do = lock_for(worktree.key), idleness.in_use, worktree.runtime.do
     if lock.locked():
         return False
     async with lock:
-        if in_use(worktree.key) or await worktree.runtime.do(worktree.last_used) >= unused_since:
+        last_used = await do(worktree.last_used)
+        if in_use(worktree.key) or last_used >= max(idleness.unused_since, idleness.untouched_since):
             return False
         async with exclusive_git(worktree.runtime, worktree.top) as git:
-            reason = await reason_to_keep(git, worktree, await source.default_branch(git))
+            default = await source.default_branch(git)
+            reason = await reason_to_keep(git, worktree, replace(default, tips=(*default.tips, *merged)))
+            if not reason and last_used >= idleness.unused_since and await do(worktree.may_hold_work):
+                ignored = await ignored_work(replace(git, top=worktree.path), await do(worktree.made_by_setup))
+                reason = "ignored files" if ignored else None
             if reason:
                 log.debug("worktree kept", path=str(worktree.path), reason=reason)
             if reason or in_use(worktree.key):
