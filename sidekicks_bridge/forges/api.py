@@ -38,6 +38,7 @@ class ForgeApi:
     def __init__(self, forge: ForgeSettings, session: aiohttp.ClientSession) -> None:
         # GitHub allows 900 calls a minute, whether or not the hourly limit counts them.
         self.rate_limit = ForgeRateLimit(gap=0.08 if forge.type == "github" else 0.02)
+        self.polling = anyio.Lock()
         self.site = str(URL(forge.url)).rstrip("/")
         self.base = api_url(forge)
         self._name = code(URL(forge.url).host or "")

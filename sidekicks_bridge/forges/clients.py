@@ -1,9 +1,11 @@
 """Keeps one client for each forge, so that all its users share the ETags and the rate limit."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import cached_property
 
 import aiohttp
+import anyio
 
 from sidekicks_bridge.chat.http_session import http_session
 from sidekicks_bridge.config.forge_remotes import RepositoryAddress
@@ -34,9 +36,13 @@ class ForgeClients:
             self._repositories[address] = _REPOSITORIES[address.forge.type](self._api(address.forge), address.name)
         return self._repositories[address]
 
-    def poll_after(self, forge: ForgeSettings) -> float:
-        """Return when polling may go on, by `anyio.current_time`."""
-        return self._api(forge).rate_limit.poll_after
+    @asynccontextmanager
+    async def polling(self, forge: ForgeSettings) -> AsyncIterator[None]:
+        """Wait in line until the forge may be polled. Other calls do not wait."""
+        api = self._api(forge)
+        async with api.polling:
+            await anyio.sleep_until(api.rate_limit.poll_after)
+            yield
 
     async def aclose(self) -> None:
         if self._apis:

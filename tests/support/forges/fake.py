@@ -48,6 +48,8 @@ class FakeForge(ForgeSite):
         self.calls = []
         """The method, path and status of each call to the API."""
         self.may_push, self.is_down = True, False
+        self.loses_answers = False
+        """A change is made, and then answered with an error."""
         self.limit, self.used, self.reset = 10**9, 0, time.time() + 3600
         self.ids = count(100)
         self._folder = folder
@@ -139,6 +141,8 @@ class FakeForge(ForgeSite):
         if request.method != "GET" and not self.may_push:
             raise refusal(web.HTTPForbidden, "Resource not accessible by personal access token")
         answer = await handler(request)
+        if self.loses_answers and request.method != "GET":
+            raise web.HTTPGatewayTimeout
         if isinstance(answer, web.Response):
             return answer
         etag = f'W/"{sha256(json.dumps(answer).encode()).hexdigest()}"'
