@@ -21,6 +21,8 @@ def init(
     admin: str | None = None,
     users: str | None = None,
     room: str | None = None,
+    forge: str | None = None,
+    forge_url: str | None = None,
 ) -> None:
     """Find agents, ask for the chat platform, and write the configuration. It overwrites nothing.
 
@@ -53,6 +55,11 @@ def init(
         Who else may use the agents, with commas between. Default: nobody.
     room
         A Matrix room's alias or id, or a Slack channel's name or id.
+    forge
+        github, gitlab, gitea or forgejo: where the workspace's origin is, for !pr. Its token is asked for, or read from
+        FORGE_TOKEN. Default: none.
+    forge_url
+        Its web address. Default: the origin's host.
     """
     # Imported here, so that --help need not wait for them.
     from sidekicks_bridge.cli.terminal import exit_on_error, show
@@ -61,5 +68,6 @@ def init(
 
     flags = {"agent": agent, "model": model, "workspace": workspace, "channel": channel, "private-dir": private_dir}
     flags |= {"platform": platform, "server": server, "bot": bot, "admin": admin, "users": users, "room": room}
+    flags |= {"forge": forge, "forge-url": forge_url}
     with exit_on_error("Nothing was written."):
         run_init(config, sidekicks, TerminalPrompter(flags, show))

@@ -20,6 +20,7 @@ from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.network.gate import RefusingGate
 from sidekicks_bridge.onboarding.doctor.agent import AgentStartCheck
+from sidekicks_bridge.onboarding.doctor.forges import check_forges
 from sidekicks_bridge.onboarding.doctor.markers import MarkerFile, markers_of_the_bridge
 from sidekicks_bridge.onboarding.doctor.persona import check_persona_model
 from sidekicks_bridge.onboarding.doctor.report import ReportSection, strip_chat_wording
@@ -57,6 +58,8 @@ async def _run_sections(doctor: "_DoctorChecks", config: Config, timeout: float,
     checks: dict[str, SectionCheck] = {"The bridge": doctor.bridge}
     checks |= {name.title(): partial(doctor.platform, name) for name in config.platforms}
     checks |= {f"@{name}": partial(doctor.agent, agent) for name, agent in config.agents.items()}
+    if config.bridge.forges:
+        checks["Forges"] = partial(check_forges, config)
     sections = {heading: ReportSection(heading, timeout) for heading in checks}
     done = {heading: anyio.Event() for heading in checks}
 

@@ -26,7 +26,13 @@ def sidekicks_text(team: PlannedTeam, folder: Path, schema: Path) -> str:
 
 
 def bridge_text(
-    team: PlannedTeam, sidekicks: str, private: PrivatePaths, platform: str, section: PlatformSection, schema: Path
+    team: PlannedTeam,
+    sidekicks: str,
+    private: PrivatePaths,
+    platform: str,
+    section: PlatformSection,
+    forges: list[dict[str, str]],
+    schema: Path,
 ) -> str:
     rooms = {"rooms": {team.channel: section.room}} if team.channel else {}
     values = {
@@ -36,9 +42,11 @@ def bridge_text(
         "stateDir": private.state and str(private.state),
         platform: {**section.values, **rooms},
         "agents": {member.name: member.settings for member in team.members if member.settings},
+        "forges": forges,
     }
     comments: dict[Key, str] = {(platform, key): comment for key, comment in section.comments.items()}
     comments["envFile",] = "Secrets. Keep that file outside every workspace."
+    comments["forges",] = "Where !pr opens pull requests."
     comments[platform, "rooms"] = "Which room belongs to which channel."
     for member in team.members:
         comments["agents", member.name, "isolation"] = "Each thread gets its own git worktree and branch."

@@ -19,6 +19,7 @@ from sidekicks_bridge.onboarding.file_transaction import FileTransaction, file_t
 from sidekicks_bridge.onboarding.init import existing_file, file_contents, folders
 from sidekicks_bridge.onboarding.init.agent_selection import choose_agents
 from sidekicks_bridge.onboarding.init.confinement import announce_confinement, offer_logins
+from sidekicks_bridge.onboarding.init.forge import offer_forge
 from sidekicks_bridge.onboarding.init.team import PlannedTeam
 from sidekicks_bridge.onboarding.prompter import OnboardingError, TerminalPrompter, one_of
 from sidekicks_bridge.onboarding.yaml_writer import path_from_folder
@@ -41,6 +42,7 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
             member.settings["isolation"] = "worktree"
     private = folders.choose_private_paths([member.workspace for member in team.members], prompter)
     platform, section = _ask_for_platform(prompter)
+    forges = offer_forge([member.workspace for member in team.members], prompter)
 
     sidekicks = existing or folder / existing_file.SIDEKICKS_FILE_NAMES[0]
     copied = {name: value for member in team.members for name, value in member.variables.items() if value}
@@ -56,7 +58,7 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
             )
         named = path_from_folder(sidekicks, folder)
         schema = schema_folder / "bridge.schema.json"
-        transaction.create(bridge, file_contents.bridge_text(team, named, private, platform, section, schema))
+        transaction.create(bridge, file_contents.bridge_text(team, named, private, platform, section, forges, schema))
         config = load(bridge)
     prompter.say("\nWrote:")
     prompter.say(f"  {bridge}")
