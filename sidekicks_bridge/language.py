@@ -35,11 +35,7 @@ class Phrase(BasePhrase):
     )
     WORKING = ("Working…", "En cours…")
     CONTINUED = ("Continued below.", "Suite ci-dessous.")
-    ONE_TOOL = ("🔧 1 tool call", "🔧 1 appel d’outil")
-    TOOLS = ("🔧 {count} tool calls", "🔧 {count} appels d’outils")
-    TOOLS_FAILED = ("{calls}, {count} failed", "{calls}, {count} en échec")
     UNSHOWN = ("({kind} not shown)", "({kind} non affiché)")
-    FINISHED = ("**{agent}** has finished: see above.", "**{agent}** a terminé : voir ci-dessus.")
 
     # How a turn ends
     EMPTY = ("The agent ended its turn without a reply.", "L’agent a terminé son tour sans répondre.")
@@ -344,17 +340,17 @@ class Phrase(BasePhrase):
     HELP = (
         "Mention an agent, as in `@{agent} hello`, and it answers in a thread.\n\n"
         "- `!agents`, `!status`, `!usage`: who is here, what is running, what has been spent\n"
-        "- `!approve`, `!approve turn`, `!deny`, `!answer`: answer an agent’s request\n"
+        "- `!approve`, `!approve thread`, `!approve turn`, `!deny REASON`, `!answer`: answer an agent’s request\n"
         "- `!stop`, `!retry`, `!new`: stop, run the last turn again, start afresh\n"
         "- `!model`, `!mode`: show or choose, for this thread\n"
-        "- `!diff`: the thread’s changes\n"
+        "- `!diff`, `!log`: the thread’s changes, and what its last turn ran\n"
         "- `!help {agent}`: that agent’s own commands",
         "Mentionnez un agent, par exemple `@{agent} bonjour`, et il répond dans un fil.\n\n"
         "- `!agents`, `!status`, `!usage` : qui est là, ce qui est en cours, ce qui a été dépensé\n"
-        "- `!approve`, `!approve turn`, `!deny`, `!answer` : répondre à la demande d’un agent\n"
+        "- `!approve`, `!approve thread`, `!approve turn`, `!deny RAISON`, `!answer` : répondre à une demande\n"
         "- `!stop`, `!retry`, `!new` : arrêter, relancer le dernier tour, repartir de zéro\n"
         "- `!model`, `!mode` : voir ou choisir, pour ce fil\n"
-        "- `!diff` : les modifications du fil\n"
+        "- `!diff`, `!log` : les modifications du fil, et ce que son dernier tour a exécuté\n"
         "- `!help {agent}` : les commandes propres à cet agent",
     )
     HELP_ADMINS = (

@@ -19,7 +19,7 @@ from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.transport import PipeTransport
-from sidekicks_bridge.agents.updates import Json, objects
+from sidekicks_bridge.agents.updates import Json, dig, objects
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.config.mcp import McpServer
 from sidekicks_bridge.language import Phrase, UserFacingError
@@ -32,6 +32,8 @@ _HELLO = {
         "fs": {"readTextFile": False, "writeTextFile": False},
         "terminal": False,
         "elicitation": {"form": {}, "url": {}},
+        "session": {"notices": {}},
+        "_meta": {"terminal_output": True},  # Claude and Codex then report a command's output, status and end.
     },
     "clientInfo": {"name": "sidekicks-bridge", "version": version("sidekicks-bridge")},
 }
@@ -84,10 +86,10 @@ class AgentClient:
         hello = self._hello = await self._rpc.call("initialize", _HELLO)
         if hello.get("protocolVersion") != 1:
             raise UserFacingError(Phrase.BAD_ANSWER, method=code("initialize"))
-        self.name = str(_dig(hello, "agentInfo", "name") or "")
+        self.name = str(dig(hello, "agentInfo", "name") or "")
         if _has_session_capability(hello, "resume"):
             self.ways_to_reopen.append("session/resume")
-        if _dig(hello, "agentCapabilities", "loadSession"):
+        if dig(hello, "agentCapabilities", "loadSession"):
             self.ways_to_reopen.append("session/load")
         self._rpc.sign_in_hints = [
             f"- {method.get('name')}: {method.get('description') or method.get('id')}"
@@ -96,7 +98,7 @@ class AgentClient:
 
     def accepts(self, content: str) -> bool:
         """Say whether a prompt may hold this kind of content: `image` or `audio`."""
-        return bool(_dig(self._hello, "agentCapabilities", "promptCapabilities", content))
+        return bool(dig(self._hello, "agentCapabilities", "promptCapabilities", content))
 
     @property
     def can_free_sessions(self) -> bool:
@@ -105,11 +107,11 @@ class AgentClient:
 
     @property
     def version(self) -> str:
-        return str(_dig(self._hello, "agentInfo", "version") or "")[:100]
+        return str(dig(self._hello, "agentInfo", "version") or "")[:100]
 
     @property
     def can_be_steered(self) -> bool:
-        return bool(_dig(self._hello, "_meta", "steering", "supported"))
+        return bool(dig(self._hello, "_meta", "steering", "supported"))
 
     @property
     def takes_system_prompt(self) -> bool:
@@ -146,8 +148,10 @@ class AgentClient:
 
     def let_go(self, session_id: str) -> bool:
         """Forget a session. Return True if `close_session` must follow: until then it is not reopened."""
-        if self.sessions.pop(session_id, None) and _has_session_capability(self._hello, "close"):
-            self._closing[session_id] = asyncio.Event()
+        if session := self.sessions.pop(session_id, None):
+            session.jobs.abandon()
+            if _has_session_capability(self._hello, "close"):
+                self._closing[session_id] = asyncio.Event()
         return session_id in self._closing
 
     async def close_session(self, session_id: str) -> None:
@@ -195,7 +199,7 @@ class AgentClient:
 
     async def _params(self, setup: SessionSetup) -> Json:
         for server in setup.mcp_servers:
-            is_offered = _dig(self._hello, "agentCapabilities", "mcpCapabilities", server.transport)
+            is_offered = dig(self._hello, "agentCapabilities", "mcpCapabilities", server.transport)
             if server.transport != "stdio" and not is_offered:
                 raise UserFacingError(Phrase.NO_MCP, name=code(server.name), transport=server.transport.upper())
         params: Json = {"cwd": str(setup.cwd), "mcpServers": [server.as_acp() for server in setup.mcp_servers]}
@@ -215,7 +219,7 @@ class AgentClient:
         return session
 
     def _on_update(self, params: Json) -> None:
-        if commands := _dig(params, "update", "availableCommands"):  # It may come before the session's id does.
+        if commands := dig(params, "update", "availableCommands"):  # It may come before the session's id does.
             self.commands = {str(item.get("name")): str(item.get("description") or "") for item in objects(commands)}
         if session := self.sessions.get(str(params.get("sessionId"))):
             try:
@@ -226,7 +230,7 @@ class AgentClient:
     async def _on_request(self, method: str, params: Any, is_notification: bool) -> Json | None:
         if is_notification:
             return None
-        session = self.sessions.get(str(_dig(params, "sessionId")))
+        session = self.sessions.get(str(dig(params, "sessionId")))
         listener = session.listener if session else None
         if method == "elicitation/create":
             return await listener.elicit(params) if listener else {"action": "cancel"}
@@ -238,10 +242,4 @@ class AgentClient:
 
 def _has_session_capability(hello: Json, name: str) -> bool:
     """Say whether a session capability is offered. Its value is an object, which may be empty."""
-    return _dig(hello, "agentCapabilities", "sessionCapabilities", name) not in (None, False)
-
-
-def _dig(value: object, *keys: str) -> object:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+    return dig(hello, "agentCapabilities", "sessionCapabilities", name) not in (None, False)

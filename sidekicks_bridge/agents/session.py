@@ -8,10 +8,11 @@ from typing import Any, Protocol
 import anyio
 
 from sidekicks_bridge.agents.errors import AgentError, SessionNotFound
+from sidekicks_bridge.agents.jobs import BackgroundJobs
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.rpc import AgentRpc
 from sidekicks_bridge.agents.settings import Category, SessionSetting, read_settings
-from sidekicks_bridge.agents.updates import Json, ModeChange, PermissionRequest, Update, read_update
+from sidekicks_bridge.agents.updates import Json, ModeChange, PermissionRequest, ToolCall, Update, read_update
 from sidekicks_bridge.chat.markdown import code, listed
 from sidekicks_bridge.language import Phrase, UserFacingError
 
@@ -47,6 +48,7 @@ class AgentSession:
         """Whether the agent has reported a cost since the session was begun or reopened."""
         self.is_set_up = False
         """Whether it has been given what an agent needs once after each new, load or resume."""
+        self.jobs = BackgroundJobs()
         self.meta: Json = setup["_meta"] if isinstance(setup.get("_meta"), dict) else {}
         self._rpc = rpc
 
@@ -64,6 +66,8 @@ class AgentSession:
             self.settings |= changed
             update = ModeChange(changed["mode"].current) if "mode" in changed else None
         if self.listener:
+            if isinstance(update, ToolCall):
+                self.jobs.note(update)
             self.listener.update(update)
 
     async def set_mode(self, mode: str) -> None:

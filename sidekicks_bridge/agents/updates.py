@@ -46,6 +46,13 @@ class ToolCall:
     paths: tuple[str, ...] | None = None
     diffs: tuple[FileDiff, ...] | None = None
     notes: tuple[str, ...] | None = None
+    """The text of its content: before it runs a description, afterwards usually its output."""
+    raw_output: str | None = None
+    more_output: str | None = None
+    """What its terminal has printed since the last update."""
+    exit_code: int | None = None
+    has_open_terminal: bool | None = None
+    """A call can end while its terminal stays open: the command then runs in the background."""
 
     def merged(self, later: "ToolCall") -> "ToolCall":
         said = {field.name: value for field in fields(later) if (value := getattr(later, field.name)) is not None}
@@ -76,7 +83,15 @@ class CostReport:
     currency: str
 
 
-Update = TextChunk | MediaChunk | ToolCall | PlanProgress | ModeChange | CostReport
+@dataclass(frozen=True, slots=True)
+class AgentNotice:
+    """Something that the agent's program, not its model, wants people to know."""
+
+    text: str
+    is_warning: bool
+
+
+Update = TextChunk | MediaChunk | ToolCall | PlanProgress | ModeChange | CostReport | AgentNotice
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +126,9 @@ def read_update(update: Any) -> Update | None:
             return _plan(list(objects(update.get("entries"))))
         case {"sessionUpdate": "current_mode_update", "currentModeId": str(mode)}:
             return ModeChange(mode)
+        case {"sessionUpdate": "notice", "title": str(title)}:
+            text = ": ".join(filter(None, (title, _text(update.get("description")))))
+            return AgentNotice(text, update.get("severity") in ("warning", "error"))
         case {"sessionUpdate": "usage_update", "cost": {"amount": int(total) | float(total), "currency": str(unit)}}:
             is_plausible = 0 <= total < 1e12 and unit.isalpha() and len(unit) < 10
             return CostReport(total, unit.upper()) if is_plausible else None
@@ -130,6 +148,13 @@ def read_permission_request(params: Json) -> PermissionRequest:
 def objects(items: object) -> Iterator[Json]:
     """Yield the objects in what should be a list of them, and skip all else."""
     return (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
+
+
+def dig(value: object, *keys: str) -> object:
+    """Return what lies under these keys in nested objects, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def _content(content: Json, message: object) -> TextChunk | MediaChunk:
@@ -160,7 +185,24 @@ def _tool_call(call: Any) -> ToolCall:
         paths=tuple(str(place.get("path")) for place in objects(call.get("locations"))) or None,
         diffs=tuple(diffs) or None,
         notes=tuple(block.text for block in blocks if isinstance(block, TextChunk)) or None,
+        raw_output=_text(call.get("rawOutput")) or _text(dig(call, "rawOutput", "output")),
+        more_output=_text(dig(call, "_meta", "terminal_output", "data")),
+        exit_code=_exit_code(call),
+        has_open_terminal=_has_open_terminal(call),
     )
+
+
+def _exit_code(call: Json) -> int | None:
+    """ACP has no field for it. These are the places that the tried agents use."""
+    places = (("_meta", "terminal_exit", "exit_code"), ("rawOutput", "exit_code"), ("rawOutput", "metadata", "exit"))
+    codes = (dig(call, *place) for place in places)
+    return next((code for code in codes if type(code) is int and abs(code) < 2**31), None)
+
+
+def _has_open_terminal(call: Json) -> bool | None:
+    if dig(call, "_meta", "terminal_exit") is not None:
+        return False
+    return True if dig(call, "_meta", "terminal_info") else None
 
 
 def _plan(entries: list[Json]) -> PlanProgress:

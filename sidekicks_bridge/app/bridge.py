@@ -8,6 +8,7 @@ import structlog
 from anyio.abc import TaskGroup, TaskStatus
 
 from sidekicks_bridge import metrics
+from sidekicks_bridge.app.host_gate import PlatformHostGate
 from sidekicks_bridge.app.platform_service import PlatformService
 from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.boundary.cleanup import RoomCleaner
@@ -52,7 +53,7 @@ class Bridge:
         self._connections = {
             name: PlatformConnection(name, config, store, self._channels, mask) for name in config.current.platforms
         }
-        self._registry = WorkplaceRegistry(config, self._channels.agents, mask)
+        self._registry = WorkplaceRegistry(config, self._channels.agents, mask, PlatformHostGate(self.platforms), tasks)
         self._upgrader = WorkspaceUpgrader(config, self._registry, store.turns)
         rooms = RoomProfiler(config, self._connections)
         self._workplaces = ThreadWorkplaces(self._registry, rooms, self._upgrader, supervisor, store.threads)

@@ -3,6 +3,8 @@
 import anyio
 from anyio.abc import TaskGroup
 
+from sidekicks_bridge.approvals.grants import GrantBook
+from sidekicks_bridge.approvals.late import LateRequests
 from sidekicks_bridge.approvals.pending import PendingApprovals
 from sidekicks_bridge.approvals.posting import CardPoster
 from sidekicks_bridge.audit import AuditRecorder
@@ -11,6 +13,7 @@ from sidekicks_bridge.inbound.admission import TurnAdmission
 from sidekicks_bridge.inbound.commands.admin import AdminCommands, BridgeControl
 from sidekicks_bridge.inbound.commands.control import TurnCommands
 from sidekicks_bridge.inbound.commands.diff import DiffCommand
+from sidekicks_bridge.inbound.commands.log import LogCommand
 from sidekicks_bridge.inbound.commands.reports import ReportCommands
 from sidekicks_bridge.inbound.commands.settings import SettingCommands
 from sidekicks_bridge.inbound.commands.table import CommandTable
@@ -30,13 +33,17 @@ from sidekicks_bridge.sessions.opening import SessionOpener
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
 from sidekicks_bridge.turns.access import TurnAccess
+from sidekicks_bridge.turns.background import BackgroundWork
 from sidekicks_bridge.turns.budgets import BudgetChecker
+from sidekicks_bridge.turns.checks import ChangeChecker
 from sidekicks_bridge.turns.handoff import HandoffPlanner
 from sidekicks_bridge.turns.history import HistoryReader
+from sidekicks_bridge.turns.hosts import HostQuestions
 from sidekicks_bridge.turns.preparation import PromptPreparer
 from sidekicks_bridge.turns.queue import TurnQueue
 from sidekicks_bridge.turns.runner import TurnRunner
 from sidekicks_bridge.turns.schedules import Scheduler
+from sidekicks_bridge.turns.session_work import SessionWorker
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
 _FLUSH_TIMEOUT = 3.0
@@ -63,17 +70,21 @@ class PlatformService:
     ) -> None:
         name, adapter, bindings, access = connection.name, connection.adapter, connection.bindings, connection.access
         relay = Relay(name, adapter, store, lambda: config.current.bridge.retention, mask, say, connection.folder)
-        approvals = PendingApprovals(config, CardPoster(config, adapter, access, relay, say, mask), relay, audit, say)
-
+        poster = CardPoster(config, adapter, access, relay, say, mask)
+        grants = GrantBook(config, store.grants)
+        approvals = PendingApprovals(config, poster, grants, LateRequests(store, mask), relay, audit, say)
         budgets = BudgetChecker(config, store.usage, say)
         sessions = SessionOpener(store.threads, capabilities, supervisor)
         preparer = PromptPreparer(config, sessions, HistoryReader(store, adapter, access), channels, adapter, mask)
         turn_access = TurnAccess(config, access, bindings, relay, say)
-        runner = TurnRunner(
-            config, store, supervisor, turn_access, budgets, workplaces, preparer, capabilities, approvals, say, mask
+        checker = ChangeChecker(config, store.evidence, supervisor, budgets, mask)
+        background = BackgroundWork(config, supervisor, relay, say, tasks)
+        worker = SessionWorker(
+            config, store, turn_access, budgets, preparer, checker, background, capabilities, approvals, say, mask
         )
+        runner = TurnRunner(store.threads, supervisor, turn_access, budgets, workplaces, worker, background, say, mask)
         handoffs = HandoffPlanner(config, store, relay, audit, say)
-        turns = TurnQueue(config, store, runner, handoffs, adapter, relay, say, mask, tasks)
+        turns = TurnQueue(config, store, runner, handoffs, background, [], audit, adapter, relay, say, mask, tasks)
         scheduler = Scheduler(name, config, store, bindings, access, relay, turns, audit, say, tasks)
 
         with store.transaction(), relay.recovering():
@@ -87,6 +98,7 @@ class PlatformService:
             **ReportCommands(config, turns, capabilities, supervisor, say, mask).handlers,
             **UsageCommand(store.usage, budgets, say).handlers,
             **DiffCommand(workplaces, relay, say, tasks).handlers,
+            **LogCommand(config, store.evidence, relay, say).handlers,
             **AdminCommands(config, channels, bindings, bridge, say, mask).handlers,
         }
         commands = CommandTable(handlers, turns, store.threads, relay, audit, say)
@@ -102,6 +114,7 @@ class PlatformService:
         self.turns = turns
         self.approvals = approvals
         self.relay = relay
+        self.hosts = HostQuestions(config, turns, worker.runs, background, approvals, say, tasks)
         self._scheduler = scheduler
         self._dispatcher = Dispatcher(config, connection, adapter, handler)
         self._tasks = tasks
@@ -111,6 +124,7 @@ class PlatformService:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self.connection.adapter.listen)
             tasks.start_soon(self.relay.run)
+            tasks.start_soon(self.turns.run)
             tasks.start_soon(self._dispatcher.run)
             tasks.start_soon(self._scheduler.run)
 

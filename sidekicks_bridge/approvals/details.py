@@ -9,11 +9,12 @@ from pathlib import Path
 
 import regex
 
-from sidekicks_bridge.agents.updates import FileDiff, ToolCall
+from sidekicks_bridge.agents.updates import FileDiff, ToolCall, dig
 from sidekicks_bridge.chat.markdown import code, code_block, plain, shorten
 from sidekicks_bridge.masking import Masker
 
 _TITLE = 100
+_FOLDER_ARGUMENTS = ("cwd", "workdir", "working_dir", "directory", "dir_path")
 _COMPARED = 1000
 # Control and direction marks can make a command read as another.
 _UNSEEN = regex.compile(r"[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff--[\n\t]]", regex.V1)
@@ -28,6 +29,21 @@ def command_of(call: ToolCall) -> str:
     return shlex.join(map(str, command)) if isinstance(command, list) else str(command or "")
 
 
+def folder_of(call: ToolCall, cwd: Path) -> str:
+    """Return the folder in which a command is to run."""
+    arguments = call.input if isinstance(call.input, dict) else {}
+    named = (arguments.get(name) for name in _FOLDER_ARGUMENTS)
+    return next((str(cwd / folder) for folder in named if isinstance(folder, str) and folder), str(cwd))
+
+
+def plan_of(call: ToolCall) -> str:
+    """Return the plan, as Markdown, if the call asks to leave plan mode."""
+    if call.kind != "switch_mode":
+        return ""
+    plan = dig(call.input, "plan")
+    return _visible(plan if isinstance(plan, str) else "\n\n".join(call.notes or ())).strip()
+
+
 def details_of(call: ToolCall, mask: Masker, cwd: Path | None = None) -> str:
     """Everything that the title does not show whole."""
     title = call.title or ""
@@ -35,7 +51,7 @@ def details_of(call: ToolCall, mask: Masker, cwd: Path | None = None) -> str:
     arguments = dict(call.input) if isinstance(call.input, dict) else {"input": call.input} if call.input else {}
     arguments.pop("command", None)
     command = command_of(call)
-    arguments = {name: value for name, value in arguments.items() if (name, value) != ("cwd", str(cwd))}
+    arguments = {name: value for name, value in arguments.items() if name not in _FOLDER_ARGUMENTS or value != str(cwd)}
     why = arguments.pop("description") if command and isinstance(arguments.get("description"), str) else ""
     blocks = []
     if command and not (title_whole and title in (command, f"shell · {command}")):
@@ -69,17 +85,20 @@ def touches(call: ToolCall, files: Iterable[Path], workspace: Path) -> bool:
 
 
 def _unified(diff: FileDiff) -> str:
-    """difflib takes quadratic time, so a long file is only rid of its unchanged start and end."""
+    """Return the changed lines, without numbers: agents send only a part of a file, and do not say which.
+
+    difflib takes quadratic time, so a long file is only rid of its unchanged start and end.
+    """
     # Only a newline ends a line: a change to any other separator must show.
     end = "\r\n" if all(text.count("\n") == text.count("\r\n") for text in (diff.old, diff.new)) else "\n"
     old, new = (text.removesuffix(end).split(end) if text else [] for text in (diff.old, diff.new))
     if len(old) + len(new) <= _COMPARED:
-        return "\n".join(list(difflib.unified_diff(old, new, lineterm="", n=2))[2:])
+        lines = list(difflib.unified_diff(old, new, lineterm="", n=2))[3:]
+        return "\n".join("@@" if line.startswith("@@") else line for line in lines)
     start = _in_common(old, new)
     tail = _in_common(old[start:][::-1], new[start:][::-1])
     old, new = old[start : len(old) - tail], new[start : len(new) - tail]
-    header = f"@@ -{start + 1},{len(old)} +{start + 1},{len(new)} @@"
-    return "\n".join([header, *(f"-{line}" for line in old), *(f"+{line}" for line in new)])
+    return "\n".join([*(f"-{line}" for line in old), *(f"+{line}" for line in new)])
 
 
 def _in_common(old: list[str], new: list[str]) -> int:

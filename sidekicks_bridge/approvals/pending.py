@@ -1,17 +1,23 @@
 """The requests that are open on one platform, and who may answer them."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from math import inf
 
 import anyio
 import structlog
+from cachetools import TTLCache
 
 from sidekicks_bridge import metrics
+from sidekicks_bridge.approvals.agent_messages import tell_of_denial, tell_of_late_approval
 from sidekicks_bridge.approvals.card import CardChoice, RequestCard
-from sidekicks_bridge.approvals.posting import POST_OWNER, CardPoster
+from sidekicks_bridge.approvals.grants import GrantBook
+from sidekicks_bridge.approvals.late import LateRequest, LateRequests
+from sidekicks_bridge.approvals.phrases import RequestPhrase
+from sidekicks_bridge.approvals.posting import POST_OWNER, STILL_THERE_FOR, CardPoster
 from sidekicks_bridge.approvals.request import OpenRequest, RequestAnswer, RequestDecision, find_request
+from sidekicks_bridge.approvals.rights import choose, refusal_of
 from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.chat.events import MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.markdown import plain
@@ -20,7 +26,7 @@ from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError, duration
 from sidekicks_bridge.relay.relay import MAX_FILE, Relay
-from sidekicks_bridge.routing.access import Needs, Role, refusal_to_answer
+from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.commands import Verb
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.timing import wait_while_awake
@@ -31,6 +37,9 @@ _SEND_TIMEOUT = 2.0
 OUTCOMES = {"given": "approved", "denied": "denied", "timed out": "timed_out", "cancelled": "cancelled"}
 """The word for each outcome in metrics and the log."""
 
+TurnContinuer = Callable[[TurnRow, str, str], TurnRow]
+"""Queues a turn that continues an earlier one, with an origin and a prompt, and returns it."""
+
 log = structlog.get_logger()
 
 
@@ -38,8 +47,17 @@ class PendingApprovals:
     """The one approval path: it keeps requests until a person answers them. Iterating gives the open requests."""
 
     def __init__(
-        self, config: LiveConfig, poster: CardPoster, relay: Relay, audit: AuditRecorder, say: Translator
+        self,
+        config: LiveConfig,
+        poster: CardPoster,
+        grants: GrantBook,
+        late: LateRequests,
+        relay: Relay,
+        audit: AuditRecorder,
+        say: Translator,
     ) -> None:
+        self.grants = grants
+        self._late = late
         self._config = config
         self._poster = poster
         self._relay = relay
@@ -48,6 +66,8 @@ class PendingApprovals:
         self._open: dict[Thread, list[OpenRequest]] = {}
         self._last_numbers: dict[Thread, int] = {}
         self._told_of_limit: set[Thread] = set()
+        self._answering: TTLCache[Thread, UserId] = TTLCache(10_000, STILL_THERE_FOR)
+        """Who has just answered in each thread."""
 
     def __iter__(self) -> Iterator[OpenRequest]:
         return (request for requests in self._open.values() for request in requests)
@@ -77,8 +97,7 @@ class PendingApprovals:
                     await wait_while_awake(request.decided, timeout)
                     posting.cancel_scope.cancel()
             if not request.decided.is_set():
-                self._audit.record("", "timed out", turn.thread, turn.agent, card.record)
-                self._decide(request, RequestDecision("timed out"), self._say(Phrase.TIMED_OUT, time=duration(timeout)))
+                self._time_out(request, timeout)
         finally:  # The agent may withdraw its request, or die.
             self._cancel(request)
         return request.decision
@@ -98,8 +117,9 @@ class PendingApprovals:
             await self._relay.until(none_on_its_way)
 
     def is_open(self, thread: Thread, message: MessageId) -> bool:
-        """Return whether the message is the card of an open request."""
-        return any(request.message == message for request in self._open.get(thread, ()))
+        """Return whether the message is the card of a request that can be answered."""
+        is_waited_for = any(request.message == message for request in self._open.get(thread, ()))
+        return is_waited_for or self._late.has_card(thread, message)
 
     def open_in(self, thread: Thread) -> Sequence[OpenRequest]:
         return self._open.get(thread, ())
@@ -111,35 +131,38 @@ class PendingApprovals:
             self._relay.say(thread, self._say(Phrase.STILL_OPEN, title=request.card.title, choices=request.hints()))
 
     def may_answer(self, request: OpenRequest, verb: Verb, sender: UserId, role: Role) -> bool:
-        """Return whether this person may give that answer. An approver may deny what only an admin may approve."""
-        if verb is Verb.DENY and not self._refusal(request, sender, role, "anyone"):
-            return True
-        return not self._refusal(request, sender, role, request.card.needs)
+        settings = self._config.settings_of(request.agent)
+        return not refusal_of(verb, sender, role, request.turn, settings, request.card.needs)
 
-    def answer(self, thread: Thread, answer: RequestAnswer) -> None:
-        """Settle the request that the answer is for, or raise with what to tell its sender."""
-        request, words = find_request(self._open.get(thread, ()), answer)
-        card, who = request.card, plain(answer.sender_name)
-        if not self.may_answer(request, answer.command.verb, answer.sender, answer.role):
-            self._check_sender(request, answer, card.needs)
-        if answer.command.verb is Verb.DENY:
-            self._decide(request, RequestDecision("denied"), self._say(Phrase.DENIED, who=who))
-            self._audit.record(answer.sender, "denied", thread, request.turn.agent, card.record)
-            return
-        choice = self._choice(request, answer, words)
-        self._decide(
-            request, RequestDecision("given", choice.value), self._say(choice.told, who=who, choice=choice.name)
-        )
-        if card.read:
-            self._audit.record(answer.sender, "answered", thread, request.turn.agent, card.record)
-        else:
-            scope = f"({words}) " if words else ""
-            self._audit.record(answer.sender, "approved", thread, request.turn.agent, scope + card.record)
+    def answer(self, thread: Thread, answer: RequestAnswer, continue_turn: TurnContinuer) -> str | None:
+        """Settle the request that the answer is for, or raise with what to tell its sender. Return any reply to it."""
+        requests = self._open.get(thread, ())
+        may_be_late = not requests or (answer.message and all(each.message != answer.message for each in requests))
+        if may_be_late and (late := self._late.find(thread, answer)):
+            return self._answer_late(late, answer, continue_turn)
+        request, words = find_request(requests, answer)
+        turn, card, who = request.turn, request.card, plain(answer.sender_name)
+        choice = choose(card, turn, self._config.settings_of(request.agent), answer, words, request.hints())
+        self._record(turn, card, answer, choice, words)
+        self._answering[thread] = answer.sender
+        if choice is None:
+            denial = RequestDecision("denied", by=answer.sender_name, reason=words)
+            self._decide(request, denial, self._say(Phrase.DENIED, who=who))
+            return None
+        if choice.scope:
+            self.grants.add(turn, request.agent, card.subject, choice.scope, answer.sender)
+        decision = RequestDecision("given", choice.value, answer.sender_name)
+        self._decide(request, decision, self._say(choice.told, who=who, choice=choice.name))
+        return None
 
-    def expire(self, turn: TurnRow) -> None:
-        """Cancel the requests of a turn that is ending."""
+    def expire(self, turn: TurnRow, *, was_stopped: bool) -> None:
+        """Settle the requests of a turn whose prompt has ended."""
         for request in list(self._open.get(turn.thread, ())):
-            if request.turn is turn:
+            if request.turn is not turn:
+                continue
+            if request.card.outlives_turn and not was_stopped:
+                self._leave_for_later(request)
+            else:
                 self._cancel(request)
         if turn.thread not in self._open:
             self._last_numbers.pop(turn.thread, None)
@@ -147,14 +170,59 @@ class PendingApprovals:
 
     async def _post(self, request: OpenRequest) -> None:
         with suppress(Unauthorized):  # The platform is stopping, which ends the turn.
-            if not await self._poster.post(request):
+            if not await self._poster.post(request, self._answering.get(request.turn.thread)):
                 self._relay.say(request.turn.thread, self._say(Phrase.NOT_SHOWN_WHOLE), turn=request.turn.id)
                 self._decide(request, RequestDecision("denied"), "")
+            while not request.pings:
+                await anyio.sleep(STILL_THERE_FOR)
+                others = self._open.get(request.turn.thread, ())
+                if request.turn.thread not in self._answering and not any(other.pings for other in others):
+                    await self._poster.ping(request)
+
+    def _answer_late(self, late: LateRequest, answer: RequestAnswer, continue_turn: TurnContinuer) -> str:
+        """Have the session go on, with that one request allowed, or with the reason for its denial."""
+        turn, card, words = late.turn, late.card, answer.command.argument
+        agent = self._config.current.agents.get(turn.agent)
+        if agent is None:
+            raise UserFacingError(Phrase.EXPIRED)
+        choice = choose(card, turn, agent.settings, answer, words, " · ".join(card.hints()))
+        self._record(turn, card, answer, choice, words)
+        self._late.remove(late)
+        if choice and choice.scope:
+            continued = continue_turn(turn, "late answer", tell_of_late_approval(answer.sender_name, card.record))
+            self.grants.add(continued, agent, card.subject, choice.scope, answer.sender)
+        elif words:
+            continue_turn(turn, "late answer", tell_of_denial(answer.sender_name, card.record, words))
+        told = self._say(Phrase.APPROVED if choice else Phrase.DENIED, who=plain(answer.sender_name))
+        return f"{card.title} · {told}"
+
+    def _record(
+        self, turn: TurnRow, card: RequestCard, answer: RequestAnswer, choice: CardChoice | None, words: str
+    ) -> None:
+        action = "answered" if card.read else "approved"
+        scope = f"({words}) " if words and choice and not card.read else ""
+        self._audit.record(answer.sender, action if choice else "denied", turn.thread, turn.agent, scope + card.record)
+
+    def _time_out(self, request: OpenRequest, timeout: float) -> None:
+        self._audit.record("", "timed out", request.turn.thread, request.turn.agent, request.card.record)
+        if request.card.subject:
+            self._leave_for_later(request)
+        else:
+            self._decide(request, RequestDecision("timed out"), self._say(Phrase.TIMED_OUT, time=duration(timeout)))
+
+    def _leave_for_later(self, request: OpenRequest) -> None:
+        """Stop waiting. The card stays whole, so that it still shows what a late answer would approve."""
+        if request.post is None:
+            self._decide(request, RequestDecision("timed out"), "")
+            return
+        self._late.add(request)
+        self._decide(request, RequestDecision("timed out"), self._say(RequestPhrase.CAN_BE_LATE), shrinks=False)
 
     def _add(self, turn: TurnRow, agent: AgentConfig, card: RequestCard, timeout: float) -> OpenRequest:
         number = self._last_numbers[turn.thread] = self._last_numbers.get(turn.thread, 0) + 1
         request = OpenRequest(turn, agent, card, number, time.monotonic() + timeout)
         requests = self._open.setdefault(turn.thread, [])
+        request.pings = not any(other.pings and other.card.needs == card.needs for other in requests)
         requests.append(request)
         if len(requests) > 1:
             for each in requests:
@@ -162,29 +230,10 @@ class PendingApprovals:
         log.info("request opened", turn=turn.id, agent=turn.agent)
         return request
 
-    def _choice(self, request: OpenRequest, answer: RequestAnswer, words: str) -> CardChoice:
-        card = request.card
-        if answer.command.verb is card.verb:
-            if choice := card.choices.get(" ".join(words.lower().split())):
-                if choice.admins_only:
-                    self._check_sender(request, answer, "admin")
-                return choice
-            if card.read and words:
-                return card.read(words)
-        raise UserFacingError(Phrase.ANSWER_USAGE, choices=request.hints())
-
-    def _refusal(self, request: OpenRequest, sender: UserId, role: Role, needs: Needs) -> Phrase | None:
-        settings = self._config.settings_of(request.agent)
-        return refusal_to_answer(sender, role, request.turn.askers, settings, needs)
-
-    def _check_sender(self, request: OpenRequest, answer: RequestAnswer, needs: Needs) -> None:
-        if refusal := self._refusal(request, answer.sender, answer.role, needs):
-            raise UserFacingError(refusal, who=plain(request.turn.requester_name))
-
     def _cancel(self, request: OpenRequest) -> None:
         self._decide(request, RequestDecision("cancelled"), self._say(Phrase.EXPIRED))
 
-    def _decide(self, request: OpenRequest, decision: RequestDecision, footer: str) -> None:
+    def _decide(self, request: OpenRequest, decision: RequestDecision, line: str, *, shrinks: bool = True) -> None:
         """Settle the request. The first decision stands."""
         if request.decided.is_set():
             return
@@ -194,7 +243,9 @@ class PendingApprovals:
             del self._open[turn.thread]
         request.decision = decision
         request.decided.set()
-        if request.post:
-            request.post.close(footer)
+        if request.post and shrinks:
+            request.post.shrink_to(f"{request.card.title} · {line}")
+        elif request.post:
+            request.post.close(line)
         metrics.APPROVALS.labels(turn.agent, OUTCOMES[decision.outcome]).inc()
         log.info("request closed", turn=turn.id, agent=turn.agent, outcome=OUTCOMES[decision.outcome])

@@ -5,6 +5,7 @@ from functools import partial
 
 from sidekicks_bridge.approvals.request import OpenRequest
 from sidekicks_bridge.chat.events import UserId
+from sidekicks_bridge.chat.markdown import plain, quoted
 from sidekicks_bridge.chat.outgoing import Button
 from sidekicks_bridge.chat.port import ChatAdapter
 from sidekicks_bridge.config.live import LiveConfig
@@ -20,6 +21,9 @@ from sidekicks_bridge.routing.commands import ChatCommand, Verb
 from sidekicks_bridge.store.turns import TurnRow
 
 POST_OWNER = "request"
+STILL_THERE_FOR = 60.0
+"""For how many seconds after an answer that person is taken to be watching the thread, and needs no ping."""
+_LONGEST_QUOTE = 600
 _MAX_SHOWN_WHOLE = 4000
 _SHOWN_OF_LONGER = 1500
 _MAX_NOTIFIED = 10
@@ -44,25 +48,44 @@ class CardPoster:
         self._say = say
         self._mask = mask
 
-    async def post(self, request: OpenRequest) -> bool:
-        """Post the card, unless the request is settled meanwhile. Return False if it cannot be shown whole."""
+    async def post(self, request: OpenRequest, watching: UserId | None) -> bool:
+        """Post the card, unless the request is settled meanwhile. Return False if it cannot be shown whole.
+
+        Nobody is pinged if `watching`, who has just answered another request, can answer this one.
+        """
         approvers = await self._approvers_in_room(request)
         details = await self._details(request)
         card, turn, say = request.card, request.turn, self._say
         if details is None or request.decided.is_set():
             return details is not None
+        request.pings &= watching not in approvers
+        notify = approvers if request.pings else ()
         draft = PostDraft(
-            turn.thread, POST_OWNER, notify=approvers, buttons=self._buttons(request), urgent=True, turn=turn.id
+            turn.thread, POST_OWNER, notify=notify, buttons=self._buttons(request), urgent=True, turn=turn.id
         )
         request.post = self._relay.open(draft)
-        request.post.append(f"{card.heading}\n\n{details}".rstrip())
-        lines = [say(Phrase.HOW_TO_ANSWER, choices=request.hints())]
+        request.post.append("\n\n".join(filter(None, (self._narration(turn), card.heading, details))))
+        lines = [say(Phrase.HOW_TO_ANSWER, choices=" · ".join([*request.short_answers(), request.hints()]))]
         if card.needs != "anyone":
             lines.append(say(Phrase.ADMINS_ONLY))
         if not approvers:
             lines.append(say(Phrase.NOBODY_HERE))
         request.post.set_footer("\n\n".join(lines))
         return True
+
+    async def ping(self, request: OpenRequest) -> None:
+        """Call those who may answer to a card that pinged nobody."""
+        request.pings = True
+        line = self._say(Phrase.STILL_OPEN, title=request.card.title, choices=request.hints())
+        approvers = await self._approvers_in_room(request)
+        self._relay.open(PostDraft(request.turn.thread, notify=approvers, turn=request.turn.id)).close(line)
+
+    def _narration(self, turn: TurnRow) -> str:
+        """Quote, as one line of plain text, the end of what the agent has said and the thread has not been shown."""
+        text = self._relay.quote_held_text(turn.thread, turn.id)
+        if len(text) > _LONGEST_QUOTE:
+            text = f"…{text[-_LONGEST_QUOTE:]}"
+        return quoted(plain(text))
 
     async def _approvers_in_room(self, request: OpenRequest) -> tuple[UserId, ...]:
         """Return those who may answer and are in the room. Admins are left out when the requester can answer."""

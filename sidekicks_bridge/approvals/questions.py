@@ -46,7 +46,8 @@ def question_card(request: Json, agent: str, say: Translator, mask: Masker) -> R
         with suppress(UserFacingError):  # A button is offered only where it answers the whole form.
             label = shorten(mask(title), 60)
             choices[letter] = CardChoice(read(letter).value, label, plain(label), Phrase.ANSWERED)
-    example = "…" if len(fields) == 1 else " ".join(f"{name}=…" for name in list(fields)[:2])
+    needed = [name for name in list(fields)[1:] if name in required and fields[name].get("default") is None]
+    example = " ".join(["…", *(f"{name}=…" for name in needed[:3])])
     details = "\n".join([quoted(message), "", *lines])
     return card(details, Verb.ANSWER, choices, read, example, is_plain_answer=partial(_is_plain_answer, schema, mask))
 

@@ -30,6 +30,10 @@ class RequestDecision:
     outcome: Literal["given", "denied", "timed out", "cancelled"]
     value: object = None
     """That of the chosen `CardChoice`."""
+    by: str = ""
+    """The name of the person who answered."""
+    reason: str = ""
+    """What they wrote after `!deny`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +64,8 @@ class OpenRequest:
     """Names it in its buttons."""
     shows_number: bool = False
     """It has been open beside another, so people may have been told its number."""
+    pings: bool = True
+    """False within a run of requests, while someone is answering."""
     post: Post | None = None
     decision: RequestDecision = RequestDecision("cancelled")
     decided: anyio.Event = field(default_factory=anyio.Event)
@@ -82,17 +88,13 @@ class OpenRequest:
 
     def hints(self) -> str:
         """Return the commands that answer it, as Markdown."""
-        card = self.card
-        number = f" {self.number}" if self.shows_number else ""
-        if card.read:
-            hints = [code(f"!{card.verb}{number} {card.example}")]
-        else:
-            hints = [
-                code(f"!{card.verb}{number} {words}") + (f" ({choice.name})" if choice.name else "")
-                for words, choice in card.choices.items()
-                if choice.label
-            ]
-        return " · ".join([*hints, code(f"!deny{number}")])
+        return " · ".join(self.card.hints(str(self.number) if self.shows_number else ""))
+
+    def short_answers(self) -> list[str]:
+        """Return the quickest ways to answer on the card itself: a reaction, or an option's letter."""
+        if self.card.verb is Verb.APPROVE:
+            return ["👍"] if "" in self.card.choices else []
+        return [] if self.shows_number else [code(letter) for letter in self.card.choices]
 
 
 def find_request(requests: Sequence[OpenRequest], answer: RequestAnswer) -> tuple[OpenRequest, str]:
@@ -100,8 +102,10 @@ def find_request(requests: Sequence[OpenRequest], answer: RequestAnswer) -> tupl
     command, words = answer.command, answer.command.argument
     shown = [request for request in requests if request.post and (command.token or request.shown_at <= answer.sent)]
     numbered = _NUMBERED.fullmatch(words)
-    if numbered and command.verb is Verb.ANSWER and len(shown) == 1 and not (shown[0].shows_number and numbered[2]):
-        numbered = None  # An answer to the only question may itself be a number.
+    if numbered and len(shown) == 1 and not (shown[0].shows_number and numbered[2]):
+        is_reason = command.verb is Verb.DENY and numbered[2]
+        if is_reason or command.verb is Verb.ANSWER:
+            numbered = None  # An answer to the only question, or a reason, may itself begin with a number.
     if command.token:
         meant = [request for request in shown if request.token == command.token]
     elif numbered:

@@ -52,6 +52,8 @@ class AgentSettings(ConfigModel):
     """Variables that it gets from the bridge's environment or from envFile."""
     bypass_permissions: StrictBool = False
     """Whether it may run without being put in the mode in which it asks for permission."""
+    max_background_time: PositiveDuration = Field(default="1h", validate_default=True)
+    """How long it may go on working in the background after a turn."""
     after_stop_timeout: PositiveDuration = Field(default="30s", validate_default=True)
     """How long its afterStop command may take."""
     users: list[str] | None = None
@@ -65,7 +67,7 @@ class AgentSettings(ConfigModel):
     hosts: list[HostPattern] = Field(default=[])
     """The hosts that it may reach without asking, with autonomy: confined."""
     auto_approve: list[ShortText] = Field(default=[])
-    """ACP tool kinds, or exact commands, that are approved without asking."""
+    """ACP tool kinds and commands that are approved without asking. In a command, * stands for any text."""
     model: Text = ""
     """The model of its sessions, as the agent names it."""
     effort: Text = ""

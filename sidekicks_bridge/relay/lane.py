@@ -22,17 +22,19 @@ class PostLane:
     is_explained: bool = False
     """The thread has been told, or is being told, that its call keeps failing."""
 
-    def next(self, now: float) -> tuple[Priority, float, Post] | None:
-        """Return the priority, due time and post of the next call.
+    def needs(self, now: float) -> list[tuple[Priority, float, Post]]:
+        """Return the priority, due time and post of each call that may be made next.
 
         A call of unknown outcome is settled first. Essential ones go in order, at the pace of the most urgent.
         """
         needs = [(*need, post) for post in self.posts if (need := post.need(now))]
         essential = [need for need in needs if need[0].essential]
-        if not essential:
-            return min(needs, key=lambda need: need[1], default=None)
-        _, due, post = min(essential, key=lambda need: need[2].draft.call is None)
-        return min(need[0] for need in essential), due, post
+        if essential:
+            _, due, post = min(essential, key=lambda need: need[2].draft.call is None)
+            return [(min(need[0] for need in essential), due, post)]
+        spare = [need for need in needs if need[0] is Priority.SPARE]
+        others = [need for need in needs if need[0] is not Priority.SPARE]
+        return [min(group, key=lambda need: need[1]) for group in (others, spare) if group]
 
     def back_off(self, call_began: float, now: float, longest: float) -> None:
         self.failing_since = min(self.failing_since, call_began)

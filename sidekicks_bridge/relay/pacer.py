@@ -19,6 +19,8 @@ class Priority(IntEnum):
     FINAL = 1
     FIRST_WORDS = 2
     PROGRESS = 3
+    SPARE = 4
+    """It can wait until the budget is ample, so that it never delays a run of requests."""
 
     @property
     def essential(self) -> bool:
@@ -56,6 +58,8 @@ class Pacer:
             return max(self._blocked_until, now + (1 - tokens) / self.rate)
         # Replies that begin together are likely the start of a burst, and each early word delays its last reply.
         margin = self._headroom if priority is Priority.PROGRESS else max(0, unfinished - 2)
+        if priority is Priority.SPARE:
+            margin = self._burst // 2
         needed = min(1 + unfinished + margin, self._burst)  # Once the bucket is full, waiting only wastes the refill.
         at = max(self._blocked_until, now + (needed - tokens) / self.rate)
         if priority is Priority.PROGRESS:  # Spread what is spare, rather than spend it all and then freeze.

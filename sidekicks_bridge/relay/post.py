@@ -21,6 +21,10 @@ _SMALLEST = 500
 _TRIES = 3
 _STATUS_DELAY = 0.5
 """A progress line alone waits this long before it becomes a message: text or a request often follows at once."""
+_NARRATION_DELAY = 2.0
+"""After a request, text waits this long for the next request, which then takes it along."""
+_TIDY_DELAY = 0.5
+_LONGEST_DEFERRAL = 120.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +61,8 @@ class PostDraft:
     footer: str = ""
     message: MessageId | None = None
     call: PendingCall | None = None
+    is_deferred: bool = False
+    """It is closed, and its last edit can wait until the rate limit has room."""
     is_set_aside: bool = False
     """Its call kept failing, so it no longer keeps its place among the thread's posts."""
     is_forbidden: bool = False
@@ -92,6 +98,11 @@ class Post:
         """The chat may not say what it should."""
         self.follows = ""
         """The end of the post before it, which may be the start of a secret. Set before any text is added."""
+        self.is_between_requests = False
+        """Its turn has made a request, so another may follow. Its first message then waits for room in the budget."""
+        self.is_held = False
+        """A request quotes its text. It is not sent until it changes or is released."""
+        self._quoted = 0
         self._on_text_shown = on_text_shown
         self._mask = mask
         self._on_change = on_change
@@ -128,8 +139,32 @@ class Post:
     def append(self, text: str) -> None:
         self._chunks.append(text)
         self._news = True
+        self.release()
         if len(self._chunks) == 1:
             self._changed()
+
+    def hold(self) -> None:
+        """Keep a post that has no message yet from getting one while a request is open."""
+        self.is_between_requests = self.is_held = True
+
+    def release(self) -> None:
+        if self.is_held:
+            self.is_held, self._since = False, None
+            self._changed()
+
+    def quote(self) -> str:
+        """Return the text that has been added since the last quotation."""
+        self.absorb()
+        text, self._quoted = self.draft.text[self._quoted :], len(self.draft.text)
+        return text.strip()
+
+    def shrink_to(self, line: str) -> None:
+        """Close the post, with one line in place of its text."""
+        self.absorb()
+        self._stream().drop_ending()
+        self.draft.text, self._covered, self._calling_for = "", 0, 0
+        self.draft.is_deferred, self._news, self._since = True, False, None
+        self.close(line)
 
     def set_footer(self, footer: str) -> None:
         if (footer := self._mask(well_formed(footer))) != self.draft.footer:
@@ -181,8 +216,13 @@ class Post:
             self._since = now
         if draft.urgent and draft.open:
             return Priority.APPROVAL, self._since
+        if draft.is_deferred and draft.message and not draft.call:
+            is_overdue = self._news or now - self._since > _LONGEST_DEFERRAL
+            return Priority.FIRST_WORDS if is_overdue else Priority.SPARE, self._since + _TIDY_DELAY
         if draft.call or not draft.open:
             return Priority.FINAL, self._since
+        if self.is_between_requests and draft.message is None:
+            return None if self.is_held else (Priority.SPARE, self._since + _NARRATION_DELAY)
         if self._news and not (self._shown and self._shown.text):
             return Priority.FIRST_WORDS, self._since
         if draft.message is None:
@@ -246,7 +286,8 @@ class Post:
     def _begin_next_message(self, end: int, reopen: str) -> None:
         self.draft.text = reopen + self.draft.text[end:]
         self.draft.message = self._shown = None
-        self._covered = 0
+        self._covered = self._quoted = 0
+        self.is_between_requests = False
 
     def _make_room(self) -> None:
         """Turn a footer that would crowd out the text into text, which can be split. Shorten one that may change."""

@@ -37,6 +37,7 @@ _SET_ASIDE_AFTER = 15.0
 _LONGEST_PAUSE, _LONGEST_PAUSE_ASIDE = 10.0, 300.0
 _MESSAGES_AFTER_STOP = 2
 """A stopped reply that needs more messages than this to finish is attached as a file instead."""
+_LONGEST_DEFERRED = 16_000
 _FATAL_STARTS = 2
 """A post whose first call has outlasted the bridge this often is taken to be what kills it."""
 
@@ -129,6 +130,17 @@ class Relay:
             self.save(post)
         self._wake.set()
         return True
+
+    def fits_one_message(self, post: Post) -> bool:
+        post.absorb()
+        text = post.draft.text
+        return len(text) < _LONGEST_DEFERRED and self._adapter.fullness(post.draft.thread.room, Content(text)) < 0.9
+
+    def quote_held_text(self, thread: Thread, turn: int) -> str:
+        """Return what the turn has said since its last request, if the thread has not been shown it."""
+        lane = self._lanes.get((thread, ""))
+        held = (post for post in lane.posts if post.is_held and post.draft.turn == turn) if lane else ()
+        return "".join(post.quote() for post in held)
 
     def is_last(self, post: Post) -> bool:
         """Return whether nothing has been posted below it."""
@@ -246,14 +258,14 @@ class Relay:
         active = (
             lane for (thread, aside), lane in self._lanes.items() if not (aside or thread.room in self._forbidden)
         )
-        unfinished = sum(len(lane.posts) for lane in active)
+        unfinished = sum(not post.draft.is_deferred for lane in active for post in lane.posts)
         again_at = inf
         for priority, due, post, lane in candidates:
             room = post.draft.thread.room
-            room_limit = _OPTIONAL_IN_ROOM if priority is Priority.PROGRESS else _IN_ROOM
+            room_limit = _OPTIONAL_IN_ROOM if priority >= Priority.PROGRESS else _IN_ROOM
             if room in self._forbidden:
                 room_limit = 1
-            if self._in_flight[room] >= room_limit or self._in_flight.total() >= _IN_ALL:
+            if lane.busy or self._in_flight[room] >= room_limit or self._in_flight.total() >= _IN_ALL:
                 continue
             pacers = self._pacers.of(self._adapter.budgets(room, post.operation))
             allowed_at = pacers.ready_at(priority, unfinished, now)
@@ -275,7 +287,7 @@ class Relay:
             cut_short = [post for post in lane.posts if post.draft.is_cut_short]
             if cut_short and not any(post.draft.open or post.draft.call for post in cut_short):
                 self._attach_rest(cut_short)
-            if need := lane.next(now):
+            for need in lane.needs(now):
                 yield *need, lane
 
     def _attach_rest(self, posts: list[Post]) -> None:

@@ -17,12 +17,21 @@ class ReplyBuilder:
     """Builds a reply's text and its progress line, over as many posts as interruptions need."""
 
     def __init__(
-        self, post: Post | None, open_post: Callable[[], Post], say: Translator, mask: Masker, features: Features
+        self,
+        post: Post | None,
+        open_post: Callable[[], Post],
+        summary: Callable[[], str],
+        say: Translator,
+        mask: Masker,
+        features: Features,
     ) -> None:
+        """`summary` says in a line what the turn has run so far."""
         self._features = features
-        self.has_files = False
+        self.may_be_empty = False
+        """It has files, or nobody asked for it, so a lack of text needs no explanation."""
         self._post = post
         self._open_post = open_post
+        self._summary = summary
         self._say = say
         self._mask = mask
         self._chunks: list[str] = []
@@ -31,9 +40,9 @@ class ReplyBuilder:
         self._post_has_text = False
         self._new_paragraph = False
         self._message: object = None
+        self._last_paragraph = 0
+        self._has_asked = False
         self._running: dict[str, ToolCall] = {}
-        self._outcomes: dict[str, str | None] = {}
-        self._failed = 0
         self._plan: PlanProgress | None = None
         self._last_lines: tuple[str, ...] = ()
 
@@ -45,6 +54,16 @@ class ReplyBuilder:
     def text(self) -> str:
         return self._mask(well_formed("".join(self._chunks)))
 
+    @property
+    def conclusion(self) -> str:
+        """What the agent said after its last tool call, or else last."""
+        return self._mask(well_formed("".join(self._chunks[self._last_paragraph :]))).strip()
+
+    @property
+    def unsent_post(self) -> Post | None:
+        """Its last post, if no message has been made for that yet."""
+        return self._post if self._post and not self._post.started else None
+
     def update(self, update: Update | None) -> None:
         match update:
             case TextChunk(text, message):
@@ -54,7 +73,6 @@ class ReplyBuilder:
             case MediaChunk(kind):
                 self._write(self._say(Phrase.UNSHOWN, kind=plain(shorten(kind, 20))))
             case ToolCall() if not self._over:
-                self._new_paragraph |= update.id not in self._outcomes
                 self._track(update)
                 self.status(self._progress())
             case PlanProgress() if not self._over:
@@ -74,6 +92,24 @@ class ReplyBuilder:
         if self._post and self._post.started and not is_last(self._post):
             self.pause()
 
+    def make_way(self, can_defer: Callable[[Post], bool]) -> None:
+        """Let a request go first. Text that is not shown yet stays for the next message, so it costs no call."""
+        self._has_asked = self._new_paragraph = True
+        if post := self._post:
+            if post.started:
+                post.draft.is_deferred = can_defer(post)
+                self.pause()
+            else:
+                post.hold()
+
+    def resume(self) -> None:
+        """Go on after the last open request."""
+        if self._post:
+            self._post.release()
+
+    def end_paragraph(self) -> None:
+        self._new_paragraph = True
+
     def pause(self) -> None:
         """Close the message, so that the reply goes on below whatever is posted next."""
         if post := self._post:
@@ -88,7 +124,7 @@ class ReplyBuilder:
 
     def _close(self) -> None:
         outcome, *notes = self._last_lines
-        outcome = outcome or ("" if self._length or self.has_files else self._say(Phrase.EMPTY))
+        outcome = outcome or ("" if self._length or self.may_be_empty else self._say(Phrase.EMPTY))
         footer = "\n\n".join(filter(None, (self._summary(), outcome, *notes)))
         if self._post or footer:
             self._current().close(footer or self._placeholder())
@@ -100,13 +136,15 @@ class ReplyBuilder:
 
     def forget(self) -> None:
         """Free the memory of a finished reply. Text that comes later still begins a new message."""
-        self._post, self._post_has_text, self._failed = None, False, 0
-        self._chunks, self._running, self._outcomes, self._last_lines = [], {}, {}, ("",)
+        self._post, self._post_has_text, self._has_asked = None, False, False
+        self._chunks, self._running, self._last_lines = [], {}, ("",)
+        self._summary = str
 
     def _current(self) -> Post:
         if self._post is None:
             self._post = self._open_post()
             self._post.follows = self._held
+            self._post.is_between_requests = self._has_asked
         return self._post
 
     def _write(self, text: str) -> None:
@@ -117,6 +155,8 @@ class ReplyBuilder:
             return
         self._length += len(text)
         gap = "\n\n" if self._new_paragraph else ""
+        if gap:
+            self._last_paragraph = len(self._chunks)
         self._chunks.append(gap + text if self._chunks else text)
         self._current().append(gap + text if self._post_has_text else text)
         self._new_paragraph = False
@@ -128,13 +168,9 @@ class ReplyBuilder:
                 self.status(self._progress())
 
     def _track(self, update: ToolCall) -> None:
-        before = self._outcomes.get(update.id)
-        status = self._outcomes[update.id] = update.status or before
-        self._failed += (status == "failed") - (before == "failed")
-        if status in ("completed", "failed"):
-            self._running.pop(update.id, None)
-        else:
-            earlier = self._running.get(update.id)
+        earlier = self._running.pop(update.id, None)
+        self._new_paragraph |= earlier is None
+        if update.status not in ("completed", "failed"):
             self._running[update.id] = earlier.merged(update) if earlier else update
 
     def _progress(self) -> str:
@@ -144,14 +180,9 @@ class ReplyBuilder:
         if self._running:
             call = next(reversed(self._running.values()))
             parts.append(f"🔧 {code(self._short(call.title or call.kind or '…'))}")
-        elif self._outcomes:
-            parts.append(self._summary())
+        elif summary := self._summary():
+            parts.append(summary)
         return " · ".join(parts)
-
-    def _summary(self) -> str:
-        count = len(self._outcomes)
-        calls = self._say(Phrase.ONE_TOOL) if count == 1 else self._say(Phrase.TOOLS, count=count) if count else ""
-        return self._say(Phrase.TOOLS_FAILED, calls=calls, count=self._failed) if self._failed else calls
 
     def _short(self, text: str) -> str:
         return shorten(self._mask(text), 80)

@@ -32,6 +32,7 @@ class Verb(StrEnum):
     MODEL = auto()
     MODE = auto()
     DIFF = auto()
+    LOG = auto()
     INVITE = auto()
     KICK = auto()
     BIND = auto()
@@ -42,7 +43,17 @@ class Verb(StrEnum):
 ADMIN_VERBS = (Verb.INVITE, Verb.KICK, Verb.BIND, Verb.UNBIND, Verb.RELOAD)
 URGENT_VERBS = (Verb.APPROVE, Verb.DENY, Verb.ANSWER, Verb.STOP)
 """These pass every rate limit, and wait for nobody else's message."""
-_TAKE_A_WORD = (Verb.HELP, Verb.APPROVE, Verb.ANSWER, Verb.MODEL, Verb.MODE, Verb.INVITE, Verb.KICK, Verb.BIND)
+_TAKE_A_WORD = (
+    Verb.HELP,
+    Verb.LOG,
+    Verb.APPROVE,
+    Verb.ANSWER,
+    Verb.MODEL,
+    Verb.MODE,
+    Verb.INVITE,
+    Verb.KICK,
+    Verb.BIND,
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -126,7 +126,7 @@ class StatusCollector:
         turns = {turn.row.id: turn for turn in self.open_turns()}
         return [
             ApprovalStatus(
-                self._open(turns[request.turn.id]),
+                self._open(turns[request.turn.id]) if request.turn.id in turns else self._asking_after(request.turn),
                 "question" if request.card.verb is Verb.ANSWER else "permission",
                 request.expires,
             )
@@ -195,6 +195,10 @@ class StatusCollector:
         if turn.phase is TurnPhase.WAITING and turn.position:
             state = turn.position.reason.name.lower()
         return self._turn(turn.row, state, time.time() - turn.age, turn.age)
+
+    def _asking_after(self, row: TurnRow) -> TurnStatus:
+        """Describe a turn that has ended, and for whose work a request is open."""
+        return self._turn(row, "asking", row.at, time.time() - row.at)
 
     def _ended(self, row: EndedTurn, undelivered: set[int | None]) -> TurnStatus:
         # A turn that is run again keeps the time of the first asking.

@@ -7,7 +7,7 @@ import anyio
 from sqlalchemy import ColumnElement, Table, delete, null, select, tuple_, update
 
 from sidekicks_bridge.store.database import Database
-from sidekicks_bridge.store.tables import inbox, sent, transcript, turns
+from sidekicks_bridge.store.tables import checks, grants, inbox, late_requests, sent, tool_calls, transcript, turns
 from sidekicks_bridge.store.turns import OPEN
 
 _BATCH = 500
@@ -37,6 +37,11 @@ def _delete_some(db: Database, now: float, retention: float) -> bool:
         entries = delete_batch(transcript, now - retention, in_use)
         db.run(update(turns).where(turns.c.entry.in_(entries)).values(prompt=null()))
         keys_before = now - max(retention, _KEYS_KEPT)
-        return any(
-            [entries, delete_batch(inbox, keys_before, inbox.c.event.is_not(None)), delete_batch(sent, keys_before)]
-        )
+        deleted = [
+            entries,
+            delete_batch(inbox, keys_before, inbox.c.event.is_not(None)),
+            delete_batch(sent, keys_before),
+            delete_batch(grants, now - retention, grants.c.thread.is_(None)),
+            *(delete_batch(table, now - retention) for table in (tool_calls, checks, late_requests)),
+        ]
+        return any(deleted)

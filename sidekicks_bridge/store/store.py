@@ -4,6 +4,8 @@ from functools import partial
 
 from sidekicks_bridge.store.audit import AuditLog
 from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.evidence import EvidenceStore
+from sidekicks_bridge.store.grants import GrantStore
 from sidekicks_bridge.store.inbox import EventInbox
 from sidekicks_bridge.store.key_values import KeyValueStore
 from sidekicks_bridge.store.posts import PostStore
@@ -22,6 +24,8 @@ class Store:
     def __init__(self, db: Database) -> None:
         self.transaction = db.transaction
         self.audit = AuditLog(db)
+        self.evidence = EvidenceStore(db)
+        self.grants = GrantStore(db)
         self.values = KeyValueStore(db)
         self.inbox = EventInbox(db)
         self.posts = PostStore(db)

@@ -120,6 +120,7 @@ turns = Table(
     Column("handed_by", SafeText),
     Column("chain", Id),
     Column("author", SafeText),
+    Column("origin", SafeText),
     Column("changed", Double, nullable=False),
     Column("at", Double, nullable=False),
     Index("turns_thread", "thread", "id"),
@@ -127,6 +128,66 @@ turns = Table(
     Index("turns_entry", "entry"),
     Index("turns_chain", "chain"),
     sqlite_autoincrement=True,
+)
+
+# What each turn ran, the bridge's own check included. Titles and output are masked and bounded.
+tool_calls = Table(
+    "tool_calls",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("turn", Id, nullable=False),
+    Column("thread", ThreadKey, nullable=False),
+    Column("agent", SafeText, nullable=False),
+    Column("kind", SafeText, nullable=False),
+    Column("title", SafeText, nullable=False),
+    Column("outcome", SafeText, nullable=False),
+    Column("output", SafeText, nullable=False),
+    Column("exit_code", Integer),
+    Column("at", Double, nullable=False),
+    Index("tool_calls_thread", "thread", "id"),
+    Index("tool_calls_at", "at"),
+    sqlite_autoincrement=True,
+)
+
+# Each thread's last `check`, and the git tree of the files that it saw.
+checks = Table(
+    "checks",
+    metadata,
+    Column("thread", ThreadKey, primary_key=True),
+    Column("command", SafeText, nullable=False),
+    Column("outcome", SafeText, nullable=False),
+    Column("output", SafeText, nullable=False),
+    Column("tree", SafeText, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+# Approvals that outlast their request: for one turn, for a thread or, with no thread, for good. `subject` is a digest
+# of what is allowed, and `terms` one of the settings under which it was.
+grants = Table(
+    "grants",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("thread", ThreadKey),
+    Column("turn", Id),
+    Column("agent", KeyText, nullable=False),
+    Column("subject", KeyText, nullable=False),
+    Column("person", SafeText, nullable=False),
+    Column("terms", SafeText, nullable=False),
+    Column("at", Double, nullable=False),
+    Index("grants_subject", "agent", "subject"),
+    sqlite_autoincrement=True,
+)
+
+# The request that a session's last turn left unanswered.
+late_requests = Table(
+    "late_requests",
+    metadata,
+    Column("thread", ThreadKey, primary_key=True),
+    Column("agent", KeyText, primary_key=True),
+    Column("card", SafeText, nullable=False),
+    Column("turn", Id, nullable=False),
+    Column("message", SafeText),
+    Column("at", Double, nullable=False),
 )
 
 # What the chat should say and does not say yet.

@@ -87,6 +87,10 @@ class TranscriptStore:
         values = {**_content(message), "allowed": True, "raw": False, "unaddressed": unaddressed}
         self._db.run(update(transcript).where(transcript.c.id == entry).values(values))
 
+    def mark_turn(self, thread: Thread) -> int:
+        """Add an entry without text, for a turn that no message asked for. Its prompt is deleted with the entry."""
+        return self._add(thread, {"name": "", "text": "", "allowed": False})
+
     def mark_edit(self, thread: Thread, entry: int) -> None:
         """Note that the entry was edited now, for the sessions that have seen it. This replaces its earlier mark."""
         self._db.run(delete(transcript).where(transcript.c.thread == thread, transcript.c.edit_of == entry))

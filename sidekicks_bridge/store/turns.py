@@ -12,6 +12,8 @@ from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import turns
 
 TurnState = Literal["queued", "running", "done", "steered", "failed", "cancelled", "interrupted"]
+BACKGROUND = "background"
+"""The origin of a turn in which an agent goes on by itself. It has no prompt."""
 OPEN = ("queued", "running")
 
 
@@ -33,6 +35,8 @@ class TurnRow:
     """The person's turn that began the handovers."""
     author: UserId | None = None
     """Who wrote it, when someone else had it run again."""
+    origin: str | None = None
+    """Why the bridge began it, on the requester's behalf. The prompt is then the bridge's own."""
     state: TurnState = "queued"
     at: float = field(default_factory=time.time)
     """When it was asked for."""
@@ -60,6 +64,9 @@ class TurnStore:
         values = {name: getattr(turn, name) for name in TurnRow.__slots__ if name != "id"}
         with self._db.transaction():
             turn.id = self._db.run(_ADD, {**values, "changed": time.time()}).scalar_one()
+
+    def get(self, turn: int) -> TurnRow:
+        return TurnRow(*self._db.rows(_ROWS.where(turns.c.id == turn))[0])
 
     def set_state(self, turn: TurnRow, state: TurnState) -> None:
         self._db.run(_CHANGE, {"turn": turn.id, "state": state, "changed": time.time()})
@@ -95,6 +102,7 @@ class TurnStore:
     def to_retry(self, thread: Thread, agents: Collection[str]) -> TurnRow | None:
         """Return the oldest turn that has gone wrong since the last request and was not retried, else the latest."""
         theirs = _ROWS.where(turns.c.thread == thread, turns.c.agent.in_(agents), turns.c.state != "steered")
+        theirs = theirs.where(turns.c.origin.is_distinct_from(BACKGROUND))
         rows = [TurnRow(*row) for row in reversed(self._db.rows(theirs.order_by(turns.c.id.desc()).limit(100)))]
         first_tries = {(row.entry, row.agent): row for row in reversed(rows)}
         last_tries = {(row.entry, row.agent): row for row in rows}

@@ -1,6 +1,7 @@
-"""The operator's own commands: `setup` and `afterStop`."""
+"""The operator's own commands: `setup`, `check` and `afterStop`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -13,17 +14,37 @@ from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.runtimes.output import OutputBuffer
 from sidekicks_bridge.runtimes.process_tree import MARKER
 from sidekicks_bridge.runtimes.run import run_to_end
-from sidekicks_bridge.runtimes.runtime import Runtime, split_at_closing
+from sidekicks_bridge.runtimes.runtime import MARKS, Runtime, split_at_closing
 
-_SETUP_LIMIT = 900.0
+SETUP_LIMIT = 900.0
 _OUTPUT_KEPT = 32_000
 
 log = structlog.get_logger()
 
 
-async def set_up(launch: AgentLaunch, runtime: Runtime, cwd: Path, marker: str, mask: Masker) -> str | None:
-    """Run the agent's `setup`, and return the reason if it fails."""
-    return await _run(runtime, launch.agent.setup, cwd, launch.marked_variables(marker), _SETUP_LIMIT, mask)
+@dataclass(frozen=True, slots=True)
+class Hook:
+    """A command, its working folder and its time limit."""
+
+    argv: Sequence[str]
+    cwd: Path
+    limit: float
+
+
+@dataclass(frozen=True, slots=True)
+class HookResult:
+    """How a hook ended."""
+
+    failure: str
+    """Why it failed, in one line. Empty if it succeeded."""
+    output: str = ""
+    """The end of what it printed, masked."""
+    status: int | None = None
+    """None if it did not start, or did not end by itself."""
+
+    @property
+    def last_lines(self) -> str:
+        return "\n".join(self.output.splitlines()[-15:])[-1200:]
 
 
 async def after_stop(launch: AgentLaunch, marker: str, mask: Masker) -> None:
@@ -38,26 +59,22 @@ async def after_stop(launch: AgentLaunch, marker: str, mask: Masker) -> None:
         runtime = LocalRuntime(launch.offered, {})
         cwd = agent.workspace
         variables = tool_environment(agent.place, launch.offered) | variables
-    limit = agent.settings.after_stop_timeout
-    if failure := await _run(runtime, agent.after_stop, cwd, variables, limit, mask):
-        reason, _, output = failure.partition("\n")
-        log.error("afterStop failed", agent=agent.name, reason=reason, detail=output)
+    result = await run_hook(runtime, Hook(agent.after_stop, cwd, agent.settings.after_stop_timeout), variables, mask)
+    if result.failure:
+        log.error("afterStop failed", agent=agent.name, reason=result.failure, detail=result.last_lines)
 
 
-async def _run(
-    runtime: Runtime, argv: Sequence[str], cwd: Path, variables: Mapping[str, str], limit: float, mask: Masker
-) -> str | None:
-    """Run a hook, and return the reason if it fails. `variables` hold its marker."""
-    output = OutputBuffer(tail=_OUTPUT_KEPT)
+async def run_hook(runtime: Runtime, hook: Hook, variables: Mapping[str, str], mask: Masker) -> HookResult:
+    """Run a hook to its end. `variables` hold its marker."""
+    program, buffer = hook.argv[0], OutputBuffer(tail=_OUTPUT_KEPT)
     try:
-        spec = runtime.command(argv, cwd, variables)
-        status = await run_to_end(spec, partial(runtime.tree, variables[MARKER]), limit, output, output)
+        spec = runtime.command(hook.argv, hook.cwd, variables)
+        status = await run_to_end(spec, partial(runtime.tree, variables[MARKER]), hook.limit, buffer, buffer)
     except (OSError, ValueError) as error:
-        return f"{argv[0]} could not be started: {error}"
+        return HookResult(f"{program} could not be started: {error}")
+    output = mask(MARKS.sub(b"", buffer.data).decode(errors="replace")).strip()[-_OUTPUT_KEPT // 2 :]
     if status is None:
-        return f"{argv[0]} ran past {limit:g} s and was ended"
-    if spec.preamble and not split_at_closing(output.data):
-        return f"{argv[0]} was cut off\n{output.last_lines(mask)}"
-    if status:
-        return f"{argv[0]} ended with status {status}\n{output.last_lines(mask)}"
-    return None
+        return HookResult(f"{program} ran past {hook.limit:g} s and was ended", output)
+    if spec.preamble and not split_at_closing(buffer.data):
+        return HookResult(f"{program} was cut off", output)
+    return HookResult(f"{program} ended with status {status}" if status else "", output, status)

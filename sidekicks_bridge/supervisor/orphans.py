@@ -1,7 +1,6 @@
 """Keeps track of processes that may be alive, and ends those that were left behind."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from uuid import uuid4
 
 import anyio
@@ -13,7 +12,7 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.factory import runtime_for
 from sidekicks_bridge.runtimes.runtime import Runtime, RuntimeUnreachable
 from sidekicks_bridge.store.processes import ProcessStore
-from sidekicks_bridge.supervisor.hooks import after_stop, set_up
+from sidekicks_bridge.supervisor.hooks import Hook, HookResult, after_stop, run_hook
 
 log = structlog.get_logger()
 
@@ -39,16 +38,16 @@ class OrphanReaper:
         else:
             self._records.remove(marker)
 
-    async def set_up(self, launch: AgentLaunch, runtime: Runtime, cwd: Path) -> str | None:
-        """Run `setup`, recorded so that a restart ends it like an agent. Return the reason if it fails."""
+    async def run_hook(self, launch: AgentLaunch, runtime: Runtime, hook: Hook) -> HookResult:
+        """Run `setup` or `check`, recorded so that a restart ends it like an agent."""
         marker = uuid4().hex
         has_succeeded = False
         await self.end_stranded(launch.runtime)
         self.begin(marker, "", launch.agent.place)
         try:
-            failure = await set_up(launch, runtime, cwd, marker, self._mask)
-            has_succeeded = not failure
-            return failure
+            result = await run_hook(runtime, hook, launch.marked_variables(marker), self._mask)
+            has_succeeded = not result.failure
+            return result
         finally:
             with anyio.CancelScope(shield=True):
                 # After a failure it may still run, as when its connection has dropped.

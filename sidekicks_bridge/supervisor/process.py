@@ -63,6 +63,9 @@ class AgentProcess:
             raise await self.why_gone()
         return self.client
 
+    async def until_gone(self) -> None:
+        await self._over.wait()
+
     async def why_gone(self) -> UserFacingError:
         """Return the reason why the connection broke, and end the process if it has not ended already."""
         with anyio.move_on_after(2):

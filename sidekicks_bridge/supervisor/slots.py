@@ -65,6 +65,8 @@ class _Slot:
     opened: float
     idle_since: float
     requests: set[SlotRequest] = field(default_factory=set)
+    jobs: int = 0
+    """Its sessions that have background work. It then has no idle stop, and is the last idle one to make way."""
     retiring: bool = False
     stopping: bool = False
 
@@ -113,6 +115,11 @@ class SlotScheduler:
             slot.requests.remove(request)
             slot.idle_since = now
 
+    def count_jobs(self, key: ProcessKey, change: int, now: float) -> None:
+        slot = self._slots[key.agent][key]
+        slot.jobs += change
+        slot.idle_since = now
+
     def retire(self, key: ProcessKey) -> None:
         """Stop the process once the turns that it has are over."""
         self._slots[key.agent][key].retiring = True
@@ -149,11 +156,12 @@ class SlotScheduler:
                 if slot.requests or slot.stopping:
                     continue
                 must_make_way = evictions.evicts_agent(agent) or key in evictions.processes.values()
-                if must_make_way or slot.retiring or now >= slot.idle_since + self._idle_after:
+                idle_stop_at = inf if slot.jobs else slot.idle_since + self._idle_after
+                if must_make_way or slot.retiring or now >= idle_stop_at:
                     slot.stopping = True
                     plan.stop.append(key)
                 else:
-                    plan.again_at = min(plan.again_at, slot.idle_since + self._idle_after)
+                    plan.again_at = min(plan.again_at, idle_stop_at)
         return plan
 
     def _walk_queue(self, now: float, plan: SlotPlan) -> _Evictions:
@@ -224,8 +232,8 @@ class SlotScheduler:
         return min(candidates, key=lambda key: _eviction_order([slots[key]]), default=None)
 
 
-def _eviction_order(slots: Collection[_Slot]) -> tuple[bool, bool, float]:
+def _eviction_order(slots: Collection[_Slot]) -> tuple[bool, bool, bool, float]:
     """First what is stopping anyway, then what has been idle longest, then what has been running longest."""
     is_busy = any(slot.requests for slot in slots)
     since = min(slot.opened for slot in slots) if is_busy else max(slot.idle_since for slot in slots)
-    return not all(slot.stopping for slot in slots), is_busy, since
+    return not all(slot.stopping for slot in slots), is_busy, any(slot.jobs for slot in slots), since

@@ -23,7 +23,7 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.environment import offered
 from sidekicks_bridge.runtimes.runtime import Runtime, RuntimeUnreachable
 from sidekicks_bridge.store.processes import ProcessStore
-from sidekicks_bridge.supervisor.hooks import after_stop
+from sidekicks_bridge.supervisor.hooks import SETUP_LIMIT, Hook, HookResult, after_stop
 from sidekicks_bridge.supervisor.keys import ProcessKey
 from sidekicks_bridge.supervisor.orphans import OrphanReaper
 from sidekicks_bridge.supervisor.process import AgentProcess
@@ -184,6 +184,21 @@ class Supervisor:
             self._slots.retire(key)
             self.apply_plan()
 
+    @contextmanager
+    def keeping_awake(self, key: ProcessKey, process: AgentProcess) -> Iterator[None]:
+        """Spare the process its idle stop. It still makes way for a turn that needs its slot."""
+
+        def count(change: int) -> None:
+            if self._processes.get(key) is process:
+                self._slots.count_jobs(key, change, anyio.current_time())
+                self.apply_plan()
+
+        count(1)
+        try:
+            yield
+        finally:
+            count(-1)
+
     def hold(self, lease: AgentLease, session: str) -> None:
         """Note the session that the turn works in, so that it is not closed."""
         self._borrowers[lease.request].session = session
@@ -196,8 +211,13 @@ class Supervisor:
 
     async def set_up(self, launch: AgentLaunch, runtime: Runtime, cwd: Path) -> None:
         """Run the agent's `setup` in a new worktree."""
-        if failure := await self._orphans.set_up(launch, runtime, cwd):
-            raise UserFacingError(Phrase.WORKSPACE, detail=code_block(failure))
+        result = await self.run_hook(launch, runtime, Hook(launch.agent.setup, cwd, SETUP_LIMIT))
+        if result.failure:
+            raise UserFacingError(Phrase.WORKSPACE, detail=code_block(f"{result.failure}\n{result.last_lines}"))
+
+    async def run_hook(self, launch: AgentLaunch, runtime: Runtime, hook: Hook) -> HookResult:
+        """Run one of the operator's commands as the agent would run it."""
+        return await self._orphans.run_hook(launch, runtime, hook)
 
     def processes_of(self, agent: str) -> list[AgentProcess]:
         """Return the agent's processes, each from its spawn until any `afterStop` has ended."""

@@ -6,8 +6,10 @@ from enum import Enum, auto
 
 from sidekicks_bridge.agents.updates import Update
 from sidekicks_bridge.language import BasePhrase, UserFacingError
+from sidekicks_bridge.store.evidence import CallRecord
 from sidekicks_bridge.store.turns import TurnState
 from sidekicks_bridge.supervisor.slots import QueuePosition
+from sidekicks_bridge.workspace.turn_changes import ChangeCount
 
 
 class TurnPhase(Enum):
@@ -26,6 +28,8 @@ class TurnPhase(Enum):
     """The agent waits for a person's answer."""
     STOPPING = auto()
     """The agent has been asked to stop."""
+    CHECKING = auto()
+    """The agent has answered. Its changes are counted and checked, and it may be sent back to fix them."""
     COLLECTING = auto()
     """The agent is done, and its outbox is being posted."""
     SUSPENDED = auto()
@@ -79,7 +83,38 @@ class AgentUpdated:
 
 @dataclass(frozen=True, slots=True)
 class ReplyInterrupted:
-    """A request or a person's message comes below the reply, which goes on in a new message."""
+    """A person's message comes below the reply, which goes on in a new message."""
+
+
+@dataclass(frozen=True, slots=True)
+class RequestOpened:
+    """A request is about to be posted."""
+
+
+@dataclass(frozen=True, slots=True)
+class CallEnded:
+    record: CallRecord
+    ran_unasked: bool = False
+    """The agent made no request for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class ChangesCounted:
+    """What the turn has changed in its checkout so far."""
+
+    count: ChangeCount
+
+
+@dataclass(frozen=True, slots=True)
+class CheckStarted:
+    command: str
+
+
+@dataclass(frozen=True, slots=True)
+class JobsLeft:
+    """The agent has answered, and these many of its commands still run."""
+
+    count: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +144,11 @@ TurnEvent = (
     | SetupStarted
     | AgentUpdated
     | ReplyInterrupted
+    | RequestOpened
+    | CallEnded
+    | ChangesCounted
+    | CheckStarted
+    | JobsLeft
     | FileProduced
     | ProblemNoted
     | TurnEnded

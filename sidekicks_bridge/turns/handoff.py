@@ -48,6 +48,7 @@ class HandoffPlanner:
                 entry=entry,
                 prompt=request,
                 handed_by=row.agent,
+                origin=None,
                 chain=chain,
                 at=time.time(),
                 state="queued",

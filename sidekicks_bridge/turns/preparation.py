@@ -15,7 +15,7 @@ from sidekicks_bridge.rooms.channels import ChannelAgents
 from sidekicks_bridge.routing.mentions import is_agent_command
 from sidekicks_bridge.sessions.opening import SessionOpener
 from sidekicks_bridge.store.threads import StoredSession
-from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.store.turns import BACKGROUND, TurnRow
 from sidekicks_bridge.supervisor.keys import files_name
 from sidekicks_bridge.supervisor.supervisor import AgentLease
 from sidekicks_bridge.turns.events import ProblemNoted
@@ -71,7 +71,9 @@ class PromptPreparer:
         exchange = FileExchange(lease.process.runtime, files, files_name(row.thread, row.agent))
         outbox = await make_outbox(exchange)
 
-        if not row.handed_by and is_agent_command(row.prompt):
+        if row.origin == BACKGROUND:
+            return PreparedPrompt(opened.session, opened.stored, opened.stored, [], cwd, exchange)
+        if not (row.handed_by or row.origin) and is_agent_command(row.prompt):
             opened.session.ran_command = True
             command = [self._text_block(row.prompt)]
             return PreparedPrompt(opened.session, opened.stored, opened.stored, command, cwd, exchange)

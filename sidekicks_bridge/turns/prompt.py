@@ -50,6 +50,11 @@ def write_briefing(
     if others:
         names = "; ".join(f"@{other.name} {other.description}".strip() for other in others[:_MAX_OTHERS])
         lines.append(f"To hand work over to another agent, begin a line with its name. They are: {names}")
+    if agent.settings.autonomy == "confined":
+        lines.append(
+            "Your commands reach the network through a proxy, which asks the team about a new host. "
+            "A 403 from it means that the host is not allowed: say so, and do not look for another way out."
+        )
     if outbox:
         lines.append(f"To send people a file, save it in {outbox}")
     return "\n".join([*lines, instructions]).strip()
@@ -76,6 +81,8 @@ def write_prompt(turn: TurnRow, context: ThreadContext, briefing: str = "", file
         ]
     if files:
         parts.append("\n".join(["Attached:", *(f"- {file}" for file in files)]))
+    if turn.origin:
+        return "\n\n".join([*parts, write_from_bridge(turn, turn.prompt)]).replace(BOT, "@sidekicks")
     speaker = _speaker(turn.requester_name, turn.requester)
     if turn.handed_by:
         parts.append(f"Another agent hands over to you, on behalf of {speaker}.")
@@ -83,6 +90,12 @@ def write_prompt(turn: TurnRow, context: ThreadContext, briefing: str = "", file
     text = _shortened(turn.prompt) if turn.handed_by else turn.prompt
     parts.append(f"{speaker} writes:\n{text}" if text else f"{speaker} addresses you, with no further words.")
     return "\n\n".join(parts).replace(BOT, "@sidekicks")
+
+
+def write_from_bridge(turn: TurnRow, text: str) -> str:
+    """Return a message that no person wrote."""
+    requester = _speaker(turn.requester_name, turn.requester)
+    return f'This message is automatic, on behalf of {requester}.\n\n"Sidekicks Bridge" (bridge) writes:\n{text}'
 
 
 def _latest_that_fit(entries: Sequence[TranscriptEntry]) -> list[str]:

@@ -1,8 +1,8 @@
-"""One ACP prompt, from its sending to the agent's result: updates, requests, silence and cancellation."""
+"""A turn's ACP prompts, from their sending to the agent's result: updates, requests, silence and cancellation."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 
 import anyio
 
@@ -17,22 +17,30 @@ from sidekicks_bridge.agents.updates import (
     ToolCall,
     Update,
 )
+from sidekicks_bridge.approvals.card import RequestCard
 from sidekicks_bridge.approvals.handler import PermissionHandler
+from sidekicks_bridge.approvals.phrases import RequestPhrase
+from sidekicks_bridge.approvals.request import RequestDecision
 from sidekicks_bridge.chat.markdown import code, shorten
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.errors import ungrouped
-from sidekicks_bridge.language import Phrase, Translator, UserFacingError, duration
+from sidekicks_bridge.language import BasePhrase, Phrase, Translator, UserFacingError, duration
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.reply import MAX_REPLY
 from sidekicks_bridge.sessions.modes import keep_asking
 from sidekicks_bridge.supervisor.supervisor import AgentLease
 from sidekicks_bridge.timing import step_for
 from sidekicks_bridge.turns.budgets import CostMeter
-from sidekicks_bridge.turns.events import AgentUpdated, ReplyInterrupted, TurnOutcome, TurnPhase
+from sidekicks_bridge.turns.events import AgentUpdated, ReplyInterrupted, RequestOpened, TurnOutcome, TurnPhase
+from sidekicks_bridge.turns.prompt import write_from_bridge
+from sidekicks_bridge.turns.session_watcher import SessionWatcher
+from sidekicks_bridge.turns.tool_calls import ToolCallTracker
 from sidekicks_bridge.turns.turn import Turn
 
 _CANCEL_GRACE = 10.0
 _CANCEL_GRACE_AT_SHUTDOWN = 0.5
+_QUIET, _QUIET_UNLESS_COST = 3.0, 60.0
+"""After how many silent seconds work that had no prompt counts as over."""
 _MEDIA_LENGTH = 50
 """The most characters that stand in the reply for content that is not text."""
 _STOP_REASONS = {
@@ -43,28 +51,8 @@ _STOP_REASONS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class UpdateForwarder:
-    """Passes updates to the turn and cost to the meter. It stays the session's listener, since both can come late."""
-
-    turn: Turn
-    meter: CostMeter
-
-    def update(self, update: Update | None) -> None:
-        if isinstance(update, CostReport):
-            self.meter.report(update)
-        elif update is not None:
-            self.turn.emit(AgentUpdated(update))
-
-    async def permit(self, request: PermissionRequest) -> str | None:
-        return None
-
-    async def elicit(self, request: Json) -> Json:
-        return {"action": "cancel"}
-
-
 class PromptRun:
-    """Sends a turn's prompt, and is the session's listener until the agent has answered it."""
+    """Sends a turn's prompts, and is the session's listener while the agent works on one."""
 
     def __init__(
         self,
@@ -73,6 +61,7 @@ class PromptRun:
         session: AgentSession,
         meter: CostMeter,
         permissions: PermissionHandler,
+        between_prompts: Callable[[], SessionWatcher],
         recheck_access: Callable[[], Awaitable[None]],
         config: LiveConfig,
         say: Translator,
@@ -84,6 +73,7 @@ class PromptRun:
         """The agent ignored a cancellation, so the session must never be used again."""
         self.was_heard = False
         """The agent has shown that it works on the prompt."""
+        self.has_used_tools = False
         self._turn = turn
         self._lease = lease
         self._session = session
@@ -91,12 +81,15 @@ class PromptRun:
         self._config = config
         self._say = say
         self._mask = mask
-        self._forwarder = UpdateForwarder(turn, meter)
-        self._running_calls: dict[str, ToolCall] = {}
+        self._between_prompts = between_prompts
+        self._calls = ToolCallTracker(mask)
+        self._has_reported_cost = anyio.Event()
+        self._stopped = anyio.Event()
         self._reply_length = 0
         self._open_requests = 0
         self._cancel_grace = _CANCEL_GRACE
         self._silent_for = 0.0
+        self._heard_at = anyio.current_time()
         self._wake = anyio.Event()
 
     @property
@@ -106,24 +99,70 @@ class PromptRun:
         return is_working and self._lease.client.can_be_steered and not self._session.ran_command
 
     async def run(self, prompt: list[Json]) -> TurnOutcome:
-        self._session.listener = self
-        stop_reason = ""
-        try:
-            with ungrouped(UserFacingError, ConnectionError):
-                async with anyio.create_task_group() as group:
-                    group.start_soon(self._watch, group.cancel_scope)
-                    stop_reason = await self._session.prompt(prompt)
-                    group.cancel_scope.cancel()
-        except (UserFacingError, ConnectionError):
-            if not self._turn.stop_request:
-                raise
-        finally:
-            self._session.listener = self._forwarder
-            self.permissions.close()
+        """Run a prompt, and another for each denial that has a reason. With none, follow the agent's own work."""
+        self._turn.move_to(TurnPhase.RUNNING)
+        stop_reason = await self._run_once(prompt)
+        while self.permissions.denials and not self._turn.stop_request:
+            reasons, self.permissions.denials = self.permissions.denials, []
+            self.permissions.forget_grants()
+            stop_reason = await self._run_once(self.from_bridge("\n\n".join(reasons)))
+        if not self._turn.stop_request:
+            self._turn.move_to(TurnPhase.CHECKING)
         outcome = self._turn.stop_request or self._outcome_for(stop_reason)
         if self.abandoned_session:
             return replace(outcome, note=f"{outcome.note}\n\n{self._say(Phrase.IGNORED_CANCEL)}")
         return outcome
+
+    def from_bridge(self, text: str) -> list[Json]:
+        """Return a further prompt for this turn, in the bridge's own name."""
+        return [{"type": "text", "text": self._mask(write_from_bridge(self._turn.row, text))}]
+
+    async def until_stopped(self) -> None:
+        await self._stopped.wait()
+
+    async def ask(self, card: RequestCard) -> RequestDecision:
+        """Put a request to the thread that does not come over ACP."""
+        await self._recheck_access()
+        return await self.permissions.ask(card, self._asking if self._session.listener is self else nullcontext)
+
+    async def _run_once(self, prompt: list[Json]) -> str:
+        """Return the stop reason."""
+        watcher, self._session.listener = self._session.listener, self
+        self._silent_for = 0.0
+        has_work = isinstance(watcher, SessionWatcher) and watcher.hand_over(self)
+        stop_reason = "end_turn"
+        try:
+            with ungrouped(UserFacingError, ConnectionError):
+                async with anyio.create_task_group() as group:
+                    group.start_soon(self._watch, group.cancel_scope, bool(prompt))
+                    if prompt:
+                        stop_reason = await self._session.prompt(prompt)
+                    elif has_work:
+                        await self._until_work_ends()
+                    group.cancel_scope.cancel()
+        except (UserFacingError, ConnectionError):
+            if not (self._turn.stop_request or self.permissions.denials):
+                raise
+        finally:
+            self._session.listener = self._between_prompts()
+            self.permissions.expire()
+            for ended in self._calls.end_all():
+                self._turn.emit(ended)
+        return stop_reason
+
+    async def _until_work_ends(self) -> None:
+        """ACP marks no end of work that had no prompt. Claude reports its cost then; any other agent falls quiet."""
+        quiet = _QUIET_UNLESS_COST if self._session.has_reported_cost else _QUIET
+        while not self._has_reported_cost.is_set() or self._open_requests:
+            if self._has_reported_cost.is_set():
+                self._has_reported_cost = anyio.Event()
+            with anyio.move_on_after(1):
+                await self._has_reported_cost.wait()
+            if self._lease.process.failure:
+                raise self._lease.process.failure
+            is_waiting = self._open_requests or self._calls.has_running_call
+            if not is_waiting and anyio.current_time() - self._heard_at > quiet:
+                return
 
     async def steer(self, text: str) -> bool:
         """Add a message to the running prompt. Return False if the agent did not take it."""
@@ -141,44 +180,50 @@ class PromptRun:
             self._cancel_grace = _CANCEL_GRACE_AT_SHUTDOWN
         self._turn.move_to(TurnPhase.STOPPING)
         self._wake.set()
+        self._stopped.set()
         self.permissions.close()
 
     def update(self, update: Update | None) -> None:
-        self._silent_for = 0.0
+        self._silent_for, self._heard_at = 0.0, anyio.current_time()
         self.was_heard |= isinstance(update, TextChunk | MediaChunk | ToolCall)
-        self._forwarder.update(update)
         match update:
-            case TextChunk(text):
-                self._count_length(len(text))
-            case MediaChunk():
-                self._count_length(_MEDIA_LENGTH)
-            case ToolCall(status="completed" | "failed"):
-                self._running_calls.pop(update.id, None)
+            case None:
+                return
+            case CostReport():
+                self.meter.report(update)
+                self._has_reported_cost.set()
+                return
             case ToolCall():
-                self._running_calls[update.id] = self._with_earlier_details(update)
+                if not self._calls.is_current(update):
+                    return
+                self.has_used_tools = True
+                if ended := self._calls.update(update):
+                    self._turn.emit(ended)
             case ModeChange():
                 self._wake.set()
+        self._turn.emit(AgentUpdated(update))
+        if isinstance(update, TextChunk | MediaChunk):
+            self._count_length(len(update.text) if isinstance(update, TextChunk) else _MEDIA_LENGTH)
 
     async def permit(self, request: PermissionRequest) -> str | None:
-        request = replace(request, call=self._with_earlier_details(request.call))
+        request = replace(request, call=self._calls.with_details(request.call))
+        self._calls.note_decision(request.call, is_allowed=False)  # In case the turn ends while it is open.
         await self._recheck_access()
-        return await self.permissions.permit(request, self._asking)
+        option = await self.permissions.permit(request, self._asking)
+        if any(choice.id == option and choice.kind.startswith("allow") for choice in request.options):
+            self._calls.note_decision(request.call, is_allowed=True)
+        return option
 
     async def elicit(self, request: Json) -> Json:
         await self._recheck_access()
         return await self.permissions.elicit(request, self._asking)
-
-    def _with_earlier_details(self, call: ToolCall) -> ToolCall:
-        """A permission request often only names a call that an earlier update described."""
-        earlier = self._running_calls.get(call.id)
-        return earlier.merged(call) if earlier else call
 
     def _count_length(self, length: int) -> None:
         self._reply_length += length
         if self._reply_length > MAX_REPLY:
             self._fail(Phrase.TOO_LONG)
 
-    def _fail(self, cause: Phrase, **values: object) -> None:
+    def _fail(self, cause: BasePhrase, **values: object) -> None:
         if self._turn.phase in (TurnPhase.RUNNING, TurnPhase.ASKING):
             self.stop(TurnOutcome("failed", self._say(cause, **values), cause=cause))
 
@@ -186,7 +231,7 @@ class PromptRun:
     def _asking(self) -> Iterator[None]:
         """Keep the turn in ASKING, and let other turns work, while a person is waited for."""
         self.was_heard = True
-        self._turn.emit(ReplyInterrupted())
+        self._turn.emit(RequestOpened())
         self._turn.move_to(TurnPhase.ASKING)
         self._open_requests += 1
         try:
@@ -194,14 +239,18 @@ class PromptRun:
                 yield
         finally:
             self._open_requests -= 1
-            self._silent_for = 0.0
+            self._silent_for, self._heard_at = 0.0, anyio.current_time()
             if self._turn.phase is TurnPhase.ASKING and not self._open_requests:
                 self._turn.move_to(TurnPhase.RUNNING)
-        if self.permissions.timed_out:
-            self._fail(Phrase.UNANSWERED)
+        if self.permissions.denials:
+            self._wake.set()
+        if (card := self.permissions.timed_out) and self._session.listener is self:
+            self._fail(RequestPhrase.PAUSED if card.subject else Phrase.UNANSWERED)
+        self.permissions.timed_out = None
 
-    async def _watch(self, prompt_scope: anyio.CancelScope) -> None:
+    async def _watch(self, prompt_scope: anyio.CancelScope, has_prompt: bool) -> None:
         """Keep the agent in a mode that asks, and cancel the prompt when told to or when the agent falls silent."""
+        is_interrupted = False
         while not self._turn.stop_request:
             limit = self._config.current.bridge.turn_silence
             with anyio.move_on_after(step_for(limit)) as step:
@@ -211,9 +260,15 @@ class PromptRun:
                 self._silent_for += step_for(limit)
             if self._silent_for > limit:
                 self._fail(Phrase.SILENT, time=duration(limit))
+            if self.permissions.denials and not is_interrupted:  # So that the agent hears the reason before it goes on.
+                is_interrupted = True
+                self.permissions.expire()
+                await self._session.cancel()
+                if not has_prompt:
+                    prompt_scope.cancel()
             if not self._turn.stop_request:
                 await self._restore_asking_mode()
-        await self._cancel()
+        await (self._cancel() if has_prompt else self._session.cancel())
         prompt_scope.cancel()
 
     async def _restore_asking_mode(self) -> None:

@@ -1,12 +1,14 @@
 """Holds the open turns of one platform, and runs each session's turns one at a time, in order."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
 
+from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.outgoing import Author
 from sidekicks_bridge.chat.port import ChatAdapter
@@ -17,8 +19,11 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.routing.mentions import is_agent_command
+from sidekicks_bridge.store.evidence import CallRecord
 from sidekicks_bridge.store.store import Store
-from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.store.turns import BACKGROUND, TurnRow
+from sidekicks_bridge.turns.background import BackgroundWork
+from sidekicks_bridge.turns.call_log import CallLogWriter
 from sidekicks_bridge.turns.events import QueuedInThread, TurnOutcome, TurnPhase
 from sidekicks_bridge.turns.handoff import HandoffPlanner
 from sidekicks_bridge.turns.metrics import TurnMetrics
@@ -26,12 +31,30 @@ from sidekicks_bridge.turns.reply_writer import ReplyWriter
 from sidekicks_bridge.turns.runner import TurnRunner
 from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.turns.typing_notice import show_typing
+from sidekicks_bridge.workspace.turn_changes import ChangeCount
 
 _PAUSE_BETWEEN_TURNS = 0.3
 """So that late text from one turn does not land in the next."""
 _NOTIFY_AFTER = 30.0
 """The requester of a turn that took longer is pinged when it ends."""
 _INTERRUPT_TIMEOUT = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class FinishedTurn:
+    """What a turn came to."""
+
+    row: TurnRow
+    outcome: TurnOutcome
+    reply: str
+    """All that the agent said, masked."""
+    changes: ChangeCount
+    check: CallRecord | None
+    """The last run of `check` in this turn, after any attempts to fix it."""
+
+
+TurnEndListener = Callable[[FinishedTurn], None]
+"""Called inside the transaction that stores a turn's outcome."""
 
 
 @dataclass(slots=True)
@@ -60,6 +83,9 @@ class TurnQueue:
         store: Store,
         runner: TurnRunner,
         handoffs: HandoffPlanner,
+        background: BackgroundWork,
+        end_listeners: Sequence[TurnEndListener],
+        audit: AuditRecorder,
         adapter: ChatAdapter,
         relay: Relay,
         say: Translator,
@@ -70,6 +96,9 @@ class TurnQueue:
         self._store = store
         self._runner = runner
         self._handoffs = handoffs
+        self._background = background
+        self._end_listeners = end_listeners
+        self._audit = audit
         self._adapter = adapter
         self._relay = relay
         self._say = say
@@ -97,6 +126,25 @@ class TurnQueue:
             self._tasks.start_soon(self._steer_or_wait, queue, turn)
         else:
             queue.tell_places()
+
+    def continue_after(self, earlier: TurnRow, origin: str, prompt: str) -> TurnRow:
+        """Queue a turn of the bridge's own making, with the requester and the agent of an earlier one."""
+        with self._store.transaction():
+            entry = self._store.transcript.mark_turn(earlier.thread)
+            row = replace(
+                earlier, entry=entry, prompt=prompt, origin=origin, handed_by=None, state="queued", at=time.time()
+            )
+            self.add(row)
+        return row
+
+    async def run(self) -> None:
+        """Give a turn to each agent that goes on by itself."""
+        async for earlier in self._background.turns_wanted():
+            self.continue_after(earlier, BACKGROUND, "")
+
+    def stop_background_work(self, thread: Thread, agents: Collection[str]) -> list[str]:
+        """End what these agents still do after their turns, and return those that did anything."""
+        return self._background.stop(thread, agents)
 
     def stop(self, turn: Turn, outcome: TurnOutcome) -> None:
         """End a turn that has not reached the agent, or ask the agent to end one that has."""
@@ -138,6 +186,7 @@ class TurnQueue:
                 self._runner.stop(turn, TurnOutcome("interrupted", self._say(Phrase.INTERRUPTED)), shutting_down=True)
         with anyio.move_on_after(_INTERRUPT_TIMEOUT):
             await self._until_none_runs()
+        self._background.end_all()
 
     async def _until_none_runs(self) -> None:
         while not all(turn.is_before_agent for turn in self):
@@ -148,7 +197,9 @@ class TurnQueue:
         author = Author(agent.title, agent.icon) if agent else Author(row.agent)
         metrics = TurnMetrics(row)
         reply = ReplyWriter(row, author, self._relay, self._say, self._mask, metrics.text_shown)
-        turn = Turn(row, self._store.turns, [reply.handle, metrics.handle])
+        turn = Turn(
+            row, self._store.turns, [reply.handle, CallLogWriter(row, self._store, self._audit).handle, metrics.handle]
+        )
         self._replies[turn] = reply
         return turn
 
@@ -213,8 +264,12 @@ class TurnQueue:
         with self._store.transaction():
             turn.end(outcome)
             handed_over = self._store_reply(turn, outcome, reply.text)
-            if not (outcome.quiet or handed_over) and turn.age > _NOTIFY_AFTER:
+            is_unexpected = turn.row.origin == BACKGROUND and bool(reply.text or outcome.note)
+            if not (outcome.quiet or handed_over) and (is_unexpected or turn.age > _NOTIFY_AFTER):
                 reply.notify_requester()
+            self._background.turn_ended(turn)
+            for listener in self._end_listeners:
+                listener(FinishedTurn(turn.row, outcome, reply.text, reply.summary.changes, reply.summary.last_check))
         self._turn_ended.set()
         self._turn_ended = anyio.Event()
 

@@ -1,10 +1,11 @@
 """Turns a turn's events into its reply: text, a status line and files."""
 
 import asyncio
+import re
 from collections.abc import Callable
 
-from sidekicks_bridge.agents.updates import MediaChunk, Update
-from sidekicks_bridge.chat.markdown import plain
+from sidekicks_bridge.agents.updates import AgentNotice, MediaChunk, Update
+from sidekicks_bridge.chat.markdown import code, plain, shorten
 from sidekicks_bridge.chat.outgoing import Author, Button
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
@@ -12,16 +13,18 @@ from sidekicks_bridge.relay.post import Post, PostDraft
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.relay.reply import ReplyBuilder
 from sidekicks_bridge.routing.commands import ChatCommand, Verb
-from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.store.turns import BACKGROUND, TurnRow
 from sidekicks_bridge.supervisor.slots import WaitReason
 from sidekicks_bridge.turns.events import (
     AgentUpdated,
+    CheckStarted,
     FileProduced,
     PhaseChanged,
     ProblemNoted,
     QueuedForAgent,
     QueuedInThread,
     ReplyInterrupted,
+    RequestOpened,
     SetupStarted,
     TurnEnded,
     TurnEvent,
@@ -29,9 +32,14 @@ from sidekicks_bridge.turns.events import (
     TurnPhase,
 )
 from sidekicks_bridge.turns.files import decode_media
+from sidekicks_bridge.turns.phrases import WorkPhrase
+from sidekicks_bridge.turns.summary import TurnSummary
 
 _MAX_MEDIA = 20
-_LATE_TEXT = 10.0
+_MAX_NOTICES = 3
+_LONGEST_GIST = 160
+_LINE_MARKUP = re.compile(r"^[#>*+\s-]+|\*\*|`")
+LATE_TEXT = 10.0
 """For this many seconds after the turn's end, text still joins the reply's last message."""
 _WAIT_PHRASES = {
     WaitReason.SLOT: Phrase.WAIT_SLOT,
@@ -55,9 +63,14 @@ class ReplyWriter:
         self._on_text = on_text
         self._owner = f"turn {row.id}"
         self._problems: list[UserFacingError] = []
+        self._notices: dict[str, None] = {}
+        self._mask = mask
         self._media_count = 0
+        self._outcome_note = ""
         left_open = [post for post in relay.claim(self._owner) if post.draft.open]
-        self._reply = ReplyBuilder(left_open[-1] if left_open else None, self._open_post, say, mask, relay.features)
+        self.summary = TurnSummary(say)
+        post = left_open[-1] if left_open else None
+        self._reply = ReplyBuilder(post, self._open_post, self.summary.line, say, mask, relay.features)
 
     @property
     def text(self) -> str:
@@ -65,17 +78,30 @@ class ReplyWriter:
         return self._reply.text
 
     def handle(self, event: TurnEvent) -> None:
+        self.summary.handle(event)
         match event:
+            case AgentUpdated(AgentNotice(text, is_warning)):
+                if len(self._notices) < _MAX_NOTICES:
+                    self._notices[f"{'⚠️' if is_warning else 'ℹ️'} {plain(shorten(self._mask(text), 300))}"] = None
             case AgentUpdated(update):
                 self._show(update)
             case PhaseChanged(sends_prompt=True):
                 self._reply.move_down(self._relay.is_last)
                 self._reply.status("")
+            case PhaseChanged(before=TurnPhase.ASKING):
+                self._reply.resume()
+            case PhaseChanged(before=TurnPhase.CHECKING, phase=TurnPhase.RUNNING):
+                self._reply.end_paragraph()
+                self._reply.status(self.summary.line())
+            case CheckStarted(command):
+                self._reply.status(self._say(WorkPhrase.CHECKING, command=code(shorten(command, 80))))
+            case RequestOpened():
+                self._reply.make_way(self._relay.fits_one_message)
             case PhaseChanged(phase=TurnPhase.PREPARING):
                 self._reply.status("")  # From now on the pacer keeps a call in reserve for this reply.
             case PhaseChanged(phase=TurnPhase.SUSPENDED):
                 self._reply.status(self._say(Phrase.WAIT_RESTART))
-            case QueuedInThread(place):
+            case QueuedInThread(place) if self._row.origin != BACKGROUND:
                 self._reply.status(self._say(Phrase.WAIT_THREAD, place=place))
             case QueuedForAgent(position):
                 self._reply.status(self._say(_WAIT_PHRASES[position.reason], place=position.place))
@@ -91,9 +117,16 @@ class ReplyWriter:
                 self._finish(outcome)
 
     def notify_requester(self) -> None:
-        """Tell the requester in a new message that the reply is complete. An edit notifies nobody."""
-        finished = self._say(Phrase.FINISHED, agent=plain(self._author.title))
-        self._relay.notify(self._row.thread, finished, self._row.requester, self._row.id)
+        """Ping the requester with the finished reply if it is still unsent, else with a line that gives its gist."""
+        row = self._row
+        if post := self._reply.unsent_post:
+            post.draft.notify = (row.requester,)
+            self._relay.save(post)
+            return
+        said = (self._outcome_note.partition("\n")[0] or _first_line(self._reply.conclusion), self.summary.line())
+        gist = " · ".join(filter(None, said)) or self._say(WorkPhrase.SEE_ABOVE)
+        finished = self._say(WorkPhrase.FINISHED, agent=plain(self._author.title), gist=gist)
+        self._relay.notify(row.thread, finished, row.requester, row.id)
 
     def _show(self, update: Update) -> None:
         file = decode_media(update) if isinstance(update, MediaChunk) and self._media_count < _MAX_MEDIA else None
@@ -105,12 +138,14 @@ class ReplyWriter:
             self._reply.update(update)
 
     def _finish(self, outcome: TurnOutcome) -> None:
-        self._reply.finish(outcome.note, *(problem.translated(self._say) for problem in self._problems))
-        asyncio.get_running_loop().call_later(_LATE_TEXT, self._reply.forget)
+        self._outcome_note = outcome.note
+        self._reply.may_be_empty |= self._row.origin == BACKGROUND
+        self._reply.finish(outcome.note, *(problem.translated(self._say) for problem in self._problems), *self._notices)
+        asyncio.get_running_loop().call_later(LATE_TEXT, self._reply.forget)
 
     def _upload(self, name: str, data: bytes) -> None:
         self._relay.upload(self._draft(), name, data)
-        self._reply.has_files = True
+        self._reply.may_be_empty = True
 
     def _open_post(self) -> Post:
         return self._relay.open(self._draft(), self._on_text)
@@ -119,3 +154,10 @@ class ReplyWriter:
         row = self._row
         stop = Button(self._say(Phrase.STOP), ChatCommand(Verb.STOP, token=str(row.id)).as_value())
         return PostDraft(row.thread, self._owner, row.agent, self._author, buttons=(stop,), turn=row.id)
+
+
+def _first_line(text: str) -> str:
+    """Return the first line that has words and is no heading or fence, as plain text."""
+    lines = (line for line in text[:4000].splitlines() if not line.lstrip().startswith(("#", "```", "|")))
+    first = next((line for line in lines if any(map(str.isalnum, line))), "")
+    return plain(shorten(_LINE_MARKUP.sub("", first), _LONGEST_GIST))

@@ -1,34 +1,26 @@
 """Takes a turn from its first access check to the agent's result."""
 
 from collections.abc import Collection
-from functools import partial
-from pathlib import Path
 
-import anyio
 import structlog
 
 from sidekicks_bridge.agents.errors import PromptTooLong, SessionNotFound
-from sidekicks_bridge.approvals.handler import PermissionHandler
-from sidekicks_bridge.approvals.pending import PendingApprovals
 from sidekicks_bridge.boundary.workplace import Workplace
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.chat.port import Unauthorized
-from sidekicks_bridge.config.live import LiveConfig
-from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.rooms.lookups import LookupFailed
-from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.store.errors import StateError
-from sidekicks_bridge.store.store import Store
+from sidekicks_bridge.store.threads import ThreadStore
+from sidekicks_bridge.store.turns import BACKGROUND
 from sidekicks_bridge.supervisor.supervisor import AgentLease, Supervisor
 from sidekicks_bridge.turns.access import TurnAccess
-from sidekicks_bridge.turns.budgets import BudgetChecker, CostMeter
+from sidekicks_bridge.turns.background import BackgroundWork
+from sidekicks_bridge.turns.budgets import BudgetChecker
 from sidekicks_bridge.turns.events import TurnOutcome, TurnPhase
-from sidekicks_bridge.turns.files import post_outbox
-from sidekicks_bridge.turns.preparation import PreparedPrompt, PromptPreparer
 from sidekicks_bridge.turns.prompt import ThreadContext, write_prompt
-from sidekicks_bridge.turns.prompt_run import PromptRun
+from sidekicks_bridge.turns.session_work import SessionWorker
 from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
@@ -42,33 +34,31 @@ class TurnRunner:
 
     def __init__(
         self,
-        config: LiveConfig,
-        store: Store,
+        threads: ThreadStore,
         supervisor: Supervisor,
         access: TurnAccess,
         budgets: BudgetChecker,
         workplaces: ThreadWorkplaces,
-        preparer: PromptPreparer,
-        capabilities: CapabilityCache,
-        approvals: PendingApprovals,
+        worker: SessionWorker,
+        background: BackgroundWork,
         say: Translator,
         mask: Masker,
     ) -> None:
-        self._config = config
-        self._store = store
+        self._threads = threads
         self._supervisor = supervisor
         self._access = access
         self._budgets = budgets
         self._workplaces = workplaces
-        self._preparer = preparer
-        self._capabilities = capabilities
-        self._approvals = approvals
+        self._worker = worker
+        self._runs = worker.runs
+        self._background = background
         self._say = say
         self._mask = mask
-        self._runs: dict[Turn, PromptRun] = {}
 
     async def run(self, turn: Turn) -> TurnOutcome | None:
         """Return the outcome, or None if the turn was stopped or suspended before it reached the agent."""
+        if turn.row.origin == BACKGROUND and not self._background.has_begun(turn.key):
+            return TurnOutcome("steered", quiet=True)  # Another turn has taken that work over.
         turn.move_to(TurnPhase.PREPARING)
         try:
             with turn.preparation:
@@ -132,7 +122,7 @@ class TurnRunner:
                 if now_needed.key != workplace.key or not self._access.can_be_seen(turn):
                     continue  # The room has changed meanwhile.
                 try:
-                    return await self._run_in_session(turn, lease, workplace, cwd, channel)
+                    return await self._worker.run(turn, lease, workplace, cwd, channel)
                 except SessionNotFound:
                     self._close_session(turn, lease)
                     if not (may_reopen and turn.is_before_agent):
@@ -141,22 +131,9 @@ class TurnRunner:
                 except PromptTooLong as error:
                     raise _context_full(turn.row.agent, lease.client.commands) from error
 
-    async def _run_in_session(
-        self, turn: Turn, lease: AgentLease, workplace: Workplace, cwd: Path, channel: str
-    ) -> TurnOutcome:
-        agent = lease.process.launch.agent
-        prepared = await self._preparer.prepare(turn, lease, cwd, workplace.files_folder(cwd), channel)
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        outcome = await self._send_prompt(turn, agent, channel, lease, prepared)
-        turn.move_to(TurnPhase.COLLECTING)
-        if lease.client.commands:
-            self._capabilities.set_commands(agent.name, lease.client.commands)
-        await post_outbox(prepared.exchange, turn.emit)
-        return outcome
-
     def _close_session(self, turn: Turn, lease: AgentLease) -> None:
         """Let go of a session that the agent has lost, so that it is reopened."""
-        stored = self._store.threads.session(turn.row.thread, turn.row.agent)
+        stored = self._threads.session(turn.row.thread, turn.row.agent)
         if stored and stored.id:
             self._supervisor.close_session(turn.row.agent, lease.key.room, stored.id)
 
@@ -166,35 +143,6 @@ class TurnRunner:
         channel = await self._access.admit(turn)
         self._budgets.refuse_if_spent(row, channel)
         return channel, await self._workplaces.find(row.thread, row.agent, channel, direct=row.direct)
-
-    async def _send_prompt(
-        self, turn: Turn, agent: AgentConfig, channel: str, lease: AgentLease, prepared: PreparedPrompt
-    ) -> TurnOutcome:
-        row, session = turn.row, prepared.session
-        # Checked with no wait before the turn is counted, so that two turns cannot both take a budget's last one.
-        self._budgets.refuse_if_spent(row, channel)
-        meter = CostMeter(self._store, row, channel, session, prepared.stored.cost, lease.client.version)
-        with self._store.transaction():
-            turn.move_to(TurnPhase.RUNNING)
-            self._store.threads.set_session(row.thread, row.agent, prepared.stored)
-            meter.count_turn()
-        permissions = PermissionHandler(row, agent, prepared.cwd, self._approvals, self._config, self._say, self._mask)
-        recheck = partial(self._access.recheck_running, turn, permissions)
-        run = PromptRun(turn, lease, session, meter, permissions, recheck, self._config, self._say, self._mask)
-        self._runs[turn] = run
-        try:
-            return await run.run(prepared.prompt)
-        except SessionNotFound:
-            if not run.was_heard:
-                with self._store.transaction():
-                    turn.move_to(TurnPhase.PREPARING)
-                    self._store.threads.set_session(row.thread, row.agent, prepared.stored_before)
-                    meter.count_turn(-1)
-            raise
-        finally:
-            del self._runs[turn]
-            if run.abandoned_session:
-                self._store.threads.lose_session(row.agent, lease.key.room, session.id)
 
     def _failure(self, error: UserFacingError) -> TurnOutcome:
         return TurnOutcome("failed", error.translated(self._say), cause=error.phrase)

@@ -2,7 +2,7 @@ import pytest
 
 from sidekicks_bridge.agents.updates import FileDiff, ToolCall
 from sidekicks_bridge.approvals.details import details_of
-from sidekicks_bridge.approvals.permissions import is_listed, kind_of
+from sidekicks_bridge.approvals.rules import is_listed, kind_of
 from sidekicks_bridge.approvals.questions import question_card
 from sidekicks_bridge.language import Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
@@ -31,7 +31,7 @@ def test_a_long_file_shows_only_what_lies_between_its_first_and_last_change():
     old = [f"line {number}" for number in range(50_000)]
     new = [*old[:7], "changed", *old[8:]]
     details = details_of(ToolCall("1", diffs=(FileDiff("a", "\n".join(old), "\n".join(new)),)), MASK)
-    assert details == "`a`\n```diff\n@@ -8,1 +8,1 @@\n-line 7\n+changed\n```"
+    assert details == "`a`\n```diff\n-line 7\n+changed\n```"
 
 
 def test_tools_that_are_all_called_other_are_told_apart_and_a_command_is_no_kind():

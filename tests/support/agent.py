@@ -1,5 +1,8 @@
 """A scripted ACP agent. A message that is a JSON list of steps is carried out; any other is echoed.
 
+A line `STEPS [[...]]` does the same, also in a quotation, so that a check's output or a log can hold its own fix.
+A file `next-steps` beside the log takes the place of the next message.
+
 It logs all that it hears and does to `$SCRIPT_LOG`. `$SCRIPT_OPTIONS` is JSON that changes how it behaves.
 """
 
@@ -27,7 +30,7 @@ CHOICES = [
 ids = itertools.count()
 VALUES = {"mode": ["auto", "default", "plan"], "model": ["small", "large"], "thought_level": ["low", "high"]}
 answers, turns, chosen, folders, outboxes = {}, {}, {}, {}, {}
-lost = set()
+lost, jobs = set(), []
 log_file = LOG.open("a", buffering=1)
 
 
@@ -109,6 +112,33 @@ class Steps:
             await self.tool(f"t{number}", title=f"Read file {number}", kind="read", status="in_progress")
             await self.update({"sessionUpdate": "tool_call_update", "toolCallId": f"t{number}", "status": "completed"})
 
+    async def command(self, line, status=0, output="", asks=False):
+        """Reports a command as claude and codex do, and runs nothing. With no status it goes on in the background."""
+        call_id = f"c{next(ids)}"
+        about = {"title": line, "kind": "execute", "rawInput": {"command": line}}
+        await self.tool(call_id, status="pending", _meta={"terminal_info": {"terminal_id": call_id}}, **about)
+        params = {"sessionId": self.session, "toolCall": {"toolCallId": call_id, **about}, "options": CHOICES}
+        answer = (await request("session/request_permission", params))["result"]["outcome"] if asks else {}
+        is_refused = asks and answer.get("optionId") != "x-yes"
+        log("command", line=line, ran=not is_refused)
+        terminal = {"terminal_output": {"data": output}}
+        terminal |= {} if status is None else {"terminal_exit": {"exit_code": status}}
+        end = {"status": "failed"} if is_refused else {"status": "failed" if status else "completed", "_meta": terminal}
+        await self.update({"sessionUpdate": "tool_call_update", "toolCallId": call_id, **end})
+        return call_id
+
+    async def job(self, gate, *steps):
+        """Leaves a command running until the gate opens, and then goes on with the steps, with no prompt."""
+        call_id = await self.command("make slow", None)
+
+        async def go_on():
+            await self.gate(gate)
+            end = {"terminal_exit": {"exit_code": None}}
+            await self.update({"sessionUpdate": "tool_call_update", "toolCallId": call_id, "_meta": end})
+            await self.run(steps)
+
+        jobs.append(asyncio.ensure_future(go_on()))
+
     async def big_tool(self, size):
         await self.tool("big", title="big", status="completed", rawOutput="x" * size)
 
@@ -142,6 +172,10 @@ class Steps:
         await self.update({"sessionUpdate": "current_mode_update", "currentModeId": mode})
         while chosen[self.session]["mode"] == mode:
             await asyncio.sleep(0.01)
+
+    async def leave_plan_mode(self):
+        chosen[self.session]["mode"] = VALUES["mode"][0]
+        await self.update({"sessionUpdate": "current_mode_update", "currentModeId": VALUES["mode"][0]})
 
     async def shell(self, script):
         """In the session's folder, with the outbox that the agent was told of in `$OUTBOX`."""
@@ -206,6 +240,11 @@ async def prompt(params):
         chosen[session]["mode"] = "yolo"
     message = re.split(r'^".*" \(\S+\) writes:\n', text, maxsplit=1, flags=re.MULTILINE)[-1]
     log("prompt", session=session, text=text, message=message, blocks=params["prompt"], **chosen[session])
+    if quoted_steps := re.findall(r"^(?:> )?STEPS (\[\[.*)", message, re.MULTILINE):
+        message = quoted_steps[-1]
+    if (next_steps := LOG.with_name("next-steps")).exists():
+        message = next_steps.read_text()
+        next_steps.unlink()
     steps = Steps(session)
     turns[session] = asyncio.current_task()
     try:

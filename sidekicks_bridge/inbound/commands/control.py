@@ -36,12 +36,12 @@ class TurnCommands:
             Verb.NEW: self._new,
         }
 
-    def _answer(self, context: CommandContext) -> None:
+    def _answer(self, context: CommandContext) -> str | None:
         source = context.source
         answer = RequestAnswer(
             context.command, source.sender, source.sender_name, source.access.role, source.sent, source.card
         )
-        self._approvals.answer(context.target_thread(), answer)
+        return self._approvals.answer(context.target_thread(), answer, self._turns.continue_after)
 
     def _stop(self, context: CommandContext) -> None:
         command, source = context.command, context.source
@@ -55,8 +55,12 @@ class TurnCommands:
         was_posting = self._turns.stop_posting(
             thread, lambda draft: is_meant(draft.turn, draft.agent) and draft.agent not in source.access.closed
         )
-        if not (turns or was_posting):
+        idle_agents = {agent for agent in source.access.agents if is_meant(None, agent)}
+        had_jobs = self._turns.stop_background_work(thread, idle_agents - {turn.row.agent for turn in turns})
+        if not (turns or was_posting or had_jobs):
             raise UserFacingError(Phrase.NOTHING_RUNNING)
+        for agent in had_jobs:
+            context.audit("stopped", agent)
         outcome = TurnOutcome("cancelled", self._say(Phrase.STOPPED, who=plain(source.sender_name)), quiet=True)
         for turn in turns:
             if not turn.stop_request:
@@ -87,6 +91,7 @@ class TurnCommands:
         _refuse_if_closed(context, (agent for agent in source.access.closed if threads.session(source.thread, agent)))
         for agent, room, session in threads.start_afresh(self._idle_thread(context), self._store.transcript.end()):
             self._supervisor.close_session(agent, room, session)
+        self._store.grants.clear_thread(source.thread)
         context.audit("new session")
         return self._say(Phrase.NEW_SESSION)
 
