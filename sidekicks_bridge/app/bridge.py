@@ -56,7 +56,9 @@ class Bridge:
         self._registry = WorkplaceRegistry(config, self._channels.agents, mask, PlatformHostGate(self.platforms), tasks)
         self._upgrader = WorkspaceUpgrader(config, self._registry, store.turns)
         rooms = RoomProfiler(config, self._connections)
-        self._workplaces = ThreadWorkplaces(self._registry, rooms, self._upgrader, supervisor, store.threads)
+        self._workplaces = ThreadWorkplaces(
+            config, self._registry, rooms, self._upgrader, supervisor, store.threads, mask, tasks
+        )
         self._stopped_platforms = 0
 
     async def start(self) -> None:

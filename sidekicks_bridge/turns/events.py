@@ -75,6 +75,11 @@ class SetupStarted:
 
 
 @dataclass(frozen=True, slots=True)
+class WaitingForTerminal:
+    """A person has the thread open with `sidekicks-bridge attach`."""
+
+
+@dataclass(frozen=True, slots=True)
 class AgentUpdated:
     """The agent sent text, a tool call or the like. This may also come after the turn's end."""
 
@@ -142,6 +147,7 @@ TurnEvent = (
     | QueuedInThread
     | QueuedForAgent
     | SetupStarted
+    | WaitingForTerminal
     | AgentUpdated
     | ReplyInterrupted
     | RequestOpened

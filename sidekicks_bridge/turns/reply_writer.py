@@ -30,10 +30,12 @@ from sidekicks_bridge.turns.events import (
     TurnEvent,
     TurnOutcome,
     TurnPhase,
+    WaitingForTerminal,
 )
 from sidekicks_bridge.turns.files import decode_media
 from sidekicks_bridge.turns.phrases import WorkPhrase
 from sidekicks_bridge.turns.summary import TurnSummary
+from sidekicks_bridge.workspace.phrases import GitPhrase
 
 _MAX_MEDIA = 20
 _MAX_NOTICES = 3
@@ -107,6 +109,8 @@ class ReplyWriter:
                 self._reply.status(self._say(_WAIT_PHRASES[position.reason], place=position.place))
             case SetupStarted():
                 self._reply.status(self._say(Phrase.PREPARING))
+            case WaitingForTerminal():
+                self._reply.status(self._say(GitPhrase.IN_TERMINAL))
             case ReplyInterrupted():
                 self._reply.pause()
             case FileProduced(name, data):

@@ -113,9 +113,11 @@ class TurnRunner:
         may_reopen = True
         while True:
             await self._access.until_it_can_be_seen(turn)
-            _, workplace = await self._admit(turn)
-            cwd = await self._workplaces.prepare_folder(turn, workplace)
-            async with self._supervisor.lease(workplace, await workplace.checkout(cwd), turn.set_position) as lease:
+            channel, workplace = await self._admit(turn)
+            async with (
+                self._workplaces.occupy(turn, workplace, channel) as cwd,
+                self._supervisor.lease(workplace, await workplace.checkout(cwd), turn.set_position) as lease,
+            ):
                 if await lease.retire_if_hung():
                     continue
                 channel, now_needed = await self._admit(turn)  # The wait may have been long.
