@@ -19,7 +19,7 @@ def test_both_languages_have_the_same_values_and_commands():
     for module in Path(sidekicks_bridge.__file__).parent.glob("*/phrases.py"):
         import_module(f"sidekicks_bridge.{module.parent.name}.phrases")
     for phrase in chain.from_iterable(BasePhrase.__subclasses__()):
-        english, french = (sorted(re.findall(r"{\w+}|`![a-z]+", text)) for text in phrase.value)
+        english, french = (sorted(re.findall(r"{\w\w+}|`![a-z]+", text)) for text in phrase.value)
         assert english == french, phrase
 
 

@@ -2,8 +2,8 @@ import pytest
 
 from sidekicks_bridge.agents.updates import FileDiff, ToolCall
 from sidekicks_bridge.approvals.details import details_of
-from sidekicks_bridge.approvals.rules import is_listed, kind_of
 from sidekicks_bridge.approvals.questions import question_card
+from sidekicks_bridge.approvals.rules import is_listed, kind_of
 from sidekicks_bridge.language import Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
 

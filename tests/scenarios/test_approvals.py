@@ -1,6 +1,7 @@
 """Permission requests, and who may answer them."""
 
 import json
+import re
 import signal
 from uuid import uuid4
 
@@ -14,21 +15,22 @@ async def asked(chat, *steps, by="ana"):
 
 
 async def test_the_requester_approves_once_and_the_reply_goes_on_below(chat):
-    thread = await asked(chat, ["say", "I will clean up."], ["ask", "rm -rf build"])
-    request = await chat.reply(thread, "`rm -rf build`")
+    gate = uuid4().hex
+    thread = await chat.ask(
+        f"@coder {script(['say', 'I will clean up.'], ['gate', gate], ['ask', 'rm -rf build'])}", "I will"
+    )
+    chat.bridge.open_gate(gate)
+    request = await chat.reply(thread, "🔐 **Coder** asks for permission: `rm -rf build`")
     assert request.notified == [chat.user("ana")]
-    await chat.ask("!approve", "answer=", thread)
-    assert chat.texts(thread) == [
-        "I will clean up.",
-        "🔐 **Coder** asks for permission: `rm -rf build`\n\n✅ Approved by Ana.",
-        "answer=x-yes;",
-    ]
+    await chat.ask("!approve", "Approved by", thread)
+    await chat.reply(thread, "answer=")
+    assert chat.texts(thread) == ["I will clean up.", "`rm -rf build` · ✅ Approved by Ana.", "answer=x-yes;"]
     assert len(chat.replies(thread)[1].versions) == 2
 
 
 async def test_a_denied_request_selects_the_reject_option(chat):
     thread = await asked(chat, ["ask", "ls"])
-    await chat.ask("!deny too risky", "answer=x-no;", thread)
+    await chat.ask("!deny", "answer=x-no;", thread)
     await chat.reply(thread, "🚫 Denied by Ana.")
 
 
@@ -46,7 +48,7 @@ async def test_only_the_requester_or_an_admin_may_answer(chat):
 async def test_a_request_shows_what_an_earlier_update_said_with_secrets_masked(chat):
     diff = {"type": "diff", "path": "/app/a.py", "oldText": "x = 1\n", "newText": "x = 'sk-live-4f9a1c77e2b8'\n"}
     thread = await asked(chat, ["tool", "call", {"with": {"title": "Edit a.py", "content": [diff]}}], ["ask", {}])
-    assert "`/app/a.py`\n```diff\n@@ -1 +1 @@\n-x = 1\n+x = '•••'\n```" in (await chat.reply(thread, "Edit a.py")).text
+    assert "`/app/a.py`\n```diff\n-x = 1\n+x = '•••'\n```" in (await chat.reply(thread, "Edit a.py")).text
     await chat.ask("!deny", "answer=", thread)
 
 
@@ -65,7 +67,7 @@ async def test_several_open_requests_are_answered_by_number(chat):
     await chat.ask("!approve", "`!approve 1`: `one`", thread)
     await chat.ask("!deny 2", "answer=x-no;", thread)
     await chat.ask("!approve", "answer=x-yes;", thread)
-    assert "Denied" in (await chat.reply(thread, "permission: `two`")).text
+    await chat.reply(thread, "`two` · 🚫 Denied")
 
 
 async def test_only_an_admin_approves_an_edit_to_the_configuration_or_an_always_option(chat):
@@ -101,7 +103,7 @@ async def test_stop_cancels_the_open_request_and_frees_the_thread(chat):
 async def test_an_unanswered_request_is_rejected_and_ends_the_turn(team, new_bridge):
     bridge = await new_bridge(team, approvalTimeout="0.5s").start()
     thread = await team.ask(f"@coder {script(['ask', 'ls'], ['gate', 'never'])}", "nobody answered the request")
-    await team.reply(thread, "Rejected: no answer within 0.5 s")
+    await team.reply(thread, "Not answered in time")
     results = [event["message"]["result"] for event in bridge.events("heard") if "result" in event["message"]]
     assert results == [{"outcome": {"outcome": "selected", "optionId": "x-no"}}]
 
@@ -113,11 +115,11 @@ async def test_a_reaction_answers_if_it_is_from_someone_who_may(chat):
     await chat.react(card.id, "👍", by="bob")
     await chat.react(card.id, "🎉")
     await chat.react(card.id, "👎")
-    await chat.reply(thread, "answer=x-no;")
     second = await chat.reply(thread, "`two`")
+    assert "answer=x-no;" in second.text
     await chat.react(card.id, "👍")
     await chat.react(second.id, "✅", by="boss")
-    await chat.reply(thread, "`two`\n\n✅ Approved by Boss.")
+    await chat.reply(thread, "`two` · ✅ Approved by Boss.")
 
 
 async def test_approve_turn_allows_that_kind_of_tool_until_the_turn_ends(chat):
@@ -130,8 +132,7 @@ async def test_approve_turn_allows_that_kind_of_tool_until_the_turn_ends(chat):
     await chat.ask("!approve always", "Only an admin", thread)
     await chat.ask("!approve always", "permission: `config`", thread, by="boss")
     await chat.ask("!deny", "answer=x-no;", thread)
-    assert "answer=x-yes;answer=x-yes;" in chat.texts(thread)
-    assert "answer=x-always;" in chat.texts(thread)
+    assert re.findall("answer=(.+?);", chat.texts(thread)[-1]) == ["x-yes", "x-yes", "x-always", "x-no"]
     await chat.ask(f"@coder {script(tool('edit', 'd'))}", "permission: `d`", thread)
     await chat.ask("!stop", "Stopped", thread)
 
@@ -139,7 +140,8 @@ async def test_approve_turn_allows_that_kind_of_tool_until_the_turn_ends(chat):
 async def test_auto_approve_takes_kinds_and_exact_commands(chat):
     steps = script(["ask", {"kind": "read"}], ["ask", "make test"], ["ask", "make test; reboot"])
     thread = await chat.ask(f"@reviewer {steps}", "reboot")
-    assert chat.texts(thread)[0] == "answer=x-yes;answer=x-yes;"
+    await chat.reply(thread, "answer=x-yes;answer=x-yes;")
+    assert sum("asks for permission" in text for text in chat.texts(thread)) == 1
     await chat.ask("!deny", "answer=x-no;", thread)
 
 

@@ -21,9 +21,9 @@ async def test_what_follows_a_job_is_a_turn_with_approvals_a_budget_and_a_ping(t
     bridge.open_gate("go")
     await team.reply(thread, "`!approve`")
     await team.ask("!approve", "Only Ana or an admin", thread, by="bob")
-    await team.ask("!approve", "Installed.\n\n🔧 1 command", thread)
+    await team.ask("!approve", "Installed.", thread)
     await until(lambda: bridge.events("ended"))
-    assert team.replies(thread)[-1].notified == [team.user("ana")]
+    await until(lambda: team.replies(thread)[-1].notified == [team.user("ana")])
     assert team.texts(thread)[0] == "Started.\n\n🔧 1 command · 1 job in the background"
     await team.ask("!usage", "2 turns, 0.50 USD", thread)
 

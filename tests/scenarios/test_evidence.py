@@ -69,9 +69,9 @@ def checked(new_bridge, team, check, **more):
 async def test_a_failed_check_sends_the_agent_back_with_its_output(team, new_bridge):
     bridge = await checked(new_bridge, team, "grep -q 3 app.py || { cat fix; exit 1; }").start()
     thread = await team.ask("@coder hello", "echo: hello")
-    (bridge.script_folder / "fix").write_text("STEPS " + script(["shell", "echo LIMIT = 3 > app.py; echo Fixed"]))
-    await team.ask(script(["shell", f"cp {bridge.script_folder}/fix .; echo Done"]), "passed", thread)
-    assert team.texts(thread)[1].startswith("Done\n\n\nFixed\n\n🔧 2 files changed, +2 −1 · ✅ the check `sh -c")
+    (bridge.script_folder / "fix").write_text("STEPS " + script(["shell", "echo LIMIT = 3 > app.py; printf Fixed"]))
+    await team.ask(script(["shell", f"cp {bridge.script_folder}/fix .; printf Done"]), "passed", thread)
+    assert team.texts(thread)[1].startswith("Done\n\nFixed\n\n🔧 2 files changed, +2 −1 · ✅ the check `sh -c")
     assert team.texts(thread)[1].endswith("passed (1 attempt to fix it)")
     assert "ended with status 1" in bridge.events("prompt")[-1]["text"]
     await team.ask("why?", "echo: why?", thread)
@@ -81,8 +81,10 @@ async def test_a_failed_check_sends_the_agent_back_with_its_output(team, new_bri
 async def test_fix_attempts_end_at_their_limit_or_the_budget_and_the_check_is_confined(slack, new_bridge, tmp_path):
     (tmp_path / "marker").write_text("outside")
     budgets = [{"person": "*", "turns": 5, "per": "month"}]
-    bridge = await checked(new_bridge, slack, f"cat {tmp_path}/marker", budgets=budgets).start()
-    thread = await slack.ask(f"@coder {script(['shell', 'touch a'])}", "failed: see `!log` (2 attempts to fix it)")
+    bridge = await checked(new_bridge, slack, "cat link", budgets=budgets).start()
+    thread = await slack.ask(
+        f"@coder {script(['shell', f'ln -s {tmp_path}/marker link'])}", "failed: see `!log` (2 attempts to fix it)"
+    )
     await slack.ask("!log", "the bridge’s check, status 1", thread)
     assert "outside" not in "".join(slack.texts(thread))
     await slack.ask(script(["shell", "touch b"]), "(1 attempt to fix it)", thread)

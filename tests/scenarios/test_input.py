@@ -28,7 +28,7 @@ async def test_a_command_survives_what_clients_and_phones_add(chat):
     for number, text in enumerate(typed):
         await chat.reply(thread, f"`step {number}`")
         await chat.say(text, thread)
-        await chat.reply(thread, f"`step {number}`\n\n✅ Approved by Ana")
+        await chat.reply(thread, f"`step {number}` · ✅ Approved by Ana")
     await chat.reply(thread, "with all of its kind")
     await chat.reply(thread, "Where?")
     await chat.ask("_!answer Staging._", '{"where": "staging"}', thread)
@@ -49,7 +49,7 @@ async def test_yes_no_or_an_option_answers_the_one_open_request(chat):
     await chat.ask("Yes.", "`two`", thread)
     await chat.ask("non", "Where?", thread, by="boss")
     await chat.ask("Staging", '{"where": "staging"}', thread)
-    for outcome in ("`one`\n\n✅ Approved by Ana.", "`two`\n\n🚫 Denied by Boss.", "Answered by Ana: staging"):
+    for outcome in ("`one` · ✅ Approved by Ana.", "`two` · 🚫 Denied by Boss.", "Answered by Ana: staging"):
         await chat.reply(thread, outcome)
     assert not any("Queued" in text for text in chat.texts(thread))
 
@@ -115,7 +115,7 @@ async def test_yes_waits_for_no_lookup_and_sees_a_message_that_does(slack, new_b
     await slack.ask("yes", "`two`", thread)
     await slack.say("@coder is it lunch time?", thread, by="bob")
     await slack.say("yes", thread)
-    await slack.ask("!deny", "`two`\n\n🚫 Denied by Ana.", thread)
+    await slack.ask("!deny", "`two` · 🚫 Denied by Ana.", thread)
 
 
 async def test_the_requests_past_50_are_refused_with_one_notice(chat):

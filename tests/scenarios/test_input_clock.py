@@ -30,7 +30,7 @@ async def test_an_answer_finds_its_request_but_no_later_one_when_the_clock_jumps
     clock.step(-2 * HOUR)
     faults.clear()
     await team.reply(thread, "`four`")
-    await team.ask("!deny", "`four`\n\n🚫 Denied", thread)
+    await team.ask("!deny", "`four` · 🚫 Denied", thread)
 
 
 @pytest.mark.parametrize("step", [-2 * HOUR, 2 * HOUR])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from uuid import uuid4
 
-from tests.support.waiting import until
+from tests.support.waiting import LIMIT, until
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Team:
     def texts(self, thread, room=None):
         return [said.text for said in self.replies(thread, room)]
 
-    async def reply(self, thread, words, room=None, limit=45):
+    async def reply(self, thread, words, room=None, limit=LIMIT):
         """The first of the bot's messages in the thread with these words."""
 
         def found():

@@ -1,6 +1,7 @@
 """Waits for a fact to become true. The limit only ends a test that has failed."""
 
 import asyncio
+import os
 import re
 import time
 from contextlib import suppress
@@ -8,8 +9,10 @@ from pathlib import Path
 
 import psutil
 
+LIMIT = float(os.environ.get("TEST_WAIT_LIMIT", "45"))
 
-async def until(fact, describe=None, limit=45):
+
+async def until(fact, describe=None, limit=LIMIT):
     start = time.monotonic()
     while not (result := fact()):
         if (waited := time.monotonic() - start) > limit:
@@ -40,7 +43,7 @@ def alive(name):
         return False
 
 
-async def until_async(fact, limit=45):
+async def until_async(fact, limit=LIMIT):
     """Like `until`, for a fact that takes a request to find out."""
     async with asyncio.timeout(limit):
         while not (result := await fact()):
