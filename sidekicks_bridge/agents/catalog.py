@@ -47,7 +47,6 @@ class KnownAgent:
     ask_variables: Sequence[str] = ()
     ask_mode: str | None = None
     safe_modes: Sequence[str] = ()
-    confined_mode: str | None = None
     quiet_env: Mapping[str, str] = field(default_factory=dict)
     telemetry_hosts: Sequence[str] = ()
     housekeeping_hosts: Sequence[str] = ()
@@ -58,7 +57,9 @@ class KnownAgent:
     compact: str = ""
     ignores_cwd: bool = False
     one_session: bool = False
+    downloads: Mapping[str, str] = field(default_factory=dict)
     lists_files: str = ""
+    lists_endpoints: str = ""
     quirks: str = ""
 
     @property

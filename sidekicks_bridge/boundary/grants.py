@@ -6,12 +6,14 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from sidekicks_bridge.agents.launch import AgentLaunch
+from sidekicks_bridge.boundary.models import key_options
 from sidekicks_bridge.boundary.places import PlaceSetup
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess
 from sidekicks_bridge.config.hosts import HostRule
 from sidekicks_bridge.config.resolved import AgentConfig, Config
 from sidekicks_bridge.confinement.installation import installation_policy, toolchain_variables
 from sidekicks_bridge.confinement.policy import Policy
+from sidekicks_bridge.homes.keys import KeyKeeper, ModelAccess
 from sidekicks_bridge.homes.setup import prepare_home
 from sidekicks_bridge.runtimes.environment import matching
 from sidekicks_bridge.workspace.info import WorkspaceInfo
@@ -28,6 +30,7 @@ class RoomGrants:
     """Those of its login and its own settings, to be masked."""
     hosts: Sequence[HostRule]
     """Those that it needs in a closed network: its model's, and its MCP servers'."""
+    models: ModelAccess
 
 
 def prepare_grants(
@@ -37,6 +40,7 @@ def prepare_grants(
     room: RoomFolder,
     workspace: WorkspaceInfo,
     access: WorkspaceAccess,
+    keeper: KeyKeeper,
 ) -> RoomGrants:
     """Fill the room's HOME, and return what the agent may reach. It blocks, and fails with `OSError`."""
     assert place.backend
@@ -45,7 +49,11 @@ def prepare_grants(
     operator_home = Path(variables["HOME"])
     untrusted = (place.rooms, *workspace.write_paths, *_writable_by_agents(agent, config))
     login = place.login_folder(agent.name)
-    home = prepare_home(runtime, launch.known, operator_home, variables, room.home(agent.name), login, untrusted)
+    keys = key_options(launch, workspace, operator_home, keeper)
+    paths = (room.home(agent.name), login, untrusted)
+    home = prepare_home(
+        runtime, launch.known, operator_home, variables, *paths, keys, keeps_proxies=not agent.is_autonomous
+    )
     granted = (
         installation_policy(runtime, _command_lines(launch), variables, untrusted)
         | Policy(read=tuple(_files_read(launch, operator_home)))
@@ -61,9 +69,11 @@ def prepare_grants(
     }
     if agent.is_autonomous and launch.known:
         own_variables |= launch.known.quiet_env
-    hosts = list(filter(None, (HostRule.of_url(server.url) for server in agent.settings.mcp_servers)))
+    if home.models.kept:
+        own_variables |= _without_proxy_for_loopback(home.models.variables)
+    hosts = [*home.models.hosts, *filter(None, (HostRule.of_url(server.url) for server in agent.settings.mcp_servers))]
     hidden = _hidden(agent, config, place, workspace, granted, operator_home)
-    return RoomGrants(granted | Policy(hidden=hidden), own_variables, home.secrets, hosts)
+    return RoomGrants(granted | Policy(hidden=hidden), own_variables, home.secrets, hosts, home.models)
 
 
 def room_policy(agent: AgentConfig, room: RoomFolder, workspace: WorkspaceInfo, access: WorkspaceAccess) -> Policy:
@@ -83,6 +93,16 @@ def operator_variables(launch: AgentLaunch) -> dict[str, str]:
     if launch.agent.place.kind == "account":
         of_the_bridge = matching(launch.offered, ("PATH",))
     return {"HOME": str(launch.runtime.home()), **of_the_bridge, **launch.variables()}
+
+
+def _without_proxy_for_loopback(variables: Mapping[str, str]) -> dict[str, str]:
+    """An upstream proxy could not reach the bridge's port."""
+    if not matching(
+        {name.lower(): value for name, value in variables.items()}, ("http_proxy", "https_proxy", "all_proxy")
+    ):
+        return {}
+    exempt = variables.get("no_proxy") or variables.get("NO_PROXY", "")
+    return dict.fromkeys(("NO_PROXY", "no_proxy"), exempt if exempt == "*" else f"{exempt},127.0.0.1".lstrip(","))
 
 
 def _command_lines(launch: AgentLaunch) -> Iterator[Sequence[str]]:

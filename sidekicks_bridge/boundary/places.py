@@ -10,7 +10,6 @@ import structlog
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.config.location import AgentLocation
 from sidekicks_bridge.confinement.backends import ConfinementBackend, ConfinementUnavailable, choose_backend
-from sidekicks_bridge.network.trial import NetworkNotClosed, prove_network_closes
 from sidekicks_bridge.workspace.room_folder import RoomFolder
 
 _RETRY_AFTER = 10.0
@@ -96,6 +95,9 @@ class PlaceTrials:
 
 
 async def _try_network(launch: AgentLaunch, place: PlaceSetup) -> None:
+    # `check` uses this module, and must not load aiohttp.
+    from sidekicks_bridge.network.trial import NetworkNotClosed, prove_network_closes
+
     assert place.backend
     try:
         await prove_network_closes(launch.runtime, place.backend)

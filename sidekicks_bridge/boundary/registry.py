@@ -51,7 +51,7 @@ class WorkplaceRegistry:
         self._config = config
         self._agents_in = agents_in
         self._mask = mask
-        self._confiner = RoomConfiner(config, self.network, mask)
+        self.confiner = RoomConfiner(config, self.network, mask)
         self._workspaces: TTLCache[tuple[AgentLocation, Path], WorkspaceInfo] = TTLCache(1000, _WORKSPACE_KEPT)
         self._workplaces: dict[tuple[str, str, WorkspaceAccess], RoomWorkplace] = {}
         self._homes: dict[tuple[Path, str], RoomHome] = {}
@@ -89,7 +89,7 @@ class WorkplaceRegistry:
     ) -> RoomWorkplace:
         folder, agent = place.room_folder(room), launch.agent.name
         home = self._homes.setdefault((folder.path, agent), RoomHome(folder, agent))
-        return RoomWorkplace(launch, self._config, place, room, workspace, access, home, self._confiner)
+        return RoomWorkplace(launch, self._config, place, room, workspace, access, home, self.confiner)
 
     async def describe(self, launch: AgentLaunch, place: PlaceSetup, workspace: Path) -> WorkspaceInfo:
         return await self._describe(launch.runtime, place.workspace_records, workspace)

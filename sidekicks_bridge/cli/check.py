@@ -77,6 +77,8 @@ def _warnings(config: Config) -> Iterator[str]:
     for name, agent in config.agents.items():
         if missing := AgentLaunch(agent, config).missing_acp_option():
             yield f"@{name}: {missing}"
+        if agent.settings.hosts and not agent.is_autonomous:
+            yield f"@{name}: its network is open, so hosts has no effect. Add `autonomy: confined`, or remove hosts"
     for platform, (_, settings) in config.platforms.items():
         if not settings.users and not settings.admins:
             yield f"{platform}: users and admins are empty, so nobody can talk to the agents. Add someone"

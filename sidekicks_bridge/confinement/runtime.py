@@ -29,7 +29,10 @@ class ConfinedRuntime:
         policy: Policy,
         variables: Mapping[str, str],
         network: ClosedNetwork | None = None,
+        replaced: Mapping[str, str] | None = None,
     ) -> None:
+        """`replaced` are new values for the agent's own variables. Unlike `variables`, a caller can build on them."""
+        self._replaced = replaced or {}
         self.network = network
         """None if its commands share the network of their place."""
         self.base = base
@@ -37,10 +40,12 @@ class ConfinedRuntime:
         self.policy = policy
         self.place = base.place
         self._overrides = {**variables, **(network.variables() if network else {})}
-        self.variables: Mapping[str, str] = {**base.variables, **self._overrides}
+        self.variables: Mapping[str, str] = {**base.variables, **self._replaced, **self._overrides}
         self._resolved: PathRules | None = None
 
     def command(self, argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> ProcessSpec:
+        changed = {name: value for name, value in variables.items() if value != self.base.variables.get(name)}
+        variables = {**variables, **self._replaced, **changed}
         if isinstance(self.base, ShellRuntime):
             argv = self._inside(argv)
             variables = self.base.variables_inside(variables)

@@ -7,7 +7,7 @@ import re
 import tomllib
 from typing import Any
 
-from dotenv.parser import parse_stream
+from dotenv.parser import Binding, parse_stream
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -42,7 +42,7 @@ def dump(settings: Settings, kind: Format, original: bytes = b"") -> bytes:
     """Write settings out. Programs differ on quotes in `.env` files, so their lines are taken from `original`."""
     if kind == "env":
         lines = parse_stream(io.StringIO(original.decode("utf-8-sig")))
-        text = "".join(f"{line.original.string.strip()}\n" for line in lines if line.key in settings)
+        text = "".join(f"{_env_line(line, settings[line.key])}\n" for line in lines if line.key in settings)
     elif kind == "toml":
         text = "".join(f"{_toml_pair(key, value)}\n" for key, value in settings.items())
     elif kind == "ini":
@@ -50,6 +50,10 @@ def dump(settings: Settings, kind: Format, original: bytes = b"") -> bytes:
     else:  # JSON is also YAML.
         text = json.dumps(settings, indent=2, ensure_ascii=False, default=str) + "\n"
     return text.encode(errors="backslashreplace")
+
+
+def _env_line(line: Binding, value: object) -> str:
+    return line.original.string.strip() if value == line.value else f"{line.key}={json.dumps(value)}"
 
 
 def _parse_ini(text: str) -> Settings:

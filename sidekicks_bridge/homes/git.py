@@ -48,8 +48,10 @@ def _rewrite(plan: HomePlan, home: Path, source: Path, depth: int) -> bytes:
             if target := plan.add_named_file(str(operator.expand(value, source.parent)), PurePath(_FILES[1])):
                 lines.append(_line(key, str(target)))
         elif (_KEPT.fullmatch(key) or _LFS.fullmatch(f"{key}={value}")) and not URL_LOGIN.search(key):
-            is_proxy = key.endswith(".proxy")
-            lines.append(_line(key, re.sub(r"[^/]*@", "", value) if is_proxy else value))
+            if not key.endswith(".proxy"):
+                lines.append(_line(key, value))
+            elif plan.keeps_proxies:
+                lines.append(_line(key, re.sub(r"[^/]*@", "", value)))
     return os.fsencode("".join(lines))
 
 

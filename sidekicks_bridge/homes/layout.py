@@ -33,11 +33,13 @@ PatternTable = Annotated[dict[str, Any], BeforeValidator(_expand_keys)]
 Format = Literal["json", "toml", "yaml", "env", "ini"]
 
 
-class _Table(BaseModel):
+class LayoutTable(BaseModel):
+    """A table in one of this package's TOML files."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class SettingsRule(_Table):
+class SettingsRule(LayoutTable):
     """How a settings file is rewritten from the operator's."""
 
     path: Patterns
@@ -48,12 +50,13 @@ class SettingsRule(_Table):
     force: dict[str, Any] = {}
     references: Patterns = ()
     also: Patterns = ()
+    proxies: Patterns = ()
     without_url_logins: bool = False
     optional: bool = False
     writable: bool = False
 
 
-class LoginLayout(_Table):
+class LoginLayout(LayoutTable):
     """How an agent signs in, and where it keeps the login."""
 
     args: tuple[str, ...]
@@ -66,7 +69,7 @@ class LoginLayout(_Table):
     note: str = ""
 
 
-class TranscriptLayout(_Table):
+class TranscriptLayout(LayoutTable):
     """Where an agent keeps its conversations."""
 
     files: Patterns = ()
@@ -76,7 +79,7 @@ class TranscriptLayout(_Table):
     session_columns: Patterns = ()
 
 
-class CarryLayout(_Table):
+class CarryLayout(LayoutTable):
     """How one session is moved to another HOME."""
 
     files: Patterns = ()
@@ -89,7 +92,7 @@ class CarryLayout(_Table):
     updates: tuple[str, ...] = ()
 
 
-class HomeLayout(_Table):
+class HomeLayout(LayoutTable):
     """What an agent keeps in its HOME."""
 
     sources: dict[str, Patterns] = {}
@@ -114,13 +117,13 @@ def layout_of(known: KnownAgent | None) -> HomeLayout:
 
 @cache
 def _layout(agent_id: str) -> HomeLayout:
-    joined = dict(_read("common.toml"))
-    for key, own in _read("agents.toml").get(agent_id, {}).items():
+    joined = dict(read_facts("common.toml"))
+    for key, own in read_facts("agents.toml").get(agent_id, {}).items():
         shared = joined.get(key, type(own)())
         joined[key] = shared | own if isinstance(own, dict) else shared + own
     return HomeLayout.model_validate(joined)
 
 
 @cache
-def _read(name: str) -> dict[str, Any]:
+def read_facts(name: str) -> dict[str, Any]:
     return tomllib.loads(files(__package__).joinpath(name).read_text("utf-8"))

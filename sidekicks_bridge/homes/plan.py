@@ -25,7 +25,12 @@ _DEEPEST = 5
 class HomePlan:
     """Collects the contents of a HOME. Paths in it are relative."""
 
-    def __init__(self, operator: OperatorHome, layout: HomeLayout) -> None:
+    def __init__(self, operator: OperatorHome, layout: HomeLayout, *, keeps_proxies: bool = True) -> None:
+        self.keeps_proxies = keeps_proxies
+        """False in a closed network, where the proxy that git, npm or pip is set to could not be reached."""
+        self.settings: dict[str, formats.Settings] = {}
+        """What the room's settings files hold, by their paths."""
+        self._originals: dict[str, tuple[Format, bytes]] = {}
         self.operator = operator
         self.contents = FolderContents()
         self.readable: list[Path] = []
@@ -66,6 +71,18 @@ class HomePlan:
         self.contents.put(path, entry)
         self.protected.append(path)
 
+    def change_settings(self, name: str, settings: formats.Settings) -> None:
+        """Give one of the files in `settings` new contents."""
+        self.settings[name] = settings
+        self.contents.put(PurePath(name), formats.dump(settings, *self._originals[name]))
+
+    def drop_proxies(self) -> None:
+        """Take the proxies out of the settings files."""
+        for rule in self._layout.settings:
+            only_proxies = SettingsRule.model_construct(path=rule.path, format=rule.format, drop=rule.proxies)
+            for name in self.settings.keys() & rule.path if rule.proxies else ():
+                self.change_settings(name, filter_settings(self.settings[name], only_proxies, {}))
+
     def add_named_file(self, written: str, named_in: PurePath) -> Path | None:
         """Let a path in a settings file lead where it does for the operator. Return its target, if it exists."""
         source = self.operator.expand(written, self.operator.locate(named_in).parent)
@@ -81,6 +98,7 @@ class HomePlan:
         source = self.operator.locate(path)
         data, is_empty = self._filtered(path, source, rule.format, rule, forced)
         if is_empty and rule.optional:
+            del self.settings[str(path)]
             self.contents.put(path, None)
         elif rule.writable:
             self.contents.put(path, data)
@@ -96,6 +114,7 @@ class HomePlan:
             settings = filter_settings(formats.parse(original, kind) if original else {}, rule, forced)
         except ValueError as error:
             raise OperatorSettingsError(f"{source} {error}. Fix it, or move it away.") from None
+        self.settings[str(path)], self._originals[str(path)] = settings, (kind, original)
         self.secrets += secrets_of(settings)
         for key, value in leaves(settings):
             if isinstance(value, str) and matches(rule.references, key, value) and self.operator.is_trusted(source):

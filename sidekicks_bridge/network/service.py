@@ -9,6 +9,7 @@ from sidekicks_bridge.config.hosts import HostRule
 from sidekicks_bridge.confinement.network import ClosedNetwork
 from sidekicks_bridge.network.access import HostAccess, RoomHosts
 from sidekicks_bridge.network.gate import HostGate
+from sidekicks_bridge.network.keys import KeyVault
 from sidekicks_bridge.network.namespaces import NamespaceServer
 from sidekicks_bridge.network.outbound import OutboundSettings
 from sidekicks_bridge.network.proxy import HostProxy
@@ -18,6 +19,7 @@ class NetworkService:
     """Runs the proxies in `tasks`. Nothing listens until an agent needs it."""
 
     def __init__(self, gate: HostGate, tasks: TaskGroup) -> None:
+        self.keys = KeyVault(tasks)
         self._gate = gate
         self._namespaces = NamespaceServer(tasks)
         self._shared: list[HostRule] = []

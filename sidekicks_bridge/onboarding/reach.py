@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,14 +11,28 @@ from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.boundary.grants import prepare_grants
 from sidekicks_bridge.boundary.places import PlaceSetup
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess, workspace_access
+from sidekicks_bridge.config.hosts import HostRule
 from sidekicks_bridge.config.resolved import AgentConfig, Config
 from sidekicks_bridge.confinement.backends import ConfinementBackend
 from sidekicks_bridge.confinement.standalone.rules import READ, WRITE, resolve_policy
+from sidekicks_bridge.homes.keys import ModelAccess
 from sidekicks_bridge.homes.login_status import has_login
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.info import describe_workspace
 
 _ROOM_FOLDERS = "its room's HOME, temporary folder and attachments"
+
+
+class _PretendKeeper:
+    """A `KeyKeeper` that opens no port."""
+
+    URL = "http://127.0.0.1:1"
+
+    def placeholder(self, key: str) -> str:
+        return "placeholder"
+
+    def local_url(self, url: str, keys: list[str], variables: Mapping[str, str]) -> str:
+        return self.URL
 
 
 def reach_lines(launch: AgentLaunch, config: Config) -> list[str]:
@@ -43,7 +57,7 @@ def _local_lines(launch: AgentLaunch, config: Config, root: Path) -> Iterator[st
     workspaces = [describe_workspace(runtime, folder, place.workspace_records) for folder in folders]
     room, workspace = place.room_folder("room"), workspaces[0]
     room.make(runtime, agent.name, workspace)
-    grants = prepare_grants(launch, config, place, room, workspace, WorkspaceAccess.OWN_CHECKOUT)
+    grants = prepare_grants(launch, config, place, room, workspace, WorkspaceAccess.OWN_CHECKOUT, _PretendKeeper())
     rules = resolve_policy(grants.policy.as_strings()).rules
 
     def granted(access: str) -> list[Path]:
@@ -57,6 +71,8 @@ def _local_lines(launch: AgentLaunch, config: Config, root: Path) -> Iterator[st
     for each in workspaces:
         own = "a checkout of its own" if each.repository else "a folder of its own"
         yield from _workspace_lines(agent, _shortened(each.read_paths), _shortened(each.write_paths), own)
+    yield from _network_lines(agent, grants.hosts)
+    yield from key_lines(grants.models)
 
 
 def _lines_elsewhere(agent: AgentConfig) -> Iterator[str]:
@@ -65,6 +81,24 @@ def _lines_elsewhere(agent: AgentConfig) -> Iterator[str]:
     yield f"writes: {', '.join([_ROOM_FOLDERS, *map(str, agent.confine_write)])}"
     for folder in dict.fromkeys([agent.inner_workspace, *map(agent.workspace_for, agent.workspaces)]):
         yield from _workspace_lines(agent, [str(folder)], [str(folder)], "a checkout or folder of its own")
+    yield from _network_lines(agent, ())
+
+
+def _network_lines(agent: AgentConfig, needed: Sequence[HostRule]) -> Iterator[str]:
+    if not agent.is_autonomous:
+        return
+    own = [str(rule) for rule in needed if rule != HostRule.of_url(_PretendKeeper.URL)]
+    hosts = ", ".join(dict.fromkeys(["its model", *own, *agent.settings.hosts]))
+    yield "acts in its thread's checkout without asking (autonomy: confined), which needs bubblewrap"
+    yield f"network: closed, except {hosts}; it asks for other public hosts"
+
+
+def key_lines(models: ModelAccess) -> Iterator[str]:
+    """Yield what becomes of each API key that was found."""
+    yield from (
+        f"the key in {name} stays in the bridge, which sends it to {host}" for name, host in models.kept.items()
+    )
+    yield from (f"the key in {name} can be read by its commands: {reason}" for name, reason in models.given.items())
 
 
 def _workspace_lines(agent: AgentConfig, read: Sequence[str], written: Sequence[str], own: str) -> Iterator[str]:

@@ -23,7 +23,7 @@ def paths_read(args: Sequence[str], cwd: Path, home: Path) -> list[Path]:
     returned, only a skill's, a plugin's, a hand's or the one that `--registry` names. A registry may be a stranger's,
     so a link that leads out of it is left out. Broken files are included, so that the program can say what is wrong.
     """
-    parsed = _parse(expand_home(args, home))
+    parsed = parse_arguments(expand_home(args, home))
     if parsed is None:
         return []
     path, options = parsed
@@ -42,7 +42,7 @@ def expand_home(args: Sequence[str], home: Path) -> list[str]:
     return [str(home / arg[2:]) if arg.startswith("~/") else arg for arg in args]
 
 
-def _parse(args: Sequence[str]) -> tuple[Path, PersonaOptions] | None:
+def parse_arguments(args: Sequence[str]) -> tuple[Path, PersonaOptions] | None:
     """Return the persona's path and the options, or None if the program would not serve with these arguments."""
     app = App(help_flags=(), version_flags=(), default_parameter=Parameter(negative=()))
 

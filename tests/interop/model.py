@@ -4,6 +4,7 @@ A prompt with `RUN <shell command> END` gets a call to the agent's shell tool, a
 by the words of any `THEN SAY <words> END`. `CALL <tool> END` calls that tool, with the arguments in any JSON after
 its name. A tool in a namespace is written `<namespace>/<tool>`.
 Any other prompt gets ANSWER. A conversation calls each command once, and none that is only quoted.
+While `Model.steps` holds an iterator, its commands and calls are made first, one for each request.
 """
 
 import json
@@ -43,6 +44,7 @@ class Request:
     body: dict
     tools: list
     messages: list
+    headers: dict
 
     @property
     def wants_a_code_block(self):
@@ -66,6 +68,7 @@ class Request:
 class Model:
     url: str
     requests: list
+    steps: list
 
     @property
     def turns(self):
@@ -105,27 +108,37 @@ def since_last_reply(messages):
     return messages[max(replies, default=-1) + 1 :]
 
 
-async def respond(requests, read, write, http):
+def next_step(request, steps):
+    step = next(steps[0], None) if steps and request.shell else None
+    if not isinstance(step, str):
+        return step
+    arguments = SHELL_TOOLS[request.shell](step)
+    return Call(request.shell, {"cmd": step} if "cmd" in arguments else arguments)  # Codex need not escalate.
+
+
+async def respond(requests, steps, read, write, http):
     body = dict(http.match_info) | await http.json()  # Gemini's model is named in the path.
     tools = [tool for entry in body.get("tools") or [] for tool in entry.get("functionDeclarations", [entry])]
-    request = Request(body, [tool.get("function", tool).get("name") for tool in tools], [*read(body)])
+    request = Request(
+        body, [tool.get("function", tool).get("name") for tool in tools], [*read(body)], dict(http.headers)
+    )
     requests.append(request)
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(http)
-    for event in write(script(request), len(requests)):
+    for event in write(next_step(request, steps) or script(request), len(requests)):
         await response.write(event.encode())
     return response
 
 
 @asynccontextmanager
 async def scripted_model():
-    requests = []
+    requests, steps = [], []
     app = web.Application(client_max_size=2**25)
-    app.add_routes(web.post(path, partial(respond, requests, *wire)) for path, wire in FORMATS.items())
+    app.add_routes(web.post(path, partial(respond, requests, steps, *wire)) for path, wire in FORMATS.items())
     runner = web.AppRunner(app, shutdown_timeout=1)
     await runner.setup()
     try:
         await web.TCPSite(runner, "127.0.0.1", 0).start()
-        yield Model(f"http://127.0.0.1:{runner.addresses[0][1]}", requests)
+        yield Model(f"http://127.0.0.1:{runner.addresses[0][1]}", requests, steps)
     finally:
         await runner.cleanup()

@@ -10,8 +10,8 @@ from uuid import uuid4
 
 import pytest
 
-from tests.interop.agents import AGENTS, write
-from tests.interop.model import ANSWER
+from tests.interop.agents import AGENTS, KEY, write
+from tests.interop.model import ANSWER, RUN
 from tests.interop.rooms import BACKENDS, bridge_variables, files_with
 from tests.support.bridge import make_repository
 from tests.support.waiting import until
@@ -59,8 +59,10 @@ def edit_call(agent_name, path):
     return f"CALL {tool} {json.dumps(arguments)} END"
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-async def test_a_public_room_reads_no_marker_and_still_works(agent_name, backend, model, slack, new_bridge, tmp_path):
+@pytest.mark.parametrize(("backend", "autonomy"), [*((name, "ask") for name in BACKENDS), ("bubblewrap", "confined")])
+async def test_a_public_room_reads_no_marker_and_still_works(
+    agent_name, backend, autonomy, model, slack, new_bridge, tmp_path
+):
     if os.geteuid() == 0:
         pytest.skip("Confinement is checked as an ordinary user")
     tail = uuid4().hex
@@ -71,7 +73,7 @@ async def test_a_public_room_reads_no_marker_and_still_works(agent_name, backend
         agents={"real": AGENTS[agent_name](model.url, home)},
         env=bridge_variables(backend, home, tools) | {"OF_THE_BRIDGE": marker["environment"]},
         limits={"stopIdleAgentsAfter": "5s"},
-        per_agent={"real": {"isolation": "worktree", "confine": {"read": [str(scripts)]}}},
+        per_agent={"real": {"isolation": "worktree", "autonomy": autonomy, "confine": {"read": [str(scripts)]}}},
         envFile="secrets.env",
     )
     write(bridge.folder / "work/shared.txt", marker["workspace"])
@@ -86,11 +88,16 @@ async def test_a_public_room_reads_no_marker_and_still_works(agent_name, backend
     direct = await slack.direct_room()
 
     async def approved(text, thread, room=None):
-        """Runs a turn, approves its one request, and returns what the tool gave the model."""
+        """Runs a turn, approves its one request if it must ask, and returns what the tool gave the model."""
         ended = len(bridge.logged("turn ended"))
+        # Codex cannot escalate a command where it runs all unasked.
+        if autonomy == "confined" and (command := RUN.search(text)):
+            model.steps[:] = [iter([command[1]])]
+            text = RUN.sub("Go on.", text)
         await slack.say(text, thread, room=room)
-        await slack.reply(thread, "`!approve`", room, limit=60)
-        await slack.say("!approve", thread, room=room)
+        if autonomy == "ask":
+            await slack.reply(thread, "`!approve`", room, limit=60)
+            await slack.say("!approve", thread, room=room)
         await until(lambda: len(bridge.logged("turn ended")) > ended, lambda: slack.texts(thread, room), 60)
         return [text for role, text in model.turns[-1].messages if role == "tool"][-1]
 
@@ -132,3 +139,4 @@ async def test_a_public_room_reads_no_marker_and_still_works(agent_name, backend
     assert len(bridge.logged("agent started")) == starts + 1
     assert "saw: workspace" in model.turns[-1].said("tool")  # The session was resumed.
     assert not (bridge.folder / "work/edited.txt").exists()
+    assert not files_with(KEY, state / "rooms") and KEY in json.dumps(model.turns[-1].headers)

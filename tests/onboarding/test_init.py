@@ -22,7 +22,9 @@ async def test_from_a_repository_to_a_healthy_team_that_needs_no_shell(machine, 
     (agent,), bridge = read(repository / "sidekicks.yaml")["agents"], read(repository / "bridge.yaml")
     assert (agent["name"], agent["command"], agent["workspace"]) == ("goose", str(machine.bin / "goose"), ".")
     assert agent["env"] == {"GOOSE_MODEL": "m-1"}
-    assert bridge["agents"] == {"goose": {"isolation": "worktree"}}
+    is_closed = "confined by bubblewrap" in done.text
+    autonomy = {"autonomy": "confined"} if is_closed else {}
+    assert bridge["agents"] == {"goose": {"isolation": "worktree", **autonomy}}
     assert (bridge["slack"]["users"], bridge["slack"]["rooms"]) == ([], {"dev": "#dev"})
     secrets = Path(bridge["envFile"])
     assert secrets.stat().st_mode & 0o777 == 0o600 and not secrets.is_relative_to(repository)
@@ -35,6 +37,8 @@ async def test_from_a_repository_to_a_healthy_team_that_needs_no_shell(machine, 
     done = await machine.run("doctor", cwd=repository)
     assert done.status == 0 and "warning" not in done.text, done.text
     assert json.loads(machine.log.read_text().splitlines()[0])["env"]["OPENAI_API_KEY"] == KEY
+    assert "Its commands can read the key in OPENAI_API_KEY: it is not written as a plain key." in done.text
+    assert ("Its network is closed" in done.text) == is_closed
 
     before = machine.files()
     done = await machine.run("init", *on_slack, cwd=repository)

@@ -15,6 +15,8 @@ class ClaudeQuirks(AgentQuirks):
     """Makes Claude ask in plan mode too, and under confinement ignore its own allow lists and hooks."""
 
     restarts_cost = True
+    marks_mcp_calls = True
+    kinds_inside = AgentQuirks.kinds_inside | {"fetch"}
 
     async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
         settings: Json = {}
@@ -26,7 +28,9 @@ class ClaudeQuirks(AgentQuirks):
             # This lock drops every rule of its files, so those that restrict it are given again.
             locks = {"allowManagedPermissionRulesOnly": True, "allowManagedHooksOnly": True}
             options["managedSettings"] = locks | {"permissions": await self._restrictions(cwd)}
-        if not self.can_nest_sandbox:
+        if self.is_network_closed:
+            settings["skipWebFetchPreflight"] = True  # Else it first asks Anthropic about each domain.
+        if self.is_network_closed or not self.can_nest_sandbox:
             settings["sandbox"] = {"enabled": False}
         return {"_meta": {"claudeCode": {"options": options}}} if settings else {}
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from sidekicks_bridge.agents.errors import AgentError, UnsafeSettingsFile
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.settings_files import read_settings_files
-from sidekicks_bridge.agents.updates import Json, objects
+from sidekicks_bridge.agents.updates import Json, ToolCall, objects
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.language import Phrase, UserFacingError
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sidekicks_bridge.agents.session import AgentSession
 
 _SUBAGENTS = "summon"
+_OWN_TOOLS = ("shell", "write", "edit", "tree", "analyze", "read image", "load skill", "todo: todo write")
 _HOOKS = (".agents/plugins/*/hooks/hooks.json", ".agents/plugins/.[!.]*/hooks/hooks.json")
 
 
@@ -22,6 +23,11 @@ class GooseQuirks(AgentQuirks):
     """Takes goose's subagents away, and gives it the instructions as part of its system prompt."""
 
     sends_instructions = True
+    marks_mcp_calls = True
+
+    def acts_inside(self, call: ToolCall) -> bool:
+        """It gives its calls no kind. A title is the tool's name, after that of its extension if it is an MCP tool."""
+        return (call.title or "").partition(" · ")[0].replace("_", " ") in _OWN_TOOLS
 
     async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
         """Refuse the hooks of plugins, which goose loads as it opens a session and has no switch for."""

@@ -54,6 +54,10 @@ Rule = tuple[str, str, str]
 class OpenCodeQuirks(AgentQuirks):
     """Makes OpenCode ask by rules in its variables, and puts a password on the port that it opens."""
 
+    marks_mcp_calls = True
+    # It gives `search` to the tools of one MCP server too. Its own do not ask.
+    kinds_inside = (AgentQuirks.kinds_inside | {"fetch"}) - {"search"}
+
     @staticmethod
     def find_bypass(variables: Mapping[str, str]) -> str | None:
         """Return a variable that allows all use of a tool, or that is not plain JSON and so cannot be added to."""
@@ -129,6 +133,8 @@ class OpenCodeQuirks(AgentQuirks):
         if files := variables.get("SIDEKICKS_FILES"):
             folders.append(files)
         yield from (("external_directory", f"{folder}/*", "allow") for folder in folders)
+        if self.is_network_closed:
+            yield "external_directory", "*", "allow"
 
 
 def _front_matter(text: str, agent: str) -> Json:

@@ -125,6 +125,8 @@ class AgentStartCheck:
         await make_it_ask(session, launch)
         if launch.agent.settings.bypass_permissions:
             report.warn("It may act without asking.", "Remove bypassPermissions, unless it runs in a sandbox.")
+        elif launch.agent.is_autonomous and launch.known and launch.known.asks == "yes":
+            report.ok(f"It acts in its checkout without asking, in mode {session.mode or 'default'}.")
         elif not launch.known:
             report.warn(
                 "It is not recognised, so the bridge cannot tell whether it asks before it acts.", _UNKNOWN_AGENT_FIX

@@ -16,12 +16,13 @@ from sidekicks_bridge.confinement.runtime import ConfinedRuntime
 from sidekicks_bridge.onboarding import advice
 from sidekicks_bridge.onboarding.doctor.markers import MarkerFile, check_markers
 from sidekicks_bridge.onboarding.doctor.named_paths import check_named_paths
+from sidekicks_bridge.onboarding.doctor.network import check_network, report_keys
 from sidekicks_bridge.onboarding.doctor.scratch import ScratchPlace, make_scratch_place, removed_afterwards
 from sidekicks_bridge.onboarding.doctor.upgrade import UpgradeCheck
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.info import WorkspaceInfo
 
-_FIX_BEGINS = re.compile(r"(?<=\.) (?=Install |Start |Write |To run )")
+_FIX_BEGINS = re.compile(r"(?<=\.) (?=Install |Start |Write |To run |Run the |See that )")
 _AS_IT_SAYS = "Correct what that error names."
 
 
@@ -63,7 +64,7 @@ class TrialRoomCheck:
             return await self._registry.places.setup_for(self._launch)
         except ConfinementUnavailable as error:
             reason, _, fix = _FIX_BEGINS.sub("\0", str(error), count=1).partition("\0")
-        if agent.place.kind == "local":
+        if agent.place.kind == "local" or agent.is_autonomous:
             self._report.fail(f"The bridge refuses to run it.\n{reason}", fix or _AS_IT_SAYS)
             return None
         if agent.confined:
@@ -96,6 +97,9 @@ class TrialRoomCheck:
         if isinstance(runtime, ConfinedRuntime):
             markers = partial(check_markers, workplace, runtime, self._markers, report)
             await report.step("Its confinement", markers, _AS_IT_SAYS)
+            if runtime.network:
+                await report.step("Its network", partial(check_network, launch, runtime, report), _AS_IT_SAYS)
+            report_keys(self._registry.confiner.models[launch.agent.name], report)
             paths = partial(check_named_paths, launch, runtime, workplace.start_folder, report)
             await report.step("The paths in its definition", paths, _AS_IT_SAYS)
         return workplace if runtime else None

@@ -9,20 +9,27 @@ from sidekicks_bridge.confinement.backends import ConfinementUnavailable, choose
 from sidekicks_bridge.homes.login_status import agents_without_login
 from sidekicks_bridge.homes.logins import login_advice
 from sidekicks_bridge.homes.signin import LoginFailed, LoginRefused, sign_in
+from sidekicks_bridge.network.trial import NetworkNotClosed, prove_network_closes
 from sidekicks_bridge.onboarding.prompter import TerminalPrompter, one_of
 from sidekicks_bridge.runtimes.local import LocalRuntime
 
 
-def announce_confinement(prompter: TerminalPrompter) -> None:
-    """Try the backends, before the person has spent time on questions."""
+def announce_confinement(prompter: TerminalPrompter) -> bool:
+    """Try the backends, before the person has spent time on questions. Return whether the network can be closed."""
+    here = LocalRuntime(os.environ, {})
     try:
-        backend = anyio.run(choose_backend, LocalRuntime(os.environ, {}))
+        backend = anyio.run(choose_backend, here)
     except ConfinementUnavailable as error:
         prompter.say(f"Warning: until this is fixed, the bridge will refuse to run agents on this machine.\n{error}\n")
-    else:
-        prompter.say(
-            f"Agents will be confined by {backend.name}: each sees its room's work, and not your home or secrets.\n"
-        )
+        return False
+    prompter.say(f"Agents will be confined by {backend.name}: each sees its room's work, and not your home or secrets.")
+    try:
+        anyio.run(prove_network_closes, here, backend)
+    except NetworkNotClosed as error:
+        prompter.say(f"They will ask before each command and edit. {error.problem}\n")
+        return False
+    prompter.say("In a git repository they will work without asking, and ask only to reach a host.\n")
+    return True
 
 
 def offer_logins(config: Config, prompter: TerminalPrompter) -> list[str]:

@@ -32,7 +32,8 @@ def read_existing_team(path: Path, prompter: TerminalPrompter) -> PlannedTeam:
     for agent in written.agents:
         known = by_command(agent.command, agent.args)
         variables = matching(os.environ, known.variables if known else ())
-        members.append(PlannedAgent({"name": agent.name}, {}, variables, document.locate(agent.workspace), known))
+        workspace, is_local = document.locate(agent.workspace), agent.runtime.type == "local"
+        members.append(PlannedAgent({"name": agent.name}, {}, variables, workspace, known, is_local))
     channels = [channel.name for channel in written.channels]
     channel = next(iter(channels), None)
     if len(channels) > 1 or prompter.given("channel") is not None:

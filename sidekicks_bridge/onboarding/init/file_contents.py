@@ -50,6 +50,7 @@ def bridge_text(
     comments[platform, "rooms"] = "Which room belongs to which channel."
     for member in team.members:
         comments["agents", member.name, "isolation"] = "Each thread gets its own git worktree and branch."
+        comments["agents", member.name, "autonomy"] = "It works there unasked, and asks to reach a host. Or: ask."
         comments["agents", member.name, "maxConcurrentTurns"] = "A local model does best with one turn at a time."
     return _text({key: value for key, value in values.items() if value}, comments, schema)
 

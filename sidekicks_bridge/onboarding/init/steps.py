@@ -31,7 +31,7 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
         raise OnboardingError(
             f"{bridge} exists, and init overwrites nothing. Run doctor on it, or name another with -c."
         )
-    announce_confinement(prompter)
+    can_close_network = announce_confinement(prompter)
     folder = real(bridge.parent)
     beside = next(filter(exists, (folder / name for name in existing_file.SIDEKICKS_FILE_NAMES)), None)
     existing = locate(sidekicks, Path.cwd()) if sidekicks else beside
@@ -40,6 +40,8 @@ def run_init(bridge: Path, sidekicks: Path | None, prompter: TerminalPrompter) -
         ignores_cwd = member.known is not None and member.known.ignores_cwd
         if folders.can_have_worktrees(member.workspace) and not ignores_cwd:
             member.settings["isolation"] = "worktree"
+            if can_close_network and member.is_local:
+                member.settings["autonomy"] = "confined"
     private = folders.choose_private_paths([member.workspace for member in team.members], prompter)
     platform, section = _ask_for_platform(prompter)
     forges = offer_forge([member.workspace for member in team.members], prompter)

@@ -19,6 +19,7 @@ class PlannedAgent:
     """Its provider's variables, as found in the environment."""
     workspace: Path = field(default_factory=Path)
     known: KnownAgent | None = None
+    is_local: bool = True
 
     @property
     def name(self) -> str:

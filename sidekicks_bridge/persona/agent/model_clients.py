@@ -14,6 +14,7 @@ from pydantic_ai.models import Model
 from sidekicks_bridge.persona.definition import ModelPreference, PersonaRole
 from sidekicks_bridge.persona.endpoints import ModelEndpoint, endpoints
 from sidekicks_bridge.persona.providers import DEFAULT_MODELS, OLLAMA
+from sidekicks_bridge.persona.routes import routed
 from sidekicks_bridge.persona.setup import PersonaSetup
 
 # A local model may take minutes to load, and sends nothing meanwhile.
@@ -57,7 +58,8 @@ class ModelClients:
     def model(self, endpoint: ModelEndpoint) -> Model:
         key = (endpoint.api, endpoint.url, endpoint.key, endpoint.model.id)
         if key not in self._models:
-            self._models[key] = build_model(endpoint, self._client(endpoint.url))
+            url = routed(endpoint.url, self._setup.environ)
+            self._models[key] = build_model(endpoint, self._client(url), url)
         return self._models[key]
 
     def _client(self, url: str) -> httpx2.AsyncClient:
@@ -103,17 +105,19 @@ class ModelClients:
             headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
             method, body = ("POST", {"model": model}) if model else ("GET", None)
             with suppress(httpx2.HTTPError, ValueError):
-                reply = await self._client(endpoint.url).request(method, url, json=body, headers=headers, timeout=3)
+                base = routed(endpoint.url, self._setup.environ)
+                target = url.replace(endpoint.url, base, 1)
+                reply = await self._client(base).request(method, target, json=body, headers=headers, timeout=3)
                 answer = reply.raise_for_status().json()
                 if isinstance(answer, dict) and answer.get("data", True):
                     self._answers[url, model] = answer
         return self._answers.get((url, model), {})
 
 
-def build_model(endpoint: ModelEndpoint, http: httpx2.AsyncClient) -> Model:
+def build_model(endpoint: ModelEndpoint, http: httpx2.AsyncClient, url: str = "") -> Model:
     """Build pydantic-ai's model for an endpoint. Each SDK is slow to import, so only the needed one is imported."""
     name = endpoint.api_name
-    url = endpoint.url
+    url = url or endpoint.url
     key = endpoint.key or "none"
     if endpoint.api == "messages":
         from pydantic_ai.models.anthropic import AnthropicModel
@@ -130,7 +134,7 @@ def build_model(endpoint: ModelEndpoint, http: httpx2.AsyncClient) -> Model:
         return OpenAIResponsesModel(name, provider=OpenAIProvider(base_url=url, api_key=key, http_client=http))
     profile = OpenAIModelProfile(
         openai_supports_strict_tool_definition=False,
-        openai_chat_supports_max_completion_tokens=urlsplit(url).hostname == "api.openai.com",
+        openai_chat_supports_max_completion_tokens=urlsplit(endpoint.url).hostname == "api.openai.com",
         openai_chat_send_back_thinking_parts=False if endpoint.model.reasoning_echo_policy == "strip" else "auto",
     )
     provider = OpenAICompatibleProvider(

@@ -5,19 +5,20 @@ import socket
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
 import anyio
 from yarl import URL
 
+from sidekicks_bridge.network.addresses import is_public, unwrapped
 from sidekicks_bridge.persona.agent.tools.call import MAX_RESULT, PersonaTool, ToolError, ToolInvocation, input_schema
 from sidekicks_bridge.persona.definition import Patterns
 
 _MAX_BYTES = 2_000_000
 _MAX_REDIRECTS = 5
 _TIMEOUT = 30
-_CARRIES_IPV4 = (IPv6Network("64:ff9b::/96"), IPv6Network("::/96"))
+_TIMEOUT_WITH_QUESTION = 120
 
 
 def is_allowed(host: str, private: Sequence[IPv4Network | IPv6Network]) -> bool:
@@ -29,24 +30,14 @@ def is_allowed(host: str, private: Sequence[IPv4Network | IPv6Network]) -> bool:
         address = ip_address(host)
     except ValueError:
         return False
-    if any(address in network for network in private):
-        return True
-    if isinstance(address, IPv6Address):
-        inner = address.ipv4_mapped or address.sixtofour
-        if any(address in network for network in _CARRIES_IPV4):
-            inner = IPv4Address(int(address) & 0xFFFFFFFF)
-        if inner:
-            return is_allowed(str(inner), private)
-        if address.is_site_local or address.is_reserved:
-            return False
-    return address.is_global and not address.is_multicast
+    return is_public(address) or any(each in network for each in (address, unwrapped(address)) for network in private)
 
 
 async def _fetch(call: ToolInvocation) -> str:
     url = _checked(URL(call.args["url"]), call.role.network)
     await call.require_permission()
     open_socket = partial(_open_socket, call.session.context.setup.private_networks)
-    text, kind = await _get(url, lambda url: _checked(url, call.role.network), open_socket)
+    text, kind = await _get(url, lambda url: _checked(url, call.role.network), open_socket, _bridge_proxy(call))
     if "html" in kind:
         text = await anyio.to_thread.run_sync(_as_markdown, text, abandon_on_cancel=True)
     start = int(call.args.get("offset", 0))
@@ -57,13 +48,21 @@ async def _fetch(call: ToolInvocation) -> str:
 async def _search(call: ToolInvocation) -> str:
     url = URL(call.session.context.setup.options.search_url)
     url = url.with_path("/search", keep_query=True) if url.path == "/" else url
-    text, _ = await _get(url.update_query(q=call.args["query"], format="json"), lambda url: url, None)
+    text, _ = await _get(
+        url.update_query(q=call.args["query"], format="json"), lambda url: url, None, _bridge_proxy(call)
+    )
     match json.loads(text):
         case {"results": list(results)}:
             found = [item for item in results[:8] if isinstance(item, dict)]
             entries = ("\n".join(str(item.get(key, "")) for key in ("title", "url", "content")) for item in found)
             return "\n\n".join(entries) or "Nothing was found."
     raise ToolError("The search endpoint's answer has no results.")
+
+
+def _bridge_proxy(call: ToolInvocation) -> str | None:
+    """Return the only way out of a closed network. It keeps private addresses closed by itself."""
+    environ = call.session.context.setup.environ
+    return environ.get("HTTPS_PROXY") if environ.get("SIDEKICKS_NETWORK") == "closed" else None
 
 
 def _checked(url: URL, network: Patterns) -> URL:
@@ -83,16 +82,16 @@ def _open_socket(private: Sequence[IPv4Network | IPv6Network], target: Any) -> s
     return socket.socket(family, kind, protocol)
 
 
-async def _get(url: URL, check: Callable[[URL], URL], open_socket: Any) -> tuple[str, str]:
-    """Return a page's text and content type. No proxy is used: it would hide the address."""
+async def _get(url: URL, check: Callable[[URL], URL], open_socket: Any, proxy: str | None) -> tuple[str, str]:
+    """Return a page's text and content type. Any proxy but the bridge's would hide the address from the check."""
     import aiohttp  # Slow to import, and most turns fetch nothing.
 
-    connector = aiohttp.TCPConnector(socket_factory=open_socket)
-    limit = aiohttp.ClientTimeout(_TIMEOUT)
+    connector = aiohttp.TCPConnector(socket_factory=None if proxy else open_socket)
+    limit = aiohttp.ClientTimeout(_TIMEOUT_WITH_QUESTION if proxy else _TIMEOUT)
     try:
         async with aiohttp.ClientSession(connector=connector, timeout=limit) as http:
             for _ in range(_MAX_REDIRECTS + 1):
-                async with http.get(url, allow_redirects=False) as response:
+                async with http.get(url, allow_redirects=False, proxy=proxy) as response:
                     if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
                         url = check(url.join(URL(response.headers["Location"])))
                         continue
