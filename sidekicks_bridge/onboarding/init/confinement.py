@@ -3,6 +3,7 @@
 import os
 
 import anyio
+import structlog
 
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.confinement.backends import ConfinementUnavailable, choose_backend
@@ -16,6 +17,7 @@ from sidekicks_bridge.runtimes.local import LocalRuntime
 
 def announce_confinement(prompter: TerminalPrompter) -> bool:
     """Try the backends, before the person has spent time on questions. Return whether the network can be closed."""
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # The trial's proxy would log its refusal.
     here = LocalRuntime(os.environ, {})
     try:
         backend = anyio.run(choose_backend, here)
