@@ -1,6 +1,7 @@
 """Takes the listening sockets of closed networks from their launchers, and serves them for as long as they last."""
 
 import os
+import resource
 import secrets
 import socket
 from collections.abc import Hashable
@@ -21,6 +22,8 @@ PROXY_PORT = 61080
 MOST_CONNECTIONS = 128
 """For one command and all that it starts. Further ones wait."""
 _MOST_DESCRIPTORS = 253
+"""In one message."""
+_DESCRIPTOR_LIMIT = 32_768
 
 log = structlog.get_logger()
 
@@ -51,6 +54,7 @@ class NamespaceServer:
 
     def _start_receiving(self) -> str:
         """An abstract socket can also be reached from another account, and never from a closed network."""
+        _allow_more_descriptors()
         name = f"sidekicks-{secrets.token_hex(16)}"
         receiver = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         receiver.setblocking(False)
@@ -75,6 +79,12 @@ class NamespaceServer:
             return
         for fd in fds:
             os.close(fd)
+
+
+def _allow_more_descriptors() -> None:
+    """With the usual limit of 1,024, a few busy rooms' connections would leave the bridge none."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTOR_LIMIT)), hard))
 
 
 async def _serve(namespace: _Namespace, ended: int, listening: list[int]) -> None:
@@ -113,7 +123,7 @@ async def _serve_connection(namespace: _Namespace, client: SocketStream, port: i
                 await namespace.proxy.forward(client, port)
             elif peer_port := client.extra(SocketAttribute.remote_port, None):  # Else it has hung up already.
                 find_folder = partial(folder_of_peer, namespace.first_process, peer_port, port)
-                await namespace.proxy.serve(client, partial(anyio.to_thread.run_sync, find_folder))
+                await namespace.proxy.serve(client, find_folder)
     except Exception:  # It would end the bridge.
         log.exception("a connection through the proxy has failed")
     finally:

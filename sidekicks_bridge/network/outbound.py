@@ -65,11 +65,11 @@ def proxy_login(proxy: URL) -> tuple[str, ...]:
     return (f"Proxy-Authorization: Basic {login}",)
 
 
-async def resolve(host: str) -> list[str]:
-    """Return a host's addresses, or none if it has none from here."""
+def resolve(host: str) -> list[str]:
+    """Return a host's addresses, or none if it has none from here. It blocks."""
     with suppress(OSError):
-        found = await anyio.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-        return list(dict.fromkeys(address for *_, (address, _) in found))
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        return list(dict.fromkeys(str(address[0]) for *_, address in found))
     return []
 
 

@@ -1,9 +1,11 @@
 """The HTTP proxy that is a closed network's only way out."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 import structlog
@@ -19,7 +21,11 @@ from sidekicks_bridge.network.access import HostAccess
 from sidekicks_bridge.network.outbound import OutboundSettings, connect, proxy_login, resolve
 from sidekicks_bridge.network.request import END_OF_HEAD, ProxyRefusal, ProxyRequest, read_request
 
+T = TypeVar("T")
+
 _LONGEST_HEAD = 32 * 1024
+_LOOKUPS_AT_ONCE = 4
+"""They have threads of their own, so that one room's slow lookups hold up nothing else in the bridge."""
 _TIME_FOR_HEAD = 30.0
 _TIME_TO_CONNECT = 30.0
 _TIME_TO_LINGER = 2.0
@@ -34,14 +40,15 @@ class HostProxy:
     def __init__(self, access: HostAccess, outbound: OutboundSettings) -> None:
         self.access = access
         self._outbound = outbound
+        self._threads = anyio.CapacityLimiter(_LOOKUPS_AT_ONCE)
 
-    async def serve(self, stream: ByteStream, find_folder: Callable[[], Awaitable[Path | None]]) -> None:
-        """Carry out one request. `find_folder` gives the working folder of the program that has connected."""
+    async def serve(self, stream: ByteStream, find_folder: Callable[[], Path | None]) -> None:
+        """Carry out one request. `find_folder` blocks, and gives the working folder of the program that asks."""
         client = BufferedByteStream(stream)
         with suppress(*_BROKEN):
             try:
                 request = await _receive_request(client)
-                await self.access.check_host(request.host, request.port, find_folder)
+                await self.access.check_host(request.host, request.port, partial(self._in_thread, find_folder))
                 server = await self._open(request)
             except ProxyRefusal as refusal:
                 log.debug("a connection is refused", agent=self.access.hosts.agent, reason=str(refusal))
@@ -62,6 +69,9 @@ class HostProxy:
                 async with await anyio.connect_tcp(host, port) as server:
                     await _relay(client, server)
 
+    async def _in_thread(self, lookup: Callable[[], T]) -> T:
+        return await anyio.to_thread.run_sync(lookup, abandon_on_cancel=True, limiter=self._threads)
+
     async def _open(self, request: ProxyRequest) -> ByteStream:
         """Return a connection on which the request's head has been sent, or that is the tunnel."""
         where = with_port(request.host, request.port)
@@ -78,7 +88,7 @@ class HostProxy:
 
     async def _connect(self, request: ProxyRequest) -> ByteStream:
         host, port = request.host, request.port
-        addresses = self.access.usable_addresses(host, port, await resolve(host))
+        addresses = self.access.usable_addresses(host, port, await self._in_thread(partial(resolve, host)))
         scheme = "https" if request.is_tunnel else "http"
         upstream = self._outbound.proxy_for(URL(f"{scheme}://{with_port(host, port)}"))
         if upstream:  # It gets the name, by which it has its own rules. It may know names that this machine does not.

@@ -45,6 +45,7 @@ class Pages(unittest.TestCase):
     def test_the_last_page_may_be_short(self):
         self.assertEqual(pages([1, 2, 3], 2), [[1, 2], [3]])
 """
+ANTHROPIC_MODELS = {"anthropic": {"models": {"mock": {}}}}
 RUN_TESTS = "python3 -B -m unittest"
 FETCH = "python3 -c 'import urllib.request as r; print(r.urlopen(\"http://packages.test/{}\").read())'"
 
@@ -162,9 +163,10 @@ async def test_commands_and_edits_go_unasked_but_an_mcp_tool_asks(agent_name, au
     made = bridge.script_folder / "mcp.txt"
     server["args"].append(str(made))
     await bridge.start()
-    turns = count(1)
     thread = await slack.say("@real RUN env > command.txt END")
-    await turn_ends(bridge, slack, thread, next(turns))
+    await turn_ends(bridge, slack, thread, 1)
+    await bridge.restart()  # The session is resumed with another port and placeholder.
+    turns = count(1)
     folder = worktree(bridge, slack)
     tool, arguments = writing(agent_name, folder / "edit.txt")
     await slack.say(f"CALL {tool} {json.dumps(arguments)} END", thread)
@@ -179,6 +181,32 @@ async def test_commands_and_edits_go_unasked_but_an_mcp_tool_asks(agent_name, au
     await slack.say("!approve", thread)
     await turn_ends(bridge, slack, thread, next(turns))
     assert made.exists()
+
+
+@pytest.mark.agents("claude", "codex", "opencode", "goose", "gemini")
+async def test_a_providers_own_key_is_kept_from_an_agent_that_asks(agent_name, model, slack, new_bridge, tmp_path):
+    """The other tests use a provider of their own, or variables."""
+    home = tmp_path / "operator"
+    entry = AGENTS[agent_name](model.url, home)
+    env = entry["env"]
+    if agent_name == "claude":
+        own = {name: env.pop(name) for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")}
+        write(home / ".claude/settings.json", json.dumps({"env": own}))
+    elif agent_name == "codex":
+        write(home / ".codex/config.toml", f'model = "mock"\nopenai_base_url = "{model.url}/v1"')
+        env["OPENAI_API_KEY"] = env.pop("MOCK_KEY")
+    elif agent_name == "opencode":
+        env["OPENCODE_CONFIG_CONTENT"] = json.dumps({"model": "anthropic/mock", "provider": ANTHROPIC_MODELS})
+        env["ANTHROPIC_BASE_URL"] = f"{model.url}/v1"
+        write(home / ".local/share/opencode/auth.json", json.dumps({"anthropic": {"type": "api", "key": KEY}}))
+    elif agent_name == "goose":
+        write(home / ".config/goose/secrets.yaml", f"OPENAI_API_KEY: {env.pop('OPENAI_API_KEY')}")
+        write(home / ".config/goose/config.yaml", f"OPENAI_HOST: {env.pop('OPENAI_HOST')}")
+    else:
+        (home / ".gemini/settings.json").unlink()
+    bridge = await new_bridge(slack, agents={"real": entry}, env={"HOME": str(home)}).start()
+    await slack.reply(await slack.say("@real hello"), ANSWER, limit=60)
+    assert KEY in json.dumps(model.turns[-1].headers) and not files_with(KEY, bridge.folder / "state/rooms")
 
 
 @pytest.mark.agents("claude", "qwen")

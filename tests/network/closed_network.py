@@ -160,7 +160,7 @@ async def test_a_second_request_on_a_plain_connection_is_not_passed_on(room, ups
 async def test_a_name_that_leads_to_this_machine_must_be_listed_exactly_and_is_resolved_once(room, monkeypatch):
     looked_up = []
 
-    async def resolve(host):
+    def resolve(host):
         looked_up.append(host)
         return ["127.0.0.1"]
 
