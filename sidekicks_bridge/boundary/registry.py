@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import cast
 
 from anyio.abc import TaskGroup
 from cachetools import TTLCache
@@ -23,7 +22,7 @@ from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.confinement.backends import ConfinementUnavailable
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.network.gate import HostGate, RefusingGate
+from sidekicks_bridge.network.gate import HostGate
 from sidekicks_bridge.network.service import NetworkService
 from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.runtimes.runtime import Runtime
@@ -42,11 +41,11 @@ class WorkplaceRegistry:
         config: LiveConfig,
         agents_in: Callable[[str], list[str]],
         mask: Masker,
-        gate: HostGate | None = None,
-        tasks: TaskGroup | None = None,
+        gate: HostGate,
+        tasks: TaskGroup,
     ) -> None:
         """`agents_in` gives the agents that are invited to a channel. The agents' proxies run in `tasks`."""
-        self.network = NetworkService(gate or RefusingGate(), cast(TaskGroup, tasks))
+        self.network = NetworkService(gate, tasks)
         self.places = PlaceTrials(config.current.state_dir)
         self._config = config
         self._agents_in = agents_in

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from sidekicks_bridge.agents.errors import UnsafeSettingsFile
-from sidekicks_bridge.approvals.permissions import is_listed, kind_of
+from sidekicks_bridge.approvals.rules import is_listed, kind_of
 from sidekicks_bridge.language import UserFacingError
 from tests.interop import mcp_server
 from tests.interop.agents import AGENTS, ASKING, KEY, write
