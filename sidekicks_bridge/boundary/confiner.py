@@ -53,15 +53,17 @@ class RoomConfiner:
         self.models[launch.agent.name] = grants.models
         for secret in grants.secrets:
             self._mask.add(secret)
-        network = self._closed_network(launch, room, grants) if launch.agent.is_autonomous else None
+        network = self._closed_network(launch, room, workspace, grants) if launch.agent.is_autonomous else None
         return ConfinedRuntime(base, place.backend, grants.policy, grants.variables, network, grants.models.replaced)
 
-    def _closed_network(self, launch: AgentLaunch, room: RoomFolder, grants: RoomGrants) -> ClosedNetwork:
+    def _closed_network(
+        self, launch: AgentLaunch, room: RoomFolder, workspace: WorkspaceInfo, grants: RoomGrants
+    ) -> ClosedNetwork:
         agent, known = launch.agent, launch.known
         hosts = RoomHosts(
             agent.name,
             room.path.name,
-            work=room.path,
+            work=room.checkout(workspace),
             needed=grants.hosts,
             telemetry=_rules(known.telemetry_hosts if known else ()),
             housekeeping=_rules(known.housekeeping_hosts if known else ()),
