@@ -13,3 +13,8 @@ def test_a_closed_network_leads_only_to_the_proxy(tmp_path):
 
 def test_an_api_key_stays_in_the_bridge(tmp_path):
     assert run_on_loopback(Path(__file__).with_name("held_keys.py"), tmp_path)
+
+
+def test_a_host_is_asked_for_in_the_thread(tmp_path):
+    path_for("bubblewrap", tmp_path)
+    assert run_on_loopback(Path(__file__).with_name("host_questions.py"), tmp_path)
