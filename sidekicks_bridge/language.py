@@ -344,6 +344,7 @@ class Phrase(BasePhrase):
         "- `!stop`, `!retry`, `!new`: stop, run the last turn again, start afresh\n"
         "- `!model`, `!mode`: show or choose, for this thread\n"
         "- `!diff`, `!log`: the thread’s changes, and what its last turn ran\n"
+        "- `!pr`, `!pr TITLE`: push the thread’s work, and open or update its pull request\n"
         "- `!help {agent}`: that agent’s own commands",
         "Mentionnez un agent, par exemple `@{agent} bonjour`, et il répond dans un fil.\n\n"
         "- `!agents`, `!status`, `!usage` : qui est là, ce qui est en cours, ce qui a été dépensé\n"
@@ -351,6 +352,7 @@ class Phrase(BasePhrase):
         "- `!stop`, `!retry`, `!new` : arrêter, relancer le dernier tour, repartir de zéro\n"
         "- `!model`, `!mode` : voir ou choisir, pour ce fil\n"
         "- `!diff`, `!log` : les modifications du fil, et ce que son dernier tour a exécuté\n"
+        "- `!pr`, `!pr TITRE` : pousser le travail du fil, et ouvrir ou mettre à jour sa pull request\n"
         "- `!help {agent}` : les commandes propres à cet agent",
     )
     HELP_ADMINS = (

@@ -18,6 +18,7 @@ from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.errors import ungrouped
+from sidekicks_bridge.forges.clients import ForgeClients
 from sidekicks_bridge.language import Translator
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.reload import ReloadRefused, hide_secrets, load_again
@@ -59,11 +60,13 @@ class Bridge:
         self._workplaces = ThreadWorkplaces(
             config, self._registry, rooms, self._upgrader, supervisor, store.threads, mask, tasks
         )
+        self._forges = ForgeClients()
         self._stopped_platforms = 0
 
     async def start(self) -> None:
         self._tasks.start_soon(RoomCleaner(self._config, self._registry, self._supervisor, self._open_threads).run)
         self._tasks.start_soon(self._prepare_workspaces)
+        self._tasks.start_soon(self._forges.close_when_cancelled)
         names = list(self._config.current.platforms)
         async with anyio.create_task_group() as starting:
             for name in names:
@@ -145,6 +148,7 @@ class Bridge:
             channels=self._channels,
             capabilities=self._capabilities,
             workplaces=self._workplaces,
+            forges=self._forges,
             audit=self.audit,
             say=Translator(self._config.language),
             mask=self._mask,

@@ -9,11 +9,13 @@ from sidekicks_bridge.approvals.pending import PendingApprovals
 from sidekicks_bridge.approvals.posting import CardPoster
 from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.forges.clients import ForgeClients
 from sidekicks_bridge.inbound.admission import TurnAdmission
 from sidekicks_bridge.inbound.commands.admin import AdminCommands, BridgeControl
 from sidekicks_bridge.inbound.commands.control import TurnCommands
 from sidekicks_bridge.inbound.commands.diff import DiffCommand
 from sidekicks_bridge.inbound.commands.log import LogCommand
+from sidekicks_bridge.inbound.commands.pull_request import PullRequestCommand
 from sidekicks_bridge.inbound.commands.reports import ReportCommands
 from sidekicks_bridge.inbound.commands.settings import SettingCommands
 from sidekicks_bridge.inbound.commands.table import CommandTable
@@ -24,6 +26,8 @@ from sidekicks_bridge.inbound.message_router import MessageRouter
 from sidekicks_bridge.inbound.plain_answers import PlainAnswerReader
 from sidekicks_bridge.language import Translator
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.pull_requests.ended_turns import TurnEndings
+from sidekicks_bridge.pull_requests.service import PullRequestService
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.channels import ChannelAgents
 from sidekicks_bridge.rooms.connection import PlatformConnection
@@ -63,6 +67,7 @@ class PlatformService:
         channels: ChannelAgents,
         capabilities: CapabilityCache,
         workplaces: ThreadWorkplaces,
+        forges: ForgeClients,
         audit: AuditRecorder,
         say: Translator,
         mask: Masker,
@@ -84,13 +89,20 @@ class PlatformService:
         )
         runner = TurnRunner(store.threads, supervisor, turn_access, budgets, workplaces, worker, background, say, mask)
         handoffs = HandoffPlanner(config, store, relay, audit, say)
-        turns = TurnQueue(config, store, runner, handoffs, background, [], audit, adapter, relay, say, mask, tasks)
+        endings = TurnEndings(store.pull_requests)
+        turns = TurnQueue(
+            config, store, runner, handoffs, background, [endings], audit, adapter, relay, say, mask, tasks
+        )
         scheduler = Scheduler(name, config, store, bindings, access, relay, turns, audit, say, tasks)
+        pull_requests = PullRequestService(
+            connection, config, store, forges, turns, endings, workplaces, approvals, relay, audit, say, mask, tasks
+        )
 
         with store.transaction(), relay.recovering():
             approvals.recover()
             turns.recover(name)
             scheduler.recover()
+            pull_requests.submitter.recover(name)
 
         handlers = {
             **TurnCommands(store, turns, approvals, supervisor, say).handlers,
@@ -99,6 +111,7 @@ class PlatformService:
             **UsageCommand(store.usage, budgets, say).handlers,
             **DiffCommand(workplaces, relay, say, tasks).handlers,
             **LogCommand(config, store.evidence, relay, say).handlers,
+            **PullRequestCommand(pull_requests.submitter).handlers,
             **AdminCommands(config, channels, bindings, bridge, say, mask).handlers,
         }
         commands = CommandTable(handlers, turns, store.threads, relay, audit, say)
@@ -116,6 +129,7 @@ class PlatformService:
         self.relay = relay
         self.hosts = HostQuestions(config, turns, worker.runs, background, approvals, say, tasks)
         self._scheduler = scheduler
+        self._pull_requests = pull_requests
         self._dispatcher = Dispatcher(config, connection, adapter, handler)
         self._tasks = tasks
 
@@ -127,6 +141,7 @@ class PlatformService:
             tasks.start_soon(self.turns.run)
             tasks.start_soon(self._dispatcher.run)
             tasks.start_soon(self._scheduler.run)
+            tasks.start_soon(self._pull_requests.run)
 
     def configure(self) -> None:
         """Follow a reload."""

@@ -44,6 +44,13 @@ class ForgeClients:
             await anyio.sleep_until(api.rate_limit.poll_after)
             yield
 
+    async def close_when_cancelled(self) -> None:
+        try:
+            await anyio.sleep_forever()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self.aclose()
+
     async def aclose(self) -> None:
         if self._apis:
             await self._session.close()

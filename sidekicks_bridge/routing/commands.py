@@ -33,6 +33,7 @@ class Verb(StrEnum):
     MODE = auto()
     DIFF = auto()
     LOG = auto()
+    PR = auto()
     INVITE = auto()
     KICK = auto()
     BIND = auto()

@@ -10,6 +10,7 @@ from sidekicks_bridge.store.inbox import EventInbox
 from sidekicks_bridge.store.key_values import KeyValueStore
 from sidekicks_bridge.store.posts import PostStore
 from sidekicks_bridge.store.processes import ProcessStore
+from sidekicks_bridge.store.pull_requests import PullRequestStore
 from sidekicks_bridge.store.restore_detection import RestoreDetector
 from sidekicks_bridge.store.stamps import PostStamps
 from sidekicks_bridge.store.threads import ThreadStore
@@ -30,6 +31,7 @@ class Store:
         self.inbox = EventInbox(db)
         self.posts = PostStore(db)
         self.processes = ProcessStore(db)
+        self.pull_requests = PullRequestStore(db)
         self.seals = RestoreDetector(db)
         self.stamps_of = partial(PostStamps, db)
         self.threads = ThreadStore(db)

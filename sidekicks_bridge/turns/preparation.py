@@ -94,7 +94,8 @@ class PromptPreparer:
         others = [config.agents[name] for name in self._channels.agents(channel) if name != agent.name]
         if not config.bridge.max_handoffs:
             others = []
-        return write_briefing(agent, config.channels[channel], others, outbox, instructions)
+        has_forge = bool(config.bridge.forges)
+        return write_briefing(agent, config.channels[channel], others, outbox, instructions, has_forge=has_forge)
 
     def _memory_scope(self, row: TurnRow) -> str:
         """Name the memory that a persona uses. Two agents, or two bridges, may serve the same persona."""

@@ -43,6 +43,8 @@ def write_briefing(
     others: Sequence[AgentConfig],
     outbox: Path | None,
     instructions: str,
+    *,
+    has_forge: bool = False,
 ) -> str:
     """Return what a session is told once: who and where it is, whom it can hand over to, and its outbox."""
     about = f" ({channel.description})" if channel.description else ""
@@ -54,6 +56,11 @@ def write_briefing(
         lines.append(
             "Your commands reach the network through a proxy, which asks the team about a new host. "
             "A 403 from it means that the host is not allowed: say so, and do not look for another way out."
+        )
+    if has_forge:
+        lines.append(
+            "Never push. When a change is ready for a pull request, summarise it and end your reply with the line "
+            "`!pr TITLE`. A person decides."
         )
     if outbox:
         lines.append(f"To send people a file, save it in {outbox}")

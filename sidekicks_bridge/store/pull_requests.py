@@ -1,0 +1,109 @@
+"""The branches that threads have pushed, their pull requests, and which turns changed files."""
+
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import JSON, Boolean, Column, Integer, Table, delete, select
+
+from sidekicks_bridge.chat.events import Thread
+from sidekicks_bridge.store.columns import Id, KeyText, SafeText, ThreadKey
+from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.tables import metadata, turns
+from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.store.upserts import insert_if_new, upsert
+
+# See `PullRequestRow`. A row is deleted once its pull request has ended.
+pull_requests = Table(
+    "pull_requests",
+    metadata,
+    Column("thread", ThreadKey, primary_key=True),
+    Column("remote", KeyText, primary_key=True),
+    Column("branch", SafeText, nullable=False),
+    Column("base", SafeText, nullable=False),
+    Column("channel", SafeText, nullable=False),
+    Column("turn", Id, nullable=False),
+    Column("pushed", SafeText),
+    Column("pushed_turn", Id, nullable=False),
+    Column("number", Id),
+    Column("url", SafeText, nullable=False),
+    Column("made_draft", Boolean, nullable=False),
+    Column("ci_attempts", Integer, nullable=False),
+    Column("review_attempts", Integer, nullable=False),
+    Column("fix_turn", Id),
+    Column("fix_is_for_review", Boolean, nullable=False),
+    Column("fix_needs_approval", Boolean, nullable=False),
+    Column("handled", JSON, nullable=False),
+)
+
+changing_turns = Table("changing_turns", metadata, Column("turn", Id, primary_key=True, autoincrement=False))
+
+
+@dataclass(slots=True)
+class PullRequestRow:
+    """A thread's branch on one remote, and its pull request if it has one. It holds no text of a message."""
+
+    thread: Thread
+    remote: str
+    branch: str
+    base: str
+    channel: str
+    turn: int
+    """The turn that did the work. Fixes are asked of its agent, on behalf of its requester."""
+    pushed: str | None = None
+    """The branch's commit, when the bridge last pushed or merged it."""
+    pushed_turn: int = 0
+    """The thread's last turn at the last push."""
+    number: int | None = None
+    url: str = ""
+    made_draft: bool = False
+    """The bridge made it a draft, and so may mark it ready again."""
+    ci_attempts: int = 0
+    review_attempts: int = 0
+    fix_turn: int | None = None
+    """The turn whose fix is yet to be pushed."""
+    fix_is_for_review: bool = False
+    fix_needs_approval: bool = False
+    """The checkout also holds work that nobody has approved."""
+    handled: list[str] = field(default_factory=list)
+    """What has been told or acted on, such as `review 17`."""
+
+
+_ROWS = select(*(pull_requests.c[name] for name in PullRequestRow.__slots__))
+_SAVE = upsert(pull_requests, *(column.name for column in pull_requests.c if not column.primary_key))
+_TURNS = select(*(turns.c[name] for name in TurnRow.__slots__), changing_turns.c.turn).outerjoin(
+    changing_turns, changing_turns.c.turn == turns.c.id
+)
+
+
+class PullRequestStore:
+    """Stores threads' branches and pull requests."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def save(self, row: PullRequestRow) -> None:
+        self._db.run(_SAVE, {**asdict(row), "thread": row.thread})
+
+    def remove(self, row: PullRequestRow) -> None:
+        self._db.run(
+            delete(pull_requests).where(pull_requests.c.thread == row.thread, pull_requests.c.remote == row.remote)
+        )
+
+    def get(self, thread: Thread, remote: str) -> PullRequestRow | None:
+        rows = self._db.rows(_ROWS.where(pull_requests.c.thread == thread, pull_requests.c.remote == remote))
+        return PullRequestRow(*rows[0]) if rows else None
+
+    def of_thread(self, thread: Thread) -> list[PullRequestRow]:
+        return [PullRequestRow(*row) for row in self._db.rows(_ROWS.where(pull_requests.c.thread == thread))]
+
+    def opened(self, platform: str) -> list[PullRequestRow]:
+        """Return the rows that have a pull request."""
+        rows = (PullRequestRow(*row) for row in self._db.rows(_ROWS.where(pull_requests.c.number.is_not(None))))
+        return [row for row in rows if row.thread.platform == platform]
+
+    def note_change(self, turn: TurnRow) -> None:
+        self._db.run(insert_if_new(changing_turns), {"turn": turn.id})
+
+    def turns_of(self, thread: Thread) -> list[tuple[TurnRow, bool]]:
+        """Return a thread's turns, oldest first, each with whether it changed files."""
+        rows = self._db.rows(_TURNS.where(turns.c.thread == thread).order_by(turns.c.id))
+        return [(TurnRow(*row[:-1]), row[-1] is not None) for row in rows]
