@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 from sidekicks_matrix.demo.synapse import LocalSynapse
-from tests.bench import features, load, matrix, real, reports, runtimes, sizes, slack, status
+from tests.bench import asking, features, load, matrix, real, reports, runtimes, sizes, slack, status
 from tests.bench.rig import Rig
 
-USUAL = {**matrix.GROUPS, **slack.GROUPS, **features.GROUPS}
+USUAL = {**matrix.GROUPS, **slack.GROUPS, **features.GROUPS, **asking.GROUPS}
 GROUPS = {
     **USUAL,
     **sizes.GROUPS,
