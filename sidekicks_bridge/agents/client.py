@@ -202,7 +202,7 @@ class AgentClient:
             is_offered = dig(self._hello, "agentCapabilities", "mcpCapabilities", server.transport)
             if server.transport != "stdio" and not is_offered:
                 raise UserFacingError(Phrase.NO_MCP, name=code(server.name), transport=server.transport.upper())
-        params: Json = {"cwd": str(setup.cwd), "mcpServers": [server.as_acp() for server in setup.mcp_servers]}
+        params: Json = {"cwd": str(setup.cwd), "mcpServers": [*map(self.quirks.mcp_server, setup.mcp_servers)]}
         if setup.extra_folders and _has_session_capability(self._hello, "additionalDirectories"):
             params["additionalDirectories"] = [str(folder) for folder in setup.extra_folders]
         params |= await self.quirks.session_params(setup.cwd, setup.extra_folders)
@@ -223,6 +223,7 @@ class AgentClient:
             self.commands = {str(item.get("name")): str(item.get("description") or "") for item in objects(commands)}
         if session := self.sessions.get(str(params.get("sessionId"))):
             try:
+                self.quirks.note_update(params)
                 session.receive_update(params.get("update"))
             except Exception:  # It would end the connection, and with it every thread's turn.
                 log.exception("an agent's update is passed over")
@@ -236,7 +237,11 @@ class AgentClient:
             return await listener.elicit(params) if listener else {"action": "cancel"}
         if method != "session/request_permission":
             raise RequestError.method_not_found(method)
-        option = await listener.permit(self.quirks.read_request(params)) if listener else None
+        option = (
+            await listener.permit(self.quirks.read_request(params, session.mode if session else None))
+            if listener
+            else None
+        )
         return {"outcome": {"outcome": "cancelled"} if option is None else {"outcome": "selected", "optionId": option}}
 
 

@@ -31,8 +31,8 @@ async def make_it_ask(session: AgentSession, launch: AgentLaunch, mode: str = ""
     """Put a session in `mode`, which its thread chose, or else in the agent's usual asking mode."""
     if not launch.allows_mode(mode, session.first_mode):  # It may have been chosen under another configuration.
         mode = ""
-    if wanted := mode or launch.home_mode:
-        if not launch.allows_mode(wanted, session.first_mode):
+    if wanted := mode or _usual_mode(session, launch):
+        if not _is_allowed(wanted, session, launch):
             raise UserFacingError(Phrase.MODE_UNSAFE, mode=code(wanted))
         if session.mode != wanted or session.ran_command or not session.mode_is_sure:
             await session.set_mode(wanted)
@@ -44,12 +44,20 @@ async def make_it_ask(session: AgentSession, launch: AgentLaunch, mode: str = ""
 
 async def keep_asking(session: AgentSession, launch: AgentLaunch) -> None:
     """Bring back an agent that has gone, by itself or by one of its commands, into a mode that may not ask."""
-    if not session.mode or launch.allows_mode(session.mode, session.first_mode):
+    if not session.mode or _is_allowed(session.mode, session, launch):
         return
-    if launch.home_mode:
-        await session.set_mode(launch.home_mode)
+    if usual := _usual_mode(session, launch):
+        await session.set_mode(usual)
     elif session.first_mode:
         await session.set_mode(_first_or_default(session.first_mode, launch))
+
+
+def _usual_mode(session: AgentSession, launch: AgentLaunch) -> str | None:
+    return launch.agent.settings.mode or session.quirks.confined_mode or launch.home_mode
+
+
+def _is_allowed(mode: str, session: AgentSession, launch: AgentLaunch) -> bool:
+    return mode == session.quirks.confined_mode or launch.allows_mode(mode, session.first_mode)
 
 
 def _first_or_default(first_mode: str, launch: AgentLaunch) -> str:
