@@ -53,6 +53,8 @@ class Message:
     mentions_others: bool = False
     from_bot: bool = False
     direct: bool = False
+    group: bool = False
+    """Its direct message has several people. As in a room, it needs a mention, and is answered in a thread."""
     age: float = 0
     """Seconds from its sending to its arrival, by the server's clock alone."""
     kind: Literal["message"] = "message"
@@ -68,6 +70,8 @@ class Edit:
     sender: UserId
     revision: str
     text: str
+    group: bool = False
+    """As in `Message`."""
     kind: Literal["edit"] = "edit"
 
 
@@ -93,6 +97,7 @@ class Click:
     revision: str
     """Tells one press from the next."""
     value: str
+    direct: bool = False
     kind: Literal["click"] = "click"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from sidekicks_bridge.chat.events import Attachment, Event, Message, MessageId, RoomId, Thread, UserId
-from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
+from sidekicks_bridge.chat.outgoing import Author, Budget, Content, Features, Operation
 
 
 class ChatError(Exception):
@@ -145,6 +145,17 @@ class ChatAdapter(Protocol):
 
     async def is_member(self, room: RoomId, user: UserId) -> bool:
         """Return whether the person is in the room. This decides which agents their direct messages reach."""
+        return False
+
+    async def may_all_read(self, direct_room: RoomId, room: RoomId) -> bool:
+        """Return False if a direct message has several people, and the room is not open to each of them."""
+        return True
+
+    async def status(self, thread: Thread, author: Author, text: str) -> bool:
+        """Show the text after the agent's name, or with no text end that. Return whether the platform has taken it.
+
+        Called about once a second while a turn is open, if `features.status` is set.
+        """
         return False
 
     async def history(self, thread: Thread, limit: int) -> list[Message]:

@@ -68,16 +68,21 @@ class AccessControl:
         return may_use(user, groups, role, defined.settings)
 
     async def in_room(self, user: UserId, room: RoomId, *, direct: bool = False) -> UserAccess:
-        return await self.in_channel(user, await self._bindings.channel(room), direct=direct)
+        return await self.in_channel(user, await self._bindings.channel(room), direct=direct, room=room)
 
-    async def in_channel(self, user: UserId, channel: str | None, *, direct: bool = False) -> UserAccess:
-        """A bound room reaches its channel's agents; a direct message, those of the rooms that the sender is in."""
+    async def in_channel(
+        self, user: UserId, channel: str | None, *, direct: bool = False, room: RoomId | None = None
+    ) -> UserAccess:
+        """A bound room reaches its channel's agents; a direct message, those of the rooms that the sender is in.
+
+        If `room` is a group's direct message, only the rooms count that everyone in the group may read.
+        """
         revision = self.revision
         role = await self.role(user)
         if role is Role.STRANGER:
             return UserAccess(role, revision=revision)
         invited: dict[str, str] = {}
-        for name in await self._channels_reached(user, channel, direct=direct):
+        for name in await self._channels_reached(user, channel, room, direct=direct):
             for agent in self._channels.agents(name):
                 invited.setdefault(agent, name)
         closed = tuple([agent for agent in invited if not await self.may_use(user, role, agent)])
@@ -85,10 +90,12 @@ class AccessControl:
         agents = {agent: name for agent, name in invited.items() if agent not in closed and agent in defined}
         return UserAccess(role, agents, closed, revision)
 
-    async def _channels_reached(self, user: UserId, channel: str | None, *, direct: bool) -> list[str]:
+    async def _channels_reached(
+        self, user: UserId, channel: str | None, room: RoomId | None, *, direct: bool
+    ) -> list[str]:
         if channel:
             return [channel]
-        return await self._bindings.channels_of(user) if direct else []
+        return await self._bindings.channels_of(user, room) if direct else []
 
     def _depends_on_groups(self, user: UserId, listed: Collection[str]) -> bool:
         if user in listed or not listed:

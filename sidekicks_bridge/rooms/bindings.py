@@ -66,10 +66,16 @@ class RoomBindings:
     def known_channel(self, room: RoomId) -> str | None:
         return self._bound.get(room)
 
-    async def channels_of(self, user: UserId) -> list[str]:
-        """Return the channels whose rooms the person is in."""
+    async def channels_of(self, user: UserId, direct_room: RoomId | None = None) -> list[str]:
+        """Return the channels whose rooms the person is in, and which all others in the direct message may read."""
         adapter, rooms = self._adapter, list(self._bound.items())
-        return [channel for room, channel in rooms if await look_up(adapter, partial(adapter.is_member, room, user))]
+
+        async def is_reached(room: RoomId) -> bool:
+            if not await adapter.is_member(room, user):
+                return False
+            return direct_room is None or await adapter.may_all_read(direct_room, room)
+
+        return [channel for room, channel in rooms if await look_up(adapter, partial(is_reached, room))]
 
     def channels_besides(self, room: RoomId | None, listed: Mapping[str, list[str]]) -> set[str]:
         """Return the channels of all rooms but this one. A listed room that has not been found counts too."""

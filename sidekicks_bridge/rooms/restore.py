@@ -76,7 +76,7 @@ class RestoreHandler:
         for received in self._store.inbox.pending(self._platform):
             event = received.event
             if isinstance(event, Message):
-                own_thread = None if event.direct else event.id
+                own_thread = None if event.direct and not event.group else event.id
                 threads.append(Thread(self._platform, event.room, event.root or own_thread))
         return list(dict.fromkeys(threads))
 
