@@ -23,6 +23,7 @@ from sidekicks_matrix.inbound import MatrixEventParser
 from sidekicks_matrix.links import MESSAGE_LINK, target_of
 from sidekicks_matrix.media import MediaRepository
 from sidekicks_matrix.membership import RoomMembership
+from sidekicks_matrix.room_history import read_link, read_page
 from sidekicks_matrix.rooms import RoomStateCache
 from sidekicks_matrix.sender import EventSender
 from sidekicks_matrix.settings import MatrixSettings
@@ -122,6 +123,17 @@ class MatrixAdapter:
 
     async def message(self, room: RoomId, message: MessageId) -> Message | None:
         return await read_message(self._client, self._parser(room), self._decrypt, message)
+
+    async def earlier_messages(
+        self, room: RoomId, cursor: str, since: float, until: float
+    ) -> tuple[list[Message], str]:
+        return await read_page(self._client, self._rooms, self._parser(room), self._decrypt, cursor, since)
+
+    async def linked_message(self, room: RoomId, link: str) -> Message | None:
+        return await read_link(self._client, self._parser(room), self._decrypt, link)
+
+    def may_read(self, room: RoomId, user: UserId, sent_at: float) -> bool:
+        return self._rooms.may_read(room, user, int(sent_at * 1000))
 
     async def download(self, file: Attachment, limit: int) -> bytes:
         return await self._media.download(file, limit)

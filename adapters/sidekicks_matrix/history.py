@@ -29,7 +29,7 @@ async def read_thread(
     replies = [
         e for e in page.get("chunk", []) if e["sender"] != client.user_id and not rooms.is_unexpected_plaintext(room, e)
     ]
-    events = (_as_edited(room, event, decrypt) for event in (first, *reversed(replies)))
+    events = (as_edited(room, event, decrypt) for event in (first, *reversed(replies)))
     return [message for event in events if event and (message := parser.message(event))]
 
 
@@ -52,11 +52,11 @@ async def read_message(
         return None
     if not may_read(event.get("origin_server_ts", 0)):
         return None
-    opened = _as_edited(parser.room, event, decrypt)
+    opened = as_edited(parser.room, event, decrypt)
     return parser.message(opened) if opened else None
 
 
-def _as_edited(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
+def as_edited(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
     """Return the decrypted event with the latest edit applied, which the server bundles with it.
 
     The edit counts only if it is the author's and is encrypted as the original is.

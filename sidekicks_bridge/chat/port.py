@@ -166,6 +166,23 @@ class ChatAdapter(Protocol):
         """Return the message that another replies to, or None if it cannot be read."""
         return None
 
+    async def earlier_messages(
+        self, room: RoomId, cursor: str, since: float, until: float
+    ) -> tuple[list[Message], str]:
+        """Return one call's worth of what others said in the room and its threads, as `Host.receive` would get it.
+
+        Pages go back in time, from the cursor "" until that is returned. The two times are hints: a page may hold more.
+        """
+        return [], ""
+
+    async def linked_message(self, room: RoomId, link: str) -> Message | None:
+        """Return the message behind a link, as `Host.receive` would get it. None unless it is in this room."""
+        return None
+
+    def may_read(self, room: RoomId, user: UserId, sent_at: float) -> bool:
+        """Return whether the platform shows this person what was said in the room at that time. Makes no call."""
+        return True
+
     async def download(self, file: Attachment, limit: int) -> bytes:
         """Return the file's bytes. Stop reading, and raise `TooLarge`, past `limit` bytes."""
         raise Refused("This platform has no files.")
