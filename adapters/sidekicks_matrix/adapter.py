@@ -163,7 +163,7 @@ class MatrixAdapter:
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
         await self._sender.put(thread.room, outbound.as_edit(self._body(thread.room, content), message), key)
 
-    async def typing(self, thread: Thread, shown: bool) -> None:
+    async def typing(self, thread: Thread, shown: bool, agent: str = "") -> None:
         await self._typing.set(thread, shown)
 
     def _decrypt(self, room: RoomId, event: Json) -> Json | DecryptFailure:

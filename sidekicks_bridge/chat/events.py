@@ -10,6 +10,9 @@ MessageId = NewType("MessageId", str)
 UserId = NewType("UserId", str)
 """An account. Unlike a display name, it cannot be borrowed."""
 
+Distrust = Literal["device", "identity"]
+"""The sender's identity does not sign the device that wrote, or is no longer the one that the bridge first saw."""
+
 BOT = "\ufdd0"
 """Stands in a message's text where it mentions the bridge's own account. A noncharacter, so nobody types it."""
 
@@ -55,6 +58,8 @@ class Message:
     direct: bool = False
     group: bool = False
     """Its direct message has several people. As in a room, it needs a mention, and is answered in a thread."""
+    agent: str = ""
+    """In a direct message with an agent's own account: that agent."""
     age: float = 0
     """Seconds from its sending to its arrival, by the server's clock alone."""
     kind: Literal["message"] = "message"
@@ -112,18 +117,23 @@ class Reaction:
     sender_name: str
     revision: str
     yes: bool
+    forgeable: bool = False
+    """The server could have made it up, in a room where it cannot make up a message. It approves nothing."""
     kind: Literal["reaction"] = "reaction"
 
 
 @dataclass(frozen=True, slots=True)
 class Unreadable:
-    """An encrypted message whose key did not come."""
+    """An encrypted message whose key did not come, or that may not be its sender's."""
 
     room: RoomId
     id: MessageId
     root: MessageId | None
     sender: UserId
     direct: bool
+    reason: Literal["key"] | Distrust = "key"
+    claimed: Message | None = None
+    """What a distrusted message says. It serves only to tell whether the sender expects an answer."""
     kind: Literal["unreadable"] = "unreadable"
 
 

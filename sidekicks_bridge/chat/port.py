@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -43,6 +44,15 @@ class TooLarge(Refused):
 
 class Unauthorized(ChatError):
     """The bridge's credentials are not accepted. Only the operator can fix that."""
+
+
+@dataclass(frozen=True, slots=True)
+class AgentProfile:
+    """An agent, for a platform on which it can have an account of its own."""
+
+    name: str
+    title: str
+    icon: str
 
 
 class Host(Protocol):
@@ -127,6 +137,26 @@ class ChatAdapter(Protocol):
         """Join the configured rooms that the bot can join by itself. Called at the start and after each reload."""
         return
 
+    def expect_agents(self, agents: Sequence[AgentProfile]) -> None:
+        """Note the configured agents. Called before `connect`, and after each reload."""
+        return
+
+    def place_agents(self, rooms: Mapping[RoomId, Sequence[str]]) -> None:
+        """Note which agents are invited to each bound room. Called whenever that may have changed."""
+        return
+
+    def is_authenticated(self, room: RoomId) -> bool:
+        """Return whether the room's messages are signed by their senders' devices. Its reactions never are."""
+        return False
+
+    def changed_identities(self) -> Sequence[UserId]:
+        """Return the people whose signing identity is no longer the one that was pinned."""
+        return ()
+
+    def accept_identity(self, user: UserId) -> None:
+        """Pin the new identity of one of `changed_identities`."""
+        return
+
     def link(self, thread: Thread) -> str:
         """Return the thread's web address, or an empty string if it has none. Makes no call."""
         return ""
@@ -207,6 +237,6 @@ class ChatAdapter(Protocol):
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
         """Replace the message's whole content."""
 
-    async def typing(self, thread: Thread, shown: bool) -> None:
-        """Show or end the notice that a reply is on its way. Called about once a second while a turn is open."""
+    async def typing(self, thread: Thread, shown: bool, agent: str = "") -> None:
+        """Show or end the notice that an agent's reply is on its way. Called about once a second during a turn."""
         return

@@ -1,7 +1,7 @@
 """Which room belongs to which channel, on one platform."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from math import inf
 
@@ -22,7 +22,9 @@ log = structlog.get_logger()
 class RoomBindings:
     """Maps rooms to channels, from `rooms` in the configuration and from `!bind` and `!unbind`."""
 
-    def __init__(self, adapter: ChatAdapter, host: Host) -> None:
+    def __init__(self, adapter: ChatAdapter, host: Host, on_change: Callable[[], None] = lambda: None) -> None:
+        self._on_change = on_change
+        self._is_complete = False
         self._adapter = adapter
         self._host = host
         self._listed: dict[str, str] = {}
@@ -36,7 +38,9 @@ class RoomBindings:
         self._looking = anyio.Lock(fast_acquire=True)
 
     def configure(self, rooms: Mapping[str, list[str]], channels: Collection[str]) -> None:
-        self._listed = {reference: channel for channel, references in rooms.items() for reference in references}
+        listed = {reference: channel for channel, references in rooms.items() for reference in references}
+        self._is_complete &= listed.keys() <= self._listed.keys()
+        self._listed = listed
         self._channels = channels
         self._found = {reference: room for reference, room in self._found.items() if reference in self._listed}
         self._adapter.expect(self._listed)
@@ -46,10 +50,12 @@ class RoomBindings:
     async def look_up(self) -> None:
         """Resolve the configured names. One that cannot be found is tried again when an unknown room speaks."""
         found: dict[str, RoomId] = {}
+        listed = set(self._listed)
         async with anyio.create_task_group() as lookups:
-            for reference in self._listed.keys() - self._found.keys():
+            for reference in listed - self._found.keys():
                 lookups.start_soon(self._find, reference, found)
         self._found |= found
+        self._is_complete |= self._listed.keys() <= listed
         self._rebind()
 
     async def channel(self, room: RoomId) -> str | None:
@@ -62,6 +68,12 @@ class RoomBindings:
                     self._tried_at[room] = now + _LOOKUP_TIMEOUT
                     await self.look_up()
         return self.known_channel(room)
+
+    def all(self) -> Mapping[RoomId, str] | None:
+        """Return the channel of each bound room that is not replaced, or None while a name has not been looked up."""
+        if not self._is_complete:
+            return None
+        return {room: channel for room, channel in self._bound.items() if self._latest(room) == room}
 
     def known_channel(self, room: RoomId) -> str | None:
         return self._bound.get(room)
@@ -107,6 +119,7 @@ class RoomBindings:
         chosen = {room: channel for room, (channel, was) in self._by_command.items() if from_file.get(room) == was}
         everything = from_file | {self._latest(room): channel for room, channel in chosen.items()} | chosen
         self._bound = {room: channel for room, channel in everything.items() if channel and channel in self._channels}
+        self._on_change()
 
     def _from_file(self) -> dict[RoomId, str]:
         """A replaced room stays bound too, so that what was said in it before is still answered."""
