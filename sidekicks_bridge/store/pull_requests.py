@@ -2,39 +2,13 @@
 
 from dataclasses import asdict, dataclass, field
 
-from sqlalchemy import JSON, Boolean, Column, Integer, Table, delete, select
+from sqlalchemy import delete, select
 
 from sidekicks_bridge.chat.events import Thread
-from sidekicks_bridge.store.columns import Id, KeyText, SafeText, ThreadKey
 from sidekicks_bridge.store.database import Database
-from sidekicks_bridge.store.tables import metadata, turns
+from sidekicks_bridge.store.tables import changing_turns, pull_requests, turns
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.store.upserts import insert_if_new, upsert
-
-# See `PullRequestRow`. A row is deleted once its pull request has ended.
-pull_requests = Table(
-    "pull_requests",
-    metadata,
-    Column("thread", ThreadKey, primary_key=True),
-    Column("remote", KeyText, primary_key=True),
-    Column("branch", SafeText, nullable=False),
-    Column("base", SafeText, nullable=False),
-    Column("channel", SafeText, nullable=False),
-    Column("turn", Id, nullable=False),
-    Column("pushed", SafeText),
-    Column("pushed_turn", Id, nullable=False),
-    Column("number", Id),
-    Column("url", SafeText, nullable=False),
-    Column("made_draft", Boolean, nullable=False),
-    Column("ci_attempts", Integer, nullable=False),
-    Column("review_attempts", Integer, nullable=False),
-    Column("fix_turn", Id),
-    Column("fix_is_for_review", Boolean, nullable=False),
-    Column("fix_needs_approval", Boolean, nullable=False),
-    Column("handled", JSON, nullable=False),
-)
-
-changing_turns = Table("changing_turns", metadata, Column("turn", Id, primary_key=True, autoincrement=False))
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
 """The stored state. A change here needs a migration."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, false, text
+from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, MetaData, Table, false, text
 
 from sidekicks_bridge.store.columns import AttachmentList, Id, KeyText, SafeText, ThreadKey
 
@@ -189,6 +189,31 @@ late_requests = Table(
     Column("message", SafeText),
     Column("at", Double, nullable=False),
 )
+
+# See `PullRequestRow`. A row is deleted once its pull request has ended.
+pull_requests = Table(
+    "pull_requests",
+    metadata,
+    Column("thread", ThreadKey, primary_key=True),
+    Column("remote", KeyText, primary_key=True),
+    Column("branch", SafeText, nullable=False),
+    Column("base", SafeText, nullable=False),
+    Column("channel", SafeText, nullable=False),
+    Column("turn", Id, nullable=False),
+    Column("pushed", SafeText),
+    Column("pushed_turn", Id, nullable=False),
+    Column("number", Id),
+    Column("url", SafeText, nullable=False),
+    Column("made_draft", Boolean, nullable=False),
+    Column("ci_attempts", Integer, nullable=False),
+    Column("review_attempts", Integer, nullable=False),
+    Column("fix_turn", Id),
+    Column("fix_is_for_review", Boolean, nullable=False),
+    Column("fix_needs_approval", Boolean, nullable=False),
+    Column("handled", JSON, nullable=False),
+)
+
+changing_turns = Table("changing_turns", metadata, Column("turn", Id, primary_key=True, autoincrement=False))
 
 # What the chat should say and does not say yet.
 posts = Table(
