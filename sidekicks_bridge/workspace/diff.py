@@ -1,6 +1,8 @@
 """Reads what has changed in a checkout, without changing it."""
 
 import json
+import os
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,11 +13,18 @@ from sidekicks_bridge.runtimes.run import CommandOutput
 from sidekicks_bridge.workspace.branches import commit_of, default_branch
 from sidekicks_bridge.workspace.folders import HOME, delete
 from sidekicks_bridge.workspace.git import Git, run_tool
+from sidekicks_bridge.workspace.git_filters import KEYS, TRUSTED_SCOPES
 from sidekicks_bridge.workspace.layout import as_worktree, git_dirs
 
 ADD = ("add", "--ignore-errors")
 """Its status is 1 if something could not be added, such as an empty repository inside this one."""
 _NOT_HOME = f":(exclude,glob)**/{HOME}/**"
+_UNUSUAL = 99
+_LEAVE_IF_UNUSUAL = f"""
+keys=$(git config --show-scope --name-only --get-regexp {shlex.quote(KEYS)} || [ $? = 1 ])
+if printf %s "$keys" | grep -Eqv '^({"|".join(TRUSTED_SCOPES)})[[:space:]]'; then exit {_UNUSUAL}; fi
+if git ls-files --stage | grep -q '^160000 '; then exit {_UNUSUAL}; fi
+"""
 _MAX_STAT = 32_000
 STAT = ("--stat=100", "--stat-graph-width=20", "--stat-count=50")
 DIFF = (
@@ -78,7 +87,7 @@ def scope_of(git: Git, below: Path) -> str:
 async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
     """Return a git whose index also has the new files, since only then do they show in a diff."""
     git_dir, common_dir = await git.runtime.do(git_dirs, git.runtime, git.top)
-    await copy_index(git, git_dir / "index", scratch / "index")
+    await _copy_index(git, git_dir / "index", scratch / "index")
     git, paths = await addable(with_own_index(git, scratch, common_dir / "objects"), scope)
     await git.run(*ADD, "--intent-to-add", "--", *paths, accept=(0, 1))
     return git
@@ -95,6 +104,20 @@ def with_own_index(git: Git, folder: Path, objects: Path) -> Git:
     return replace(git, overrides=overrides)
 
 
+async def add_and_run(git: Git, scope: str, script: str, *args: str) -> str:
+    """Add all files to the index, then run a script with these arguments, and return its output.
+
+    Most checkouts have neither a filter of their own nor a submodule, and then one process does it all.
+    """
+    add = f"git {' '.join(ADD)} -- {{}} >&2 || [ $? = 1 ]"
+    steps = (_LEAVE_IF_UNUSUAL, add.format(shlex.join([scope, _NOT_HOME])), script)
+    output = await git.script("add", "\n".join(steps), *args, accept=(0, _UNUSUAL))
+    if output.status == _UNUSUAL:
+        git, paths = await addable(git, scope)
+        output = await git.script("add", f"{add.format(shlex.join(paths))}\n{script}", *args)
+    return os.fsdecode(output.data)
+
+
 async def addable(git: Git, scope: str) -> tuple[Git, list[str]]:
     """Return a git and the pathspecs with which `add` runs no filter that a repository's configuration names."""
     git, entries = await both(git.for_files(), git.text("ls-files", "--stage", "-z", "--", scope))
@@ -104,7 +127,7 @@ async def addable(git: Git, scope: str) -> tuple[Git, list[str]]:
     return git, [scope, _NOT_HOME, *submodules]
 
 
-async def copy_index(git: Git, index: Path, copy: Path) -> None:
+async def _copy_index(git: Git, index: Path, copy: Path) -> None:
     """Copy the index within the runtime's walls, since the agent decides where its path leads.
 
     Its time is kept. Git rereads the files that are as new as the index, so a newer copy would hide an edit made in

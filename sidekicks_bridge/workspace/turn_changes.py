@@ -17,7 +17,7 @@ import structlog
 
 from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
-from sidekicks_bridge.workspace.diff import ADD, DIFF, addable, copy_index, scope_of, with_own_index
+from sidekicks_bridge.workspace.diff import DIFF, add_and_run, scope_of, with_own_index
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import delete_entry, folder_in, replace_file
 from sidekicks_bridge.workspace.git import OBJECT_ID, Git
@@ -27,6 +27,11 @@ _LAST = "last"
 """In the snapshots' folder: the last snapshot's tree, and the version of the checkout's index at that time."""
 _TOO_SLOW = "too-slow"
 """Stands for the tree if it could not be taken in time. It is tried again when the checkout's index changes."""
+_WRITE_AND_COMPARE = f"""
+tree=$(git write-tree --missing-ok)
+echo $tree
+[ "${{1:-$tree}}" = $tree ] || git {" ".join(DIFF)} --numstat -z "$1" $tree -- "$2"
+"""
 _LONGEST_WAIT = 5.0
 _MAX_FILES_DATED = 200
 
@@ -79,24 +84,24 @@ class Snapshots:
         with self.git.runtime.open(self.git_dir) as folder:
             delete_entry(folder, self.path.name)
 
-    async def take(self) -> tuple[str, Git]:
-        """Return a new snapshot, and a git that can read snapshots."""
-        do = self.git.runtime.do
-        tree = await do(self.last)
-        await do(self._begin)
-        if tree is None:
-            await copy_index(self.git, self.git_dir / "index", self.path / "index")
-        git, paths = await addable(with_own_index(self.git, self.path, self.common_dir / "objects"), self.scope)
-        added = await git.run(*ADD, "--verbose", "--", *paths, accept=(0, 1))
-        if added.data or tree is None:
-            tree = await git.text("write-tree", "--missing-ok")
-        await do(self.note, tree)
-        return tree, git
+    async def take(self, earlier: str = "") -> tuple[str, dict[str, tuple[int, int]]]:
+        """Return a new snapshot, and the lines added to and removed from each file since an earlier one."""
+        runtime = self.git.runtime
+        await runtime.do_long(self._begin)
+        git = with_own_index(self.git, self.path, self.common_dir / "objects")
+        output = await add_and_run(git, self.scope, _WRITE_AND_COMPARE, earlier, self.scope)
+        tree, _, listing = output.partition("\n")
+        await runtime.do(self.note, tree)
+        return tree, parse_numstat(listing)
 
     def _begin(self) -> None:
-        with self._open(make=True) as folder:
+        """Start from the checkout's index if that has changed, since it says which ignored files are tracked."""
+        is_outdated = self.last() is None
+        with self._open(make=True) as folder, self.git.runtime.open(self.git_dir) as git_dir:
             folder.unlink(_LAST)
             folder.unlink("index.lock")
+            if is_outdated and git_dir.look("index"):
+                git_dir.copy_into("index", folder, "index")
 
     def _open(self, make: bool = False) -> Folder:
         return folder_in(self.git.runtime, self.git_dir, self.path.name, make=make)
@@ -136,20 +141,22 @@ async def mark_checkout(runtime: Runtime, cwd: Path) -> CheckoutMark | None:
 
 async def count_changes(mark: CheckoutMark) -> ChangeCount | None:
     """Count what has changed since the mark, or return None if git cannot tell. A mark can be used more than once."""
-    snapshots = mark.snapshots
+    files = await changed_files(mark)
+    return None if files is None else ChangeCount.of(files)
+
+
+async def changed_files(mark: CheckoutMark) -> dict[str, tuple[int, int]] | None:
+    """Return the lines added and removed for each file that `count_changes` counts."""
+    git = mark.snapshots.git
     try:
         with explained("the checkout cannot be read"):
-            tree, git = await snapshots.take()
-            if tree == mark.tree:
-                return ChangeCount()
-            listing = await git.text(*DIFF, "--numstat", "-z", mark.tree, tree, "--", snapshots.scope)
-            files = parse_numstat(listing)
-            if len(files) <= _MAX_FILES_DATED:
-                files = await snapshots.git.runtime.do_long(_changed_since, mark, files)
+            _, files = await mark.snapshots.take(mark.tree)
+            if 0 < len(files) <= _MAX_FILES_DATED:
+                return await git.runtime.do_long(_changed_since, mark, files)
+            return files
     except WorkspaceError as error:
-        log.warning("a turn's changes cannot be counted", path=str(snapshots.git.top), reason=str(error))
+        log.warning("a turn's changes cannot be counted", path=str(git.top), reason=str(error))
         return None
-    return ChangeCount.of(files)
 
 
 def _find(runtime: Runtime, cwd: Path) -> Snapshots | None:
