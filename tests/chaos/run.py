@@ -2,19 +2,25 @@
 
 import asyncio
 import os
+import shutil
 import signal
 from collections import Counter
 from contextlib import AsyncExitStack, suppress
 from random import Random
 
-from tests.chaos.audit import Audit, Mention
-from tests.support.bridge import Bridge, script
+import psutil
+
+from tests.chaos.audit import audit_chat
+from tests.chaos.traffic import AGENTS, IN_WORKTREES, People
+from tests.support.bridge import Bridge, make_repository
+from tests.support.clock import HOUR, WallClock
 from tests.support.faults import faults_for
-from tests.support.matrix import MatrixTeam
+from tests.support.matrix import PASSWORD, MatrixTeam
 from tests.support.slack import SlackTeam
+from tests.support.small_disk import small_disk
 from tests.support.waiting import alive, host_pid, until
 
-AGENTS, CAP = ("a", "b", "c"), 2
+CAP = 2
 FAULTS = {
     "kill_bridge": 20,
     "kill_bridge_while_it_starts": 8,
@@ -26,6 +32,12 @@ FAULTS = {
     "rate_limit": 9,
     "server_errors": 9,
     "lose_answers": 9,
+    "failing_uploads": 5,
+    "forbid_posting": 5,
+    "full_disk": 5,
+    "step_clock": 4,
+    "sleep": 4,
+    "refresh_socket": 4,
 }
 DATABASE_FAULTS = {"restart_database": 10, "crash_database": 12, "end_database_session": 8}
 
@@ -34,8 +46,8 @@ class Run:
     def __init__(self, synapse, postgres, folder, random, encrypted):
         self.synapse, self.postgres, self.folder, self.encrypted = synapse, postgres, folder, encrypted
         # One for each side, so that the seed decides both sequences however they interleave.
-        self.people, self.fate = Random(random.random()), Random(random.random())
-        self.faults, self.mentions, self.log = Counter(), [], ""
+        self.whims, self.fate = Random(random.random()), Random(random.random())
+        self.faults, self.log = Counter(), ""
 
     async def play(self, mentions, faults):
         async with AsyncExitStack() as stack:
@@ -46,45 +58,41 @@ class Run:
             await self.teams[1].open()
             self.teams[1].fake.page_size = 100
             self.servers = [await faults_for(team, stack) for team in self.teams]
-            agent = {"options": {"places": CAP}, "afterStop": ["sh", "-c", "echo >> after"]}
-            self.bridge = Bridge(
-                self.folder,
-                *self.teams,
-                agents=dict.fromkeys(AGENTS, agent),
-                limits={"maxRunningAgents": CAP, "stopIdleAgentsAfter": "2s"},
-                approvalTimeout="1s",
-                **{"database": self.postgres.new_database()} if self.postgres else {},
-            )
-            stack.push_async_callback(self.bridge.stop)
+            self.disk = stack.enter_context(small_disk(self.folder / "state", megabytes=256))
+            self.bridge = self._configure()
+            self.clock = WallClock(self.bridge)
+            self.people = People(self.teams, self.whims, self.bridge.script_folder / "table.md")
+            stack.push_async_callback(self._stop_at_once)
             await self.bridge.start()
             for team in self.teams:
-                await team.say("hello", by="bob")
+                for name in ("bob", "boss"):
+                    await team.say("hello", by=name)
+            stack.callback(asyncio.create_task(self.people.answer()).cancel)
             for number in range(faults):
-                due = mentions * (number + 1) // faults - len(self.mentions)
-                await asyncio.gather(self._ask(due), self._strike())
+                due = mentions * (number + 1) // faults - len(self.people.mentions)
+                await asyncio.gather(self.people.ask(due), self._strike())
+                if number == faults // 2 and not self.postgres:
+                    self._take_snapshot()
             return await self._audit()
 
-    async def _ask(self, count):
-        for _ in range(count):
-            await asyncio.sleep(self.people.uniform(0, 0.5))
-            await self._mention()
-
-    async def _mention(self):
-        people, mark = self.people, f"m{len(self.mentions)}"
-        words = people.choices([3, 40, 5000], [60, 36, 4])[0]
-        steps = [["count", mark, words, max(7, words // 3), people.choice([0, 0.01, 0.03])]]
-        if people.random() < 0.05:
-            steps.insert(0, ["spawn", "exec sleep 600", {"with": {"start_new_session": True}}])
-        if people.random() < 0.03:
-            steps += [["ask", "ls"], ["gate", "never"]]
-        text = script(*steps, ["say", f"END.{mark}"])
-        if self.mentions and people.random() < 0.3:
-            earlier = people.choice(self.mentions[-30:])
-            team, agent, thread = earlier.team, earlier.agent, earlier.thread
-        else:
-            team, agent, thread = people.choice(self.teams), people.choices(AGENTS, [6, 3, 1])[0], None
-        sent = await team.say(f"@{agent} {text}", thread, by=people.choice(["ana", "bob"]))
-        self.mentions.append(Mention(team, agent, thread or sent, mark, words, text))
+    def _configure(self):
+        """Each agent has one process for both rooms to take turns in, so that the cap on agents can be counted."""
+        agent = {"options": {"places": CAP}, "afterStop": ["sh", "-c", f"echo >> {self.folder}/after"]}
+        agents = {name: dict(agent) for name in AGENTS}
+        settings = {name: {"maxProcesses": 1} for name in AGENTS}
+        agents[IN_WORKTREES]["workspace"] = "repository"
+        settings[IN_WORKTREES] |= {"isolation": "worktree", "setup": ["touch", "ready"]}
+        make_repository(self.folder / "repository")
+        return Bridge(
+            self.folder,
+            *self.teams,
+            agents=agents,
+            per_agent=settings,
+            limits={"maxRunningAgents": CAP, "stopIdleAgentsAfter": "2s"},
+            approvalTimeout="2s",
+            drainTimeout="1h",
+            **{"database": self.postgres.new_database()} if self.postgres else {},
+        )
 
     async def _strike(self):
         """Then waits for the bridge, so that the next fault finds work under way."""
@@ -96,8 +104,18 @@ class Run:
 
     async def _end_bridge(self, how):
         assert self.bridge.process.poll() is None, f"The bridge ended by itself:\n{self.bridge.log}"
-        await self.bridge.stop(how)
+        await (self._stop_at_once() if how == signal.SIGTERM else self.bridge.stop(how))
         self.log += self.bridge.log
+
+    async def _stop_at_once(self):
+        """A first signal begins the long drain, and a second one ends it."""
+        process = self.bridge.process
+        if process.poll() is None:
+            process.terminate()
+            await until(lambda: self.bridge.logged("stopping") or process.poll() is not None, lambda: self.bridge.log)
+            with suppress(AssertionError):
+                await until(lambda: process.poll() is not None, limit=1)
+            await self.bridge.stop()
 
     async def _kill_bridge(self):
         await self._end_bridge(signal.SIGKILL)
@@ -151,6 +169,59 @@ class Run:
         await asyncio.sleep(self.fate.uniform(0.3, 2))
         server.set_down(False)
 
+    async def _failing_uploads(self):
+        for server in self.servers:
+            server.fail("upload", "error", self.fate.choice([2, 10]))
+
+    async def _forbid_posting(self):
+        team = self.fate.choice(self.teams)
+        await team.forbid_posting()
+        await asyncio.sleep(self.fate.uniform(0.5, 3))
+        await team.allow_posting()
+
+    async def _full_disk(self):
+        await asyncio.to_thread(self.disk.fill)
+        await asyncio.sleep(self.fate.uniform(0.5, 2))
+        self.disk.make_room()
+        await until(
+            lambda: len(self.bridge.logged("the bridge goes on")) >= len(self.bridge.logged("the bridge is paused"))
+        )
+
+    async def _step_clock(self):
+        self.clock.step(2 * HOUR if self.clock.offset else -2 * HOUR)
+
+    async def _sleep(self):
+        self.bridge.process.send_signal(signal.SIGSTOP)
+        await asyncio.sleep(self.fate.uniform(1, 3))
+        self.bridge.process.send_signal(signal.SIGCONT)
+
+    async def _refresh_socket(self):
+        self.teams[1].fake.disconnect()
+
+    def _take_snapshot(self):
+        """Of the bridge's own files. A room's folder could not be copied at one instant while its agent runs."""
+        process = psutil.Process(self.bridge.process.pid)
+        process.suspend()
+        while process.status() != psutil.STATUS_STOPPED:
+            pass
+        shutil.copytree(self.disk.folder, self.folder / "snapshot", ignore=shutil.ignore_patterns("*.sock", "rooms"))
+        process.resume()
+
+    async def _put_snapshot_back(self):
+        for old in self.disk.folder.iterdir():
+            if old.name != "rooms":
+                shutil.rmtree(old) if old.is_dir() else old.unlink()
+        shutil.copytree(self.folder / "snapshot", self.disk.folder, dirs_exist_ok=True)
+        matrix = self.bridge.settings["matrix"]
+        del matrix["accessToken"]  # Its device's keys have gone back in time, so it needs a new one.
+        matrix["password"] = PASSWORD
+        await self.bridge.start()
+        self.teams[0].look_again()
+        for team in self.teams:
+            await team.settle("a")
+        await self._end_bridge(signal.SIGTERM)
+        self.faults["snapshot put back"] += 1
+
     async def _drop_connections(self):
         for server in self.servers:
             server.drop_connections()
@@ -170,8 +241,9 @@ class Run:
                 server.fail(operation, how, self.fate.randint(1, 3))
 
     async def _audit(self):
-        for _ in range(180):
-            if not Audit(self.mentions).problems:
+        mentions = self.people.mentions
+        for _ in range(240):
+            if not (await audit_chat(mentions)).problems:
                 break
             await asyncio.sleep(1)
         for server in self.servers:
@@ -180,6 +252,9 @@ class Run:
         for team in self.teams:
             await team.settle("a")
         await self._end_bridge(signal.SIGTERM)
-        audit = Audit(self.mentions)
+        audit = await audit_chat(mentions)
+        audit.check_worktrees(self.disk.folder)
+        if not self.postgres:
+            await self._put_snapshot_back()
         audit.check_processes(self.bridge, self.log)
         return audit
