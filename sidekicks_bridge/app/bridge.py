@@ -13,6 +13,7 @@ from sidekicks_bridge.app.platform_service import PlatformService
 from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.boundary.cleanup import RoomCleaner
 from sidekicks_bridge.boundary.registry import WorkplaceRegistry
+from sidekicks_bridge.boundary.takeover import TerminalHost
 from sidekicks_bridge.boundary.upgrade import WorkspaceUpgrader
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.port import ChatError
@@ -67,6 +68,8 @@ class Bridge:
         self._tasks.start_soon(RoomCleaner(self._config, self._registry, self._supervisor, self._open_threads).run)
         self._tasks.start_soon(self._prepare_workspaces)
         self._tasks.start_soon(self._forges.close_when_cancelled)
+        terminals = TerminalHost(self._config, self._registry, self._supervisor, self._store.threads, self.audit)
+        self._tasks.start_soon(terminals.run)
         names = list(self._config.current.platforms)
         async with anyio.create_task_group() as starting:
             for name in names:

@@ -17,6 +17,7 @@ from sidekicks_bridge.inbound.commands.diff import DiffCommand
 from sidekicks_bridge.inbound.commands.log import LogCommand
 from sidekicks_bridge.inbound.commands.pull_request import PullRequestCommand
 from sidekicks_bridge.inbound.commands.reports import ReportCommands
+from sidekicks_bridge.inbound.commands.session import SessionCommand
 from sidekicks_bridge.inbound.commands.settings import SettingCommands
 from sidekicks_bridge.inbound.commands.table import CommandTable
 from sidekicks_bridge.inbound.commands.usage import UsageCommand
@@ -112,6 +113,7 @@ class PlatformService:
             **DiffCommand(workplaces, relay, say, tasks).handlers,
             **LogCommand(config, store.evidence, relay, say).handlers,
             **PullRequestCommand(pull_requests.submitter).handlers,
+            **SessionCommand(workplaces, store, relay, say, tasks).handlers,
             **AdminCommands(config, channels, bindings, bridge, say, mask).handlers,
         }
         commands = CommandTable(handlers, turns, store.threads, relay, audit, say)

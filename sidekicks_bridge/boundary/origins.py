@@ -79,7 +79,7 @@ class OriginRegistry:
                 await origin.fetch(remote)
                 if await origin.has_diverged(remote):
                     fetch.notice = UserFacingError(GitPhrase.DIVERGED, branch=code(remote.default_branch))
-        except (UserFacingError, WorkspaceError, OSError) as error:
+        except (UserFacingError, WorkspaceError, OSError, ValueError) as error:
             log.warning("the default branch could not be fetched", path=str(origin.workspace), reason=str(error))
             in_workspace = UserFacingError(GitPhrase.NOT_STORED, detail=code_block(str(error)))
             fetch.notice = FetchFailed(error if isinstance(error, UserFacingError) else in_workspace)

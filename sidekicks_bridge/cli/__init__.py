@@ -15,6 +15,7 @@ def main() -> None:
     app = App(name="sidekicks-bridge", help="Mention AI agents in team chat.")
     for command, summary in {
         "agents": "List configured, installed and installable agents.",
+        "attach": "Open a thread's session in the agent's own terminal program.",
         "audit": "Show who asked, approved, denied and changed what.",
         "backup": "Copy the state, while the bridge runs.",
         "check": "Validate the configuration, offline.",

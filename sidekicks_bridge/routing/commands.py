@@ -34,6 +34,7 @@ class Verb(StrEnum):
     DIFF = auto()
     LOG = auto()
     PR = auto()
+    SESSION = auto()
     INVITE = auto()
     KICK = auto()
     BIND = auto()

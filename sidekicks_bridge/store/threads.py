@@ -76,6 +76,9 @@ class ThreadStore:
         rows = self._db.rows(_SESSION, {"thread": thread, "agent": agent})
         return StoredSession(*rows[0]) if rows else None
 
+    def with_sessions(self) -> list[Thread]:
+        return [row.thread for row in self._db.rows(select(sessions.c.thread).distinct())]
+
     def roots(self, platform: str, room: RoomId) -> list[MessageId]:
         here = type_coerce(sessions.c.thread, Text).startswith(ThreadKey.of_room(platform, room), autoescape=True)
         return [

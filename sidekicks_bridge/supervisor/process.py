@@ -81,6 +81,9 @@ class AgentProcess:
     def stop(self) -> None:
         self._stop.set()
 
+    async def ended(self) -> None:
+        await self._over.wait()
+
     async def live(self) -> None:
         try:
             await self._live_once()

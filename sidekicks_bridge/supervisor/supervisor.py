@@ -209,6 +209,17 @@ class Supervisor:
             if (key.agent, key.room) == (agent, room):
                 self._close_session(process, session)
 
+    async def release_session(self, agent: str, room: str, session: str) -> None:
+        """Close a session, and wait for that. An idle process is stopped, since Codex keeps a closed one locked."""
+        for key, process in list(self._processes.items()):
+            if (key.agent, key.room) != (agent, room):
+                continue
+            if process.client and process.client.let_go(session):
+                await process.client.close_session(session)
+            if all(borrower.process is not process for borrower in self._borrowers.values()):
+                self.retire(key, process)
+                await process.ended()
+
     async def set_up(self, launch: AgentLaunch, runtime: Runtime, cwd: Path) -> None:
         """Run the agent's `setup` in a new worktree."""
         result = await self.run_hook(launch, runtime, Hook(launch.agent.setup, cwd, SETUP_LIMIT))

@@ -84,7 +84,8 @@ class PromptPreparer:
         attachments = await fetch_attachments(context, self._adapter, lease.client, exchange)
         for problem in attachments.problems:
             turn.emit(ProblemNoted(problem))
-        text = write_prompt(row, context, "" if is_briefed else briefing, attachments.lines)
+        preface = "\n\n".join(filter(None, ("" if is_briefed else briefing, turn.terminal_note)))
+        text = write_prompt(row, context, preface, attachments.lines)
         stored = replace(opened.stored, seen=context.covers, briefing=_digest(briefing))
         prompt = [*attachments.blocks, self._text_block(text)]
         return PreparedPrompt(opened.session, opened.stored, stored, prompt, cwd, exchange)

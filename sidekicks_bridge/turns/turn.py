@@ -51,6 +51,8 @@ class Turn:
         """Its place in the supervisor's queue, while it is WAITING."""
         self.stop_request: TurnOutcome | None = None
         """The outcome that whoever first stopped it asked for."""
+        self.terminal_note = ""
+        """What the agent is told about a person's work on the thread in a terminal."""
         self.preparation = anyio.CancelScope()
         """Cancelled if the turn is suspended or ended before it has reached the agent."""
         self._phase = TurnPhase.QUEUED if row.state == "queued" else TurnPhase.RUNNING

@@ -15,6 +15,7 @@ from sidekicks_bridge.boundary.checkout_lock import CheckoutLock, LockHolder
 from sidekicks_bridge.boundary.origins import OriginRegistry
 from sidekicks_bridge.boundary.registry import WorkplaceRegistry
 from sidekicks_bridge.boundary.sharing import RoomProfile
+from sidekicks_bridge.boundary.terminal_notes import TerminalNoteFile
 from sidekicks_bridge.boundary.upgrade import WorkspaceUpgrader
 from sidekicks_bridge.boundary.workplace import RoomWorkplace, Workplace
 from sidekicks_bridge.chat.events import RoomId, Thread
@@ -31,6 +32,7 @@ from sidekicks_bridge.turns.events import ProblemNoted, SetupStarted, WaitingFor
 from sidekicks_bridge.turns.thread_work import ThreadWork
 from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.turns.untouched_worktrees import UntouchedWorktrees
+from sidekicks_bridge.workspace.branches import current_branch
 from sidekicks_bridge.workspace.diff import CheckoutDiff
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.phrases import GitPhrase
@@ -101,11 +103,18 @@ class ThreadWorkplaces:
                 await self._begin_if_new(turn, workplace, cwd, channel)
                 await self._prepare_folder(turn, workplace)
             await self._adopt_session(turn, workplace, cwd)
-            yield cwd
+            with self._after_terminal(turn):
+                yield cwd
 
     async def diff(self, thread: Thread, workplace: Workplace, limit: int, stat_above: int) -> CheckoutDiff | None:
         with self._registry.explained():
             return await workplace.diff(worktree_name(thread), limit, stat_above)
+
+    async def branch(self, thread: Thread, workplace: Workplace) -> str | None:
+        """Return the branch that is checked out for the thread, if there is one."""
+        with self._registry.explained():
+            checkout = await workplace.thread_checkout(worktree_name(thread))
+            return await current_branch(checkout.git) if checkout and await checkout.exists() else None
 
     async def work(self, thread: Thread, workplace: Workplace) -> ThreadWork:
         """Return the thread's work in git, unless the workspace has no repository or no remote."""
@@ -144,6 +153,16 @@ class ThreadWorkplaces:
         finally:
             self._in_use -= Counter([cwd])
             self._untouched.note_use(thread, workplace)
+
+    @contextmanager
+    def _after_terminal(self, turn: Turn) -> Iterator[None]:
+        """If a person has had the thread in a terminal, have the agent told so."""
+        file = TerminalNoteFile(self._config.current.state_dir, turn.row.thread, turn.row.agent)
+        note = file.read()
+        turn.terminal_note = note.text if note else ""
+        yield
+        if note and not turn.is_before_agent:
+            file.delete()
 
     async def _begin_if_new(self, turn: Turn, workplace: Workplace, cwd: Path, channel: str) -> None:
         """Fetch for a checkout that is about to be made or moved on, and tell the thread what the agent won't see."""

@@ -26,6 +26,17 @@ class GitPhrase(BasePhrase):
         "ℹ️ This agent works in another checkout than **{other}** did, and does not see the changes there.",
         "ℹ️ Cet agent travaille dans une autre copie de travail que **{other}**, et n’en voit pas les modifications.",
     )
+
+    # Taking over in a terminal
+    BRANCH = ("This thread works on the branch {branch}.", "Ce fil travaille sur la branche {branch}.")
+    PUSHED_AS = ("It is pushed as {branch}.", "Elle est poussée sous le nom {branch}.")
+    ATTACH = (
+        "To go on in a terminal, run this where the bridge runs, as its account. The thread waits meanwhile.\n"
+        "{command}",
+        "Pour continuer dans un terminal, lancez ceci là où tourne la passerelle, sous son compte. Le fil attend "
+        "pendant ce temps.\n{command}",
+    )
+    NO_SESSION = ("{agent} has no session in this thread yet.", "{agent} n’a pas encore de session dans ce fil.")
     IN_TERMINAL = (
         "⏳ This thread is open in a terminal, with `sidekicks-bridge attach`. It goes on when that is closed.",
         "⏳ Ce fil est ouvert dans un terminal, avec `sidekicks-bridge attach`. Il reprendra à sa fermeture.",

@@ -65,6 +65,10 @@ class AgentQuirks:
         """Return what the model must be told, beside the operator's instructions."""
         return ""
 
+    def terminal_command(self, program: Sequence[str], session: str, top: Path) -> list[str] | None:
+        """Return the line that opens a session for a person, if there is one. `top` is that of its checkout."""
+        return None
+
     async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
         """Return additions to the request that begins, loads or resumes a session."""
         return {}

@@ -1,5 +1,6 @@
 """The settings that Claude is given with each session, which outrank those in its files."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,20 @@ class ClaudeQuirks(AgentQuirks):
     restarts_cost = True
     marks_mcp_calls = True
     kinds_inside = AgentQuirks.kinds_inside | {"fetch"}
+
+    def terminal_command(self, program: Sequence[str], session: str, top: Path) -> list[str] | None:
+        """It uses a key in a variable only once that is approved in its settings, which are read-only."""
+        settings, wrapper = {"tui": "default"}, []
+        if self.confinement and self.runtime.variables.get("ANTHROPIC_API_KEY"):
+            settings["apiKeyHelper"] = "printenv SIDEKICKS_KEY"
+            wrapper = [
+                "sh",
+                "-c",
+                'export SIDEKICKS_KEY="$ANTHROPIC_API_KEY"; unset ANTHROPIC_API_KEY; exec "$@"',
+                "sh",
+            ]
+        options = ["--permission-mode", "default", "--settings", json.dumps(settings), "--resume", session]
+        return [*wrapper, *program, "--cli", *options]
 
     async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
         settings: Json = {}

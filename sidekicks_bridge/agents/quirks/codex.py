@@ -62,6 +62,11 @@ class CodexQuirks(AgentQuirks):
             return f"{_NO_SANDBOX} {_ESCALATE}"
         return f"{_NO_NEED} {_ESCALATE}" if self.is_network_closed and not self.confined_mode else ""
 
+    def terminal_command(self, program: Sequence[str], session: str, top: Path) -> list[str] | None:
+        """Its settings are read-only, so it could not save that the folder is trusted, as it is over ACP."""
+        trust = f'projects={{{json.dumps(str(top), ensure_ascii=False)}={{trust_level="trusted"}}}}'
+        return [*program, "cli", "resume", "--no-daemon", "-c", trust, session]
+
     async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
         """Refuse files that allow something, which Codex reads as it opens a session.
 

@@ -29,6 +29,9 @@ class GooseQuirks(AgentQuirks):
         """It gives its calls no kind. A title is the tool's name, after that of its extension if it is an MCP tool."""
         return (call.title or "").partition(" · ")[0].replace("_", " ") in _OWN_TOOLS
 
+    def terminal_command(self, program: Sequence[str], session: str, top: Path) -> list[str] | None:
+        return [*program, "session", "--resume", "--session-id", session]
+
     async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
         """Refuse the hooks of plugins, which goose loads as it opens a session and has no switch for."""
         if self.ignores_own_rules:

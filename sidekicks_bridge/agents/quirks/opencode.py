@@ -82,6 +82,9 @@ class OpenCodeQuirks(AgentQuirks):
             variables |= dict.fromkeys(("OPENCODE_DISABLE_FILEWATCHER", "OPENCODE_FILEWATCHER_DISABLE"), "1")
         return variables
 
+    def terminal_command(self, program: Sequence[str], session: str, top: Path) -> list[str] | None:
+        return [*program, "--session", session]
+
     async def session_params(self, cwd: Path, extra_folders: Sequence[Path]) -> Json:
         if self.must_ask:
             await self._safe_configs(cwd)
