@@ -45,6 +45,7 @@ class Verb(StrEnum):
 ADMIN_VERBS = (Verb.INVITE, Verb.KICK, Verb.BIND, Verb.UNBIND, Verb.RELOAD)
 URGENT_VERBS = (Verb.APPROVE, Verb.DENY, Verb.ANSWER, Verb.STOP)
 """These pass every rate limit, and wait for nobody else's message."""
+_ON_BUTTONS = (*URGENT_VERBS, Verb.LOG, Verb.DIFF, Verb.PR, Verb.MODEL, Verb.MODE)
 _TAKE_A_WORD = (
     Verb.HELP,
     Verb.LOG,
@@ -71,14 +72,18 @@ class ChatCommand:
 
     def as_value(self) -> str:
         """Return the command as a button's value, which `read_button` reads."""
-        return f"{self.verb}:{self.token}:{self.argument}"
+        addressed = "@".join([self.verb, *self.agents])
+        return f"{addressed}:{self.token}:{self.argument}"
 
 
 def read_button(value: str) -> ChatCommand | None:
     """Return the command that a button's value stands for, if any."""
-    match value.split(":"):
-        case [Verb.APPROVE | Verb.DENY | Verb.ANSWER | Verb.STOP as verb, token, argument] if token:
-            return ChatCommand(Verb(verb), argument, token=token)
+    match value.split(":", 2):
+        case [addressed, token, argument]:
+            verb, *agents = addressed.split("@")
+            names_its_target = token or (agents and verb not in URGENT_VERBS)
+            if verb in _ON_BUTTONS and names_its_target:
+                return ChatCommand(Verb(verb), argument, tuple(agents), token)
     return None
 
 

@@ -47,12 +47,13 @@ class LogCommand:
             raise UserFacingError(WorkPhrase.LOG_USAGE)
         reachable = context.source.access.agents
         agents = [agent for agent in context.command.agents or reachable if agent in reachable]
-        turn = self._evidence.last_turn_with_calls(thread, agents)
-        if turn is None:
-            raise UserFacingError(WorkPhrase.NOTHING_LOGGED)
+        token = context.command.token  # A button names the turn that it is under.
+        turn = int(token) if token.isdecimal() else self._evidence.last_turn_with_calls(thread, agents)
         calls = [
             call for call in self._evidence.calls(thread, _MAX_CALLS, None if wanted else turn) if call.agent in agents
         ]
+        if not calls:
+            raise UserFacingError(WorkPhrase.NOTHING_LOGGED)
         if not wanted:
             listing, is_whole = self._list(calls)
             self._relay.say(context.source.thread, listing)
