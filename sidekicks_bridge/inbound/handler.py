@@ -126,7 +126,7 @@ class EventHandler:
         event = received.event
         assert isinstance(event, Message | Click)
         access = await self._access.in_channel(
-            event.sender, self._bindings.known_channel(event.room), direct=self._is_direct(event)
+            event.sender, self._bindings.known_channel(event.room), direct=self._is_direct(event), room=event.room
         )
         if not access.role:
             return False
@@ -146,7 +146,7 @@ class EventHandler:
         channel, direct = self._bindings.known_channel(raw.room), self._is_direct(raw)
         if command is None or not (channel or direct):
             return False
-        access = await self._access.in_channel(raw.sender, channel, direct=direct)
+        access = await self._access.in_channel(raw.sender, channel, direct=direct, room=raw.room)
         if not self._approvals.may_answer(request, command.verb, raw.sender, access.role):
             return False
         source = self._router.source_of(await self._with_name(raw), received, access, direct)
@@ -185,7 +185,7 @@ class EventHandler:
         if self._router.is_chatter(self._preview(raw), direct=direct):
             await self._on_chatter(received, raw, channel, direct=direct)
             return
-        access = await self._access.in_channel(raw.sender, channel, direct=direct)
+        access = await self._access.in_channel(raw.sender, channel, direct=direct, room=raw.room)
         if not access.role:
             with self._handling(received):
                 self._router.keep_as_context(raw, self._access.known_role(raw.sender), direct=direct)
@@ -210,7 +210,7 @@ class EventHandler:
             return self._preview(Message(raw.room, raw.id, user, stored, "")).sender_name
 
         meant = [] if role is Role.STRANGER else self._router.misspelt_agents(preview, name_of)
-        access = await self._access.in_channel(raw.sender, channel, direct=direct) if meant else None
+        access = await self._access.in_channel(raw.sender, channel, direct=direct, room=raw.room) if meant else None
         with self._handling(received):
             self._router.keep_as_context(raw, role, direct=direct)
             if access:
@@ -241,20 +241,25 @@ class EventHandler:
         return source.sent < self._serving_since and self._restore.covers(source.at)
 
     async def _on_click(self, received: InboxEvent, click: Click, *, quiet: bool) -> None:
-        access = await self._access.in_channel(click.sender, self._bindings.known_channel(click.room))
+        command, channel = read_button(click.value), self._bindings.known_channel(click.room)
+        access = await self._access.in_channel(click.sender, channel, direct=self._is_direct(click), room=click.room)
         source = self._source_of_click(await self._with_name(click), received, access)
-        command = read_button(click.value)
         with self._handling(received):
             if self._is_before_restore(source):
                 return
             if not access.role:
                 self._relay.say(source.thread, self._say(Phrase.NOT_A_USER), only_for=click.sender)
-            elif command:
+            elif command and self._admission.admit_command(command, source):
                 self._commands.run(command, source, privately=True, quiet=quiet)
 
     def _source_of_click(self, click: Click, received: InboxEvent, access: UserAccess) -> EventSource:
+        thread, channel, direct = (
+            self.thread_of(click),
+            self._bindings.known_channel(click.room),
+            self._is_direct(click),
+        )
         return EventSource(
-            click.sender, click.sender_name, received.at, received.arrived, self.thread_of(click), access
+            click.sender, click.sender_name, received.at, received.arrived, thread, access, channel, direct
         )
 
     async def _on_reaction(self, received: InboxEvent, reaction: Reaction) -> None:
@@ -291,18 +296,20 @@ class EventHandler:
         root = None if entry.thread.root == edit.id else entry.thread.root
         raw = Message(edit.room, edit.id, edit.sender, entry.name, edit.text, root, entry.files, entry.reply_to)
         channel = await self._bindings.channel(edit.room)
-        if channel is None or not self._router.names_an_agent(self._preview(raw)):
+        direct = channel is None and edit.group
+        raw = replace(raw, direct=direct, group=direct)
+        if not (channel or direct) or not self._router.names_an_agent(self._preview(raw)):
             return False
-        access = await self._access.in_channel(edit.sender, channel)
+        access = await self._access.in_channel(edit.sender, channel, direct=direct, room=edit.room)
         if not access.role:
             return False
         message = await self._complete(raw)
-        request = self._router.route(message, access, direct=False)
+        request = self._router.route(message, access, direct=direct)
         if not isinstance(request, AgentRequest):
             return False
         with self._handling(received):
             self._admission.revise(replace(edit, text=message.text))
-            self._request(request, message, self._router.source_of(message, received, access, direct=False), entry)
+            self._request(request, message, self._router.source_of(message, received, access, direct), entry)
         return True
 
     async def _on_unreadable(self, received: InboxEvent, event: Unreadable) -> None:
@@ -313,7 +320,7 @@ class EventHandler:
                 self._relay.say(self.thread_of(event), self._say(Phrase.UNREADABLE))
 
     def _is_direct(self, event: Event) -> bool:
-        is_flagged = isinstance(event, Message | Unreadable) and event.direct
+        is_flagged = isinstance(event, Message | Click | Unreadable) and event.direct
         return is_flagged and self._bindings.known_channel(event.room) is None
 
     def _preview(self, event: E) -> E:

@@ -36,7 +36,8 @@ class MessageRouter:
             return Thread(self._platform, event.room, event.root)
         if isinstance(event, Message) and (origin := self._replied_to(event)):
             return origin.thread
-        return Thread(self._platform, event.room, None if direct else event.id)
+        is_group = isinstance(event, Message) and event.group
+        return Thread(self._platform, event.room, None if direct and not is_group else event.id)
 
     def command_in(self, message: Message) -> ChatCommand | None:
         intent = route(message, RoutingContext(agents=self._config.current.agents, invited=()))
@@ -77,7 +78,7 @@ class MessageRouter:
         context = RoutingContext(
             agents=config.agents,
             invited=list(invited),
-            direct=direct,
+            direct=direct and not message.group,
             strict=config.bridge.follow_up == "mention",
             thread_agent=(origin and origin.agent) or state.agent,
             partner=state.partner,
