@@ -120,7 +120,8 @@ class FixTurns:
         subject = self._say(PullRequestPhrase.FIX_REVIEW if row.fix_is_for_review else PullRequestPhrase.FIX_CI)
         work = await self._threads.work_of(author, row.channel)
         submission = await self._preparer.prepare(author, row.channel, work, subject=subject)
-        if submission is None or submission.is_published:
+        was_begun = row.pushed_turn >= (row.fix_turn or 0)  # By a run that stopped before it had told the thread.
+        if submission is None or (submission.is_published and not was_begun):
             return self._say(PullRequestPhrase.FIX_IS_EMPTY, link=link_to(row))
         if submission.failed_check:
             return self._say(PullRequestPhrase.FIX_FAILS_CHECK, command=submission.failed_check)

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+import anyio
+
 from sidekicks_bridge.chat.events import Thread, UserId
 from sidekicks_bridge.pull_requests.description import summary_of
 from sidekicks_bridge.pull_requests.titles import proposed_title, title_from_request
@@ -75,7 +77,7 @@ class WorkHistory:
         own = [turn for turn in self._requested_changes(after) if set(turn.askers) == {author.requester}]
         return title_from_request(own[0].prompt or "") if own else ""
 
-    def summary(self, written: str) -> str:
+    async def summary(self, written: str) -> str:
         """Return what may be published of a text by the agent or, without one, of the reply that sums up its work.
 
         That is the first to propose a pull request, else the first with a change.
@@ -85,7 +87,7 @@ class WorkHistory:
         ]
         replies = [*proposals, *map(self._reply_to, self._requested_changes(0)[-_MAX_ENTRIES:])]
         messages = [entry.text[:10_000] for entry in self._entries if entry.sender]
-        return summary_of(written or next(filter(None, replies), ""), messages)
+        return await anyio.to_thread.run_sync(summary_of, written or next(filter(None, replies), ""), messages)
 
     def _requested_changes(self, after: int) -> list[TurnRow]:
         return [turn for turn in self.changes_after(after) if not (turn.origin or turn.handed_by)]

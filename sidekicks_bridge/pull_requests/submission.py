@@ -81,7 +81,7 @@ class SubmissionPreparer:
         row.channel, row.turn = channel, author.id
         check = self._store.evidence.last_check(thread)
         check_line = self._check_line(check, change)
-        summary = history.summary("\n\n".join(commit.body for commit in change.commits[:1]))
+        summary = await history.summary("\n\n".join(commit.body for commit in change.commits[:1]))
         description = write_description(summary, change.commits, change.stat, [check_line, self._credit(author)])
         return Submission(
             row=row,

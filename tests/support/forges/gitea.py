@@ -40,7 +40,7 @@ ENABLED = false
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [queue]
-TYPE = immediate
+TYPE = channel
 [log]
 LEVEL = Warn
 """
