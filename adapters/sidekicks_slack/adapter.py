@@ -28,7 +28,7 @@ from sidekicks_bridge.chat.linked_messages import Written, with_linked_messages
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_slack import outbound, transcripts
+from sidekicks_slack import outbound, room_history, transcripts
 from sidekicks_slack.api import Json, SlackApi, SlackRefused
 from sidekicks_slack.app_posts import AppPostClassifier
 from sidekicks_slack.bolt import BoltListener
@@ -186,6 +186,18 @@ class SlackAdapter:
     async def message(self, room: RoomId, message: MessageId) -> Message | None:
         """Return None: Slack has no replies outside threads."""
         return None
+
+    async def earlier_messages(
+        self, room: RoomId, cursor: str, since: float, until: float
+    ) -> tuple[list[Message], str]:
+        return await room_history.read_page(self._api, self._parser, room, cursor, since, until)
+
+    async def linked_message(self, room: RoomId, link: str) -> Message | None:
+        return await room_history.read_link(self._api, self._parser, room, self._links.pattern.search(link))
+
+    def may_read(self, room: RoomId, user: UserId, sent_at: float) -> bool:
+        """Return True: a channel shows all its history to whoever can see it."""
+        return True
 
     async def download(self, file: Attachment, limit: int) -> bytes:
         return await self._downloads.fetch(file, limit)
