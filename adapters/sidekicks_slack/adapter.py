@@ -26,7 +26,7 @@ from sidekicks_bridge.chat.events import (
 from sidekicks_bridge.chat.http_session import http_session
 from sidekicks_bridge.chat.linked_messages import Written, with_linked_messages
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
-from sidekicks_bridge.chat.port import Host, Refused
+from sidekicks_bridge.chat.port import ChatAdapter, Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_slack import outbound, room_history, transcripts
 from sidekicks_slack.api import Json, SlackApi, SlackRefused
@@ -57,7 +57,7 @@ def _lacks_name(event: Message | Click | Reaction) -> bool:
     return event.sender_name in ("", event.sender)
 
 
-class SlackAdapter:
+class SlackAdapter(ChatAdapter):
     """Implements `ChatAdapter` with one Slack app."""
 
     features = Features(buttons=True, typing=False, deletes=True)
