@@ -103,7 +103,7 @@ class Bridge:
 
     def recheck_access(self) -> None:
         for platform in self.platforms.values():
-            platform.connection.access.invalidate()
+            platform.connection.follow_access()
             platform.turns.recheck_access()
 
     async def drain(self, hurry: anyio.Event) -> None:

@@ -80,7 +80,7 @@ class MessageRouter:
             invited=list(invited),
             direct=direct and not message.group,
             strict=config.bridge.follow_up == "mention",
-            thread_agent=(origin and origin.agent) or state.agent,
+            thread_agent=(origin and origin.agent) or message.agent or state.agent,
             partner=state.partner,
             replies_to_bot=origin is not None,
             aliases={name: settings.aliases for name, settings in invited.items()},
