@@ -260,9 +260,6 @@ class SlackAdapter(ChatAdapter):
             with suppress(Refused):  # It is gone already.
                 await self._api.write("chat.delete", target)
 
-    async def typing(self, thread: Thread, shown: bool) -> None:
-        """Do nothing: Slack has no typing notice for apps."""
-
     async def _write(self, method: str, body: Json, content: Content) -> Json:
         """Post or edit. If Slack refuses the Markdown, by rules that it does not publish, show it as written."""
         try:

@@ -65,7 +65,9 @@ class CardPoster:
         )
         request.post = self._relay.open(draft)
         request.post.append("\n\n".join(filter(None, (self._narration(turn), card.heading, details))))
-        lines = [say(Phrase.HOW_TO_ANSWER, choices=" · ".join([*request.short_answers(), request.hints()]))]
+        needs_command = card.verb is Verb.APPROVE and self._adapter.is_authenticated(turn.thread.room)
+        short_answers = [] if needs_command else request.short_answers()
+        lines = [say(Phrase.HOW_TO_ANSWER, choices=" · ".join([*short_answers, request.hints()]))]
         if card.needs != "anyone":
             lines.append(say(Phrase.ADMINS_ONLY))
         if not approvers:

@@ -12,6 +12,8 @@ class Author:
 
     title: str
     icon: str = ""
+    name: str = ""
+    """The agent's, for a platform on which it has an account of its own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,8 +18,8 @@ async def show_typing(adapter: ChatAdapter, turn: Turn) -> None:
     try:
         while True:
             with suppress(ChatError):
-                await adapter.typing(turn.row.thread, turn.phase is not TurnPhase.ASKING)
+                await adapter.typing(turn.row.thread, turn.phase is not TurnPhase.ASKING, turn.row.agent)
             await anyio.sleep(1)
     finally:
         with anyio.move_on_after(1, shield=True), suppress(ChatError):
-            await adapter.typing(turn.row.thread, False)
+            await adapter.typing(turn.row.thread, False, turn.row.agent)
