@@ -25,11 +25,13 @@ from sidekicks_bridge.inbound.admission import TurnAdmission
 from sidekicks_bridge.inbound.commands.table import CommandTable
 from sidekicks_bridge.inbound.message_router import MessageRouter
 from sidekicks_bridge.inbound.plain_answers import AnswerCandidate, PlainAnswerReader
+from sidekicks_bridge.inbound.refusals import explain_unreadable
 from sidekicks_bridge.inbound.source import EventSource
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.access import AccessControl, UserAccess
 from sidekicks_bridge.rooms.bindings import RoomBindings
+from sidekicks_bridge.rooms.identity_phrases import IdentityPhrase
 from sidekicks_bridge.rooms.restore import RestoreNotices
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.commands import URGENT_VERBS, ChatCommand, Verb, read_button
@@ -272,7 +274,10 @@ class EventHandler:
         if role:
             reaction = await self._with_name(reaction)
         with self._handling(received):
-            if role and self._approvals.is_open(thread, reaction.id):
+            is_answer = role and self._approvals.is_open(thread, reaction.id)
+            if is_answer and reaction.yes and reaction.forgeable:
+                self._relay.say(thread, self._say(IdentityPhrase.FORGEABLE_REACTION), only_for=reaction.sender)
+            elif is_answer:
                 sender, name = reaction.sender, reaction.sender_name
                 source = EventSource(
                     sender, name, received.at, received.arrived, thread, UserAccess(role), card=reaction.id
@@ -316,8 +321,10 @@ class EventHandler:
         is_heard = await self._bindings.channel(event.room) is not None or event.direct
         role = await self._access.role(event.sender) if is_heard else Role.STRANGER
         with self._handling(received):
-            if role and not self._restore.explains_unreadable(event.room, received.at):
-                self._relay.say(self.thread_of(event), self._say(Phrase.UNREADABLE))
+            if not role or (event.claimed and self._router.is_chatter(event.claimed, direct=self._is_direct(event))):
+                return
+            if event.claimed or not self._restore.explains_unreadable(event.room, received.at):
+                self._relay.say(self.thread_of(event), explain_unreadable(event, self._say))
 
     def _is_direct(self, event: Event) -> bool:
         is_flagged = isinstance(event, Message | Click | Unreadable) and event.direct
