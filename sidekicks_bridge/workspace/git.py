@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from sidekicks_bridge.runtimes.command_shell import CommandShell
 from sidekicks_bridge.runtimes.run import CommandLimits, CommandOutput, run
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace import git_filters
@@ -65,6 +66,8 @@ class Git:
     """Descriptors that git keeps open while it runs."""
     settings: tuple[str, ...] = ()
     stdin: bytes = b""
+    shell: CommandShell | None = None
+    """One of the same runtime, with the same descriptors, which saves starting a process."""
 
     async def for_files(self) -> "Git":
         """Return a git without the repository's own filters, for commands that read or write the checkout's files."""
@@ -127,7 +130,7 @@ class Git:
     async def _run(self, name: str, argv: list[str], limits: CommandLimits, accept: tuple[int, ...]) -> CommandOutput:
         with explained("git cannot be started"):
             try:
-                output = await run(self.runtime, argv, self.top, self._variables(), limits, self.inherited, self.stdin)
+                output = await self._start(argv, limits)
             except TimeoutError:
                 raise WorkspaceError(f"git {name} took more than {limits.time:g} s") from None
         if output.status == _NOT_FOUND:
@@ -136,11 +139,14 @@ class Git:
             raise WorkspaceError(f"git {name} failed: {_cause(output.complaint) or f'status {output.status}'}")
         return output
 
-    def _variables(self) -> dict[str, str]:
-        kept = {name: value for name, value in self.runtime.variables.items() if name not in _REDIRECTIONS}
+    async def _start(self, argv: list[str], limits: CommandLimits) -> CommandOutput:
         # Neither `core.worktree` nor a missing `.git` may lead git to another folder.
         place = {"GIT_WORK_TREE": str(self.top), "GIT_CEILING_DIRECTORIES": str(self.top.parent)}
-        return {**kept, **_VARIABLES, **place, **self.overrides}
+        own = {**_VARIABLES, **place, **self.overrides}
+        if self.shell and self.shell.can_run(self.stdin):
+            return await self.shell.run(argv, self.top, dict.fromkeys(_REDIRECTIONS) | own, limits, self.stdin)
+        kept = {name: value for name, value in self.runtime.variables.items() if name not in _REDIRECTIONS}
+        return await run(self.runtime, argv, self.top, kept | own, limits, self.inherited, self.stdin)
 
 
 async def run_tool(runtime: Runtime, cwd: Path, *argv: str) -> None:

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from sidekicks_bridge.runtimes.command_shell import CommandShell
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.folders import made_in_home
@@ -35,7 +36,11 @@ async def exclusive_git(runtime: Runtime, top: Path) -> AsyncIterator[Git]:
             for descriptor in descriptors:
                 stack.callback(_release, descriptor)
                 await _acquire(descriptor)
-            yield Git(runtime, top, inherited=descriptors)
+            shell = CommandShell(runtime, descriptors)
+            try:
+                yield Git(runtime, top, inherited=descriptors, shell=shell)
+            finally:
+                await shell.close()
 
 
 def _open_lock_file(runtime: Runtime, top: Path) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
+from sidekicks_bridge.runtimes.command_shell import CommandShell
 from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.branches import (
@@ -51,12 +52,14 @@ class OperatorRepository:
 
     runtime: Runtime
     info: WorkspaceInfo
+    shell: CommandShell | None = None
 
     @property
     def git(self) -> Git:
         """Git for commands that touch no file of the checkout, which a confined runtime may not see."""
         repository = self.info.require_repository()
-        return Git(self.runtime, repository.common_dir, {"GIT_DIR": str(repository.git_dir), **_IDENTITY})
+        overrides = {"GIT_DIR": str(repository.git_dir), **_IDENTITY}
+        return Git(self.runtime, repository.common_dir, overrides, shell=self.shell)
 
     async def read_refs(self) -> OperatorRefs:
         listed = await list_refs(self.git, *SHARED_REFS)

@@ -126,6 +126,6 @@ class GitPhrase(BasePhrase):
         "la branche.",
     )
     TOO_LARGE = (
-        "⚠️ The commits hold more than {size} MB, which is more than the bridge passes on.",
-        "⚠️ Les commits dépassent {size} Mo, soit plus que la passerelle ne transmet.",
+        "⚠️ The commits hold more than {size} MB, so the operator has to fetch or push them with git.",
+        "⚠️ Les commits dépassent {size} Mo : l’opérateur doit les récupérer ou les pousser avec git.",
     )

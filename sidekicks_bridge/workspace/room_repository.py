@@ -1,6 +1,6 @@
 """A room's own repository: keeps it in step with the operator's, and keeps what it borrows from the operator's gc."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -51,7 +51,7 @@ class RoomRepository:
     async def sync(self, git: Git) -> DefaultBranch | None:
         """Make the repository if need be, copy the operator's refs, and return the operator's default branch."""
         fingerprint = await self.runtime.do(self.operator.fingerprint)
-        source = await self.operator.read_refs()
+        source = await replace(self.operator, shell=git.shell).read_refs()
         await self._make_if_missing(git)
         await self.runtime.do(self._copy_shallow_commits)
         try:
@@ -102,7 +102,7 @@ class RoomRepository:
 
     async def _make_if_missing(self, git: Git) -> None:
         if not await self.runtime.do(has_repository, git):
-            await make_repository(git, self.operator)
+            await make_repository(git, replace(self.operator, shell=git.shell))
 
     def _copy_shallow_commits(self) -> None:
         """Tell git where the history of a shallow clone ends. Where the room's own fetches ended stays noted."""

@@ -15,6 +15,7 @@ from typing import Self
 import anyio
 import structlog
 
+from sidekicks_bridge.runtimes.command_shell import CommandShell
 from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.diff import DIFF, add_and_run, scope_of, with_own_index
@@ -121,14 +122,14 @@ class CheckoutMark:
     time: int
 
 
-async def mark_checkout(runtime: Runtime, cwd: Path) -> CheckoutMark | None:
+async def mark_checkout(runtime: Runtime, cwd: Path, shell: CommandShell | None = None) -> CheckoutMark | None:
     """Mark a checkout before a turn. Return None outside git, or if the checkout cannot be read soon enough.
 
-    Only one task at a time may mark or count in a checkout.
+    Only one task at a time may mark or count in a checkout. With a `shell` of the runtime, git runs in that.
     """
     try:
         with explained("the checkout cannot be read"):
-            snapshots = await runtime.do(_find, runtime, cwd)
+            snapshots = await runtime.do(_find, runtime, cwd, shell)
             if snapshots is None:
                 return None
             tree = await runtime.do(snapshots.last) or await _take_afresh(snapshots)
@@ -159,12 +160,12 @@ async def changed_files(mark: CheckoutMark) -> dict[str, tuple[int, int]] | None
         return None
 
 
-def _find(runtime: Runtime, cwd: Path) -> Snapshots | None:
+def _find(runtime: Runtime, cwd: Path, shell: CommandShell | None) -> Snapshots | None:
     found = locate(runtime, cwd)
     if found is None:
         return None
     top, below = found
-    git = Git(runtime, top)
+    git = Git(runtime, top, shell=shell)
     return Snapshots(git, scope_of(git, below), *git_dirs(runtime, top))
 
 
