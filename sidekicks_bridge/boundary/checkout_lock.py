@@ -3,14 +3,15 @@
 import fcntl
 import os
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from enum import Enum, auto
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 import anyio
 
 _POLL = 0.05
-_TERMINAL = b"terminal"
 
 
 class LockHolder(Enum):
@@ -21,64 +22,69 @@ class LockHolder(Enum):
     TERMINAL = auto()
 
 
+_holders: dict[tuple[Path, int], list[LockHolder]] = {}
+"""Those in this process, which the kernel counts as one."""
+
+
 class CheckoutLock:
-    """A lock on a file in the state folder, so that it holds between processes and ends with the one that has it."""
+    """A lock that holds between processes, and ends with the one that has it.
+
+    Each name has two bytes of one file: every holder locks the first, and a terminal the second too. So any number of
+    waiting turns need one descriptor.
+    """
 
     def __init__(self, state_dir: Path, name: str) -> None:
-        self._path = state_dir / "locks" / name
+        self._path = state_dir / "checkouts.lock"
+        self._offset = 2 * int(sha256(name.encode()).hexdigest()[:14], 16)
+        self._key = (self._path, self._offset)
 
     @asynccontextmanager
     async def held_by(self, holder: LockHolder, on_wait: Callable[[bool], None] | None = None) -> AsyncIterator[None]:
         """Wait for the lock. `on_wait` is told whether a terminal has it, whenever that changes during the wait."""
         told = None
-        while (descriptor := self._try(fcntl.LOCK_SH if holder is LockHolder.TURN else fcntl.LOCK_EX)) is None:
-            in_terminal = self._names_terminal()
+        while not self._take(holder):
+            in_terminal = self.is_in_terminal()
             if on_wait and in_terminal != told:
-                on_wait(told := in_terminal)
+                told = in_terminal
+                on_wait(in_terminal)
             await anyio.sleep(_POLL * 5 if in_terminal else _POLL)
         try:
-            os.ftruncate(descriptor, 0)  # A terminal that was killed has left its word.
-            if holder is LockHolder.TERMINAL:
-                os.write(descriptor, _TERMINAL)
             yield
         finally:
-            self._release(descriptor)
+            _holders[self._key].remove(holder)
+            if not _holders[self._key]:
+                del _holders[self._key]
+                self._lock(fcntl.LOCK_UN, 0, 2)
 
     def is_held(self) -> bool:
-        descriptor = self._try(fcntl.LOCK_EX)
-        if descriptor is not None:
-            self._release(descriptor)
-        return descriptor is None
+        return self._key in _holders or self.is_in_terminal()
 
     def is_in_terminal(self) -> bool:
-        return self._names_terminal() and self.is_held()
+        """Return whether another process has it for a terminal."""
+        if self._key in _holders:
+            return False
+        return not (self._lock(fcntl.LOCK_SH, 1, 1) and self._lock(fcntl.LOCK_UN, 1, 1))
 
-    def _names_terminal(self) -> bool:
-        with suppress(FileNotFoundError):
-            return self._path.read_bytes() == _TERMINAL
-        return False
+    def _take(self, holder: LockHolder) -> bool:
+        if others := _holders.get(self._key):
+            is_free = holder is LockHolder.TURN and others[0] is LockHolder.TURN
+        else:
+            is_free = self._lock(fcntl.LOCK_EX, 0, 2 if holder is LockHolder.TERMINAL else 1)
+        if is_free:
+            _holders.setdefault(self._key, []).append(holder)
+        return is_free
 
-    def _try(self, operation: int) -> int | None:
-        self._path.parent.mkdir(exist_ok=True)
-        while True:
-            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
-            if not _lock(descriptor, operation):
-                os.close(descriptor)
-                return None
-            if os.fstat(descriptor).st_nlink:  # Else its last holder has deleted it just now.
-                return descriptor
-            os.close(descriptor)
-
-    def _release(self, descriptor: int) -> None:
-        """The last holder deletes the file, so that none piles up."""
-        if _lock(descriptor, fcntl.LOCK_EX) and os.fstat(descriptor).st_nlink:
-            self._path.unlink(missing_ok=True)
-        os.close(descriptor)
+    def _lock(self, operation: int, start: int, length: int) -> bool:
+        descriptor = _descriptor(self._path)
+        try:
+            flags = operation if operation == fcntl.LOCK_UN else operation | fcntl.LOCK_NB
+            fcntl.lockf(descriptor, flags, length, self._offset + start)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
 
 
-def _lock(descriptor: int, operation: int) -> bool:
-    try:
-        fcntl.flock(descriptor, operation | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+@cache
+def _descriptor(path: Path) -> int:
+    """It is never closed, since closing any descriptor of the file would drop all of this process's locks."""
+    return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 
 import anyio
@@ -211,8 +210,7 @@ class ThreadWorkplaces:
 
     def _folder_lock(self, workplace: Workplace, cwd: Path) -> CheckoutLock:
         """Return the lock for a folder that threads share."""
-        name = sha256(repr((workplace.launch.agent.place, cwd)).encode()).hexdigest()[:16]
-        return CheckoutLock(self._config.current.state_dir, name)
+        return CheckoutLock(self._config.current.state_dir, repr((workplace.launch.agent.place, cwd)))
 
     async def _prepare_folder(self, turn: Turn, workplace: Workplace) -> None:
         launch = workplace.launch

@@ -64,5 +64,4 @@ async def test_a_thread_that_changed_nothing_leaves_nothing_and_can_go_on(slack,
     refs = await git(checkout, "branch", "--list", "sidekicks/*") + await git(work, "for-each-ref")
     assert len(list(checkout.glob(".sidekicks/worktrees/*/.git"))) == 2
     assert text.split()[0] not in f"{left} {refs}"
-    assert not list(bridge.folder.glob("state/locks/*"))
     assert "LIMIT = 1" in (await run(slack, "coder", "cat app.py", thread))[1]
