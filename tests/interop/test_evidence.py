@@ -27,7 +27,7 @@ async def test_a_failure_is_on_record_and_a_denial_and_its_reason_are_not(agent_
     await slack.ask("!log", "(status 3)\n\n```\n", thread)
     assert "1 OF 3 IS WRONG" in slack.texts(thread)[-1]
 
-    await slack.ask("RUN rm made END", "permission", thread)
+    await slack.ask("RUN rm made END", "rm made`", thread)
     await slack.say("!deny keep the pineapple", thread)
     await until(lambda: len(bridge.logged("turn ended")) == 2, lambda: slack.texts(thread))
     assert "> keep the pineapple" in model.turns[-1].said("user")
@@ -56,7 +56,7 @@ async def test_claude_goes_on_after_its_inner_process_dies_and_each_life_is_char
     bridge = await real().start()
     thread = await slack.ask("@real remember pineapple", ANSWER)
     await until(lambda: bridge.logged("turn ended"))
-    (first,) = bridge.command("usage")
+    each_request = bridge.command("usage")[0]["costs"]["USD"] / len(model.requests)
     agent = psutil.Process(bridge.logged("agent started")[0]["pid"])
     (inner,) = [child for child in agent.children(recursive=True) if child.name() == "claude"]
     inner.kill()
@@ -66,7 +66,6 @@ async def test_claude_goes_on_after_its_inner_process_dies_and_each_life_is_char
     await until(lambda: len(bridge.logged("turn ended")) == 2)
     assert "pineapple" in model.turns[-1].said("user") and len(bridge.logged("agent started")) == 1
     (both,) = bridge.command("usage")
-    each_request = first["costs"]["USD"] / (len(model.requests) - 2)
     assert (both["turns"], both["costs"]["USD"]) == (2, pytest.approx(each_request * len(model.requests)))
 
 
