@@ -194,7 +194,7 @@ class TurnQueue:
 
     def _new_turn(self, row: TurnRow) -> Turn:
         agent = self._config.current.agents.get(row.agent)
-        author = Author(agent.title, agent.icon) if agent else Author(row.agent)
+        author = Author(agent.title, agent.icon, agent.name) if agent else Author(row.agent)
         metrics = TurnMetrics(row)
         reply = ReplyWriter(row, author, self._relay, self._say, self._mask, metrics.text_shown)
         turn = Turn(
