@@ -10,7 +10,7 @@ from urllib.parse import quote
 from sidekicks_bridge.chat.events import Attachment, Edit, Event, Message, MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.linked_messages import Written, with_linked_messages
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
-from sidekicks_bridge.chat.port import Host
+from sidekicks_bridge.chat.port import ChatAdapter, Host
 from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_matrix import outbound
 from sidekicks_matrix.account import BotAccount
@@ -31,7 +31,7 @@ from sidekicks_matrix.sync import SyncLoop
 from sidekicks_matrix.typing_notice import TypingNotice
 
 
-class MatrixAdapter:
+class MatrixAdapter(ChatAdapter):
     """Implements `ChatAdapter` with one Matrix account."""
 
     features = Features(buttons=False, typing=True)
