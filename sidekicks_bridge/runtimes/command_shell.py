@@ -68,7 +68,7 @@ class CommandShell:
             await self._end(at_once=False)
         if self._child is None:
             marker = uuid4().hex
-            spec = self._runtime.command(["sh"], Path("/"), {**self._runtime.variables, MARKER: marker})
+            spec = self._runtime.command(["/bin/sh"], Path("/"), {**self._runtime.variables, MARKER: marker})
             tree_of = partial(self._runtime.tree, marker)
             self._child = await ChildProcess.start(spec, tree_of, None, self._stderr, self._inherited)
         return self._child

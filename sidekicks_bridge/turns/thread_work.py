@@ -77,7 +77,8 @@ class ThreadWork:
             remote = await self._origin.read()
             if remote is None or remote.url != self.remote.url:
                 raise UserFacingError(GitPhrase.NO_REMOTE)
-            yield Publisher(self._checkout, self._origin, remote)
+            async with self._checkout.git.in_one_shell() as git:
+                yield Publisher(self._checkout, git, self._origin, remote)
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:

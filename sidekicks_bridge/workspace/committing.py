@@ -7,7 +7,6 @@ from dataclasses import replace
 import anyio
 
 from sidekicks_bridge.chat.markdown import code
-from sidekicks_bridge.errors import both
 from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.workspace.diff import ADD, addable
 from sidekicks_bridge.workspace.errors import MergeConflict, some_paths
@@ -31,7 +30,8 @@ _CANCELLED_FILTER = re.compile(r"filter\.([\w.-]+)\.(?:clean|process)=")
 
 async def commit_leftovers(git: Git, message: str, author: GitIdentity) -> None:
     """Commit all that git does not ignore, if anything is uncommitted."""
-    (git, paths), _ = await both(addable(git, "."), refuse_if_unfinished(git))
+    await refuse_if_unfinished(git)
+    git, paths = await addable(git, ".")
     await _refuse_filtered_files(git)
     git = replace(git, overrides=author.variables, stdin=f"{message.strip()}\n".encode(errors="replace"))
     with anyio.CancelScope(shield=True):  # Cut short, it could leave the index locked.

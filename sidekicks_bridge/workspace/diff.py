@@ -8,11 +8,12 @@ from pathlib import Path
 
 import anyio
 
-from sidekicks_bridge.errors import both
+from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.run import CommandOutput
+from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.branches import commit_of, default_branch
 from sidekicks_bridge.workspace.folders import HOME, delete
-from sidekicks_bridge.workspace.git import Git, run_tool
+from sidekicks_bridge.workspace.git import Git
 from sidekicks_bridge.workspace.git_filters import KEYS, TRUSTED_SCOPES
 from sidekicks_bridge.workspace.layout import as_worktree, git_dirs
 
@@ -54,7 +55,8 @@ async def read_changes(git: Git, below: Path, limit: int, stat_above: int) -> Ch
     scope = scope_of(git, below)
     scratch = await git.runtime.do(git.runtime.new_temporary_folder)
     try:
-        base, git = await both(_base(git), _with_new_files(git, scratch, scope))
+        base = await _base(git)
+        git = await _with_new_files(git, scratch, scope)
         compared = (base, "--", scope, _NOT_HOME)
         patch = await git.run(*DIFF, *compared, limit=limit)
         stat = ""
@@ -87,7 +89,8 @@ def scope_of(git: Git, below: Path) -> str:
 async def _with_new_files(git: Git, scratch: Path, scope: str) -> Git:
     """Return a git whose index also has the new files, since only then do they show in a diff."""
     git_dir, common_dir = await git.runtime.do(git_dirs, git.runtime, git.top)
-    await _copy_index(git, git_dir / "index", scratch / "index")
+    with await git.runtime.do(git.runtime.open, scratch) as folder:
+        await git.runtime.do_long(copy_index, git.runtime, git_dir, folder)
     git, paths = await addable(with_own_index(git, scratch, common_dir / "objects"), scope)
     await git.run(*ADD, "--intent-to-add", "--", *paths, accept=(0, 1))
     return git
@@ -120,21 +123,23 @@ async def add_and_run(git: Git, scope: str, script: str, *args: str) -> str:
 
 async def addable(git: Git, scope: str) -> tuple[Git, list[str]]:
     """Return a git and the pathspecs with which `add` runs no filter that a repository's configuration names."""
-    git, entries = await both(git.for_files(), git.text("ls-files", "--stage", "-z", "--", scope))
+    git = await git.for_files()
+    entries = await git.text("ls-files", "--stage", "-z", "--", scope)
     # `add` would run git in each submodule, with the filters that its own configuration names.
     links = (entry for entry in entries.split("\0") if entry.startswith("160000 "))
     submodules = (":(exclude,literal)" + entry.partition("\t")[2] for entry in links)
     return git, [scope, _NOT_HOME, *submodules]
 
 
-async def _copy_index(git: Git, index: Path, copy: Path) -> None:
-    """Copy the index within the runtime's walls, since the agent decides where its path leads.
+def copy_index(runtime: Runtime, git_dir: Path, into: Folder) -> None:
+    """Copy the index, if there is one. Blocks.
 
     Its time is kept. Git rereads the files that are as new as the index, so a newer copy would hide an edit made in
     that moment.
     """
-    if await git.runtime.do(git.runtime.first_existing, [index]):
-        await run_tool(git.runtime, git.top, "cp", "-p", str(index), str(copy))
+    with runtime.open(git_dir) as source:
+        if source.look("index"):
+            source.copy_into("index", into, "index")
 
 
 def _whole_lines(output: CommandOutput) -> str:

@@ -3,7 +3,8 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -68,6 +69,15 @@ class Git:
     stdin: bytes = b""
     shell: CommandShell | None = None
     """One of the same runtime, with the same descriptors, which saves starting a process."""
+
+    @asynccontextmanager
+    async def in_one_shell(self) -> AsyncIterator["Git"]:
+        """Yield a git whose commands, as long as they come one at a time, enter the runtime only once."""
+        shell = CommandShell(self.runtime, self.inherited)
+        try:
+            yield replace(self, shell=shell)
+        finally:
+            await shell.close()
 
     async def for_files(self) -> "Git":
         """Return a git without the repository's own filters, for commands that read or write the checkout's files."""

@@ -9,7 +9,6 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from sidekicks_bridge.runtimes.command_shell import CommandShell
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.folders import made_in_home
@@ -36,11 +35,8 @@ async def exclusive_git(runtime: Runtime, top: Path) -> AsyncIterator[Git]:
             for descriptor in descriptors:
                 stack.callback(_release, descriptor)
                 await _acquire(descriptor)
-            shell = CommandShell(runtime, descriptors)
-            try:
-                yield Git(runtime, top, inherited=descriptors, shell=shell)
-            finally:
-                await shell.close()
+            async with Git(runtime, top, inherited=descriptors).in_one_shell() as git:
+                yield git
 
 
 def _open_lock_file(runtime: Runtime, top: Path) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ from sidekicks_bridge.workspace.committing import (
 )
 from sidekicks_bridge.workspace.diff import scope_of
 from sidekicks_bridge.workspace.errors import WorkspaceError
-from sidekicks_bridge.workspace.git import OBJECT_ID, GitIdentity
+from sidekicks_bridge.workspace.git import OBJECT_ID, Git, GitIdentity
 from sidekicks_bridge.workspace.origin import Origin
 from sidekicks_bridge.workspace.outgoing import OutgoingChange, read_outgoing
 from sidekicks_bridge.workspace.packs import make_pack, store_pack
@@ -34,9 +34,10 @@ class Publisher:
     `pushed` is the commit that the branch had after the last call, or None before the first push.
     """
 
-    def __init__(self, checkout: ThreadCheckout, origin: Origin, remote: GitRemote) -> None:
+    def __init__(self, checkout: ThreadCheckout, git: Git, origin: Origin, remote: GitRemote) -> None:
+        """`git` runs in the checkout."""
         self._checkout = checkout
-        self._git = checkout.git
+        self._git = git
         self._origin = origin
         self._remote = remote
 

@@ -18,7 +18,7 @@ import structlog
 from sidekicks_bridge.runtimes.command_shell import CommandShell
 from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
-from sidekicks_bridge.workspace.diff import DIFF, add_and_run, scope_of, with_own_index
+from sidekicks_bridge.workspace.diff import DIFF, add_and_run, copy_index, scope_of, with_own_index
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import delete_entry, folder_in, replace_file
 from sidekicks_bridge.workspace.git import OBJECT_ID, Git
@@ -98,11 +98,11 @@ class Snapshots:
     def _begin(self) -> None:
         """Start from the checkout's index if that has changed, since it says which ignored files are tracked."""
         is_outdated = self.last() is None
-        with self._open(make=True) as folder, self.git.runtime.open(self.git_dir) as git_dir:
+        with self._open(make=True) as folder:
             folder.unlink(_LAST)
             folder.unlink("index.lock")
-            if is_outdated and git_dir.look("index"):
-                git_dir.copy_into("index", folder, "index")
+            if is_outdated:
+                copy_index(self.git.runtime, self.git_dir, folder)
 
     def _open(self, make: bool = False) -> Folder:
         return folder_in(self.git.runtime, self.git_dir, self.path.name, make=make)

@@ -97,7 +97,8 @@ async def changes(runtime: Runtime, cwd: Path, limit: int, stat_above: int = 0) 
         if found is None:
             return None
         top, below = found
-        return await read_changes(Git(runtime, top), below, limit, stat_above)
+        async with Git(runtime, top).in_one_shell() as git:
+            return await read_changes(git, below, limit, stat_above)
 
 
 async def remove_finished(runtime: Runtime, workspace: Path, idleness: Idleness) -> list[str]:

@@ -31,21 +31,22 @@ class Work:
         self.checkout = ThreadCheckout(room.runtime, top, operator, own)
         self.origin = Origin(operator, RemoteAccess(self.state, env, partial(git_login, forges)), room.info.path)
 
-    async def publisher(self):
-        return Publisher(self.checkout, self.origin, await self.origin.read())
+    async def call(self, method, *args):
+        async with self.checkout.git.in_one_shell() as git:
+            return await method(Publisher(self.checkout, git, self.origin, await self.origin.read()), *args)
 
     async def fetch(self):
         await self.origin.fetch(await self.origin.read())
 
     async def prepare(self):
         author = GitIdentity("Ana Lopez", "ana@example.org")
-        return await (await self.publisher()).prepare("Fix it\n\nBecause.", author, Masker([SECRET]))
+        return await self.call(Publisher.prepare, "Fix it\n\nBecause.", author, Masker([SECRET]))
 
     async def push(self, pushed=None, branch=BRANCH):
-        return await (await self.publisher()).push((await self.prepare()).head, branch, pushed)
+        return await self.call(Publisher.push, (await self.prepare()).head, branch, pushed)
 
     async def take_in(self, pushed):
-        return await (await self.publisher()).take_in(BRANCH, pushed)
+        return await self.call(Publisher.take_in, BRANCH, pushed)
 
 
 @pytest.fixture

@@ -151,7 +151,7 @@ async def test_what_cannot_have_a_worktree_says_why(tmp_path, repo, git, runtime
     (repo / "untracked").mkdir()
     for workspace, cause in [
         (tmp_path, "not in a git repository"),
-        (tmp_path / "missing", "No such file"),
+        (tmp_path / "missing", "No such file|is missing"),
         (tmp_path / "empty", "no commit"),
         (repo / "untracked", "not committed"),
     ]:
