@@ -25,7 +25,7 @@ from sidekicks_bridge.chat.events import (
 )
 from sidekicks_bridge.chat.http_session import http_session
 from sidekicks_bridge.chat.linked_messages import Written, with_linked_messages
-from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
+from sidekicks_bridge.chat.outgoing import Author, Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import ChatAdapter, Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_slack import outbound, room_history, transcripts
@@ -36,13 +36,16 @@ from sidekicks_slack.catch_up import MissedMessageReader
 from sidekicks_slack.directory import BotIdentity, WorkspaceDirectory, identify
 from sidekicks_slack.downloads import FileDownloader
 from sidekicks_slack.file_transfer import FileTransfer
+from sidekicks_slack.forms import FormDialogs
 from sidekicks_slack.inbound import SlackEventParser
 from sidekicks_slack.links import LinkedMessageReader
 from sidekicks_slack.markup import readable, unnamed_in
 from sidekicks_slack.message_tags import MessageTagger, check_open_threads, tag_field
 from sidekicks_slack.settings import MEMBERS, SlackSettings
 from sidekicks_slack.socket_mode import SocketModeConnection
+from sidekicks_slack.status import StatusLines
 from sidekicks_slack.uploads import FileUploader
+from sidekicks_slack.writer import MessageWriter
 
 _CALL_SECONDS = 30
 _NO_SUCH_THREAD = ("thread_not_found", "invalid_thread_ts", "cannot_reply_to_message")
@@ -90,7 +93,9 @@ class SlackAdapter(ChatAdapter):
             self._socket = SocketModeConnection(
                 SlackApi(settings.api_url, settings.app_token.get_secret_value(), "appToken", session),
                 session,
-                BoltListener(self._api, self._parser, self._directory, self._app_posts, self._catch_up.receive),
+                BoltListener(
+                    self._api, self._parser, self._directory, self._app_posts, self._forms, self._catch_up.receive
+                ),
             )
             await self._directory.load_groups()
             await self._catch_up.note_first_start()
@@ -102,8 +107,11 @@ class SlackAdapter(ChatAdapter):
                 await self._socket.close()
 
     def _identify_as(self, me: BotIdentity) -> None:
-        self._parser = SlackEventParser(me)
         self._directory = WorkspaceDirectory(self._api, me)
+        self._parser = SlackEventParser(me, self._directory.is_group_message)
+        self._forms = FormDialogs(self._api)
+        self._writer = MessageWriter(self._api, self._forms)
+        self._statuses = StatusLines(self._api)
         self._app_posts = AppPostClassifier(self._directory, self._parser)
         self._links = LinkedMessageReader(self._api, self._directory, self._parser)
 
@@ -173,6 +181,9 @@ class SlackAdapter(ChatAdapter):
     async def is_member(self, room: RoomId, user: UserId) -> bool:
         return await self._directory.is_in(room, user)
 
+    async def may_all_read(self, direct_room: RoomId, room: RoomId) -> bool:
+        return await self._directory.may_all_read(direct_room, room)
+
     async def history(self, thread: Thread, limit: int) -> list[Message]:
         everything = await self._api.every("conversations.replies", "messages", channel=thread.room, ts=thread.root)
         replies = (raw for raw in everything if raw["ts"] != thread.root and not self._parser.is_ours(raw))
@@ -216,23 +227,27 @@ class SlackAdapter(ChatAdapter):
         self._app_posts.note_own_post()
         if content.file:
             if shared := await self._uploads.send(thread, content.file, content.author, key):
+                self._statuses.note_post(thread)
                 return shared
             content = outbound.empty_file(content.file.name, content.author)
         body = {"channel": thread.room, **outbound.persona(content.author)}
         in_thread = {"thread_ts": thread.root} if thread.root else {}
         if content.only_for:
-            sent = await self._write("chat.postEphemeral", {**body, **in_thread, "user": content.only_for}, content)
+            sent = await self._writer.write(
+                "chat.postEphemeral", {**body, **in_thread, "user": content.only_for}, content
+            )
             return MessageId(sent["message_ts"])
         # An unfurl has Slack fetch the link, which would let an agent send data out with no click.
         body |= {"unfurl_links": False, "unfurl_media": False}
         body["metadata"] = self._tags.for_send(key)
         try:
-            sent = await self._write("chat.postMessage", body | in_thread, content)
+            sent = await self._writer.write("chat.postMessage", body | in_thread, content)
         except SlackRefused as error:
             if error.code not in _NO_SUCH_THREAD:
                 raise
-            sent = await self._write("chat.postMessage", body, content)
+            sent = await self._writer.write("chat.postMessage", body, content)
         self._tags.note_sent(thread.room, sent["ts"], key)
+        self._statuses.note_post(thread)
         return MessageId(sent["ts"])
 
     async def find(self, thread: Thread, key: str) -> MessageId | None:
@@ -254,17 +269,13 @@ class SlackAdapter(ChatAdapter):
 
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
         target = {"channel": thread.room, "ts": message}
-        if content.text or content.footer:
-            await self._write("chat.update", target | {"metadata": self._tags.for_edit(thread.room, message)}, content)
+        if not content.is_blank:
+            await self._writer.write(
+                "chat.update", target | {"metadata": self._tags.for_edit(thread.room, message)}, content
+            )
         else:
             with suppress(Refused):  # It is gone already.
                 await self._api.write("chat.delete", target)
 
-    async def _write(self, method: str, body: Json, content: Content) -> Json:
-        """Post or edit. If Slack refuses the Markdown, by rules that it does not publish, show it as written."""
-        try:
-            return await self._api.write(method, body | outbound.message(content))
-        except SlackRefused as error:
-            if error.code != "invalid_blocks":
-                raise
-        return await self._api.write(method, body | outbound.unformatted(content))
+    async def status(self, thread: Thread, author: Author, text: str) -> bool:
+        return await self._statuses.show(thread, author, text)

@@ -27,6 +27,7 @@ _BAD_TOKEN = {
     "account_inactive",
     "not_allowed_token_type",
 }
+_OPTIONAL_METHODS = ("assistant.threads.setStatus", "views.open", "blocks.validate")
 # Slack says of these that part of the call may have succeeded.
 _TEMPORARY_ERRORS = {"fatal_error", "internal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
 # Not the errors of one locked thread: the rest of its channel is still open.
@@ -70,6 +71,10 @@ class SlackApi:
     def now(self) -> float:
         """Return the time on Slack's clock, up to a second behind."""
         return self._clock + time.monotonic()
+
+    def has_scope(self, scope: str) -> bool:
+        """Return False only if Slack has listed the app's scopes, and this is not among them."""
+        return self.scopes is None or scope in self.scopes
 
     async def revoked(self) -> Unauthorized:
         """Wait until a call finds that the token no longer works."""
@@ -139,7 +144,8 @@ class SlackApi:
             metrics.RATE_LIMITED.labels("slack").inc()
             wait = str(response.headers.get("retry-after", ""))
             return RateLimited(int(wait) if wait.isdigit() else 30, f"Slack limited {method}.")
-        if code in _BAD_TOKEN:
+        is_only_this_method = code == "not_allowed_token_type" and method in _OPTIONAL_METHODS
+        if code in _BAD_TOKEN and not is_only_this_method:
             self._refusal = f"Slack does not accept slack.{self._key} ({code})."
             self._refused.set()
             return Unauthorized(self._refusal)

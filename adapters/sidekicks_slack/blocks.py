@@ -7,7 +7,10 @@ from sidekicks_slack.api import Json
 from sidekicks_slack.markup import escape
 
 _INLINE = ("rich_text_section", "rich_text_preformatted", "rich_text_quote")
-_PARTS = ("author_name", "pretext", "title", "title_link", "text", "value", "fields", "elements", "blocks", "footer")
+_PARTS = (
+    *("author_name", "pretext", "title", "title_link", "text", "value"),
+    *("fields", "elements", "tasks", "blocks", "footer"),
+)
 
 
 def beyond_text(message: Json) -> str:

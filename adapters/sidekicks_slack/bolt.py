@@ -11,6 +11,7 @@ from sidekicks_bridge.chat.events import Event
 from sidekicks_slack.api import Json, SlackApi
 from sidekicks_slack.app_posts import AppPostClassifier
 from sidekicks_slack.directory import WorkspaceDirectory
+from sidekicks_slack.forms import FormDialogs
 from sidekicks_slack.inbound import SlackEventParser
 
 log = structlog.get_logger()
@@ -25,12 +26,14 @@ class BoltListener:
         parser: SlackEventParser,
         directory: WorkspaceDirectory,
         app_posts: AppPostClassifier,
+        forms: FormDialogs,
         receive: Callable[[Event], Awaitable[None]],
     ) -> None:
         self._api = api
         self._parser = parser
         self._directory = directory
         self._app_posts = app_posts
+        self._forms = forms
         self._receive = receive
         self._failure: Exception | None = None
 
@@ -47,6 +50,7 @@ class BoltListener:
         )
         self._app.event(re.compile("message|app_mention|reaction_added"))(self._on_event)
         self._app.action(re.compile(""))(self._on_click)
+        self._app.view(re.compile(""))(self._on_submission)
         self._app.error(self._on_error)
 
     async def handle(self, payload: Json) -> None:
@@ -61,7 +65,13 @@ class BoltListener:
         await self._commit(self._parser.event(event, self._api.now()))
 
     async def _on_click(self, body: Json, ack: AsyncAck) -> None:
-        await self._commit(self._parser.click(body))
+        click = self._parser.click(body)
+        if click and not await self._forms.open(click, body.get("trigger_id", "")):
+            await self._commit(click)
+        await ack()
+
+    async def _on_submission(self, body: Json, ack: AsyncAck) -> None:
+        await self._commit(self._forms.submission(body))
         await ack()
 
     async def _commit(self, event: Event | None) -> None:

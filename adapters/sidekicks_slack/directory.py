@@ -14,6 +14,8 @@ from sidekicks_slack.cache import FRESH_SECONDS, LookupCache
 _MAX_NAME_LOOKUPS = 10
 """For one message. One that names a crowd must not use up the calls that access checks need."""
 _CHANNELS = "public_channel,private_channel"
+GROUP_SCOPES = ("mpim:history", "mpim:read")
+"""What direct messages with several people need. Without them the bridge works, and does not hear those."""
 _SCOPES = (
     *("chat:write", "chat:write.customize", "users:read", "files:read", "files:write", "reactions:read"),
     *(f"{kind}:{right}" for kind in ("channels", "groups", "im") for right in ("history", "read")),
@@ -47,6 +49,7 @@ class WorkspaceDirectory:
         self._me = me
         self._cache = LookupCache()
         self._seen_private: set[RoomId] = set()
+        self._group_messages: set[RoomId] = set()
 
     async def is_full_member(self, user: UserId) -> bool:
         """Return whether `users.info` confirms a full member. Events cannot: an outsider's can carry this team's id."""
@@ -89,7 +92,7 @@ class WorkspaceDirectory:
         async def handles() -> Json:
             return {found["id"]: found["handle"] for found in (await self._api.read("usergroups.list"))["usergroups"]}
 
-        if self._api.scopes is None or "usergroups:read" in self._api.scopes:
+        if self._api.has_scope("usergroups:read"):
             with suppress(RateLimited, Unavailable):
                 await self._cache.get("groups", handles)
 
@@ -103,16 +106,41 @@ class WorkspaceDirectory:
         match event:
             case {"channel": str(room), "channel_type": "group"}:
                 self._seen_private.add(RoomId(room))
+                self._group_messages.discard(RoomId(room))  # A group's direct message can be made a private channel.
+            case {"channel": str(room), "channel_type": "mpim"}:
+                self._group_messages.add(RoomId(room))
             case {"channel": str(room), "channel_type": "channel"}:
                 self._seen_private.discard(RoomId(room))
 
+    def is_group_message(self, room: RoomId) -> bool:
+        """Return whether the room is a direct message with several people, as far as events and listings have shown."""
+        return room in self._group_messages
+
+    async def may_all_read(self, direct_room: RoomId, room: RoomId) -> bool:
+        """Return whether everyone in the direct message can open the room. If Slack will not say who that is, False."""
+        if direct_room.startswith("D"):
+            return True
+        members = await self._members(direct_room)
+        for user in members:
+            is_reader = user != self._me.user and not (await self._user(user)).get("deleted")
+            if is_reader and not await self.may_read(room, user):
+                return False
+        return bool(members)
+
+    async def may_read(self, room: RoomId, user: UserId) -> bool:
+        is_open_to_them = await self.is_public(room) and await self.is_full_member(user)
+        return is_open_to_them or await self.is_in(room, user)
+
     async def is_public(self, room: RoomId) -> bool:
-        if room.startswith("D") or room in self._seen_private:
+        if room.startswith("D") or room in self._seen_private or self.is_group_message(room):
             return False
         info = await self._channel(room)
         return info.get("is_private") is False and not (info.get("is_im") or info.get("is_mpim"))
 
     async def is_in(self, room: RoomId, user: UserId) -> bool:
+        if self.is_group_message(room):
+            return user in await self._members(room)
+
         async def rooms() -> Json:
             found = await self._api.every("users.conversations", "channels", user=user, types=_CHANNELS)
             return {channel["id"]: True for channel in found}
@@ -121,10 +149,13 @@ class WorkspaceDirectory:
 
     async def own_rooms(self) -> list[Json]:
         """Return the channels that the bot is in, and its direct messages."""
-        types = f"{_CHANNELS},im"
-        return await self._api.every(
+        hears_groups = all(map(self._api.has_scope, GROUP_SCOPES))
+        types = f"{_CHANNELS},im,mpim" if hears_groups else f"{_CHANNELS},im"
+        rooms = await self._api.every(
             "users.conversations", "channels", patient=True, types=types, exclude_archived=True
         )
+        self._group_messages |= {room["id"] for room in rooms if room.get("is_mpim")}
+        return rooms
 
     async def resolve(self, reference: str) -> RoomId:
         """Find a name among the bot's own channels: it could hear no other, and listing a workspace takes minutes."""
@@ -137,6 +168,12 @@ class WorkspaceDirectory:
         if room := (await self._cache.get("names", names, fresh_for=0.5)).get(reference[1:].lower()):
             return RoomId(room)
         raise Refused(f"The bot is not in {reference}. Invite it there, with /invite.")
+
+    async def _members(self, room: RoomId) -> list[UserId]:
+        async def members() -> Json:
+            return {"members": await self._api.every("conversations.members", "members", channel=room)}
+
+        return list((await self._cache.get(f"members of {room}", members)).get("members", ()))
 
     async def _user(self, user: str) -> Json:
         answer = await self._cache.get(f"@{user}", partial(self._api.read, "users.info", user=user))

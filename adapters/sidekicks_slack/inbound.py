@@ -1,5 +1,6 @@
 """Parses Slack's payloads into the bridge's events. Pure. Their text is still wire text, and their names ids."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sidekicks_bridge.chat.events import Click, Deletion, Edit, Event, Message, MessageId, Reaction, RoomId, UserId
@@ -22,6 +23,7 @@ class SlackEventParser:
     """Parses the events, messages and clicks of one workspace."""
 
     me: BotIdentity
+    is_group_message: Callable[[RoomId], bool]
 
     def event(self, event: Json, now: float) -> Event | None:
         """Return the event, or None if it means nothing to the bridge. `now` is on Slack's clock."""
@@ -40,7 +42,7 @@ class SlackEventParser:
                 if "edited" not in changed or "user" not in changed or self.is_ours(changed):
                     return None
                 ts = changed.get("ts") or event["previous_message"]["ts"]
-                return Edit(room, ts, changed["user"], event["ts"], _wire_text(changed))
+                return Edit(room, ts, changed["user"], event["ts"], _wire_text(changed), self.is_group_message(room))
         if self.is_ours(event) or (event["type"] == "app_mention" and "edited" in event):
             return None
         return self.message(room, event, now)
@@ -60,7 +62,8 @@ class SlackEventParser:
             files=tuple(dict.fromkeys(map(attachment, _files(message)))),
             mentions_others=bool(people_in(message.get("text") or "") - {self.me.user, sender}),
             from_bot=_is_from_app(message) or sender in _SLACK_ITSELF,
-            direct=room.startswith("D"),
+            direct=self._is_direct(room),
+            group=self.is_group_message(room),
             age=max(0, now - float(message["ts"])),
         )
 
@@ -74,9 +77,12 @@ class SlackEventParser:
                 "container": {"channel_id": str(room), "message_ts": str(message)} as container,
                 "actions": [{"value": str(value), "action_ts": str(at)}, *_],
             }:
-                root = container.get("thread_ts")
-                return Click(RoomId(room), MessageId(message), root, UserId(user), "", f"{user} {at}", value)
+                root, direct = container.get("thread_ts"), self._is_direct(RoomId(room))
+                return Click(RoomId(room), MessageId(message), root, UserId(user), "", f"{user} {at}", value, direct)
         return None
+
+    def _is_direct(self, room: RoomId) -> bool:
+        return room.startswith("D") or self.is_group_message(room)
 
     def _reaction(self, event: Json) -> Reaction | None:
         """Return a yes or no on our message. A post under an agent's name has no user, so has no `item_user`."""

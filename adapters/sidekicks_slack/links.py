@@ -44,9 +44,7 @@ class LinkedMessageReader:
     async def _may_quote(self, sender: UserId, room: RoomId, into: RoomId) -> bool:
         if room == into:
             return True
-        if not await self._directory.is_public(room):
-            return False
-        return await self._directory.is_full_member(sender) or await self._directory.is_in(room, sender)
+        return await self._directory.is_public(room) and await self._directory.may_read(room, sender)
 
     async def _preview(self, event: Message | Edit, room: RoomId, ts: str) -> Json | None:
         """Return what Slack shows of the linked message inside `event`, to everyone in that channel."""

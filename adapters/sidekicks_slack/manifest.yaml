@@ -15,10 +15,12 @@ oauth_config:
       - chat:write.customize  # Each agent's own name and icon.
       - channels:history      # Messages in public channels that the bot is in,
       - groups:history        # in private ones,
-      - im:history            # and direct ones.
+      - im:history            # direct ones,
+      - mpim:history          # and those of a group.
       - channels:read         # Channels by name, and who is in them: public,
       - groups:read           # and private.
       - im:read               # Direct messages that came while the bridge was down.
+      - mpim:read             # Who is in a group's direct message.
       - users:read            # Names, and telling members from guests.
       - files:read            # What people attach.
       - files:write           # What agents send.
@@ -35,4 +37,5 @@ settings:
       - message.channels
       - message.groups
       - message.im
+      - message.mpim
       - reaction_added

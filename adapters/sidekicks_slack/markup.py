@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from sidekicks_bridge.chat.events import BOT
-from sidekicks_bridge.chat.markdown import as_name
+from sidekicks_bridge.chat.markdown import as_name, shorten
 
 _TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _ENTITY = re.compile("&(amp|lt|gt);")
@@ -14,6 +14,11 @@ _CODE = re.compile(r"\n?```\n?(.*?)\n?```\n?", re.DOTALL)
 
 def escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def plain_text(text: str, limit: int) -> dict[str, object]:
+    """Return a text object that Slack reads nothing into. It takes no empty one."""
+    return {"type": "plain_text", "text": shorten(text, limit) or "…", "emoji": False}
 
 
 def people_in(wire: str) -> set[str]:

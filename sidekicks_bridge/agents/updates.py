@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from sidekicks_bridge.chat.outgoing import PlanStep
+
 Json = dict[str, Any]
 
 
@@ -61,11 +63,17 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class PlanProgress:
-    """How many steps of the agent's plan are done, and the one in progress."""
+    """The agent's whole plan, as it stands."""
 
-    done: int
-    total: int
-    current: str
+    steps: tuple[PlanStep, ...]
+
+    @property
+    def done(self) -> int:
+        return sum(step.state == "completed" for step in self.steps)
+
+    @property
+    def current(self) -> str:
+        return next((step.text for step in self.steps if step.state == "in_progress"), "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +131,7 @@ def read_update(update: Any) -> Update | None:
         case {"sessionUpdate": "tool_call" | "tool_call_update"}:
             return _tool_call(update)
         case {"sessionUpdate": "plan"}:
-            return _plan(list(objects(update.get("entries"))))
+            return PlanProgress(tuple(map(_plan_step, objects(update.get("entries")))))
         case {"sessionUpdate": "current_mode_update", "currentModeId": str(mode)}:
             return ModeChange(mode)
         case {"sessionUpdate": "notice", "title": str(title)}:
@@ -205,9 +213,9 @@ def _has_open_terminal(call: Json) -> bool | None:
     return True if dig(call, "_meta", "terminal_info") else None
 
 
-def _plan(entries: list[Json]) -> PlanProgress:
-    current = next((str(entry.get("content")) for entry in entries if entry.get("status") == "in_progress"), "")
-    return PlanProgress(sum(entry.get("status") == "completed" for entry in entries), len(entries), current)
+def _plan_step(entry: Json) -> PlanStep:
+    state = entry.get("status")
+    return PlanStep(_text(entry.get("content")) or "", state if state in ("in_progress", "completed") else "pending")
 
 
 def _text(value: object) -> str | None:

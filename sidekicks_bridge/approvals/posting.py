@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
+from sidekicks_bridge.approvals.questions import QuestionCard
 from sidekicks_bridge.approvals.request import OpenRequest
 from sidekicks_bridge.chat.events import UserId
 from sidekicks_bridge.chat.markdown import plain, quoted
@@ -11,6 +12,7 @@ from sidekicks_bridge.chat.port import ChatAdapter
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.phrases import ControlPhrase
 from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.relay.split import with_fence_closed
@@ -126,9 +128,12 @@ class CardPoster:
         def value(verb: Verb, words: str = "") -> str:
             return ChatCommand(verb, words, token=request.token).as_value()
 
-        choices = (
-            Button(choice.label, value(request.card.verb, words), "plain" if words else "go")
-            for words, choice in request.card.choices.items()
+        card = request.card
+        choices = [
+            Button(choice.label, value(card.verb, words), "plain" if words else "go")
+            for words, choice in card.choices.items()
             if choice.label
-        )
+        ]
+        if isinstance(card, QuestionCard) and card.form:
+            choices.append(Button(self._say(ControlPhrase.OPEN_FORM), value(card.verb), "go", card.form))
         return (*choices, Button(self._say(Phrase.DENY), value(Verb.DENY), "stop"))

@@ -4,17 +4,21 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from string import ascii_lowercase
 from typing import NoReturn
 
 import regex
 
-from sidekicks_bridge.agents.updates import Json, objects
+from sidekicks_bridge.agents.updates import Json
 from sidekicks_bridge.approvals.card import CardChoice, RequestCard
+from sidekicks_bridge.approvals.forms import fields_of, form_for, options_of, submitted_values
 from sidekicks_bridge.chat.markdown import code, code_block, plain, quoted, shorten
+from sidekicks_bridge.chat.outgoing import Form
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.phrases import ControlPhrase
 from sidekicks_bridge.routing.commands import Verb, read_verdict
 from sidekicks_bridge.routing.formatting import bare, unwrapped, visible, without_ending
 
@@ -22,39 +26,56 @@ _NAMED = re.compile(r"(?:^|[\s;,])\s?([\w.-]+)=")
 _WHOLE_FORM_IN_CODE = re.compile(r"`+(?:json)?\s*(?:\{|[\w.-]+=)")
 _BOOLEANS = {"true": True, "false": False}
 _ONE_WORD = re.compile(r"[^\W_](?:[\w./@:-]*[^\W_])?")
+_MAX_BUTTONS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionCard(RequestCard):
+    """The card of a question. It has a form unless its buttons can give every answer."""
+
+    form: Form | None = None
 
 
 def question_card(request: Json, agent: str, say: Translator, mask: Masker) -> RequestCard:
     """Build the card that shows a question. The value of a choice is the `content` of the answer."""
     message = mask(str(request.get("message", "")))
-    card = partial(RequestCard, code(shorten(message, 100)), say(Phrase.QUESTION, agent=plain(agent)), record=message)
+    card = partial(QuestionCard, code(shorten(message, 100)), say(Phrase.QUESTION, agent=plain(agent)), record=message)
     if request.get("mode") == "url":
         details = f"{quoted(message)}\n\n{code_block(str(request.get('url')))}"
         return card(details, Verb.APPROVE, {"": CardChoice(None, say(Phrase.APPROVE))})
     schema = request.get("requestedSchema")
     schema = schema if isinstance(schema, dict) else {}
-    fields = _fields(schema)
+    fields = fields_of(schema)
     if not fields:
         return card(quoted(message), Verb.APPROVE, {"": CardChoice({}, say(Phrase.APPROVE))})
     required = schema.get("required") or ()
     lines = [
         _describe(name, field, say, optional=bool(required) and name not in required) for name, field in fields.items()
     ]
-    read = partial(_read, schema, mask)
+
+    def read(text: str) -> CardChoice:
+        submitted = submitted_values(schema, text, say)
+        return _read(schema, mask, text) if submitted is None else _checked(schema, mask, submitted)
+
+    first = next(iter(fields.values()))
     choices = {}
-    for letter, title in zip(ascii_lowercase[:10], _options(next(iter(fields.values()))).values(), strict=False):
+    for word, title in _one_word_answers(first, say).items():
         with suppress(UserFacingError):  # A button is offered only where it answers the whole form.
-            label = shorten(mask(title), 60)
-            choices[letter] = CardChoice(read(letter).value, label, plain(label), Phrase.ANSWERED)
+            label = shorten(mask(title).strip(), 60) or word
+            choices[word] = CardChoice(read(word).value, label, plain(label), Phrase.ANSWERED)
+    takes_one_value = len(fields) == 1 and first.get("type") != "array"
+    buttons_suffice = takes_one_value and choices and len(choices) >= len(_options(first))
+    form = None if buttons_suffice else form_for(schema, agent, message, say, mask)
     needed = [name for name in list(fields)[1:] if name in required and fields[name].get("default") is None]
     example = " ".join(["…", *(f"{name}=…" for name in needed[:3])])
     details = "\n".join([quoted(message), "", *lines])
-    return card(details, Verb.ANSWER, choices, read, example, is_plain_answer=partial(_is_plain_answer, schema, mask))
+    is_plain_answer = partial(_is_plain_answer, schema, mask)
+    return card(details, Verb.ANSWER, choices, read, example, is_plain_answer=is_plain_answer, form=form)
 
 
 def _is_plain_answer(schema: Json, mask: Masker, text: str) -> bool:
     """Return whether the text fills in the form. Any sentence would fit a free field, so there it must be one word."""
-    first = next(iter(_fields(schema).values()))
+    first = next(iter(fields_of(schema).values()))
     is_free = not _options(first) and first.get("type") not in ("boolean", "integer", "number")
     if not text or (is_free and not _ONE_WORD.fullmatch(bare(text))):
         return False
@@ -65,23 +86,16 @@ def _is_plain_answer(schema: Json, mask: Masker, text: str) -> bool:
     return True
 
 
-def _fields(schema: Json) -> dict[str, Json]:
-    properties = schema.get("properties")
-    return (
-        {name: field for name, field in properties.items() if isinstance(field, dict)}
-        if isinstance(properties, dict)
-        else {}
-    )
-
-
 def _options(field: Json) -> dict[str, str]:
     """Return the title of each value that the field offers."""
-    holder = field["items"] if isinstance(field.get("items"), dict) else field
-    titled = objects(holder.get("oneOf") or holder.get("anyOf"))
-    plain_values = holder["enum"] if isinstance(holder.get("enum"), list) else ()
-    return {str(value): str(value) for value in plain_values} | {
-        str(option.get("const")): str(option.get("title") or option.get("const")) for option in titled
-    }
+    return {str(value): title for value, title in options_of(field)}
+
+
+def _one_word_answers(field: Json, say: Translator) -> dict[str, str]:
+    """Return a label for each word that chooses a value: an option's letter, or yes and no."""
+    if field.get("type") == "boolean":
+        return {"yes": say(ControlPhrase.YES), "no": say(ControlPhrase.NO)}
+    return dict(zip(ascii_lowercase[:_MAX_BUTTONS], _options(field).values(), strict=False))
 
 
 def _describe(name: str, field: Json, say: Translator, *, optional: bool) -> str:
@@ -98,7 +112,7 @@ def _describe(name: str, field: Json, say: Translator, *, optional: bool) -> str
 
 def _read(schema: Json, mask: Masker, text: str) -> CardChoice:
     """Read an answer: JSON, or `name=value` for any field. What comes before the first name is the first field's."""
-    fields = _fields(schema)
+    fields = fields_of(schema)
     text = visible(text)
     if _WHOLE_FORM_IN_CODE.match(text):
         text = unwrapped(text)
@@ -111,6 +125,12 @@ def _read(schema: Json, mask: Masker, text: str) -> CardChoice:
     with suppress(ValueError, RecursionError):
         if isinstance(whole := json.loads(text, parse_constant=_not_a_number), dict) and whole.keys() <= fields.keys():
             content = whole
+    return _checked(schema, mask, content)
+
+
+def _checked(schema: Json, mask: Masker, content: Json) -> CardChoice:
+    """Return the answer with these values and the defaults. Raise with what is wrong if the schema refuses it."""
+    fields = fields_of(schema)
     content = {name: field["default"] for name, field in fields.items() if field.get("default") is not None} | content
     if faults := _faults(schema, content):
         raise UserFacingError(Phrase.BAD_FORM, detail=code_block(shorten(mask("\n".join(faults)), 1000)))

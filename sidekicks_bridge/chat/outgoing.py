@@ -1,6 +1,6 @@
 """What the bridge says, and each platform's limits on saying it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sidekicks_bridge.chat.events import UserId
@@ -16,6 +16,37 @@ class Author:
     """The agent's, for a platform on which it has an account of its own."""
 
 
+FieldKind = Literal["text", "integer", "number", "one option", "several options"]
+
+
+@dataclass(frozen=True, slots=True)
+class FormField:
+    """One input of a form. Its texts are plain, not Markdown."""
+
+    label: str
+    kind: FieldKind = "text"
+    hint: str = ""
+    options: tuple[str, ...] = ()
+    is_required: bool = False
+    initial: tuple[str, ...] = ()
+    """What it holds at first, written as an entry of `Form`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """A dialog that a button opens.
+
+    Submitting it is a `Click` whose value is the button's, followed by a JSON list with an entry for each field. An
+    entry is a list of strings: the typed text, or the positions of the chosen options, or nothing.
+    """
+
+    title: str
+    text: str
+    fields: tuple[FormField, ...]
+    submit: str
+    cancel: str
+
+
 @dataclass(frozen=True, slots=True)
 class Button:
     """A button under a message."""
@@ -24,6 +55,32 @@ class Button:
     value: str
     """Comes back in the `Click`."""
     style: Literal["plain", "go", "stop"] = "plain"
+    form: Form | None = None
+    """Where it cannot be opened, the press is an ordinary `Click`."""
+
+
+StepState = Literal["pending", "in_progress", "completed"]
+
+
+@dataclass(frozen=True, slots=True)
+class PlanStep:
+    """One step of an agent's plan, as plain text."""
+
+    text: str
+    state: StepState
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """An agent's list of steps, under a title in plain text."""
+
+    title: str
+    steps: tuple[PlanStep, ...]
+
+    def halted(self) -> "Plan":
+        """Return the plan with no step in progress."""
+        steps = (replace(step, state="pending") if step.state == "in_progress" else step for step in self.steps)
+        return replace(self, steps=tuple(steps))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +109,12 @@ class Content:
     """Shown to this person alone where the platform can, and never edited. It answers a click or a reaction."""
     file: Upload | None = None
     """A message with a file has no text, and is never edited."""
+    plan: Plan | None = None
+    """A message with a plan has no text. Only where `Features.plans` is set."""
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.text.strip() or self.footer or self.file or self.plan)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +126,10 @@ class Features:
     """Without a typing notice, a turn that has said nothing yet shows a line instead."""
     deletes: bool = False
     """A message can be removed without a trace, which an edit to no text and no footer then does."""
+    status: bool = False
+    """A thread has a status line for an agent at work. The platform may refuse it, or take it and not show it."""
+    plans: bool = False
+    """A plan is shown as a list, in a message of its own. Else the progress line names its current step."""
 
 
 Operation = Literal["send", "edit", "whisper", "upload"]

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from sidekicks_bridge.chat.events import MessageId, Thread, UserId
 from sidekicks_bridge.chat.markdown import shorten, well_formed
-from sidekicks_bridge.chat.outgoing import Author, Button, Content, Operation, Upload
+from sidekicks_bridge.chat.outgoing import Author, Button, Content, Operation, Plan, Upload
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.masked import MaskedStream
 from sidekicks_bridge.relay.pacer import Priority
@@ -51,6 +51,7 @@ class PostDraft:
     buttons: tuple[Button, ...] = ()
     only_for: UserId | None = None
     file: Upload | None = None
+    plan: Plan | None = None
     if_refused: str = ""
     """What to say instead, if the chat will not take the file."""
     urgent: bool = False
@@ -171,10 +172,18 @@ class Post:
             self.draft.footer = footer
             self._changed()
 
-    def close(self, footer: str = "") -> None:
+    def set_plan(self, plan: Plan) -> None:
+        if plan != self.draft.plan:
+            self.draft.plan = plan
+            self._changed()
+
+    def close(self, footer: str = "", buttons: tuple[Button, ...] = ()) -> None:
+        """`buttons` take the place of those that it had while it was open."""
         if self.draft.urgent:  # It no longer asks anything of anyone.
             self.draft.notify = ()
-        self.draft.open, self.draft.buttons = False, ()
+        if self.draft.plan:
+            self.draft.plan, self.draft.is_deferred = self.draft.plan.halted(), True
+        self.draft.open, self.draft.buttons = False, buttons
         self.draft.footer = self._mask(well_formed(footer))
         self._changed(at_once=True)
 
@@ -226,7 +235,7 @@ class Post:
         if self._news and not (self._shown and self._shown.text):
             return Priority.FIRST_WORDS, self._since
         if draft.message is None:
-            return Priority.FIRST_WORDS, self._since + _STATUS_DELAY
+            return Priority.FIRST_WORDS, self._since + (0 if draft.plan else _STATUS_DELAY)
         # Each edit stores the whole message again. Slowing down with its size keeps the total in line with its length.
         pause = max(0.2 if self._news else 1.0, len(draft.text) / 4800, self._calls / 200)
         return Priority.PROGRESS, self._last_call + min(pause, 5.0)
@@ -241,8 +250,9 @@ class Post:
 
         def content(text: str) -> Content:
             text = with_fence_closed(text) if draft.footer else text
+            text = text if text.strip() else ""
             return Content(
-                text if text.strip() else "", draft.footer, draft.author, draft.notify, draft.buttons, draft.only_for
+                text, draft.footer, draft.author, draft.notify, draft.buttons, draft.only_for, plan=draft.plan
             )
 
         if len(draft.footer) > _SHORT_FOOTER and fullness(content("")) > 0.5:
@@ -259,7 +269,7 @@ class Post:
             call = PendingCall(uuid4().hex, content(draft.text + self._ending()))
         draft.call, self._calling_for = call, len(draft.text)
         repeat, self._repeat = self._repeat, False
-        blank = not (call.content.text.strip() or call.content.footer or draft.file)
+        blank = call.content.is_blank
         removes = blank and draft.message and not draft.open
         if (call.content == self._shown and not repeat) or (blank and not removes):
             self.settled(draft.message, shown=self._shown)
@@ -278,7 +288,7 @@ class Post:
             self._on_text_shown()
         if draft.file:
             self.stale = False  # A post that a restart took up begins stale, and a file is never edited.
-        elif call.end or not (call.content.text or call.content.footer or draft.open):
+        elif call.end or (call.content.is_blank and not draft.open):
             self._begin_next_message(call.end, call.reopen)
         elif message and self.calling_since:
             self.shown_at = min(self.shown_at, self.calling_since)
@@ -314,6 +324,7 @@ class Post:
         """Finish the post without another call. Whatever its owner adds later is dropped."""
         draft = self.draft
         draft.text, draft.footer, draft.call, draft.open = "", "", None, False
+        draft.plan = None
         self.stale = False
         self._on_change = lambda post, at_once: None
 
@@ -344,6 +355,7 @@ class Post:
                 uuid4().hex, Content(apology, author=draft.author), call.end or len(draft.text) or 1, call.reopen
             )
             draft.footer = draft.footer if call.end or draft.text else ""
+            draft.plan = None
         return True
 
     def repeat(self) -> None:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from sidekicks_bridge.agents.updates import MediaChunk, PlanProgress, TextChunk, ToolCall, Update
 from sidekicks_bridge.chat.markdown import code, plain, shorten, well_formed
-from sidekicks_bridge.chat.outgoing import Features
+from sidekicks_bridge.chat.outgoing import Button, Features
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.plan import plan_title
 from sidekicks_bridge.relay.post import Post
 
 MAX_REPLY = 1_048_576
@@ -27,6 +28,7 @@ class ReplyBuilder:
     ) -> None:
         """`summary` says in a line what the turn has run so far."""
         self._features = features
+        self._needs_working_line = not (features.typing or features.status)
         self.may_be_empty = False
         """It has files, or nobody asked for it, so a lack of text needs no explanation."""
         self._post = post
@@ -45,6 +47,7 @@ class ReplyBuilder:
         self._running: dict[str, ToolCall] = {}
         self._plan: PlanProgress | None = None
         self._last_lines: tuple[str, ...] = ()
+        self._last_buttons: tuple[Button, ...] = ()
 
     @property
     def _over(self) -> bool:
@@ -74,18 +77,27 @@ class ReplyBuilder:
                 self._write(self._say(Phrase.UNSHOWN, kind=plain(shorten(kind, 20))))
             case ToolCall() if not self._over:
                 self._track(update)
-                self.status(self._progress())
+                self.show_progress()
             case PlanProgress() if not self._over:
                 self._plan = update
-                self.status(self._progress())
+                self.show_progress()
 
     def status(self, line: str) -> None:
         """Set the line under the text. A message that has no text cannot be left with nothing."""
         if self._over:
             return
         post = self._current()
-        blank = (post.started or not self._features.typing) and not self._post_has_text
+        blank = (post.started or self._needs_working_line) and not self._post_has_text
         post.set_footer(line or (self._say(Phrase.WORKING) if blank else ""))
+
+    def show_working(self) -> None:
+        """From now on, say that the turn is under way while there is nothing else to show."""
+        self._needs_working_line = True
+        if self._post and not self._post.draft.footer:
+            self.status("")
+
+    def show_progress(self) -> None:
+        self.status(self._progress())
 
     def move_down(self, is_last: Callable[[Post], bool]) -> None:
         """Go on in a new message if something was posted below this one while the turn waited."""
@@ -117,9 +129,9 @@ class ReplyBuilder:
             post.close(self._placeholder())
         self._post, self._post_has_text, self._new_paragraph = None, False, True
 
-    def finish(self, outcome: str, *notes: str) -> None:
+    def finish(self, outcome: str, *notes: str, buttons: tuple[Button, ...] = ()) -> None:
         """Replace the progress line by a summary. Text that comes late still joins the last message."""
-        self._last_lines = (outcome, *notes)
+        self._last_lines, self._last_buttons = (outcome, *notes), buttons
         self._close()
 
     def _close(self) -> None:
@@ -127,7 +139,7 @@ class ReplyBuilder:
         outcome = outcome or ("" if self._length or self.may_be_empty else self._say(Phrase.EMPTY))
         footer = "\n\n".join(filter(None, (self._summary(), outcome, *notes)))
         if self._post or footer:
-            self._current().close(footer or self._placeholder())
+            self._current().close(footer or self._placeholder(), self._last_buttons)
 
     def _placeholder(self) -> str:
         """A message that only ever showed progress is removed or, where that would leave a trace, points onwards."""
@@ -138,7 +150,7 @@ class ReplyBuilder:
         """Free the memory of a finished reply. Text that comes later still begins a new message."""
         self._post, self._post_has_text, self._has_asked = None, False, False
         self._chunks, self._running, self._last_lines = [], {}, ("",)
-        self._summary = str
+        self._summary, self._last_buttons = str, ()
 
     def _current(self) -> Post:
         if self._post is None:
@@ -165,7 +177,7 @@ class ReplyBuilder:
             if self._over:
                 self._close()
             else:
-                self.status(self._progress())
+                self.show_progress()
 
     def _track(self, update: ToolCall) -> None:
         earlier = self._running.pop(update.id, None)
@@ -175,8 +187,8 @@ class ReplyBuilder:
 
     def _progress(self) -> str:
         parts = []
-        if (plan := self._plan) and plan.total:
-            parts.append(f"📋 {plan.done}/{plan.total} {plain(self._short(plan.current))}".rstrip())
+        if self._plan and self._plan.steps:
+            parts.append(plain(plan_title(self._plan, self._mask)))
         if self._running:
             call = next(reversed(self._running.values()))
             parts.append(f"🔧 {code(self._short(call.title or call.kind or '…'))}")

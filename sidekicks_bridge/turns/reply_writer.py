@@ -3,12 +3,15 @@
 import asyncio
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
-from sidekicks_bridge.agents.updates import AgentNotice, MediaChunk, Update
+from sidekicks_bridge.agents.updates import AgentNotice, MediaChunk, PlanProgress, Update
 from sidekicks_bridge.chat.markdown import code, plain, shorten
 from sidekicks_bridge.chat.outgoing import Author, Button
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.phrases import ControlPhrase
+from sidekicks_bridge.relay.plan import shown_plan
 from sidekicks_bridge.relay.post import Post, PostDraft
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.relay.reply import ReplyBuilder
@@ -17,6 +20,7 @@ from sidekicks_bridge.store.turns import BACKGROUND, TurnRow
 from sidekicks_bridge.supervisor.slots import WaitReason
 from sidekicks_bridge.turns.events import (
     AgentUpdated,
+    CallEnded,
     CheckStarted,
     FileProduced,
     PhaseChanged,
@@ -59,7 +63,7 @@ class ReplyWriter:
     ) -> None:
         """`on_text` is called whenever the chat has taken some of the reply's text."""
         self._row = row
-        self._author = author
+        self.author = author
         self._relay = relay
         self._say = say
         self._on_text = on_text
@@ -69,6 +73,10 @@ class ReplyWriter:
         self._mask = mask
         self._media_count = 0
         self._outcome_note = ""
+        self._has_ended = False
+        self._has_log = False
+        self._has_remote = False
+        self._plan_post: Post | None = None
         left_open = [post for post in relay.claim(self._owner) if post.draft.open]
         self.summary = TurnSummary(say)
         post = left_open[-1] if left_open else None
@@ -79,12 +87,29 @@ class ReplyWriter:
         """All that the agent has said, masked."""
         return self._reply.text
 
+    @property
+    def offers_diff(self) -> bool:
+        """Whether the finished reply will have a button for the turn's changes."""
+        return self._relay.features.buttons and self.summary.changes.files > 0
+
+    def offer_pull_request(self) -> None:
+        """Note that there is a remote to push the changes to."""
+        self._has_remote = True
+
+    def show_working(self) -> None:
+        """Stop relying on the platform's status line to show that the turn is under way."""
+        self._reply.show_working()
+
     def handle(self, event: TurnEvent) -> None:
         self.summary.handle(event)
         match event:
             case AgentUpdated(AgentNotice(text, is_warning)):
                 if len(self._notices) < _MAX_NOTICES:
                     self._notices[f"{'⚠️' if is_warning else 'ℹ️'} {plain(shorten(self._mask(text), 300))}"] = None
+            case AgentUpdated(PlanProgress() as plan) if self._relay.features.plans:
+                self._show_plan(plan)
+            case CallEnded():
+                self._has_log = True
             case AgentUpdated(update):
                 self._show(update)
             case PhaseChanged(sends_prompt=True):
@@ -129,7 +154,7 @@ class ReplyWriter:
             return
         said = (self._outcome_note.partition("\n")[0] or _first_line(self._reply.conclusion), self.summary.line())
         gist = " · ".join(filter(None, said)) or self._say(WorkPhrase.SEE_ABOVE)
-        finished = self._say(WorkPhrase.FINISHED, agent=plain(self._author.title), gist=gist)
+        finished = self._say(WorkPhrase.FINISHED, agent=plain(self.author.title), gist=gist)
         self._relay.notify(row.thread, finished, row.requester, row.id)
 
     def _show(self, update: Update) -> None:
@@ -141,11 +166,40 @@ class ReplyWriter:
         else:
             self._reply.update(update)
 
+    def _show_plan(self, progress: PlanProgress) -> None:
+        """Keep the plan in a message of its own, since each edit folds it shut. The reply goes on below it."""
+        if self._has_ended or not progress.steps:
+            return
+        plan = shown_plan(progress, self._mask)
+        if self._plan_post:
+            self._plan_post.set_plan(plan)
+            return
+        self._reply.pause()
+        self._plan_post = self._relay.open(replace(self._draft(), owner="", buttons=()))
+        self._plan_post.set_plan(plan)
+        self._reply.show_progress()
+
     def _finish(self, outcome: TurnOutcome) -> None:
-        self._outcome_note = outcome.note
+        self._outcome_note, self._has_ended = outcome.note, True
+        if self._plan_post:
+            self._plan_post.close()
         self._reply.may_be_empty |= self._row.origin == BACKGROUND
-        self._reply.finish(outcome.note, *(problem.translated(self._say) for problem in self._problems), *self._notices)
+        problems = (problem.translated(self._say) for problem in self._problems)
+        self._reply.finish(outcome.note, *problems, *self._notices, buttons=self._last_buttons(outcome))
         asyncio.get_running_loop().call_later(LATE_TEXT, self._reply.forget)
+
+    def _last_buttons(self, outcome: TurnOutcome) -> tuple[Button, ...]:
+        """Return a button for each command that has something to do with what the turn has left."""
+        offers = (
+            (Verb.LOG, ControlPhrase.LOG, self._relay.features.buttons and self._has_log),
+            (Verb.DIFF, ControlPhrase.DIFF, self.offers_diff),
+            (Verb.PR, ControlPhrase.PULL_REQUEST, self._has_remote and outcome.state == "done"),
+        )
+        return tuple(
+            Button(self._say(label), ChatCommand(verb, agents=(self._row.agent,), token=str(self._row.id)).as_value())
+            for verb, label, is_offered in offers
+            if is_offered
+        )
 
     def _upload(self, name: str, data: bytes) -> None:
         self._relay.upload(self._draft(), name, data)
@@ -157,7 +211,7 @@ class ReplyWriter:
     def _draft(self) -> PostDraft:
         row = self._row
         stop = Button(self._say(Phrase.STOP), ChatCommand(Verb.STOP, token=str(row.id)).as_value())
-        return PostDraft(row.thread, self._owner, row.agent, self._author, buttons=(stop,), turn=row.id)
+        return PostDraft(row.thread, self._owner, row.agent, self.author, buttons=(stop,), turn=row.id)
 
 
 def _first_line(text: str) -> str:

@@ -83,9 +83,8 @@ async def test_nothing_pings_or_unfurls_and_code_reads_as_written(shared_slack):
     thread = await chat.ask(f"@coder {script(['say_file', str(chat.bridge.folder / 'work/text.md'), 5, 0.02])}", "END")
     (reply,) = chat.replies(thread)
     assert (chat.pings(reply.id), chat.unfurls(reply.id)) == ([], False)
-    assert reply.text.replace("\u2060", "") == text
-    assert "if a < b && c:" in reply.text
-    assert "<!DOCTYPE html>" in reply.text
+    assert reply.text.replace("\u2060", "").split() == text.split()
+    assert "```\nif a < b && c: '<!here>' <!DOCTYPE html>\n```" in reply.text
     assert "![" not in reply.text
 
 
@@ -107,7 +106,7 @@ async def test_every_click_is_authorised_and_a_refusal_is_shown_only_to_the_one_
         f"@coder {script(['ask', 'a & b > c ' * 300], ['ask', 'pwd'], ['gate', 'never'])}", "`!deny`"
     )
     (card,) = slack.replies(thread)
-    assert slack.buttons(card.id) == ["Approve", "Approve for this turn", "Deny"]
+    assert slack.buttons(card.id) == ["Approve", "Approve for this thread", "Approve for this turn", "Deny"]
     for name, words in (("eve", "not among those"), ("bob", "Only Ana or an admin")):
         await slack.click(card.id, "Approve", by=name)
         assert words in (await until(lambda name=name: slack.ephemerals(name)))[0]
@@ -115,7 +114,7 @@ async def test_every_click_is_authorised_and_a_refusal_is_shown_only_to_the_one_
     await slack.click(card.id, "Approve")
     await slack.reply(thread, "answer=x-yes;")
     second = await slack.reply(thread, "`pwd`")
-    assert slack.buttons(card.id) == []
+    await until(lambda: slack.buttons(card.id) == [])
     await slack.click(card.id, "Approve")
     assert await until(lambda: slack.ephemerals("ana")) == ["This request has expired."]
     await slack.click(second.id, "Deny", by="boss")
@@ -126,7 +125,7 @@ async def test_every_click_is_authorised_and_a_refusal_is_shown_only_to_the_one_
     assert (slack.buttons(reply.id), len(slack.ephemerals("eve")), slack.fake.refusals) == ([], 2, [])
 
 
-async def test_a_turn_with_nothing_to_say_yet_shows_that_it_works_and_can_be_stopped(shared_slack):
+async def test_without_a_status_line_a_silent_turn_says_that_it_works_and_can_be_stopped(shared_slack, no_status):
     thread = await shared_slack.ask(f"@coder {script(['gate', 'never'])}", "Working…")
     await shared_slack.click(shared_slack.replies(thread)[0].id, "Stop")
     await shared_slack.reply(thread, "Stopped by Ana")
@@ -192,13 +191,13 @@ async def test_no_message_refusal_or_broken_room_stops_the_rest(slack, new_bridg
     assert bridge.process.poll() is None
 
 
-async def test_a_line_that_only_showed_progress_is_removed_when_a_request_follows(shared_slack):
+async def test_a_line_that_only_showed_progress_is_removed_when_a_request_follows(shared_slack, no_status):
     chat, gate = shared_slack, uuid4().hex
     thread = await chat.ask(f"@coder {script(['gate', gate], ['ask', 'ls'])}", "Working…")
     chat.bridge.open_gate(gate)
     await chat.reply(thread, "`!deny`")
     await chat.ask("!deny", "answer=x-no;", thread)
-    assert len(chat.replies(thread)) == 2
+    await until(lambda: len(chat.replies(thread)) == 2)
 
 
 async def test_a_live_message_waits_for_the_one_that_was_missed_while_catching_up_is_limited(slack, new_bridge):

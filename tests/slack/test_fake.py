@@ -58,6 +58,7 @@ async def test_tokens_scopes_and_membership(home):
     assert (await refused(client(home).users_info(user=home.user("ghost"))))["error"] == "user_not_found"
     for private, error in ((False, "not_in_channel"), (True, "channel_not_found")):
         assert (await refused(post(home, channel=await home.new_room(False, private=private))))["error"] == error
+    home.fake.scopes.remove("mpim:read")
     assert (await refused(client(home).conversations_list(types="im,mpim")))["needed"] == "mpim:read"
     home.fake.scopes.remove("chat:write.customize")
     assert (await refused(post(home, username="Coder")))["needed"] == "chat:write.customize"

@@ -11,7 +11,7 @@ from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.port import RateLimited, Refused
 from sidekicks_slack.adapter import SlackAdapter
 from sidekicks_slack.api import SlackApi
-from sidekicks_slack.directory import BotIdentity, identify
+from sidekicks_slack.directory import GROUP_SCOPES, BotIdentity, identify
 from sidekicks_slack.file_transfer import FileTransfer
 from sidekicks_slack.onboarding import app
 from sidekicks_slack.onboarding.live import try_live
@@ -21,6 +21,11 @@ from sidekicks_slack.uploads import FileUploader
 _BOT_FIX = f"Copy the Bot User OAuth Token from {app.BOT_TOKEN_PLACE}."
 _APP_FIX = f"Generate a token in the same app, under {app.APP_TOKEN_PLACE}."
 _SCOPE_FIX = "Add scopes under OAuth & Permissions, then reinstall the app."
+_OPTIONAL_SCOPES = (
+    (GROUP_SCOPES, "answer in direct messages with several people", "Subscribe to the bot event message.mpim. "),
+    (("usergroups:read",), "take a user group that is named after an agent for a mention of it", ""),
+)
+"""The scopes that the bridge starts without, what they add, and what else that takes."""
 
 
 class SlackCheckup(SlackAdapter):
@@ -56,10 +61,12 @@ class SlackCheckup(SlackAdapter):
         await identify(self._api)
         if self._api.scopes is None:
             report.note("Slack did not say which scopes the app has.")
-        elif optional := [s for s in app.manifest()["oauth_config"]["scopes"]["bot"] if s not in self._api.scopes]:
-            report.note(f"The app has the scopes that it needs, but not {', '.join(optional)}.", _SCOPE_FIX)
-        else:
-            report.ok("The app has all its scopes.")
+            return
+        has_all = self._api.scopes >= set(app.manifest()["oauth_config"]["scopes"]["bot"])
+        report.ok("The app has all its scopes." if has_all else "The app has the scopes that it needs.")
+        for scopes, gain, first_step in _OPTIONAL_SCOPES:
+            if missing := [scope for scope in scopes if scope not in self._api.scopes]:
+                report.note(f"With {' and '.join(missing)}, it would also {gain}.", first_step + _SCOPE_FIX)
 
     async def _app_token(self, report: DoctorReport, session: aiohttp.ClientSession, me: BotIdentity | None) -> None:
         token = self._settings.app_token.get_secret_value()

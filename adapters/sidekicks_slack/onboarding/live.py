@@ -1,4 +1,4 @@
-"""Posts, finds, fills and deletes one message, as a reply would."""
+"""Posts, finds, fills and deletes one message, as a reply would, and tries Slack's own controls on it."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,6 +12,7 @@ from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.chat.outgoing import Author, Button, Content
 from sidekicks_bridge.chat.port import ChatAdapter, Refused
 from sidekicks_slack.api import SlackApi
+from sidekicks_slack.onboarding.controls import try_controls
 
 _MESSAGE = Content(
     "A test by `sidekicks-bridge doctor`, deleted in a moment.\n\n| Markdown | is shown |\n|---|---|\n| as | this |",
@@ -45,6 +46,7 @@ async def try_live(adapter: ChatAdapter, api: SlackApi, room: RoomId, report: Do
             report.ok("A message was posted, with a title, a table and a button.")
             await report.step("Finding the message", partial(find, message), _UNEXPECTED)
             await report.step("Editing", partial(fill, message), _RULES)
+            await try_controls(api, Thread("slack", room, message), report)
         finally:
             with anyio.CancelScope(shield=True):
                 await report.step("Deleting", partial(delete, message), f"Delete the message by hand. {_RULES}")

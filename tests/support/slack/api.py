@@ -5,7 +5,7 @@ from email.utils import formatdate
 
 from aiohttp import web
 
-from tests.support.slack import files, reading, writing
+from tests.support.slack import controls, files, reading, writing
 from tests.support.slack.calls import Call, Refusal
 
 CONNECT = "apps.connections.open"
@@ -15,7 +15,7 @@ def _connect(fake, call):
     return {"url": f"{fake.url.replace('http', 'ws', 1)}/link/?ticket={fake.sockets.ticket()}"}
 
 
-METHODS = reading.METHODS | writing.METHODS | files.METHODS | {CONNECT: _connect}
+METHODS = reading.METHODS | writing.METHODS | files.METHODS | controls.METHODS | {CONNECT: _connect}
 
 
 def hang_up(request):

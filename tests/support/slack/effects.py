@@ -28,6 +28,8 @@ def _in_object(item):
     match item.get("type"):
         case "markdown" | "mrkdwn":
             return _in_text(item["text"], bare=not item.get("verbatim"))
+        case "plan" | "task_card":  # Assumed, although their titles are documented as plain text.
+            return _in_text(item["title"])
         case "user":
             return [item["user_id"]]
         case "usergroup":

@@ -36,6 +36,11 @@ class FakeSlack:
         self.refusals = []
         """The calls that broke a rule, with those that only lost their metadata for it."""
         self.faults = defaultdict(deque)
+        self.triggers = {}
+        self.views = {}
+        """The modal that each person has open."""
+        self.refused_blocks = set()
+        """The types of block that this workspace does not have."""
         self.workspace = Workspace(Events(self).announce, self.now)
         self.sockets = Sockets(self)
         self.files = Files(self)

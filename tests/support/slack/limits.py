@@ -23,6 +23,10 @@ PER_MINUTE = {
     "files.getUploadURLExternal": 100,
     "files.info": 100,
     "users.info": 100,
+    "views.open": 100,
+    # Assumed: Slack calls their limits special.
+    "assistant.threads.setStatus": 600,
+    "blocks.validate": 20,
     # Assumed: the burst that tier 1 allows, and what Slack means by "hundreds" for the other two.
     "apps.connections.open": 5,
     "auth.test": 200,

@@ -1,11 +1,13 @@
 """A team on the fake Slack. A message's id is its ts, which is unique in the whole workspace."""
 
 import asyncio
+import time
 from uuid import uuid4
 
 from emoji_data_python import emoji_data
 
 from tests.support.slack.blocks import objects
+from tests.support.slack.controls import state_of
 from tests.support.slack.fake import FakeSlack
 from tests.support.slack.typed import EMOJI, block_id, rich_text, wire
 from tests.support.slack.workspace import APP, BOT_USER, GROUP, OTHER_TEAM, TEAM, user_id
@@ -68,6 +70,10 @@ class SlackTeam(Team):
     async def direct_room(self, by="ana"):
         """A new one each time, unlike on Slack, so that tests which share a team stay apart."""
         return self.workspace.create(None, "im", [self.user(by), BOT_USER]).id
+
+    async def group_room(self, *names):
+        """A direct message of these people and the bot."""
+        return self.workspace.create(f"mpdm-{'--'.join(names)}-1", "mpim", [*map(self.user, names), BOT_USER]).id
 
     async def add_bot(self, room=None):
         self.workspace.join(self.channel(room), BOT_USER)
@@ -157,6 +163,18 @@ class SlackTeam(Team):
     def unfurls(self, message):
         return any(version.unfurls for version in self._versions(message))
 
+    def status(self, thread, room=None):
+        """The thread's status line, or None."""
+        status = self.channel(room).statuses.get(thread)
+        return f"{status.name} {status.text}" if status and time.monotonic() < status.until else None
+
+    async def submit(self, entered, by="ana"):
+        """Fills in the modal that the person has open, and gives whether that was acked."""
+        view = self.fake.views.pop(self.user(by))
+        user = {"id": self.user(by), "username": by, "name": by, "team_id": TEAM}
+        payload = {"type": "view_submission", "api_app_id": APP, "team": {"id": TEAM}, "user": user}
+        return await self.fake.push(payload | {"view": view | {"state": state_of(view, entered)}}, "interactive")
+
     def buttons(self, message):
         return [button["text"]["text"] for _, button in _buttons(self._versions(message)[-1])]
 
@@ -175,6 +193,7 @@ class SlackTeam(Team):
     def _block_actions(self, channel, message, action, by):
         container = {"type": "message", "message_ts": message.ts, "channel_id": channel.id, "is_ephemeral": False}
         team = OTHER_TEAM if by == "partner" else TEAM
+        self.fake.triggers[trigger := uuid4().hex] = (self.user(by), time.monotonic())
         return {
             "type": "block_actions",
             "api_app_id": APP,
@@ -186,7 +205,7 @@ class SlackTeam(Team):
             "container": container | ({"thread_ts": message.thread} if message.thread else {}),
             "message": channel.view(message),
             "state": {"values": {}},
-            "trigger_id": uuid4().hex,
+            "trigger_id": trigger,
             # The fake does not serve it, so its use shows among the refusals.
             "response_url": f"{self.url}/api/response_url",
             "actions": [action],
@@ -217,7 +236,22 @@ def _text(version):
     """Slack shows the fallback text only where there are no blocks."""
     if not version.blocks:
         return version.text
-    return "\n\n".join(block["text"] for block in version.blocks if block["type"] == "markdown")
+    return "\n\n".join(_shown(block) for block in version.blocks if block["type"] != "actions")
+
+
+def _shown(item):
+    """A block or an element as text, with code between Markdown's marks."""
+    inside = [_shown(part) for part in item.get("elements", ())]
+    match item["type"]:
+        case "plan":
+            return "\n".join([item["title"], *(f"[{task['status']}] {task['title']}" for task in item["tasks"])])
+        case "rich_text" | "rich_text_list":
+            return "\n\n".join(inside)
+        case "rich_text_preformatted":
+            return f"```\n{''.join(inside)}\n```"
+        case "text" if item.get("style", {}).get("code"):
+            return f"`{item['text']}`"
+    return item.get("text", "") + "".join(inside)
 
 
 def _said(message):

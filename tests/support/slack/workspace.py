@@ -71,6 +71,7 @@ class Channel:
     shared: bool = False
     messages: dict = field(default_factory=dict)
     threads: dict = field(default_factory=dict)
+    statuses: dict = field(default_factory=dict)
 
     def find(self, ts):
         message = self.messages.get(ts)
@@ -129,6 +130,8 @@ class Workspace:
             body["thread_ts"] = root.ts
             if "user" in root.body:
                 body["parent_user_id"] = root.body["user"]
+        if body.get("bot_id") == BOT:  # Documented: the app's reply removes its status.
+            channel.statuses.pop(body.get("thread_ts"), None)
         message = channel.messages[body["ts"]] = Message(body)
         channel.threads.setdefault(message.thread, []).append(message)
         self._announce(channel, {**body, "event_ts": message.ts})

@@ -12,7 +12,7 @@ from tests.support.slack.workspace import APP, BOT, BOT_USER, TEAM, Version
 
 def post_message(fake, call):
     channel, author = _writable(fake, call), author_of(fake, call)
-    text, blocks = _content(call)
+    text, blocks = _content(fake, call)
     text = text[:40_000]
     body = {**author, **_stored(text, blocks), **_metadata(call)}
     unfurls = (call.flag("unfurl_links", True) or call.flag("unfurl_media", True)) and has_link(text, blocks)
@@ -24,7 +24,7 @@ def post_message(fake, call):
 def update(fake, call):
     channel = _writable(fake, call)
     message = _own(channel, call, "cant_update_message")
-    text, blocks = _content(call)
+    text, blocks = _content(fake, call)
     if len(text.encode(errors="surrogatepass")) > 4000:  # Reported: in bytes, and beside blocks too.
         raise Refusal("msg_too_long")
     # Text without blocks removes the blocks. Metadata that is left out stays, and an empty object removes it.
@@ -44,7 +44,7 @@ def post_ephemeral(fake, call):
     author_of(fake, call)
     if call.required("user") not in channel.members:
         raise Refusal("user_not_in_channel")
-    text, blocks = _content(call)
+    text, blocks = _content(fake, call)
     _stored(text, blocks)
     thread = thread_of(call)
     # In a thread, it is shown only if the thread already has a reply.
@@ -98,8 +98,10 @@ def author_of(fake, call):
     return app | {"subtype": "bot_message", "username": name or "Sidekicks", **({"icons": icons} if icons else {})}
 
 
-def _content(call):
+def _content(fake, call):
     text, blocks = call.params.get("text") or "", call.structure("blocks", list, "invalid_blocks_format")
+    if any(isinstance(block, dict) and block.get("type") in fake.refused_blocks for block in blocks or ()):
+        raise Refusal("invalid_blocks", "unsupported type of block")
     if call.params.get("attachments"):
         raise Refusal("invalid_arguments", "the fake does not take attachments")
     if not (markdown := call.params.get("markdown_text")):
