@@ -4,9 +4,8 @@ from contextlib import AsyncExitStack
 import pytest
 from hypothesis import settings
 
-from sidekicks_matrix.demo.synapse import LocalSynapse
 from tests.support.bridge import Bridge, make_repository
-from tests.support.matrix import MatrixTeam
+from tests.support.matrix import MatrixTeam, synapse_with_service
 from tests.support.slack import SlackTeam
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -22,7 +21,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 async def synapse(tmp_path_factory):
-    server = LocalSynapse(tmp_path_factory.mktemp("synapse"))
+    server = synapse_with_service(tmp_path_factory.mktemp("synapse"))
     with server.running():
         await server.ready()
         yield server

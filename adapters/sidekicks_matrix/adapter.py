@@ -1,7 +1,7 @@
 """The chat adapter for Matrix."""
 
 import re
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import chain
@@ -10,69 +10,86 @@ from urllib.parse import quote
 from sidekicks_bridge.chat.events import Attachment, Edit, Event, Message, MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.linked_messages import Written, with_linked_messages
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
-from sidekicks_bridge.chat.port import ChatAdapter, Host
-from sidekicks_bridge.chat.retry import with_retries
+from sidekicks_bridge.chat.port import AgentProfile, ChatAdapter, Host
 from sidekicks_matrix import outbound
-from sidekicks_matrix.account import BotAccount
-from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused
+from sidekicks_matrix.account import SignedInDevice
+from sidekicks_matrix.api import MatrixClient
+from sidekicks_matrix.appservice.agent_accounts import AgentAccounts
 from sidekicks_matrix.crypto import identity
-from sidekicks_matrix.crypto.room_keys import DecryptFailure
-from sidekicks_matrix.event_delivery import EventDelivery
+from sidekicks_matrix.crypto.peer_identities import IdentityPins
 from sidekicks_matrix.history import read_message, read_thread
-from sidekicks_matrix.inbound import MatrixEventParser
 from sidekicks_matrix.links import MESSAGE_LINK, target_of
-from sidekicks_matrix.media import MediaRepository
+from sidekicks_matrix.login import sign_in
 from sidekicks_matrix.membership import RoomMembership
+from sidekicks_matrix.own_accounts import OwnAccounts
+from sidekicks_matrix.participant import Participant
+from sidekicks_matrix.posting import MessagePoster
 from sidekicks_matrix.room_history import read_link, read_page
 from sidekicks_matrix.rooms import RoomStateCache
-from sidekicks_matrix.sender import EventSender
 from sidekicks_matrix.settings import MatrixSettings
-from sidekicks_matrix.sync import SyncLoop
-from sidekicks_matrix.typing_notice import TypingNotice
+
+_SERVICE_BUDGET = Budget("service", 1000, burst=10)
+"""A service has no limit unless its registration asks for one, which is then learned."""
 
 
 class MatrixAdapter(ChatAdapter):
-    """Implements `ChatAdapter` with one Matrix account."""
+    """Implements `ChatAdapter` with the bot's account and, given the application service, one for each agent."""
 
     features = Features(buttons=False, typing=True)
-    _sync: SyncLoop
 
     def __init__(self, settings: MatrixSettings, host: Host) -> None:
         self._settings = settings
-        self._host = host
+        self._own = OwnAccounts(settings, host)
+        self._pins = IdentityPins(host)
         self._client = MatrixClient(settings.homeserver, settings.user)
-        self._account = BotAccount(self._client, settings, host)
         self._rooms = RoomStateCache(host)
-        self._membership = RoomMembership(self._client, host, self._rooms)
-        self._media = MediaRepository(self._client)
-        self._sender = EventSender(self._client, self._account, self._rooms, self._media, host)
-        self._typing = TypingNotice(self._client)
+        self._membership = RoomMembership(self._client, host, self._rooms, settings.named_servers)
+        device = SignedInDevice(self._client, partial(sign_in, settings, host), self._pins)
+        self._bot = Participant(device, self._rooms, self._membership, self._own, host)
+        self._agents = AgentAccounts(self._bot, settings, self._own, host)
+        self._poster = MessagePoster(self._reader_of, self._agents, self._own)
         # Synapse has one bucket for all of an account's messages and edits, in all rooms.
-        self._budget = Budget("messages", settings.messages_per_second, burst=10)
+        own_budget = Budget("messages", settings.messages_per_second, burst=10)
+        self._budget = _SERVICE_BUDGET if settings.appservice else own_budget
 
     @property
     def connected(self) -> bool:
-        return self._sync.connected
+        return self._bot.sync.connected
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[None]:
-        async with self._account.signed_in():
-            await with_retries(self._membership.load)
-            delivery = EventDelivery(self._client.user_id, self._host, self._rooms, self._parser, self._decrypt)
-            self._sync = SyncLoop(self._client, self._host, self._account, self._rooms, self._membership, delivery)
-            await self._sync.start(chain.from_iterable(self._settings.rooms.values()))
-            yield
+        await self._agents.check_stamps()
+        async with self._bot.device.signed_in():
+            self._own.bot = self._bot.id
+            await self._bot.start(chain.from_iterable(self._settings.rooms.values()), self._agents.note_sync)
+            async with self._agents.running():
+                yield
 
     async def listen(self) -> None:
-        await self._account.run(self._sync.run, self._sync.retry_queue.run)
+        await self._bot.listen()
 
     async def reset_identity(self, ask_password: Callable[[], str]) -> str:
         """Replace the account's cross-signing identity, and return what to tell the operator. Needs no `connect`."""
         password = self._settings.password
-        async with self._account.signed_in(wait=False):
-            device = self._account.encryption.device
+        async with self._bot.device.signed_in(wait=False):
+            device = self._bot.device.encryption.device
             await identity.replace(self._client, device, password.get_secret_value if password else ask_password)
         return f"{device.user_id} has a new signing identity, and its device {device.device_id} is signed by it."
+
+    def expect_agents(self, agents: Sequence[AgentProfile]) -> None:
+        self._agents.configure(agents)
+
+    def place_agents(self, rooms: Mapping[RoomId, Sequence[str]]) -> None:
+        self._agents.place(rooms)
+
+    def is_authenticated(self, room: RoomId) -> bool:
+        return self._reader_of(room).rooms.encryption(room) is not None
+
+    def changed_identities(self) -> Sequence[UserId]:
+        return [user for user in self._pins.changed_users() if user not in self._own]
+
+    def accept_identity(self, user: UserId) -> None:
+        self._pins.accept(user)
 
     def preview(self, event: Event) -> Event:
         return event
@@ -87,16 +104,17 @@ class MatrixAdapter(ChatAdapter):
         """Return the linked message if it is in the same room or a public one, and the sender can read it there."""
         reference, message = target_of(link)
         room = await self.resolve(reference)
-        if not (room == into or self._rooms.is_public(room)) or not self._rooms.has_joined(room, sender):
+        reader = self._reader_of(room)
+        if not (room == into or self._rooms.is_public(room)) or not reader.rooms.has_joined(room, sender):
             return None
-        may_read = partial(self._rooms.may_read, room, sender)
-        return await read_message(self._client, self._parser(room), self._decrypt, message, may_read)
+        may_read = partial(reader.rooms.may_read, room, sender)
+        return await read_message(reader.client, reader.parser(room), reader.decrypt, message, may_read)
 
     async def resolve(self, reference: str) -> RoomId:
         return await self._membership.resolve(reference)
 
     def expect(self, references: Iterable[str]) -> None:
-        self._sync.expect(references)
+        self._bot.sync.expect(references)
 
     def link(self, thread: Thread) -> str:
         """Return a matrix.to link. A room's id may name no server, so the link names the bot's."""
@@ -113,66 +131,58 @@ class MatrixAdapter(ChatAdapter):
         return self._rooms.is_public(room)
 
     async def is_member(self, room: RoomId, user: UserId) -> bool:
-        return self._rooms.has_joined(room, user)
+        return self._reader_of(room).rooms.has_joined(room, user)
 
     async def history(self, thread: Thread, limit: int) -> list[Message]:
         assert thread.root
-        parser = self._parser(thread.room)
-        messages = await read_thread(self._client, self._rooms, parser, self._decrypt, thread.root, limit)
+        reader = self._reader_of(thread.room)
+        parser = reader.parser(thread.room)
+        messages = await read_thread(reader.client, reader.rooms, parser, reader.decrypt, thread.root, limit)
         return [await self._with_linked_messages(message) for message in messages]
 
     async def message(self, room: RoomId, message: MessageId) -> Message | None:
-        return await read_message(self._client, self._parser(room), self._decrypt, message)
+        reader = self._reader_of(room)
+        return await read_message(reader.client, reader.parser(room), reader.decrypt, message)
 
     async def earlier_messages(
         self, room: RoomId, cursor: str, since: float, until: float
     ) -> tuple[list[Message], str]:
-        return await read_page(self._client, self._rooms, self._parser(room), self._decrypt, cursor, since)
+        reader = self._reader_of(room)
+        return await read_page(reader.client, reader.rooms, reader.parser(room), reader.decrypt, cursor, since)
 
     async def linked_message(self, room: RoomId, link: str) -> Message | None:
-        return await read_link(self._client, self._parser(room), self._decrypt, link)
+        reader = self._reader_of(room)
+        return await read_link(reader.client, reader.parser(room), reader.decrypt, link)
 
     def may_read(self, room: RoomId, user: UserId, sent_at: float) -> bool:
-        return self._rooms.may_read(room, user, int(sent_at * 1000))
+        return self._reader_of(room).rooms.may_read(room, user, int(sent_at * 1000))
 
     async def download(self, file: Attachment, limit: int) -> bytes:
-        return await self._media.download(file, limit)
+        return await self._bot.media.download(file, limit)
 
     def fullness(self, room: RoomId, content: Content) -> float:
-        name_of = partial(self._rooms.name_of, room)
-        return outbound.fullness(content, name_of, encrypted=self._rooms.encryption(room) is not None)
+        name_of = partial(self._reader_of(room).rooms.name_of, room)
+        return outbound.fullness(content, name_of, encrypted=self.is_authenticated(room))
 
     def budgets(self, room: RoomId, operation: Operation) -> list[Budget]:
         return [self._budget]
 
     async def send(self, thread: Thread, content: Content, key: str) -> MessageId:
-        file = content.file
-        body = await self._sender.upload(thread.room, file) if file else self._body(thread.room, content)
-        if thread.root:
-            try:
-                return await self._sender.put(thread.room, outbound.in_thread(body, thread.root), key)
-            except MatrixRefused as error:
-                if error.status != 400:  # Else the root is purged, or is an event that cannot carry a thread.
-                    raise
-        return await self._sender.put(thread.room, body, key)
+        return await self._poster.send(thread, content, key)
 
     async def find(self, thread: Thread, key: str) -> MessageId | None:
-        """Return None: the key is the transaction id, so the server answers a repeated send with the same event."""
-        return None
+        return await self._poster.find(thread, key)
 
     async def edit(self, thread: Thread, message: MessageId, content: Content, key: str) -> None:
-        await self._sender.put(thread.room, outbound.as_edit(self._body(thread.room, content), message), key)
+        await self._poster.edit(thread.room, message, content, key)
 
     async def typing(self, thread: Thread, shown: bool, agent: str = "") -> None:
-        await self._typing.set(thread, shown)
+        await self._poster.typing(thread, shown, agent)
 
-    def _decrypt(self, room: RoomId, event: Json) -> Json | DecryptFailure:
-        return self._account.encryption.room_keys.decrypt(room, event)
-
-    def _parser(self, room: RoomId) -> MatrixEventParser:
-        return MatrixEventParser(
-            room, self._client.user_id, self._membership.is_direct(room), partial(self._rooms.name_of, room)
-        )
-
-    def _body(self, room: RoomId, content: Content) -> Json:
-        return outbound.message(content, partial(self._rooms.name_of, room))
+    def _reader_of(self, room: RoomId) -> Participant:
+        """Return the account that follows the room: the bot, unless it is an agent's direct message."""
+        if room not in self._rooms:
+            for account in self._agents:
+                if room in account.participant.rooms:
+                    return account.participant
+        return self._bot

@@ -17,6 +17,8 @@ from sidekicks_bridge.chat.port import ChatError, RateLimited, Refused, Unauthor
 Json = dict[str, Any]
 
 _TIMEOUT = 30.0
+# An application service's token outlasts the device that it acts as.
+_SIGNED_OUT = ("M_UNKNOWN_TOKEN", "M_MISSING_TOKEN", "M_USER_LOCKED", "M_UNKNOWN_DEVICE")
 # A homeserver says nothing while it fetches a file from another.
 _TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=900, sock_connect=_TIMEOUT, sock_read=120)
 
@@ -44,6 +46,8 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
     def __init__(self, homeserver: str, user: str) -> None:
         super().__init__(homeserver, user, config=AsyncClientConfig(request_timeout=_TIMEOUT))
         self.client_session = http_session()
+        self.is_service = False
+        """The token is an application service's, so each request names the user and the device that it acts as."""
         self.revoked: anyio.Event | None = None
         """Set when the token is rejected, for the task that signs in again. Other callers then see only an outage."""
 
@@ -58,8 +62,7 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
     ) -> Json:
         """Make a client API request and return its JSON. `wait` is how long the server was asked to hold it."""
         url = "/".join(["/_matrix/client", version, *(quote(part, safe="") for part in path)])
-        if query:
-            url += "?" + urlencode({key: value for key, value in query.items() if value is not None})
+        url += self._query_string(query or {})
         headers = {"Content-Type": "application/json"}
         if self.access_token:
             headers["Authorization"] = f"Bearer {self.access_token}"
@@ -80,17 +83,18 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
 
     @asynccontextmanager
     async def transfer(
-        self, method: str, path: str, data: IO[bytes] | None = None, mime: str = ""
+        self, method: str, path: str, data: IO[bytes] | None = None, mime: str = "", **query: str
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Upload or download a file, which may take minutes. The answer is left for the caller to read.
 
         aiohttp drops the token on a redirect to another origin.
         """
         headers = {"Authorization": f"Bearer {self.access_token}"} | ({"Content-Type": mime} if mime else {})
+        url = self.homeserver + path + self._query_string(query)
         try:
             with self._noting_revocation():
                 async with self.client_session.request(
-                    method, self.homeserver + path, data=data, headers=headers, timeout=_TRANSFER_TIMEOUT
+                    method, url, data=data, headers=headers, timeout=_TRANSFER_TIMEOUT
                 ) as response:
                     if response.status >= 300:
                         raise self._transfer_failure(response, parse(await response.content.read(1 << 16)) or {})
@@ -122,15 +126,21 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
             raise self._failure(response, parse(raw) or {})
         return response
 
+    def _query_string(self, query: Mapping[str, object]) -> str:
+        if self.is_service:
+            query = {"user_id": self.user_id or None, "device_id": self.device_id or None, **query}
+        given = [(key, value) for key, value in query.items() if value is not None]
+        return "?" + urlencode(given, doseq=True, errors="replace") if given else ""
+
     @contextmanager
     def _noting_revocation(self) -> Iterator[None]:
-        token = self.access_token
+        login = self.access_token, self.device_id
         try:
             yield
         except TokenRejected as error:
             if self.revoked is None:
                 raise
-            if token == self.access_token:
+            if login == (self.access_token, self.device_id):
                 self.revoked.set()
             raise Unavailable(str(error)) from error
 
@@ -153,7 +163,7 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
         if response.status == 429:
             metrics.RATE_LIMITED.labels("matrix").inc()
             return RateLimited(_retry_after(response, body), self.how_to_lift_the_limit())
-        if body.get("errcode") in ("M_UNKNOWN_TOKEN", "M_MISSING_TOKEN", "M_USER_LOCKED"):
+        if body.get("errcode") in _SIGNED_OUT:
             return TokenRejected(body)
         # A request for interactive authentication has flows, and no error code.
         if response.status == 413 or (400 <= response.status < 500 and body.keys() & {"errcode", "flows"}):
@@ -161,6 +171,8 @@ class MatrixClient(AsyncClient):  # type: ignore[misc]
         return Unavailable(f"{self.homeserver} answered {response.status}")
 
     def how_to_lift_the_limit(self) -> str:
+        if self.is_service:
+            return "Set `rate_limited: false` in the application service's registration file, and restart the server."
         user = quote(self.user_id or self.user, safe="")
         return (
             'A Synapse admin lifts the limit with: curl -X POST -H "Authorization: Bearer $ADMIN_TOKEN" '

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from sidekicks_bridge.chat.events import Message, MessageId, RoomId
 from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused
-from sidekicks_matrix.crypto.room_keys import DecryptFailure
+from sidekicks_matrix.crypto.room_keys import Decrypted
 from sidekicks_matrix.inbound import MatrixEventParser, relation_of
 from sidekicks_matrix.rooms import RoomStateCache
 
-Decrypt = Callable[[RoomId, Json], Json | DecryptFailure]
+Decrypt = Callable[[RoomId, Json], Decrypted]
 
 
 async def read_thread(
@@ -27,7 +27,9 @@ async def read_thread(
     first = await client.call("GET", "rooms", room, "event", root)
     page = await client.call("GET", "rooms", room, "relations", root, "m.thread", query={"limit": limit}, version="v1")
     replies = [
-        e for e in page.get("chunk", []) if e["sender"] != client.user_id and not rooms.is_unexpected_plaintext(room, e)
+        e
+        for e in page.get("chunk", [])
+        if not parser.is_ours(e["sender"]) and not rooms.is_unexpected_plaintext(room, e)
     ]
     events = (as_edited(room, event, decrypt) for event in (first, *reversed(replies)))
     return [message for event in events if event and (message := parser.message(event))]
@@ -74,4 +76,4 @@ def as_edited(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
 
 def _opened(room: RoomId, event: Json, decrypt: Decrypt) -> Json | None:
     opened = decrypt(room, event) if event.get("type") == "m.room.encrypted" else event
-    return None if isinstance(opened, DecryptFailure) else opened
+    return opened if isinstance(opened, dict) else None

@@ -1,8 +1,8 @@
 """Parses Matrix events into the bridge's. Pure. Anyone in a room can send any JSON, so nothing is trusted."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from html import unescape
 from urllib.parse import unquote
@@ -12,6 +12,7 @@ import regex
 from sidekicks_bridge.chat.events import (
     BOT,
     Deletion,
+    Distrust,
     Edit,
     Event,
     Message,
@@ -30,6 +31,9 @@ _USER_LINK = re.compile(r"(?:https://matrix\.to/#/@|matrix:u/)([^?/]+)")
 _LINK = regex.compile(
     r"""<a\s(?:[^<>]*?\s)?href=["']?([^\s"'<>]*+)[^<>]*+>?((?:[^<]++|<(?!/?a\b)[^<>]*+>)*+)""", regex.I
 )
+AUTOMATED = "org.matrix.msc1767.automated"
+"""Marks an ordinary message as a program's (MSC3955), which like a notice is never answered."""
+
 _MAX_PILLS = 50
 _MAX_NAME = 256
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n?")
@@ -46,6 +50,13 @@ class MatrixEventParser:
     bot: UserId
     direct: bool
     name_of: Callable[[UserId], str]
+    agents: Mapping[str, str] = field(default_factory=dict)
+    """The agents that have accounts, by user id."""
+    agent: str = ""
+    """The agent whose own direct message the room is."""
+
+    def is_ours(self, user: object) -> bool:
+        return user == self.bot or user in self.agents
 
     def read(self, event: Json) -> Event | None:
         if target := redacted_by(event):
@@ -64,6 +75,11 @@ class MatrixEventParser:
         root = target if kind == "m.thread" else None
         return Unreadable(self.room, event["event_id"], root, event["sender"], self.direct)
 
+    def distrusted(self, opened: Json, reason: Distrust) -> Unreadable | None:
+        """Return the notice for a decrypted message that may not be its sender's."""
+        notice, claimed = self.unreadable(opened), self.message(opened)
+        return replace(notice, reason=reason, claimed=claimed) if notice and claimed else None
+
     def message(self, event: Json) -> Message | None:
         content = event.get("content", {})
         if event.get("type") != "m.room.message" or not isinstance(content.get("body"), str):
@@ -76,8 +92,9 @@ class MatrixEventParser:
         listed = _object(content, "m.mentions").get("user_ids")
         mentioned = {user for user in listed if isinstance(user, str)} if isinstance(listed, list) else set()
         # Clients list the author of the message replied to as well, so in a reply the list alone is no address.
-        if self.bot in mentioned and BOT not in text and self.bot not in pilled and not reply_to:
-            text = self._with_bot_marked(text)
+        for user in sorted(filter(self.is_ours, () if reply_to else mentioned - pilled)):
+            text = self._with_marked(UserId(user), text)
+        is_automated = content.get("msgtype") == "m.notice" or content.get(AUTOMATED) is True
         return Message(
             room=self.room,
             id=event["event_id"],
@@ -87,9 +104,10 @@ class MatrixEventParser:
             root=_event_id(relation) if in_thread else None,
             files=(attachments.attachment(content, _body(content)),) if attachments.is_file(content) else (),
             reply_to=reply_to,
-            mentions_others=bool((mentioned | pilled) - {self.bot, event["sender"]}),
-            from_bot=content.get("msgtype") == "m.notice" or event["sender"] == self.bot,
+            mentions_others=not all(map(self.is_ours, (mentioned | pilled) - {event["sender"]})),
+            from_bot=is_automated or self.is_ours(event["sender"]),
             direct=self.direct,
+            agent=self.agent,
             age=max(0, _object(event, "unsigned").get("age", 0)) / 1000,
         )
 
@@ -104,12 +122,12 @@ class MatrixEventParser:
         target = relation_of(event)[1]
         yes = verdict_of(event)
         sender = event["sender"]
-        if not target or yes is None or sender == self.bot:
+        if not target or yes is None or self.is_ours(sender):
             return None
         return Reaction(self.room, target, sender, self.name_of(sender), event["event_id"], yes)
 
     def _text(self, content: Json) -> tuple[str, set[str]]:
-        """Return the body with the bot's pills marked, and everyone who has a pill.
+        """Return the body with the pills of the bot and the agents marked, and everyone who has a pill.
 
         A pill's label is only a display name, so it is made harmless.
         """
@@ -117,18 +135,30 @@ class MatrixEventParser:
         text = _cleaned(text)
         pills = _pills(content.get("formatted_body"))
         for user, label in pills:
-            if user not in (self.bot, label) and (name := as_name(label)) != label:
+            if user != label and not self.is_ours(user) and (name := as_name(label)) != label:
                 text = re.sub(rf"{re.escape(label)}(?!\w)", name.replace("\\", "\\\\"), text, count=1)
-        marked = _mark(_id_or_link(self.bot), text)
-        if marked == text:
-            for label in (label for user, label in pills if user == self.bot and 0 < len(label) <= _MAX_NAME):
-                marked = _mark(_word(label), marked, count=1)
-        return marked, {user for user, _ in pills}
+        spelt_out = set()
+        for user in (self.bot, *self.agents):
+            is_possible = user[1:].partition(":")[0] in text
+            if is_possible and (marked := _mark(_id_or_link(user), self._marker(user), text)) != text:
+                text = marked
+                spelt_out.add(user)
+        for user, label in pills:
+            if self.is_ours(user) and user not in spelt_out and 0 < len(label) <= _MAX_NAME:
+                text = _mark(_word(label), self._marker(user), text, count=1)
+        return text, {user for user, _ in pills}
 
-    def _with_bot_marked(self, text: str) -> str:
-        """Mark the bot's name in the text, or put `BOT` first, for clients that mention without a pill."""
-        marked = _mark(_word(self.name_of(self.bot)), text, count=1)
-        return marked if marked != text else f"{BOT} {text}"
+    def _with_marked(self, user: UserId, text: str) -> str:
+        """Mark the account's name in the text, or else mention it first, for clients that mention without a pill."""
+        marker = self._marker(user)
+        if re.search(rf"{re.escape(marker)}(?![\w-])" if user in self.agents else marker, text):
+            return text
+        marked = _mark(_word(self.name_of(user)), marker, text, count=1)
+        return marked if marked != text else f"{marker} {text}"
+
+    def _marker(self, user: str) -> str:
+        """Return what stands for a mention of one of our accounts: for an agent, what people type without one."""
+        return f"@{self.agents[user]}" if user in self.agents else BOT
 
 
 def relation_of(event: Json) -> tuple[object, MessageId | None]:
@@ -169,15 +199,15 @@ def _word(label: str) -> str:
     return rf"(?<![\w/.@])@?{re.escape(label)}(?!\w)"
 
 
-def _mark(pattern: str, text: str, count: int = -1) -> str:
-    """Put `BOT` for the first `count` matches outside code and quotes."""
+def _mark(pattern: str, marker: str, text: str, count: int = -1) -> str:
+    """Put the marker for the first `count` matches outside code and quotes."""
 
     def mark(found: re.Match[str]) -> str:
         nonlocal count
         if found["bot"] is None or count == 0:
             return found[0]
         count -= 1
-        return BOT
+        return marker
 
     return re.sub(rf"{_CODE_OR_QUOTE}|(?P<bot>{pattern})", mark, text)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sidekicks_bridge.chat.events import RoomId
 from sidekicks_matrix.api import Json, compact
-from sidekicks_matrix.crypto.room_keys import DecryptFailure
+from sidekicks_matrix.crypto.room_keys import Decrypted, DecryptFailure
 from sidekicks_matrix.inbound import redacted_by, relation_of
 
 KEY_WAIT_SECONDS = 60.0
@@ -29,11 +29,11 @@ class ReceivedEvent:
         return self.room, self.event["sender"]
 
 
-DecryptAttempt = tuple[ReceivedEvent, Json | DecryptFailure]
+DecryptAttempt = tuple[ReceivedEvent, Decrypted]
 
 
 def split_ready(
-    arrivals: Sequence[ReceivedEvent], open_: Callable[[ReceivedEvent], Json | DecryptFailure], now: float
+    arrivals: Sequence[ReceivedEvent], open_: Callable[[ReceivedEvent], Decrypted], now: float
 ) -> tuple[list[DecryptAttempt], list[ReceivedEvent]]:
     """Return the events that are settled and those that still wait, both in order.
 

@@ -1,20 +1,23 @@
-"""Signs the bot in, on one stable device whose keys are published and cross-signed."""
+"""Signs an account in, on one stable device whose keys are published and cross-signed."""
 
 import json
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 
 from sidekicks_bridge.chat.port import ChatError, Host, Refused, Unauthorized
 from sidekicks_matrix.api import MatrixClient, TokenRejected
+from sidekicks_matrix.appservice.access import require_account, service_client
 from sidekicks_matrix.crypto import identity
 from sidekicks_matrix.crypto.device import BotDevice
 from sidekicks_matrix.crypto.prekeys import PrekeyPublisher
 from sidekicks_matrix.crypto.restoring import discard_restored_devices
 from sidekicks_matrix.settings import MatrixSettings
 from sidekicks_matrix.stamps import check_stamps
+
+_DEVICE_NAME = "Sidekicks Bridge"
 
 log = structlog.get_logger()
 
@@ -30,10 +33,62 @@ class DeviceLogin:
     token: str
     device: BotDevice
     prekeys: PrekeyPublisher
+    is_service: bool = False
 
 
 async def sign_in(settings: MatrixSettings, host: Host) -> DeviceLogin:
-    """Sign in with a client of its own, so that nothing else uses a token before its device is ready."""
+    """Sign the bot in with a client of its own, so that nothing else uses a token before its device is ready.
+
+    With the service, a login of its own still decides the device, so that switching the service on or off loses no key.
+    """
+    if not settings.appservice:
+        return await _with_own_login(settings, host)
+    if not settings.has_login:
+        return await sign_in_through_service(settings, settings.user, host)
+    login = await _with_own_login(settings, host)
+    client = service_client(settings, login.device.user_id)
+    try:
+        async with client.client_session:
+            await require_account(client)
+    except BaseException:
+        login.device.store.close()
+        raise
+    return replace(login, token=client.access_token, is_service=True)
+
+
+async def sign_in_through_service(settings: MatrixSettings, user: str, host: Host) -> DeviceLogin:
+    """Give the account a device, even for plain rooms: without one, Synapse forgets its transactions at a restart."""
+    client = service_client(settings, user)
+    is_bot = user == settings.user
+    async with client.client_session:
+        await require_account(client)
+        if is_bot:  # It signs in first, and all accounts keep their keys in one file.
+            await _notice_restore(client, host)
+        key = service_device_key(user)
+        if kept := host.recall(key):
+            try:
+                return await _with_service_device(client, kept, host, is_bot=is_bot)
+            except UnusableDevice:
+                log.warning("the keys of an account's device are lost, so it gets a new device", account=user)
+                client.device_id = ""
+                with suppress(ChatError):  # Else people would go on encrypting for it.
+                    await client.call("DELETE", "devices", kept, body={})
+        host.remember(key, new := secrets.token_hex(5).upper())
+        return await _with_service_device(client, new, host, is_bot=is_bot)
+
+
+def service_device_key(user: str) -> str:
+    return f"service device {user}"
+
+
+async def _with_service_device(client: MatrixClient, device_id: str, host: Host, *, is_bot: bool) -> DeviceLogin:
+    await client.call("PUT", "devices", device_id, body={"display_name": _DEVICE_NAME})
+    client.device_id = device_id
+    # The bot's identity may be one that a person made. An agent's can only be an earlier one of the bridge's.
+    return await _open_device(client, host, replaces_identity=not is_bot)
+
+
+async def _with_own_login(settings: MatrixSettings, host: Host) -> DeviceLogin:
     client = MatrixClient(settings.homeserver, settings.user)
     async with client.client_session:
         if settings.access_token:
@@ -88,7 +143,7 @@ async def log_in(client: MatrixClient, password: str, device_id: str) -> str:
         "identifier": {"type": "m.id.user", "user": client.user},
         "password": password,
         "device_id": device_id,
-        "initial_device_display_name": "Sidekicks Bridge",
+        "initial_device_display_name": _DEVICE_NAME,
     }
     try:
         return await client.call_for("access_token", "POST", "login", body=request)
@@ -113,17 +168,26 @@ async def use_token(client: MatrixClient, token: str) -> None:
 
 async def _use(client: MatrixClient, token: str, host: Host) -> DeviceLogin:
     await use_token(client, token)
+    await _notice_restore(client, host)
+    return await _open_device(client, host)
+
+
+async def _notice_restore(client: MatrixClient, host: Host) -> None:
     await check_stamps(client, host)
     discard_restored_devices(host)
+
+
+async def _open_device(client: MatrixClient, host: Host, *, replaces_identity: bool = False) -> DeviceLogin:
     device = BotDevice(host.folder, client.user_id, client.device_id, host)
     try:
-        return DeviceLogin(token, device, await _publish(client, device))
+        prekeys = await _publish(client, device, replaces_identity=replaces_identity)
+        return DeviceLogin(client.access_token, device, prekeys, client.is_service)
     except BaseException:
         device.store.close()
         raise
 
 
-async def _publish(client: MatrixClient, device: BotDevice) -> PrekeyPublisher:
+async def _publish(client: MatrixClient, device: BotDevice, *, replaces_identity: bool) -> PrekeyPublisher:
     """Publish and cross-sign the device's keys.
 
     The server says which steps are still to do, so a start that was cut short anywhere is finished by the next.
@@ -139,5 +203,5 @@ async def _publish(client: MatrixClient, device: BotDevice) -> PrekeyPublisher:
             f"{device.store.path}: the token comes from another client, such as Element, that file was lost, "
             "or the state was restored, after which a device's keys must not be used again."
         )
-    await identity.cross_sign(client, device, keys)
+    await identity.cross_sign(client, device, keys, replaces=replaces_identity)
     return prekeys

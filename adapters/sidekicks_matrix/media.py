@@ -3,7 +3,7 @@
 from io import BytesIO
 from math import inf
 from pathlib import Path
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 import aiohttp
 import anyio
@@ -65,12 +65,10 @@ class MediaRepository:
         data, keys = await anyio.to_thread.run_sync(_load, file, encrypted)
         if len(data) > (most := await self._most_bytes()):
             raise TooLarge(f"The homeserver takes files of at most {most} bytes.")
-        query = "" if encrypted else "?" + urlencode({"filename": file.name}, errors="replace")
-        mime = attachments.OPAQUE if encrypted else file.mime
-        async with self._client.transfer("POST", f"/_matrix/media/v3/upload{query}", BytesIO(data), mime) as response:
-            url = (parse(await response.read()) or {}).get("content_uri")
-        if not isinstance(url, str):
-            raise Unavailable(f"{self._client.homeserver} answered without content_uri")
+        if encrypted:
+            url = await upload(self._client, data, attachments.OPAQUE)
+        else:
+            url = await upload(self._client, data, file.mime, filename=file.name)
         return attachments.message(file, len(data), url, keys)
 
     async def _most_bytes(self) -> float:
@@ -80,6 +78,15 @@ class MediaRepository:
         except Refused:
             return inf
         return most if isinstance(most, int) else inf
+
+
+async def upload(client: MatrixClient, data: bytes, mime: str, **query: str) -> str:
+    """Put the bytes in the media repository, and return their address."""
+    async with client.transfer("POST", "/_matrix/media/v3/upload", BytesIO(data), mime, **query) as response:
+        url = (parse(await response.read()) or {}).get("content_uri")
+    if not isinstance(url, str):
+        raise Unavailable(f"{client.homeserver} answered without content_uri")
+    return url
 
 
 async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:

@@ -15,6 +15,7 @@ from sidekicks_bridge.chat.formulas import formulas_as_code
 from sidekicks_bridge.chat.markdown_parser import parse_load, rendering_parser
 from sidekicks_bridge.chat.outgoing import Content
 from sidekicks_matrix.api import Json, compact
+from sidekicks_matrix.inbound import AUTOMATED
 
 # An event holds 65,536 bytes with its envelope, and encryption makes it a third larger.
 _PLAIN_BYTES, _ENCRYPTED_BYTES = 60_000, 44_000
@@ -111,6 +112,11 @@ def _opened(words: str, html: str) -> str:
     return f"<p>{words.removesuffix('<br>')}</p>{html}"
 
 
+def as_agents_own(body: Json) -> Json:
+    """Return the body as an ordinary message, which clients do not grey out as they do a notice."""
+    return {**body, "msgtype": "m.text", AUTOMATED: True}
+
+
 def in_thread(body: Json, root: MessageId) -> Json:
     relation = {"rel_type": "m.thread", "event_id": root, "is_falling_back": True, "m.in_reply_to": {"event_id": root}}
     return {**body, "m.relates_to": relation}
@@ -124,6 +130,7 @@ def as_edit(body: Json, original: MessageId) -> Json:
         "body": f"* {fallback}",
         "m.mentions": {},  # Only this one pings; the list in the new content does not.
         "m.new_content": body,
+        **({AUTOMATED: True} if AUTOMATED in body else {}),
         "m.relates_to": {"rel_type": "m.replace", "event_id": original},
     }
 

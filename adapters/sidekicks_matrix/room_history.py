@@ -22,7 +22,7 @@ async def read_page(
     originals = (
         as_edited(room, event, decrypt)
         for event in events
-        if event["sender"] != client.user_id
+        if not parser.is_ours(event["sender"])
         and relation_of(event)[0] != "m.replace"
         and not rooms.is_unexpected_plaintext(room, event)
     )

@@ -101,8 +101,15 @@ class RoomStateCache:
         if sent_at >= self._member_since[room, user]:
             return True
         # In an encrypted room, the keys of what came before a member are not theirs.
-        is_shared = self._joined[room].history_visibility in ("shared", "world_readable") and not self.encryption(room)
+        is_shared = self.shares_history(room) and not self.encryption(room)
         return is_shared and sent_at >= self._visibility_since.get(room, 0)
+
+    def joined(self) -> set[RoomId]:
+        return set(self._joined)
+
+    def shares_history(self, room: RoomId) -> bool:
+        """Return whether those who join later may read what is said now."""
+        return room in self._joined and self._joined[room].history_visibility in ("shared", "world_readable")
 
     def is_public(self, room: RoomId) -> bool:
         return room in self._joined and self._joined[room].join_rule == "public"

@@ -8,22 +8,26 @@ from sidekicks_bridge.chat.events import MessageId, RoomId
 from sidekicks_bridge.chat.outgoing import Upload
 from sidekicks_bridge.chat.port import Forbidden, Host, Unavailable
 from sidekicks_matrix import outbound
-from sidekicks_matrix.account import BotAccount
+from sidekicks_matrix.account import SignedInDevice
 from sidekicks_matrix.api import Json, MatrixClient, MatrixRefused
+from sidekicks_matrix.crypto.room_encryptor import RoomAudience
 from sidekicks_matrix.media import MediaRepository
+from sidekicks_matrix.own_accounts import OwnAccounts
 from sidekicks_matrix.power_levels import has_level_to_send
 from sidekicks_matrix.rooms import RoomStateCache
+from sidekicks_matrix.sent_messages import keyed
 from sidekicks_matrix.stamps import stamped
 
 
 class EventSender:
-    """Sends messages and files to rooms."""
+    """Sends one account's messages and files to the rooms that one cache describes, which may be another's."""
 
     def __init__(
-        self, client: MatrixClient, account: BotAccount, rooms: RoomStateCache, media: MediaRepository, host: Host
+        self, device: SignedInDevice, rooms: RoomStateCache, media: MediaRepository, own: OwnAccounts, host: Host
     ) -> None:
-        self._client = client
-        self._account = account
+        self._client = device.client
+        self._device = device
+        self._own = own
         self._rooms = rooms
         self._media = media
         self._host = host
@@ -45,12 +49,19 @@ class EventSender:
         if encrypted := self._rooms.encryption(room):
             if "url" in body:
                 raise Unavailable("The room became encrypted during the upload.")
-            kind, readers = "m.room.encrypted", partial(self._rooms.readers, room)
-            body = await self._account.encryption.encrypt_for(
-                room, outbound.fit_to_encrypt(body), readers, encrypted.settings
+            kind, audience = "m.room.encrypted", partial(self._audience, room)
+            body = await self._device.encryption.encrypt_for(
+                room, outbound.fit_to_encrypt(body), audience, encrypted.settings
             )
-        body = stamped(body, self._host)
+        body = stamped(keyed(body, key), self._host)
+        if agent := self._own.agents.get(self._client.user_id):
+            key = f"{agent}.{key}"  # All accounts of a service share one set of transaction ids.
         return MessageId(await self._client.call_for("event_id", "PUT", "rooms", room, "send", kind, key, body=body))
+
+    def _audience(self, room: RoomId) -> RoomAudience:
+        """The agents' accounts are left out: they find the key in the file that they share."""
+        users = [user for user in self._rooms.readers(room) if user not in self._own.agents]
+        return RoomAudience(users, self._rooms.shares_history(room))
 
     @asynccontextmanager
     async def _detecting_lost_rights(self, room: RoomId) -> AsyncIterator[None]:
@@ -59,11 +70,11 @@ class EventSender:
             yield
         except MatrixRefused as error:
             suspended = error.body.get("errcode") == "M_USER_SUSPENDED"
-            if suspended or (error.status == 403 and not await self._may_post(room)):
+            if suspended or (error.status == 403 and not await self.may_post(room)):
                 raise Forbidden(f"The bot may not post in the room. {error}") from error
             raise
 
-    async def _may_post(self, room: RoomId) -> bool:
+    async def may_post(self, room: RoomId) -> bool:
         """Ask the server, since the sync that brings the change may be yet to come."""
         bot = self._client.user_id
         try:

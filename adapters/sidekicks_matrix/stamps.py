@@ -1,4 +1,4 @@
-"""Puts the host's stamp on the bot's events, and reads stamps back so that the host can notice a restored state."""
+"""Puts the host's stamp on the bridge's events, and reads stamps back so that the host can notice a restored state."""
 
 from contextlib import suppress
 from uuid import uuid4
@@ -17,7 +17,7 @@ def stamped(content: Json, host: Host) -> Json:
 
 
 async def check_stamps(client: MatrixClient, host: Host) -> None:
-    """Show the host the stamps of the bot's latest events. Call it before the device's keys are used."""
+    """Show the host the stamps of the account's latest events. Call it before the device's keys are used."""
     stamps = []
     for room in await _rooms_with_news(client, host):
         own = {"senders": [client.user_id], "types": ["m.room.message", "m.room.encrypted"]}

@@ -1,6 +1,6 @@
 """The sync loop. The token advances only in the transaction that commits the events before it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from math import ceil, inf
 from uuid import uuid4
@@ -10,8 +10,8 @@ import anyio
 from sidekicks_bridge.chat.events import Moved, RoomId
 from sidekicks_bridge.chat.port import ChatError, Host, Unavailable
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_matrix.account import BotAccount
-from sidekicks_matrix.api import Json, MatrixClient, compact
+from sidekicks_matrix.account import SignedInDevice
+from sidekicks_matrix.api import Json, compact
 from sidekicks_matrix.event_delivery import EventDelivery
 from sidekicks_matrix.membership import RoomMembership
 from sidekicks_matrix.retry_queue import RetryQueue
@@ -30,17 +30,19 @@ class SyncLoop:
 
     def __init__(
         self,
-        client: MatrixClient,
+        device: SignedInDevice,
         host: Host,
-        account: BotAccount,
         rooms: RoomStateCache,
         membership: RoomMembership,
         delivery: EventDelivery,
+        on_response: Callable[[Json], None],
     ) -> None:
+        client = device.client
         self.retry_queue = RetryQueue()
         self._client = client
         self._host = host
-        self._account = account
+        self._device = device
+        self._on_response = on_response
         self._rooms = rooms
         self._membership = membership
         self._delivery = delivery
@@ -84,6 +86,10 @@ class SyncLoop:
         finally:
             self._trusted_until = -inf
 
+    async def follow_identities(self) -> None:
+        """Deliver the events that wait for their sender's identity, as soon as that is known."""
+        await self._device.encryption.follow_identities(partial(self._delivery.deliver, [], {}))
+
     async def _follow(self) -> None:
         while True:
             due = 0 if self._moves else self._delivery.next_check()
@@ -95,6 +101,8 @@ class SyncLoop:
                 events += [(room, event) for event in read]
                 if gap:
                     gaps.append(gap)
+            if encrypted := [(room, event) for room, event in events if event.get("type") == "m.room.encrypted"]:
+                await self._device.encryption.look_up_senders(encrypted)
             if self._commit(events, response["next_batch"], gaps):
                 await anyio.sleep(0.002)  # The next request would compete with the turn that these may start.
 
@@ -117,10 +125,12 @@ class SyncLoop:
     async def _next(self, since: str | None, wait: float = 0) -> Json:
         """Return the next sync response, after applying everything in it but the messages."""
         # Synapse answers a repeated request from a cache for minutes, so one for the present state must be unique.
-        filter_ = sync_filter(50) if since else sync_filter(1, uuid4().hex)
+        skipped = self._membership.read_by_another()
+        filter_ = sync_filter(50, skipped=skipped) if since else sync_filter(1, uuid4().hex, skipped=skipped)
         response = await with_retries(partial(self._fetch, since, wait, filter_))
         rooms = response.get("rooms", {})
-        for news in rooms.get("join", {}).values():
+        rooms["join"] = {room: news for room, news in rooms.get("join", {}).items() if self._membership.reads(room)}
+        for news in rooms["join"].values():
             stamp(news.get("timeline", {}).get("events", []))
         upgrades = self._rooms.learn(rooms, self._client.user_id)
         self._moves += [Moved(upgrade.room, upgrade.id, upgrade.to) for upgrade in upgrades]
@@ -130,16 +140,17 @@ class SyncLoop:
             self.retry_queue.add(partial(self._membership.follow, upgrade))
         await self._take_keys(response)
         self._rooms.current = True
+        self._on_response(response)
         return response
 
     async def _take_keys(self, response: Json) -> None:
         """Store all pending keys. After downtime they come a page at a time, but their messages all at once."""
-        self._account.encryption.receive_sync(response)
+        self._device.encryption.receive_sync(response)
         for _ in range(_MOST_PAGES):
             if len(response.get("to_device", {}).get("events", [])) < _FULL_PAGE:
                 return
             response = await with_retries(partial(self._fetch, response["next_batch"], 0, sync_filter(0)))
-            self._account.encryption.receive_sync(response)
+            self._device.encryption.receive_sync(response)
 
     async def _fetch(self, since: str | None, wait: float, filter_: str) -> Json:
         wait = wait if self._rooms.current else 0
@@ -155,8 +166,12 @@ class SyncLoop:
         return response
 
 
-def sync_filter(limit: int, *nonce: str) -> str:
+def sync_filter(limit: int, *nonce: str, skipped: Collection[RoomId] = ()) -> str:
     """Return a sync filter for `limit` events in each room. With a limit of 0, it asks for no rooms at all."""
     nothing = {"not_types": ["*", *nonce]}
-    room = {"ephemeral": nothing, "account_data": nothing, "timeline": {"limit": limit}} if limit else {"rooms": []}
+    room: Json = {"ephemeral": nothing, "account_data": nothing, "timeline": {"limit": limit}}
+    if not limit:
+        room = {"rooms": []}
+    elif skipped:
+        room["not_rooms"] = list(skipped)
     return compact({"presence": nothing, "account_data": nothing, "room": room})

@@ -19,6 +19,8 @@ class DemoMessage:
     root: MessageId
     mine: bool
     text: str
+    agent: str = ""
+    """The agent whose own account has sent it."""
 
 
 class DemoChat(Protocol):

@@ -116,5 +116,5 @@ async def _until_said(chat: DemoChat, words: str) -> Sequence[DemoMessage]:
 
 
 def _format_message(line: DemoMessage) -> str:
-    who = "you" if line.mine else "bridge"
+    who = "you" if line.mine else line.agent or "bridge"
     return "\n".join(f"{who if not n else '':>7} │ {text}" for n, text in enumerate(line.text.splitlines())) + "\n"

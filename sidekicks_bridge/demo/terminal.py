@@ -110,6 +110,8 @@ class TerminalChat:
                 margin = "" if line.id == line.root else "  \x1b[2m│\x1b[0m "
                 if margin:
                     yield margin
+                if line.agent:
+                    yield from (margin + row for row in _rendered(f"**@{line.agent}**", width - 5))
                 if line.mine:
                     yield from (margin + row for row in _rendered(line.text, width - 5, mine=True))
                 else:

@@ -29,6 +29,7 @@ def test_with_no_terminal_it_plays_one_exchange_and_leaves_nothing(tmp_path):
         "you │ @shell",
         "asks for permission",
         "you │ !approve",
+        "shell │ ",
         "│ step 3",
         "Exit status 0.",
     ]

@@ -19,6 +19,7 @@ DATA = bytes(range(256)) * 500
 @pytest.fixture(params=[False, True], ids=["plain", "encrypted"])
 async def connected(request, synapse, cleanup, tmp_path):
     team = MatrixTeam(synapse)
+    team.appservice = False  # Its tasks cannot outlast the task of a fixture.
     host = AdapterHost(team, tmp_path)
     cleanup.push_async_callback(team.close)
     await team.open(encrypted=request.param)
@@ -64,5 +65,5 @@ async def test_files_go_both_ways_reactions_arrive_and_edits_ping_nobody(connect
     await team.react(request, "🎉", sealed=True)
     yes, no = await team.react(request, "👍🏽"), await team.react(request, "❌", sealed=True)
     await until(lambda: any(getattr(event, "revision", None) == no for event in host.events))
-    heard = [(yes, True), (no, False)]
+    heard = [(yes, True, team.encrypted), (no, False, team.encrypted)]
     assert host.events[1:] == [Reaction(team.room, request, team.ana.id, "Ana", *one) for one in heard]

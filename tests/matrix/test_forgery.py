@@ -6,7 +6,8 @@ from sidekicks_matrix.event_delivery import EventDelivery
 from sidekicks_matrix.inbound import MatrixEventParser
 from sidekicks_matrix.rooms import RoomStateCache
 from sidekicks_matrix.timeline import FETCHED
-from tests.matrix.test_files import Host
+from tests.support.adapter_host import AdapterHost
+from tests.support.matrix import MatrixTeam
 
 BOT, ROOM = "@bot:x.org", "!r"
 SWITCH = {"type": "m.room.encryption", "state_key": "", "content": {}, "origin_server_ts": 1000}
@@ -25,7 +26,7 @@ def event(kind, content, at=2000):
 
 
 def test_plain_text_counts_only_from_before_the_switch_whatever_time_it_claims():
-    host = Host(None)
+    host = AdapterHost(MatrixTeam, None)
     started(host)  # It is stopped before it has read the room.
     started(host)(event("m.room.message", {"body": "before"}, 999), SWITCH, event("m.room.message", {"body": "after"}))
     started(host)(event("m.room.message", {"body": "!approve"}, 998))
@@ -33,7 +34,7 @@ def test_plain_text_counts_only_from_before_the_switch_whatever_time_it_claims()
 
 
 def test_the_time_spent_on_a_long_gap_adds_to_a_messages_age():
-    host = Host(None)
+    host = AdapterHost(MatrixTeam, None)
     fetched = {"unsigned": {"age": 5000}, FETCHED: time.time() - 600}
     started(host)(event("m.room.message", {"body": "before"}, 999) | fetched)
     assert host.events[0].age >= 605

@@ -10,8 +10,11 @@ from nio.crypto import OlmDevice, OutboundGroupSession
 from sidekicks_matrix.crypto.device import BotDevice
 from sidekicks_matrix.crypto.encryption import DeviceEncryption
 from sidekicks_matrix.crypto.formats import MEGOLM
+from sidekicks_matrix.crypto.peer_identities import IdentityPins
 from sidekicks_matrix.crypto.prekeys import PrekeyPublisher
 from sidekicks_matrix.crypto.room_keys import DecryptFailure
+from tests.support.adapter_host import AdapterHost
+from tests.support.matrix import MatrixTeam
 
 ODD = st.sampled_from([None, 0, 1, "", "AwAA", "A" * 43, "A" * 300, "\ud83d", MEGOLM, [], {}])
 
@@ -19,7 +22,9 @@ ODD = st.sampled_from([None, 0, 1, "", "AwAA", "A" * 43, "A" * 300, "\ud83d", ME
 class Pair:
     def __init__(self, folder):
         self.bot, self.ana = BotDevice(folder, "@bot:x", "BOT"), BotDevice(folder, "@ana:x", "ANA")
-        self.encryption = DeviceEncryption(None, self.bot, PrekeyPublisher(self.bot))
+        self.encryption = DeviceEncryption(
+            None, self.bot, PrekeyPublisher(self.bot), IdentityPins(AdapterHost(MatrixTeam, folder))
+        )
         self.bot.account.generate_one_time_keys(1)
         self.ana.create_session(*self.bot.account.one_time_keys["curve25519"].values(), self.bot.curve_key)
 

@@ -54,9 +54,13 @@ class AdapterHost:
         return await until(lambda: next((event for event in self.events if event.id == message), None))
 
     @asynccontextmanager
-    async def running(self):
+    async def running(self, agents=()):
+        """`agents` are invited to the team's room."""
         kind, settings = ADAPTERS[self.team.platform]
         adapter = kind(settings.model_validate(self.team.settings()), self)
+        if agents:
+            adapter.expect_agents(agents)
+            adapter.place_agents({self.team.room: [agent.name for agent in agents]})
         async with adapter.connect():
             listening = asyncio.create_task(adapter.listen())
             try:

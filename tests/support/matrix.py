@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from uuid import uuid4
@@ -9,7 +11,9 @@ from uuid import uuid4
 from nio.crypto.attachments import decrypt_attachment, encrypt_attachment
 
 from sidekicks_bridge.chat.retry import with_retries
+from sidekicks_matrix.demo.synapse import LocalSynapse
 from sidekicks_matrix.demo.user_client import MatrixUserClient
+from sidekicks_matrix.inbound import AUTOMATED
 from tests.support.matrix_person import EncryptingPerson
 from tests.support.team import Said, Team
 from tests.support.waiting import until
@@ -18,8 +22,15 @@ PASSWORD = "correct horse battery"
 ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
 
 
+def synapse_with_service(folder):
+    """Its application service covers the bot and the agents of every team."""
+    return LocalSynapse(folder, service_bots=r"bot\w+")
+
+
 class MatrixTeam(Team):
     platform = "matrix"
+    appservice = {"bot": False, "appservice": True}[os.environ.get("TEST_MATRIX", "bot")]
+    """Whether agents have accounts of their own. TEST_MATRIX=appservice makes that the default."""
 
     def __init__(self, synapse):
         self.synapse = synapse
@@ -29,13 +40,15 @@ class MatrixTeam(Team):
         self._accounts = {}
         self._following = []
         self._inside = set()
+        self.prefix = f"sk_{self._suffix}_"
 
-    async def open(self, limited=False, encrypted=False):
+    async def open(self, limited=False, encrypted=False, appservice=None):
         """`limited` leaves the bot under Synapse's default rate limit, and the bridge to find that out.
 
         `encrypted` gives everyone an encrypting client, and is the default for the team's rooms.
         """
         self.limited, self.encrypted = limited, encrypted
+        self.appservice = self.appservice if appservice is None else appservice
         self.bot = await self.synapse.register(f"bot{self._suffix}", PASSWORD, limited=limited)
         self.bot_id, self.secret = self.bot["user_id"], self.bot["access_token"]
         self.ana = await self.person("ana")
@@ -53,8 +66,16 @@ class MatrixTeam(Team):
     def user(self, name):
         return f"@{name}{self._suffix}:localhost"
 
+    def agent(self, name):
+        return f"@{self.prefix}{name}:localhost"
+
+    def is_bridge(self, user):
+        return user == self.bot_id or user.startswith(f"@{self.prefix}")
+
     def settings(self):
+        service = {"token": self.synapse.service_token, "prefix": self.prefix}
         return {
+            **({"appservice": service} if self.appservice else {}),
             "homeserver": self.url,
             "user": self.bot_id,
             "accessToken": self.secret,
@@ -129,6 +150,12 @@ class MatrixTeam(Team):
         html = {"format": "org.matrix.custom.html", "formatted_body": f"{pill}: {text}"}
         return await self.say(f"Team Helper: {text}", thread, **html, **{"m.mentions": {"user_ids": [self.bot_id]}})
 
+    async def mention_agent(self, name, label, text, thread=None):
+        """As Element writes it after completing `@`."""
+        pill = f'<a href="https://matrix.to/#/{self.agent(name)}">{label}</a>'
+        html = {"format": "org.matrix.custom.html", "formatted_body": f"{pill}: {text}"}
+        return await self.say(f"{label}: {text}", thread, **html, **{"m.mentions": {"user_ids": [self.agent(name)]}})
+
     async def mention_person(self, name, text, thread):
         return await self.say(f"{name}: {text}", thread, **{"m.mentions": {"user_ids": [self.user(name)]}})
 
@@ -187,8 +214,13 @@ class MatrixTeam(Team):
     async def _set_bots_level(self, room, level):
         path = ("rooms", room, "state", "m.room.power_levels", "")
         levels = await self.ana.client.call("GET", *path)
-        levels["users"] = levels.get("users", {}) | {self.bot_id: level}
+        ours = [self.bot_id, *filter(self.is_bridge, await self.members(room))]
+        levels["users"] = levels.get("users", {}) | dict.fromkeys(ours, level)
         await with_retries(partial(self.ana.client.call, "PUT", *path, body=levels))
+
+    async def members(self, room=None):
+        """Their profiles, by id."""
+        return (await self.ana.client.call("GET", "rooms", room or self.room, "joined_members"))["joined"]
 
     async def remove_bot(self, room=None):
         await self._move_bot("kick", room or self.room)
@@ -217,15 +249,21 @@ class MatrixTeam(Team):
     async def last_words(self, person, room):
         """Of the bot, in a room that `ana` is not in."""
         self._following.append(asyncio.create_task(person.follow()))
-        place = (room, self.bot_id)
-        return (await until(lambda: [s for s in person.shown.values() if (s.room, s.sender) == place]))[-1].text
+        shown = person.shown.values()
+        return (await until(lambda: [s for s in shown if s.room == room and self.is_bridge(s.sender)]))[-1].text
 
     def replies(self, thread, room=None):
-        return [_said(shown) for shown in self._by_bot(thread, room) if "filename" not in shown.content]
+        return [self._said(shown) for shown in self._by_bot(thread, room) if "filename" not in shown.content]
 
     def _by_bot(self, thread, room):
-        place = (self.bot_id, room or self.room, thread)
-        return [shown for shown in self.ana.shown.values() if (shown.sender, shown.room, shown.root) == place]
+        place = (room or self.room, thread)
+        return [s for s in self.ana.shown.values() if (s.room, s.root) == place and self.is_bridge(s.sender)]
+
+    def _said(self, shown):
+        """A message from an agent's own account has that account's display name as its author, and no header."""
+        is_own = AUTOMATED in shown.content
+        said = _said(shown, may_be_headed=not is_own)
+        return replace(said, author=self.ana.names.get(shown.sender, shown.sender)) if is_own else said
 
 
 async def _media(person, method, path, data=None):
@@ -233,8 +271,8 @@ async def _media(person, method, path, data=None):
         return await answer.read()
 
 
-def _said(shown):
-    headed = shown.content.get("formatted_body", "").startswith("<p><strong>")
+def _said(shown, may_be_headed):
+    headed = may_be_headed and shown.content.get("formatted_body", "").startswith("<p><strong>")
 
     def text(content):
         return content["body"].partition("\n\n")[2] if headed else content["body"]

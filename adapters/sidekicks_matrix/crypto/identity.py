@@ -24,22 +24,27 @@ async def published(client: MatrixClient) -> Json:
     return await client.call("POST", "keys", "query", body={"device_keys": {client.user_id: []}})
 
 
-async def cross_sign(client: MatrixClient, device: BotDevice, keys: Json) -> None:
+async def cross_sign(client: MatrixClient, device: BotDevice, keys: Json, *, replaces: bool = False) -> None:
     """Publish the identity and sign the device, where `keys`, from `published`, lacks that.
 
-    A refusal is only logged: without a signature the bridge still works.
+    A refusal is only logged: without a signature the bridge still works. `replaces` says what to do with an identity
+    whose keys the bridge lacks; only an application service can replace one without a password.
     """
     master = next(iter(keys.get("master_keys", {}).get(device.user_id, {}).get("keys", {}).values()), None)
-    identity = _stored(device, master) if master else _create(device)
+    identity = _stored(device, master) if master else None
+    is_new = not master or (replaces and not identity)
+    if is_new:
+        identity = _create(device)
     try:
         if not identity:
             raise Refused("The account has a signing identity that the bridge did not make.")
-        if not master:
+        if is_new:
             await client.call("POST", "keys", "device_signing", "upload", body=_public(identity, device))
         await _sign_device(client, device, identity, keys)
     except Refused as error:
         log.warning(
             "the bot's device is not cross-signed, so clients will warn about it, and strict ones will not talk to it",
+            account=device.user_id,
             reason=str(error),
             fix="Stop the bridge and run `sidekicks-bridge reset-identity`.",
         )

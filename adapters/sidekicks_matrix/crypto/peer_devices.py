@@ -12,6 +12,7 @@ from nio.crypto import OlmDevice
 from sidekicks_matrix.api import Json, MatrixClient
 from sidekicks_matrix.crypto.device import BotDevice
 from sidekicks_matrix.crypto.formats import ONE_TIME, is_signed, keys_of
+from sidekicks_matrix.crypto.peer_identities import PeerIdentities
 
 _OTHER_SERVERS_MS = 5000
 _RETRY_AFTER = 60.0
@@ -21,7 +22,8 @@ _RETRY_AFTER = 60.0
 class PeerDevices:
     """Caches people's device lists, and starts Olm sessions with their devices."""
 
-    def __init__(self, client: MatrixClient, device: BotDevice) -> None:
+    def __init__(self, client: MatrixClient, device: BotDevice, identities: PeerIdentities) -> None:
+        self._identities = identities
         self._client = client
         self._device = device
         self._devices: dict[str, list[OlmDevice]] = {}
@@ -36,8 +38,7 @@ class PeerDevices:
 
     async def devices(self, users: Collection[str]) -> list[OlmDevice]:
         """Return these people's devices. The server is asked only about those who are new or have changed."""
-        now = anyio.current_time()
-        if stale := {user: self._changes[user] for user in users if not self._is_current(user, now)}:
+        if stale := {user: self._changes[user] for user in users if not self.is_current(user)}:
             await self._query(stale)
         return [device for user in users for device in self._devices[user]]
 
@@ -60,22 +61,26 @@ class PeerDevices:
                         with suppress(LookupError, TypeError, ValueError):  # Signed, but not a key.
                             self._device.create_session(key["key"], other.curve25519)
 
-    def _is_current(self, user: str, now: float) -> bool:
+    def is_current(self, user: str) -> bool:
         changes, until = self._asked.get(user, (0, -inf))
-        return changes == self._changes[user] and now < until
+        return changes == self._changes[user] and anyio.current_time() < until
 
     async def _query(self, stale: dict[str, int]) -> None:
         body = {"device_keys": {user: [] for user in stale}, "timeout": _OTHER_SERVERS_MS}
         answer = await self._client.call("POST", "keys", "query", body=body)
+        listed = {user: answer.get("device_keys", {}).get(user) or {} for user in stale}
+        failed = {user for user in stale if not listed[user] and user.partition(":")[2] in answer.get("failures", {})}
         with self._device.store.transaction():
-            for user, changes in stale.items():
-                listed = answer.get("device_keys", {}).get(user) or {}
-                failed = not listed and user.partition(":")[2] in answer.get("failures", {})
-                if not failed:
-                    self._learn(user, listed)
+            for user in stale:
+                if user not in failed:
+                    self._learn(user, listed[user])
                 self._devices[user] = list(self._device.device_store.active_user_devices(user))
-                valid_until = anyio.current_time() + _RETRY_AFTER if failed else inf
-                self._asked[user] = changes, valid_until
+        for user, changes in stale.items():
+            if user in failed:
+                self._identities.forget(user)
+            else:
+                self._identities.learn(user, answer)
+            self._asked[user] = changes, anyio.current_time() + _RETRY_AFTER if user in failed else inf
 
     def _learn(self, user: str, listed: Json) -> None:
         """Store only well-formed devices: nio would raise, and stop the room. It keeps each one's first key."""

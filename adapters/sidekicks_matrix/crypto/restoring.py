@@ -25,7 +25,8 @@ def discard_restored_devices(host: Host) -> None:
                 store.database.drop_tables(store.models)  # nio's own, which it makes again.
             if (restored / FILE).exists():
                 store.run("ATTACH ? AS backup", str(restored / FILE))
-                for table in ("identities", "room_keys"):
+                held = {name for (name,) in store.run("SELECT name FROM backup.sqlite_master")}
+                for table in filter(held.__contains__, ("identities", "key_givers", "room_keys")):
                     store.run(f"INSERT OR IGNORE INTO main.{table} SELECT * FROM backup.{table}")
     except (*FAILURES, Unavailable) as error:
         raise Refused(f"The restored keys cannot be put in {folder / FILE}. {error}. Delete it if damaged.") from error

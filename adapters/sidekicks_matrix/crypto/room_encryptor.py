@@ -16,9 +16,19 @@ from sidekicks_matrix.crypto.peer_devices import PeerDevices, by_device
 from sidekicks_matrix.crypto.room_keys import InboundRoomKeys
 
 _DEVICES_A_REQUEST = 100
+_SHARED_HISTORY = "org.matrix.msc3061.shared_history"
 
 Recipient = tuple[str, str]
 """A user, and the Curve25519 key of one of their devices."""
+
+
+@dataclass(frozen=True, slots=True)
+class RoomAudience:
+    """Who is to read a room's next message."""
+
+    users: Collection[str]
+    shares_history: bool
+    """Whether those who join later may read it too."""
 
 
 @dataclass(slots=True)
@@ -26,6 +36,8 @@ class _OutboundRoomKey:
     """A Megolm key and who has it. Not stored: a restart makes a new one, so no step of its ratchet is used twice."""
 
     session: OutboundGroupSession
+    shares_history: bool
+    """Members may hand it on to those whom they invite later."""
     owed: dict[Recipient, str] = field(default_factory=dict)
     """The key as it was when each device became a reader, so that one that is reached late misses nothing."""
     given: set[Recipient] = field(default_factory=set)
@@ -47,7 +59,7 @@ class RoomEncryptor:
         self._key: _OutboundRoomKey | None = None
         self._lock = anyio.Lock(fast_acquire=True)
 
-    async def encrypt(self, content: Json, users: Callable[[], Collection[str]], settings: Json) -> Json:
+    async def encrypt(self, content: Json, audience: Callable[[], RoomAudience], settings: Json) -> Json:
         """Return the encrypted content. The relation stays outside, where the server needs it.
 
         `settings` is the room's `m.room.encryption`.
@@ -57,7 +69,9 @@ class RoomEncryptor:
         inside = dict(content)
         relation = {"m.relates_to": inside.pop("m.relates_to")} if "m.relates_to" in inside else {}
         async with self._lock:
-            session = await self._shared_session(await self._peers.devices(users()), settings)
+            readers = audience()
+            devices = await self._peers.devices(readers.users)
+            session = await self._shared_session(devices, settings, readers.shares_history)
             session.message_count += 1
             payload = compact({"type": "m.room.message", "room_id": self._room, "content": inside})
             # nio's wrapper would raise if the key's time ran out while it was being shared.
@@ -70,12 +84,18 @@ class RoomEncryptor:
         if self._key:
             self._key.given.discard(reader)
 
-    async def _shared_session(self, devices: list[OlmDevice], settings: Json) -> OutboundGroupSession:
-        """Return a session that every device has. It is replaced when spent, or when a device that has it has left."""
+    async def _shared_session(
+        self, devices: list[OlmDevice], settings: Json, shares_history: bool
+    ) -> OutboundGroupSession:
+        """Return a session that every device has.
+
+        It is replaced when spent, when a device that has it has left, or when the room's history opens or closes.
+        """
         readers = {_recipient(other): other for other in devices}
         key = self._key
-        if not key or key.session.expired or not key.owed.keys() <= readers.keys():
-            key = self._key = self._new_key(settings)
+        is_fit = key and key.shares_history == shares_history and key.owed.keys() <= readers.keys()
+        if not key or key.session.expired or not is_fit:
+            key = self._key = self._new_key(settings, shares_history)
         if new := readers.keys() - key.owed.keys():
             key.owed |= dict.fromkeys(new, key.session.session_key)
         await self._deliver(key)
@@ -85,26 +105,26 @@ class RoomEncryptor:
             await self._deliver(key)
         return key.session
 
-    def _new_key(self, settings: Json) -> _OutboundRoomKey:
+    def _new_key(self, settings: Json, shares_history: bool) -> _OutboundRoomKey:
         session = OutboundGroupSession()
         session.max_messages = _within(settings.get("rotation_period_msgs"), 100, 10_000)
         week = 7 * 24 * 3600 * 1000
         session.max_age = timedelta(milliseconds=_within(settings.get("rotation_period_ms"), week, week))
         # One of our messages may become the root of a thread, which is then read back.
-        self._room_keys.add(self._device.user_id, self._room_key(session, session.session_key))
-        return _OutboundRoomKey(session)
+        key = _OutboundRoomKey(session, shares_history)
+        self._room_keys.add(self._device.user_id, self._room_key(key, session.session_key))
+        return key
 
-    def _room_key(self, session: OutboundGroupSession, secret: str) -> Json:
-        return {"algorithm": MEGOLM, "room_id": self._room, "session_id": session.id, "session_key": secret}
+    def _room_key(self, key: _OutboundRoomKey, secret: str) -> Json:
+        content = {"algorithm": MEGOLM, "room_id": self._room, "session_id": key.session.id, "session_key": secret}
+        return {**content, _SHARED_HISTORY: key.shares_history}
 
     def _pack(self, key: _OutboundRoomKey, devices: list[OlmDevice]) -> None:
         with self._device.store.transaction():
             messages = by_device(
                 (
                     other,
-                    self._device.encrypt_for(
-                        other, "m.room_key", self._room_key(key.session, key.owed[_recipient(other)])
-                    ),
+                    self._device.encrypt_for(other, "m.room_key", self._room_key(key, key.owed[_recipient(other)])),
                 )
                 for other in devices
             )

@@ -20,6 +20,8 @@ _SETUP = (
     "PRAGMA synchronous=FULL",
     # nio's own table does not say whose a key is, and is loaded whole at each start.
     "CREATE TABLE IF NOT EXISTS room_keys (room, sender, session, pickle, PRIMARY KEY (room, sender, session))",
+    "CREATE TABLE IF NOT EXISTS key_givers"
+    " (room, sender, session, curve_key, description, PRIMARY KEY (room, sender, session))",
     "CREATE TABLE IF NOT EXISTS identities (user, master, pickles, PRIMARY KEY (user, master))",
     "CREATE TABLE IF NOT EXISTS opened (id INTEGER PRIMARY KEY, digest UNIQUE)",
 )

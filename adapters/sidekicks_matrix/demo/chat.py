@@ -11,7 +11,7 @@ import anyio
 from sidekicks_bridge.chat.demo import DemoChat, DemoMessage
 from sidekicks_bridge.chat.events import MessageId, RoomId
 from sidekicks_matrix.demo.synapse import LocalSynapse
-from sidekicks_matrix.demo.user_client import MatrixUserClient
+from sidekicks_matrix.demo.user_client import DisplayedMessage, MatrixUserClient
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,8 @@ class _DemoRoom:
     def lines(self) -> list[DemoMessage]:
         here = (shown for shown in self.person.shown.values() if shown.room == self.room)
         return [
-            DemoMessage(shown.id, shown.root or shown.id, shown.sender == self.person.id, shown.text) for shown in here
+            DemoMessage(shown.id, shown.root or shown.id, shown.sender == self.person.id, shown.text, _agent(shown))
+            for shown in here
         ]
 
     async def changed(self) -> None:
@@ -34,9 +35,14 @@ class _DemoRoom:
         return await self.person.say(self.room, text, root)
 
 
+def _agent(shown: DisplayedMessage) -> str:
+    name = shown.sender.partition(":")[0]
+    return name.removeprefix("@sk_") if name.startswith("@sk_") else ""
+
+
 @asynccontextmanager
 async def private_chat(folder: Path, channel: str) -> AsyncIterator[DemoChat]:
-    synapse = LocalSynapse(folder)
+    synapse = LocalSynapse(folder, service_bots="sidekicks")
     with synapse.running():
         await synapse.ready()
         password = secrets.token_urlsafe(12)
@@ -47,10 +53,9 @@ async def private_chat(folder: Path, channel: str) -> AsyncIterator[DemoChat]:
             settings = {
                 "homeserver": synapse.url,
                 "user": bot["user_id"],
-                "accessToken": bot["access_token"],
+                "appservice": {"token": synapse.service_token},
                 "admins": [person.id],
                 "rooms": {channel: room},
-                "messagesPerSecond": 100,
             }
             tasks.start_soon(person.follow)
             yield _DemoRoom(settings, f"homeserver {synapse.url}, user {person.id}, password {password}", person, room)

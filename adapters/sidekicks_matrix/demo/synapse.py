@@ -3,6 +3,7 @@
 import base64
 import hmac
 import json
+import re
 import secrets
 import socket
 import subprocess
@@ -18,6 +19,7 @@ import anyio
 from sidekicks_bridge.chat.demo import DemoError
 from sidekicks_bridge.config.extras import how_to_install
 from sidekicks_matrix.api import Json
+from sidekicks_matrix.appservice.registration import registration_file
 
 SERVER_NAME = "localhost"
 _LIFTED = {"per_second": 10_000, "burst_count": 10_000}
@@ -26,7 +28,11 @@ _LIFTED = {"per_second": 10_000, "burst_count": 10_000}
 class LocalSynapse:
     """A Synapse process. Messages keep its default rate limit, which `register` lifts for each account."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, service_bots: str = "", settings: Json | None = None) -> None:
+        """`service_bots` installs the application service, for the bots whose names this pattern matches.
+
+        `settings` replace Synapse's keys of the same name.
+        """
         if find_spec("synapse") is None:
             raise DemoError(f"The demo needs the `demo` extra: {how_to_install('demo')}")
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -38,7 +44,14 @@ class LocalSynapse:
         self._process: subprocess.Popen[bytes] | None = None
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "signing.key").write_text(f"ed25519 a_1 {base64.b64encode(secrets.token_bytes(32)).decode()[:-1]}")
-        (folder / "homeserver.yaml").write_text(json.dumps(self._config()))
+        self.service_token = secrets.token_hex()
+        config = self._config() | (settings or {})
+        if service_bots:
+            name = config["server_name"]
+            text = registration_file(self.service_token, "sk_", name, f"@(?:{service_bots}):{re.escape(name)}")
+            (folder / "service.yaml").write_text(text)
+            config["app_service_config_files"] = ["service.yaml"]
+        (folder / "homeserver.yaml").write_text(json.dumps(config))
 
     @contextmanager
     def running(self) -> Iterator[None]:

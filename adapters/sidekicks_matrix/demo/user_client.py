@@ -44,6 +44,8 @@ class MatrixUserClient:
         self.client.access_token = account["access_token"]
         self.shown: dict[MessageId, DisplayedMessage] = {}
         self.typing: dict[RoomId, list[str]] = {}
+        self.names: dict[str, str] = {}
+        """Display names, by user id."""
         self._changed = anyio.Event()
 
     async def create_room(self, **options: object) -> RoomId:
@@ -87,6 +89,8 @@ class MatrixUserClient:
         content = event["content"]
         if event["type"] == "m.typing":
             self.typing[room] = content["user_ids"]
+        if event["type"] == "m.room.member" and content.get("displayname"):
+            self.names[event["state_key"]] = content["displayname"]
         if event["type"] != "m.room.message" or event["event_id"] in self.shown:
             return
         relation = content.get("m.relates_to", {})
