@@ -23,7 +23,7 @@ _NOT_HOME = f":(exclude,glob)**/{HOME}/**"
 _UNUSUAL = 99
 _LEAVE_IF_UNUSUAL = f"""
 keys=$(git config --show-scope --name-only --get-regexp {shlex.quote(KEYS)} || [ $? = 1 ])
-if printf %s "$keys" | grep -Eqv '^({"|".join(TRUSTED_SCOPES)})[[:space:]]'; then exit {_UNUSUAL}; fi
+if [ "$keys" ] && printf %s "$keys" | grep -Eqv '^({"|".join(TRUSTED_SCOPES)})[[:space:]]'; then exit {_UNUSUAL}; fi
 if git ls-files --stage | grep -q '^160000 '; then exit {_UNUSUAL}; fi
 """
 _MAX_STAT = 32_000
