@@ -252,3 +252,18 @@ async def test_the_token_pushes_and_each_refusal_is_named(repo, room, env, git, 
         assert error.phrase is phrase and words in str(error)
     hook.unlink()
     assert await push() == forge.head_of(BRANCH)
+
+
+async def test_a_shallow_clone_with_another_default_branch_fetches_and_pushes(
+    bare, room_of, env, git, commit, someone_pushes, tmp_path
+):
+    git(bare, "branch", "--move", "main", "release/1.x")
+    someone_pushes("release/1.x", "second")
+    git(tmp_path, "clone", "--depth=1", bare.as_uri(), "shallow")
+    room, theirs = room_of("dm", tmp_path / "shallow"), someone_pushes("release/1.x", "third")
+    await Work(room, room.info.top, env).fetch()
+    work = Work(room, await room.worktree("ab12"), env)
+    commit(work.top, "ours")
+    someone_pushes("release/1.x", "fourth")
+    assert (await work.prepare()).count == ChangeCount(1, 1, 0)
+    assert git(bare, "rev-parse", f"{await work.push()}^") == theirs

@@ -19,36 +19,36 @@ async def run(team, agent, command, thread=None):
     return thread, text
 
 
-async def test_new_threads_start_from_the_remote_or_are_told_why_not(team, new_bridge, tmp_path, cleanup):
+async def test_new_threads_start_from_the_remote_or_are_told_why_not(slack, new_bridge, tmp_path, cleanup):
     forge = await FakeGitHub(tmp_path / "forge").open()
     cleanup.push_async_callback(forge.close)
-    bridge = new_bridge(team, per_agent=ISOLATED, forges=[forge.settings()])
+    bridge = new_bridge(slack, per_agent=ISOLATED, forges=[forge.settings()])
     make_repository(work := bridge.folder / "work")
     await forge.adopt(work)
     await forge.commit(tmp_path / "theirs", "main", "app.py", "LIMIT = 7\n")
     await bridge.start()
-    for _, text in await asyncio.gather(*(run(team, "coder", "cat app.py") for _ in range(2))):
+    for _, text in await asyncio.gather(*(run(slack, "coder", "cat app.py") for _ in range(2))):
         assert "LIMIT = 7" in text
     assert (work / "app.py").read_text() == "LIMIT = 1\n"
 
     forge.is_down = True
-    thread, text = await run(team, "coder", "cat app.py")
+    thread, text = await run(slack, "coder", "cat app.py")
     assert "LIMIT = 7" in text
-    assert "502" in (await team.reply(thread, "could not be fetched")).text
+    assert "502" in (await slack.reply(thread, "could not be fetched")).text
 
 
-async def test_a_reviewer_without_isolation_joins_the_threads_worktree(team, new_bridge):
-    bridge = new_bridge(team, agents={"coder": {}, "reviewer": {}}, per_agent=ISOLATED)
+async def test_a_reviewer_without_isolation_joins_the_threads_worktree(slack, new_bridge):
+    bridge = new_bridge(slack, agents={"coder": {}, "reviewer": {}}, per_agent=ISOLATED)
     make_repository(work := bridge.folder / "work")
     await bridge.start()
-    thread, text = await run(team, "reviewer", "echo note > note; pwd")
+    thread, text = await run(slack, "reviewer", "echo note > note; pwd")
     assert text.split()[0] == str(work)
-    await run(team, "coder", "echo LIMIT = 2 > app.py", thread)
-    await team.reply(thread, "another checkout than")
-    _, text = await run(team, "reviewer", "cat app.py", thread)
+    await run(slack, "coder", "echo LIMIT = 2 > app.py", thread)
+    await slack.reply(thread, "another checkout than")
+    _, text = await run(slack, "reviewer", "cat app.py", thread)
     assert "LIMIT = 2" in text
-    await team.ask("@reviewer !diff", "+LIMIT = 2", thread)
-    assert "LIMIT = 1" in (await run(team, "reviewer", "cat app.py"))[1]
+    await slack.ask("@reviewer !diff", "+LIMIT = 2", thread)
+    assert "LIMIT = 1" in (await run(slack, "reviewer", "cat app.py"))[1]
 
 
 async def test_a_thread_that_changed_nothing_leaves_nothing_and_can_go_on(slack, new_bridge):
