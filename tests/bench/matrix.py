@@ -3,12 +3,15 @@
 import asyncio
 import time
 from statistics import median
+from unittest.mock import patch
 from uuid import uuid4
 
 import psutil
 
-from tests.bench.rig import REST, Row, floor, floor_sample, ms, prose, streams
+from tests.bench.asking import asked
+from tests.bench.rig import REST, Rig, Row, floor, floor_sample, ms, prose, streams
 from tests.support.bridge import script
+from tests.support.matrix import MatrixTeam, synapse_with_service
 from tests.support.waiting import until
 
 SAMPLES = 40
@@ -77,6 +80,23 @@ async def limited(rig):
         yield Row("20 streams under Synapse's default limits", result, "10 lost", "20 whole in 80 s", met)
 
 
+async def service(rig):
+    """The rows for the application service, on a Synapse that has it and keeps its default limits."""
+    synapse = synapse_with_service(rig.folder / "synapse with service")
+    with synapse.running(), patch.object(MatrixTeam, "appservice", True):
+        await synapse.ready()
+        rig = Rig(synapse, rig.folder, rig.platforms, rig.encrypted)
+        async with rig.matrix(limited=True) as (team, bridge):
+            await team.settle()
+            whole, took, stale = await streams(team, bridge, 20)
+            result = f"{whole} whole in {took:.1f} s, staleness {stale:.2f} s"
+            met = whole == 20 and took <= 11 and stale <= 0.4
+            yield Row("20 streams, default limits, with the service", result, "70.6 s", "11 s, staleness 0.4 s", met)
+        async for row in asked(rig):
+            met = float(row.result.split()[0]) <= 2
+            yield Row(f"{row.measure}, with the service", row.result, row.baseline, "2 s", met)
+
+
 async def large(rig):
     async with rig.matrix() as (team, _):
         f, samples = await floor(team), []
@@ -120,4 +140,4 @@ async def idle(rig):
         yield Row("Idle bridge, Matrix only", result, "19 MB (Go), 64 MB, 570 MB", "125 MB, 1.5 s, no polling", met)
 
 
-GROUPS = {group.__name__: group for group in (latency, streaming, limited, large, downtime, idle)}
+GROUPS = {group.__name__: group for group in (latency, streaming, limited, service, large, downtime, idle)}

@@ -1,10 +1,10 @@
 // A person on matrix-js-sdk, Element's encryption, who trusts only cross-signed devices.
-// Each line on stdin is a message to send. Each line on stdout is JSON: that it is ready, or an event of the bot's.
+// Each line on stdin is a message to send. Each line on stdout is JSON: that it is ready, or an event of the bridge's.
 
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 
-const { modules, url, account, room, bot } = JSON.parse(process.argv[2]);
+const { modules, url, account, room, ours } = JSON.parse(process.argv[2]);
 const tell = (facts) => process.stdout.write(`${JSON.stringify(facts)}\n`);
 console.log = console.info = console.debug = console.error;
 
@@ -24,11 +24,15 @@ crypto.setDeviceIsolationMode(new OnlySignedDevicesIsolationMode());
 await client.joinRoom(room);
 
 client.on(sdk.MatrixEventEvent.Decrypted, async (event) => {
-  if (event.getSender() !== bot) return;
+  if (!ours.includes(event.getSender())) return;
   const content = event.getOriginalContent();
   const info = await crypto.getEncryptionInfoForEvent(event);
+  const key = (await crypto.exportRoomKeys()).find((one) => one.session_id === event.getWireContent().session_id);
   tell({
     id: event.getId(),
+    sender: event.getSender(),
+    session: key?.session_id,
+    shared: key && (key["m.shared_history"] ?? key["org.matrix.msc3061.shared_history"] ?? false),
     text: (content["m.new_content"] ?? content).body,
     relation: event.getRelation(),
     failure: event.decryptionFailureReason,

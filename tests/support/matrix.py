@@ -69,6 +69,10 @@ class MatrixTeam(Team):
     def agent(self, name):
         return f"@{self.prefix}{name}:localhost"
 
+    def author(self, icon, title):
+        """An account has the icon as its avatar."""
+        return title if self.appservice else f"{icon} {title}"
+
     def is_bridge(self, user):
         return user == self.bot_id or user.startswith(f"@{self.prefix}")
 

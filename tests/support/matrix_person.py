@@ -6,11 +6,12 @@ from functools import partial
 from uuid import uuid4
 
 from nio import KeysClaimResponse, KeysQueryResponse, KeysUploadResponse, ToDeviceEvent
-from nio.crypto import Olm
+from nio.crypto import Olm, OlmAccount
 from nio.store import SqliteMemoryStore
 from vodozemac import MegolmMessage
 
 from sidekicks_bridge.chat.retry import with_retries
+from sidekicks_matrix.crypto.formats import signed
 from sidekicks_matrix.demo.user_client import MatrixUserClient
 
 
@@ -37,6 +38,24 @@ class EncryptingPerson(MatrixUserClient):
     async def publish_keys(self):
         answer = await self.call("POST", "keys", "upload", body=self.olm.share_keys())
         self.olm.handle_response(KeysUploadResponse(0, answer["one_time_key_counts"]["signed_curve25519"]))
+
+    async def new_identity(self, password):
+        """Make a cross-signing identity, or replace the one that there is. It signs no device yet."""
+        master, self._signer = OlmAccount(), OlmAccount()
+
+        def public(key, use):
+            return {"user_id": self.id, "usage": [use], "keys": {f"ed25519:{_name(key)}": _name(key)}}
+
+        auth = {"type": "m.login.password", "identifier": {"type": "m.id.user", "user": self.id}, "password": password}
+        signer = signed(public(self._signer, "self_signing"), master, self.id, _name(master))
+        body = {"master_key": public(master, "master"), "self_signing_key": signer, "auth": auth}
+        await self.call("POST", "keys", "device_signing", "upload", body=body)
+
+    async def sign_device(self, device):
+        listed = (await self.call("POST", "keys", "query", body={"device_keys": {self.id: []}}))["device_keys"]
+        description = signed(listed[self.id][device], self._signer, self.id, _name(self._signer))
+        answer = await self.call("POST", "keys", "signatures", "upload", body={self.id: {device: description}})
+        assert not answer.get("failures"), answer
 
     def forget_members(self):
         self._members = {}
@@ -133,3 +152,7 @@ class EncryptingPerson(MatrixUserClient):
         assert payload["room_id"] == room
         opened = payload["content"] | ({"m.relates_to": relation} if relation else {})
         return super().take(room, {**event, "type": payload["type"], "content": opened})
+
+
+def _name(key):
+    return key.identity_keys["ed25519"]

@@ -31,7 +31,7 @@ class LocalSynapse:
     def __init__(self, folder: Path, service_bots: str = "", settings: Json | None = None) -> None:
         """`service_bots` installs the application service, for the bots whose names this pattern matches.
 
-        `settings` replace Synapse's keys of the same name.
+        `settings` replace Synapse's keys of the same name, but `listeners` are added to the client's.
         """
         if find_spec("synapse") is None:
             raise DemoError(f"The demo needs the `demo` extra: {how_to_install('demo')}")
@@ -45,7 +45,8 @@ class LocalSynapse:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "signing.key").write_text(f"ed25519 a_1 {base64.b64encode(secrets.token_bytes(32)).decode()[:-1]}")
         self.service_token = secrets.token_hex()
-        config = self._config() | (settings or {})
+        own, more = self._config(), settings or {}
+        config: Json = own | more | {"listeners": [*own["listeners"], *more.get("listeners", ())]}
         if service_bots:
             name = config["server_name"]
             text = registration_file(self.service_token, "sk_", name, f"@(?:{service_bots}):{re.escape(name)}")
