@@ -12,8 +12,12 @@ from sidekicks_bridge.config.paths import exists
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.pacers import PacerRegistry
+from sidekicks_bridge.store.connection import connect
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.errors import NoStateError, StateError
+from sidekicks_bridge.store.key_values import KeyValueStore
+from sidekicks_bridge.store.migrations import HEAD, version_of
+from sidekicks_bridge.store.processes import ProcessStore
 from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.store import Store
 
@@ -31,15 +35,15 @@ class DoctorStateHost:
 
     def recall(self, key: str) -> str | None:
         if key not in self._remembered:
-            with suppress(StateError), read_database(self._config.database) as db:
-                return Store(db).values.get(self._name, key)
+            with suppress(StateError), read_database(self._config.database, may_be_older=True) as db:
+                return KeyValueStore(db).get(self._name, key)
         return self._remembered.get(key)
 
     def remember(self, key: str, value: str) -> None:
         self._remembered[key] = value
 
     def keep(self, key: str, value: str) -> bool:
-        if self._may_write:
+        if self._may_write and not _is_older(self._config):  # Opening it to write would migrate it.
             with suppress(StateError, OSError):
                 self._config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with open_database(self._config.database) as db:
@@ -50,8 +54,8 @@ class DoctorStateHost:
         return False
 
     def pace(self, budget: Budget) -> float:
-        with suppress(StateError), read_database(self._config.database) as db:
-            return PacerRegistry(self._name, Store(db).values).of([budget]).pacers[budget].rate
+        with suppress(StateError), read_database(self._config.database, may_be_older=True) as db:
+            return PacerRegistry(self._name, KeyValueStore(db)).of([budget]).pacers[budget].rate
         return budget.per_second
 
     def hide(self, secret: str) -> None:
@@ -76,18 +80,20 @@ def check_state(config: Config, report: DoctorReport) -> None:
         if secrets.stat().st_mode & 0o007:
             report.warn(f"Every account may open {secrets}.", "Run chmod 600 on it.")
     try:
-        with read_database(config.database):
+        with read_database(config.database, may_be_older=True):
             report.ok("The state can be read.")
     except NoStateError as error:
         report.ok(str(error))
     except StateError as error:
         report.fail(str(error), "Check stateDir and database, and the account that runs doctor.")
+    if _is_older(config):
+        report.note("An older version wrote the state. The next start updates it, and that version then refuses it.")
 
 
 def running_agents(config: Config) -> set[str]:
     """Return the agents whose processes a bridge has started, and not yet ended."""
-    with suppress(StateError), read_database(config.database) as db:
-        return {agent for agent, _ in Store(db).processes.all().values()}
+    with suppress(StateError), read_database(config.database, may_be_older=True) as db:
+        return {agent for agent, _ in ProcessStore(db).all().values()}
     return set()
 
 
@@ -100,6 +106,14 @@ def state_belongs_to_this_account(config: Config) -> bool:
         _nearest_existing(place).stat().st_uid == os.geteuid() and (exists(place) or place.is_relative_to(Path.home()))
         for place in places
     )
+
+
+def _is_older(config: Config) -> bool:
+    """Return whether there is a state that this version has not migrated yet."""
+    with suppress(StateError), connect(config.database, write=False) as backend, backend.translate_errors():
+        version = version_of(backend)
+        return bool(version and version < HEAD)
+    return False
 
 
 def _nearest_existing(path: Path) -> Path:

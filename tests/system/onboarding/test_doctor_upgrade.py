@@ -1,10 +1,16 @@
 import json
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
+from sidekicks_bridge.config.load import load
+from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.onboarding.doctor.state import DoctorStateHost, running_agents
 from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.workspace.worktrees import ensure_worktree
 from tests.onboarding.machine import doctor
+from tests.store.test_earlier_states import STATES
 from tests.support.bridge import make_repository
 
 UPGRADE = "The upgrade from 0.1.0"
@@ -61,3 +67,18 @@ async def test_a_login_of_the_operators_is_named_until_the_agent_has_its_own(mac
     assert (await machine.run("login", "goose")).status == 0
     done = await machine.run("doctor")
     assert done.status == 0 and "warning" not in done.text, done.text
+
+
+async def test_an_older_state_is_a_note_and_is_read_but_not_migrated(slack, new_bridge):
+    bridge = new_bridge(slack)
+    (bridge.folder / "state").mkdir(0o700)
+    with closing(sqlite3.connect(state := bridge.folder / "state/state.db")) as database:
+        database.executescript((STATES / "0001.sql").read_text())
+    before = state.read_bytes()
+    done = await doctor(bridge)
+    assert done.status == 0 and "note    An older version wrote the state." in done.text, done.text
+
+    config = load(bridge.folder / "bridge.yaml")
+    host = DoctorStateHost("slack", config, Masker(), may_write=True)
+    assert (host.recall("room #dev"), running_agents(config)) == ("C6AD61A95B0", {"coder"})
+    assert not host.keep("login", "new") and state.read_bytes() == before
