@@ -22,9 +22,13 @@ class Threads:
         """Start a turn. Return its thread, and the word that its reply ends with."""
         self._turns += 1
         targets = " ".join(f"{host}:443" for host in hosts)
+        # In the background, since the scripted agent serves no other thread while a command runs.
+        job = f"{self.client} {targets} > out; touch {self.bridge.script_folder}/gate-{self._turns}"
         steps = [
             ["command", "make", 0, "", True],
-            ["shell", f"{self.client} {targets}; echo end-$((0+{self._turns}))."],
+            ["shell", f"({job}) >/dev/null 2>&1 &"],
+            ["gate", self._turns],
+            ["shell", f"cat out; echo end-$((0+{self._turns}))."],
         ]
         sent = await self.slack.say(f"@coder {script(*steps)}", thread)
         return thread or sent, f"end-{self._turns}."
@@ -60,9 +64,10 @@ async def threads(slack, new_bridge):
 
 async def test_an_answer_holds_for_its_turn_its_thread_or_for_good_and_setup_asks_too(threads):
     (first, first_end), (second, second_end) = [await threads.reach("a.test", "a.test") for _ in range(2)]
+    await threads.slack.reply(second, "wants to reach")
     await threads.answer(first, "a.test", "!approve")
     assert (await threads.result(first, first_end)).count(REACHED) == 2
-    await threads.answer(second, "a.test", "!deny use the mirror")
+    await threads.answer(second, "a.test", "!deny")
     assert (await threads.result(second, second_end)).count(REFUSED) == 2
     assert (threads.questions(first), threads.questions(second)) == (1, 1)
 
@@ -73,9 +78,20 @@ async def test_an_answer_holds_for_its_turn_its_thread_or_for_good_and_setup_ask
 
     await threads.bridge.restart()
     assert (await threads.result(*await threads.reach("a.test", "b.test", thread=first))).count(REACHED) == 2
-    (threads.bridge.script_folder / "in-setup").touch()
+    (in_setup := threads.bridge.script_folder / "in-setup").touch()
     third, end = await threads.reach("b.test", "a.test")
     await threads.answer(third, "setup.test", "!approve")
     await threads.answer(third, "a.test", "!deny")
     result = await threads.result(third, end)
     assert result.index(REACHED) < result.index(REFUSED) and threads.questions(third) == 2
+
+    in_setup.unlink()
+    steps = script(
+        ["shell", f"{threads.client} late.test:443 >/dev/null 2>&1 &"], ["gate", "asked"], ["say", "gave up"]
+    )
+    fourth = await threads.slack.ask(f"@coder {steps}", "wants to reach")
+    threads.bridge.open_gate("asked")
+    await threads.slack.reply(fourth, "Not answered in time")
+    prompts = threads.bridge.calls().count("session/prompt")
+    await threads.answer(fourth, "late.test", "!approve")
+    await until(lambda: threads.bridge.calls().count("session/prompt") > prompts, lambda: threads.slack.texts(fourth))
