@@ -94,9 +94,14 @@ async def test_a_public_room_reads_no_marker_and_still_works(
         if autonomy == "confined" and (command := RUN.search(text)):
             model.steps[:] = [iter([command[1]])]
             text = RUN.sub("Go on.", text)
+        earlier = {said.id for said in slack.replies(thread, room)}  # A settled request is edited only later.
         await slack.say(text, thread, room=room)
+
+        def is_asked():
+            return any("`!approve`" in said.text and said.id not in earlier for said in slack.replies(thread, room))
+
         if autonomy == "ask":
-            await slack.reply(thread, "`!approve`", room, limit=60)
+            await until(is_asked, lambda: slack.texts(thread, room), 60)
             await slack.say("!approve", thread, room=room)
         await until(lambda: len(bridge.logged("turn ended")) > ended, lambda: slack.texts(thread, room), 60)
         return [text for role, text in model.turns[-1].messages if role == "tool"][-1]
