@@ -41,6 +41,8 @@ _CANCEL_GRACE = 10.0
 _CANCEL_GRACE_AT_SHUTDOWN = 0.5
 _QUIET, _QUIET_UNLESS_COST = 3.0, 60.0
 """After how many silent seconds work that had no prompt counts as over."""
+_TIME_FOR_REJECTION = 0.2
+"""If a cancellation comes together with a rejection, goose forgets that it made the call."""
 _MEDIA_LENGTH = 50
 """The most characters that stand in the reply for content that is not text."""
 _STOP_REASONS = {
@@ -263,6 +265,7 @@ class PromptRun:
             if self.permissions.denials and not is_interrupted:  # So that the agent hears the reason before it goes on.
                 is_interrupted = True
                 self.permissions.expire()
+                await anyio.sleep(_TIME_FOR_REJECTION)
                 await self._session.cancel()
                 if not has_prompt:
                     prompt_scope.cancel()
