@@ -13,6 +13,7 @@ from sidekicks_bridge.errors import first_of
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.masking import Masker, secrets_in
 from sidekicks_bridge.runtimes.child import ChildProcess
+from sidekicks_bridge.runtimes.command_shell import CommandShell
 from sidekicks_bridge.runtimes.runtime import Runtime
 
 _EXIT_GRACE = 3.0
@@ -34,6 +35,8 @@ class AgentProcess:
     ) -> None:
         self.launch = launch
         self.runtime = launch.runtime
+        self.shell: CommandShell | None = None
+        """For the bridge's own short commands in `runtime`, while the process lives."""
         self._open_runtime = open_runtime
         self.marker = marker
         self.client: AgentClient | None = None
@@ -114,10 +117,12 @@ class AgentProcess:
             return
         log.info("agent started", agent=agent.name, pid=child.pid)
         client = AgentClient(child.stdout, child.stdin, self._mask, quirks)
+        self.shell = CommandShell(self.runtime)
         try:
             await first_of(self._stop.wait, lambda: self._serve(child, client), lambda: self._watch(child, client))
         finally:
             with anyio.CancelScope(shield=True):
+                await self.shell.close()
                 await child.end(0 if self.failure else _EXIT_GRACE)
                 await client.connection.close()
                 log.info("agent ended", agent=agent.name, status=child.status)

@@ -67,7 +67,7 @@ class SessionWorker:
         if lease.request.checkout is None:
             prepared, mark = await preparing, None
         else:
-            prepared, mark = await both(preparing, mark_checkout(lease.process.runtime, cwd))
+            prepared, mark = await both(preparing, mark_checkout(lease.process.runtime, cwd, lease.process.shell))
         await anyio.lowlevel.checkpoint_if_cancelled()
         checkout = TurnCheckout(lease.process.runtime, cwd, mark, worktree_name(turn.row.thread) in cwd.parts)
         run = self.runs[turn] = self._begin(turn, lease, channel, prepared, checkout)
