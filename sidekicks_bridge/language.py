@@ -358,8 +358,8 @@ class Phrase(BasePhrase):
         "- `!help {agent}` : les commandes propres à cet agent",
     )
     HELP_ADMINS = (
-        "- `!approve always`, `!invite`, `!kick`, `!bind`, `!unbind`, `!reload`: for admins",
-        "- `!approve always`, `!invite`, `!kick`, `!bind`, `!unbind`, `!reload` : pour les admins",
+        "- `!approve always`, `!invite`, `!kick`, `!bind`, `!unbind`, `!reload`, `!trust`: for admins",
+        "- `!approve always`, `!invite`, `!kick`, `!bind`, `!unbind`, `!reload`, `!trust` : pour les admins",
     )
     OWN_COMMANDS = ("Commands of {agent}:", "Commandes de {agent} :")
     NO_OWN_COMMANDS = (

@@ -16,6 +16,7 @@ from sidekicks_bridge.chat.markdown_parser import parse_load, rendering_parser
 from sidekicks_bridge.chat.outgoing import Content
 from sidekicks_matrix.api import Json, compact
 from sidekicks_matrix.inbound import AUTOMATED
+from sidekicks_matrix.portable_markup import with_portable_tags
 
 # An event holds 65,536 bytes with its envelope, and encryption makes it a third larger.
 _PLAIN_BYTES, _ENCRYPTED_BYTES = 60_000, 44_000
@@ -30,8 +31,8 @@ _MARKDOWN = rendering_parser(**_OPTIONS).enable("strikethrough").disable("refere
 _WITHOUT_TABLES = rendering_parser(**_OPTIONS).enable("strikethrough").disable(["reference", "table"])
 _CLEANER = nh3.Cleaner(
     tags={
-        *("p", "br", "hr", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "ul", "ol", "li"),
-        *("a", "strong", "em", "s", "code", "pre", "table", "thead", "tbody", "tr", "th", "td"),
+        *("p", "br", "hr", "blockquote", "ul", "ol", "li"),
+        *("a", "strong", "em", "del", "code", "pre"),
     },
     attributes={"a": {"href"}, "code": {"class"}, "ol": {"start"}},
     url_schemes={"http", "https", "ftp", "mailto"},
@@ -47,6 +48,9 @@ def _image_as_link(_renderer: object, tokens: Sequence[Token], index: int, *_: o
 
 
 _MARKDOWN.add_render_rule("image", _image_as_link)
+# Element X drops <s>, so struck words would read as meant.
+_MARKDOWN.add_render_rule("s_open", lambda *_: "<del>")
+_MARKDOWN.add_render_rule("s_close", lambda *_: "</del>")
 
 
 @lru_cache(maxsize=16)  # A text is measured, then sent.
@@ -63,7 +67,7 @@ def _render(markdown: str) -> str:
         tokens = _WITHOUT_TABLES.parse(source)
     if any(part.level >= _DEEPEST for token in tokens for part in (token, *(token.children or ()))):
         return f"<pre><code>{escape(markdown)}</code></pre>"
-    return str(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+    return str(_MARKDOWN.renderer.render(with_portable_tags(tokens), _MARKDOWN.options, {}))
 
 
 def _drops_cells(markdown: str, tokens: Sequence[Token]) -> bool:

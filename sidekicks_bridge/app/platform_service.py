@@ -20,6 +20,7 @@ from sidekicks_bridge.inbound.commands.reports import ReportCommands
 from sidekicks_bridge.inbound.commands.session import SessionCommand
 from sidekicks_bridge.inbound.commands.settings import SettingCommands
 from sidekicks_bridge.inbound.commands.table import CommandTable
+from sidekicks_bridge.inbound.commands.trust import TrustCommand
 from sidekicks_bridge.inbound.commands.usage import UsageCommand
 from sidekicks_bridge.inbound.dispatcher import Dispatcher
 from sidekicks_bridge.inbound.handler import EventHandler
@@ -114,6 +115,7 @@ class PlatformService:
             **LogCommand(config, store.evidence, relay, say).handlers,
             **PullRequestCommand(pull_requests.submitter).handlers,
             **SessionCommand(workplaces, store, relay, say, tasks).handlers,
+            **TrustCommand(adapter, say).handlers,
             **AdminCommands(config, channels, bindings, bridge, say, mask).handlers,
         }
         commands = CommandTable(handlers, turns, store.threads, relay, audit, say)

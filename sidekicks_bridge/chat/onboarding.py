@@ -9,7 +9,7 @@ from sidekicks_bridge.chat.port import Host
 
 T = TypeVar("T")
 
-Topic = Literal["server", "bot", "admin", "users", "room"]
+Topic = Literal["server", "appservice", "bot", "admin", "users", "room"]
 """Each is a flag of `init`, which answers the question in advance."""
 
 
@@ -30,6 +30,9 @@ class InitPrompter(Protocol):
 
         `accept` checks it. The configuration refers to it as `${variable}`.
         """
+
+    def new_secret(self, variable: str) -> None:
+        """Take a secret from the variable, or else make one up. The configuration refers to it as `${variable}`."""
 
     def wait(self, call: Callable[[], Awaitable[T]]) -> T:
         """Make a request to the platform, with a time limit."""
@@ -64,6 +67,8 @@ class DoctorReport(Protocol):
 
 class DoctorHost(Host, Protocol):
     """The state as `doctor` sees it, perhaps beside a running bridge: what `remember` is told is not stored."""
+
+    def agent_names(self) -> list[str]: ...
 
     def keep(self, key: str, value: str) -> bool:
         """Store the value for the bridge and return True, unless one is running or another account owns the state."""

@@ -24,6 +24,7 @@ def main() -> None:
         "import_": "Add Shell:B or LibreFang agents to the configuration.",
         "init": "Find agents, ask for the chat platform, and write the configuration.",
         "login": "Sign an agent in with a subscription, for all its rooms.",
+        "registration": "Print the Matrix application service's file.",
         "reset_identity": "Replace the bot's Matrix signing identity.",
         "run": "Serve, until SIGTERM or Ctrl-C. SIGHUP reloads the configuration.",
         "status": "Show what the running bridge is doing.",

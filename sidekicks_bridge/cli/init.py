@@ -17,6 +17,7 @@ def init(
     private_dir: str | None = None,
     platform: str | None = None,
     server: str | None = None,
+    appservice: str | None = None,
     bot: str | None = None,
     admin: str | None = None,
     users: str | None = None,
@@ -47,6 +48,8 @@ def init(
         MATRIX_ACCESS_TOKEN or MATRIX_PASSWORD.
     server
         The URL of the Matrix homeserver, or another than slack.com for Slack's Web API.
+    appservice
+        yes, if you can install a file on the Matrix homeserver: each agent then gets an account. Default: no.
     bot
         The id of the bot's Matrix account.
     admin
@@ -68,6 +71,6 @@ def init(
 
     flags = {"agent": agent, "model": model, "workspace": workspace, "channel": channel, "private-dir": private_dir}
     flags |= {"platform": platform, "server": server, "bot": bot, "admin": admin, "users": users, "room": room}
-    flags |= {"forge": forge, "forge-url": forge_url}
+    flags |= {"forge": forge, "forge-url": forge_url, "appservice": appservice}
     with exit_on_error("Nothing was written."):
         run_init(config, sidekicks, TerminalPrompter(flags, show))

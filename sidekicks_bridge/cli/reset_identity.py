@@ -7,7 +7,8 @@ from pkgutil import resolve_name
 import anyio
 import structlog
 
-from sidekicks_bridge.chat.port import ChatError, Refused
+from sidekicks_bridge.chat.events import UserId
+from sidekicks_bridge.chat.port import ChatAdapter, ChatError, Refused
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.masking import Masker
@@ -18,11 +19,16 @@ from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 
 
-def reset_identity(*, config: ConfigOption = None) -> None:
+def reset_identity(*, config: ConfigOption = None, trust: str | None = None) -> None:
     """Replace the bot's Matrix signing identity with one that the bridge holds. Stop the bridge first.
 
     The account's password confirms it: matrix.password, or else you are asked. The account's other devices are no
     longer signed afterwards, and clients tell people that the bot's identity has changed.
+
+    Parameters
+    ----------
+    trust
+        Leave the bot's identity as it is, and accept this person's new one. For when no admin can write !trust.
     """
     loaded = load_or_exit(config)
     resets = {
@@ -34,17 +40,24 @@ def reset_identity(*, config: ConfigOption = None) -> None:
     # Signing in would log the advice to run this very command.
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     try:
-        anyio.run(_reset, loaded, resets, mask)
+        anyio.run(_reset, loaded, resets, mask, trust)
     except (ChatError, StateError, OSError) as error:
         fail(mask(str(error)))
 
 
-async def _reset(config: Config, resets: dict[str, str], mask: Masker) -> None:
+async def _reset(config: Config, resets: dict[str, str], mask: Masker, trust: str | None) -> None:
     with hold_state(config.state_dir, config.database), open_database(config.database) as db:
         for name, reset in resets.items():
             platform, settings = config.platforms[name]
             adapter = resolve_name(platform.adapter)(settings, StoredHost(name, config.state_dir, Store(db), mask))
-            print(await resolve_name(reset)(adapter, _ask_password))
+            print(_accept(adapter, UserId(trust)) if trust else await resolve_name(reset)(adapter, _ask_password))
+
+
+def _accept(adapter: ChatAdapter, user: UserId) -> str:
+    if user not in adapter.changed_identities():
+        raise Refused(f"The bridge has seen no new identity of {user}. Have them write in an encrypted room first.")
+    adapter.accept_identity(user)
+    return f"The new identity of {user} is accepted."
 
 
 def _ask_password() -> str:

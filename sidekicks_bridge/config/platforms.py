@@ -41,6 +41,11 @@ class Platform:
 
     It is given the adapter, not connected, and a function that asks for the account's password.
     """
+    registration: str | None = None
+    """`module:name` of a function from the settings to what `sidekicks-bridge registration` prints.
+
+    It raises `ValueError` to say what the settings lack.
+    """
     interview: str | None = None
     """`module:name` of the function that, given `init`'s `Interview`, asks for the account and gives a `Section`."""
     checkup: str | None = None

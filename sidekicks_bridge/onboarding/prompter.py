@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from getpass import getpass
 from pathlib import Path
+from secrets import token_hex
 from typing import TypeVar
 
 import anyio
@@ -73,6 +74,10 @@ class TerminalPrompter:
         if not self.interactive:
             raise OnboardingError(f"The variable {variable} is not set, and there is nobody to ask. {question}.")
         return self._ask_until_accepted(lambda: getpass(f"{question} (hidden): ").strip() or None, attempt)
+
+    def new_secret(self, variable: str) -> None:
+        self.secrets[variable] = os.environ.get(variable) or token_hex()
+        self._mask.add(self.secrets[variable])
 
     def wait(self, call: Callable[[], Awaitable[T]]) -> T:
         async def limited() -> T:

@@ -40,9 +40,10 @@ class Verb(StrEnum):
     BIND = auto()
     UNBIND = auto()
     RELOAD = auto()
+    TRUST = auto()
 
 
-ADMIN_VERBS = (Verb.INVITE, Verb.KICK, Verb.BIND, Verb.UNBIND, Verb.RELOAD)
+ADMIN_VERBS = (Verb.INVITE, Verb.KICK, Verb.BIND, Verb.UNBIND, Verb.RELOAD, Verb.TRUST)
 URGENT_VERBS = (Verb.APPROVE, Verb.DENY, Verb.ANSWER, Verb.STOP)
 """These pass every rate limit, and wait for nobody else's message."""
 _ON_BUTTONS = (*URGENT_VERBS, Verb.LOG, Verb.DIFF, Verb.PR, Verb.MODEL, Verb.MODE)

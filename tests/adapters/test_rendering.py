@@ -41,7 +41,7 @@ def test_a_wide_table_with_short_rows_makes_no_token_for_each_missing_cell(monke
 
 
 def test_a_table_with_a_few_short_rows_is_still_a_table():
-    assert matrix_outbound.to_html("a|b|c|d\n-|-|-|-\n1|2|3|4\nTotal\nNote").count("<td>") == 12
+    assert matrix_outbound.to_html("a|b|c|d\n-|-|-|-\n1|2|3|4\nTotal\nNote").count("│") == 12
 
 
 @pytest.mark.parametrize("unit", ["[", "![", "*a", "|a", "a\n", ">>>>>>a\nb\n", "- - - a\n", "[a]: b\n"])

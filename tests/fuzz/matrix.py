@@ -52,7 +52,7 @@ JSON = st.recursive(
 )
 TAGS = {
     *("p", "br", "hr", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "ul", "ol", "li", "a", "strong", "em", "s"),
-    *("code", "pre", "table", "thead", "tbody", "tr", "th", "td"),
+    *("code", "pre", "del"),
 }
 
 

@@ -2,6 +2,7 @@
 
 import base64
 from bisect import bisect
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -93,6 +94,50 @@ def test_any_json_gives_an_event_with_text_or_nothing(content):
     assert event is None or isinstance(event.text, str)
 
 
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("~~drop the table~~ keep it", "<p><del>drop the table</del> keep it</p>"),
+        ("## A *plan*", "<p><strong>A <em>plan</em></strong></p>"),
+        ("名 | n\n-|-\n`a<b` | 12", "<pre><code>名  │ n\n────┼───\na&lt;b │ 12</code></pre>"),
+        (
+            "do | to\n-|-\n~~drop~~ | x",
+            "<ul><li><strong>do</strong>: <del>drop</del><br><strong>to</strong>: x</li>\n</ul>",
+        ),
+        (
+            f"{'h' * 50} | b\n-|-\n1 | 2",
+            f"<ul><li><strong>{'h' * 50}</strong> │ <strong>b</strong></li>\n<li>1 │ 2</li>\n</ul>",
+        ),
+    ],
+    ids=["struck", "heading", "grid", "list", "long names"],
+)
+def test_only_tags_that_element_x_shows_are_used(text, html):
+    assert outbound.to_html(text) == html
+
+
+def test_pills_of_agents_become_their_names_and_their_messages_are_never_answered():
+    agents = {"@sk_coder:x.org": "coder", "@sk_pro:x.org": "pro"}
+    parser = replace(READER, agents=agents, name_of={"@sk_coder:x.org": "Coder", "@a:x.org": "Ana"}.get)
+
+    def message(body, sender="@a:x.org", **more):
+        content = {"msgtype": "m.text", "body": body, **more}
+        return parser.message({"type": "m.room.message", "event_id": "$e", "sender": sender, "content": content})
+
+    html = '<a href="https://matrix.to/#/@sk_pro:x.org">Coder Pro</a> <a href="matrix:u/sk_coder:x.org">Coder</a> go'
+    both = message("Coder Pro Coder go", formatted_body=html)
+    assert (both.text, both.mentions_others) == ("@pro @coder go", False)
+    assert message("[Coder](https://matrix.to/#/@sk_coder:x.org) go").text == "@coder go"
+    assert message("`@sk_coder:x.org` @sk_coder:x.org.uk").text == "`@sk_coder:x.org` @sk_coder:x.org.uk"
+    listed = {"m.mentions": {"user_ids": ["@sk_coder:x.org"]}}
+    texts = [message(body, **listed).text for body in ("Coder go", "go", "@coder go")]
+    assert texts == ["@coder go"] * 3
+    assert message("@pro go", "@sk_coder:x.org").from_bot
+    assert parser.message(
+        {"type": "m.room.message", "event_id": "$e", "sender": "@a:x.org"}
+        | {"content": outbound.as_agents_own(outbound.message(Content("@pro from another bridge"), str))}
+    ).from_bot
+
+
 def test_markdown_becomes_html_that_cannot_run_fetch_or_ping():
     text = (
         "<script>x</script> [a](javascript:alert(1)) ![pic](https://x.org/p.png) @room https://x.org/a_(b)\n\n"
@@ -103,7 +148,7 @@ def test_markdown_becomes_html_that_cannot_run_fetch_or_ping():
         "<p><strong>🤖 &lt;i&gt;A&lt;/i&gt;</strong><br>"
         '&lt;script&gt;x&lt;/script&gt; [a](javascript:alert(1)) <a href="https://x.org/p.png">pic</a> '
         "@room https://x.org/a_(b)</p>"
-        "<table><thead><tr><th>a</th></tr></thead><tbody><tr><td><strong>b</strong></td></tr></tbody></table>"
+        "<pre><code>a─b</code></pre>"
         '<pre><code class="language-py">1 &lt; 2</code></pre><p><code>done</code></p>'
     )
     assert (event["msgtype"], event["m.mentions"]) == ("m.notice", {})

@@ -75,7 +75,7 @@ async def test_aliases_then_weak_aliases_choose_the_agent_when_only_the_bot_is_m
     for text, author in (
         ("a Code Review, please", "reviewer"),
         ("review this", "capable"),
-        ("preview this", "🤖 Coder"),
+        ("preview this", chat.author("🤖", "Coder")),
     ):
         assert (await chat.reply(await chat.mention_bot(text), f"echo: {text}")).author == author
 

@@ -20,7 +20,7 @@ async def test_a_mention_is_answered_in_its_thread_under_the_agents_name(chat):
     thread = await chat.ask(f"@Coder: {text}", "echo: héllo")
     await chat.settle()
     (reply,) = chat.replies(thread)
-    assert (reply.author, reply.text, reply.notified) == ("🤖 Coder", f"echo: {text}", [])
+    assert (reply.author, reply.text, reply.notified) == (chat.author("🤖", "Coder"), f"echo: {text}", [])
     briefing, _, said = prompt_of(chat, text)["text"].partition("\n\n")
     assert said == f'"Ana" ({chat.user("ana")}) writes:\n{text}'
     assert all(words in briefing for words in ("@coder in a team chat", "#dev (Where we build.)", "@reviewer"))
@@ -98,7 +98,7 @@ async def test_mentioning_the_bot_reaches_the_agent_named_next_else_the_threads_
     assert (await chat.reply(named, "echo: look")).author == "reviewer"
     await chat.mention_bot("again", named)
     assert (await chat.reply(named, "echo: again")).author == "reviewer"
-    assert (await chat.reply(await chat.mention_bot("anyone"), "echo: anyone")).author == "🤖 Coder"
+    assert (await chat.reply(await chat.mention_bot("anyone"), "echo: anyone")).author == chat.author("🤖", "Coder")
 
 
 async def test_two_agents_both_answer_and_each_later_sees_the_other(chat):
@@ -106,7 +106,9 @@ async def test_two_agents_both_answer_and_each_later_sees_the_other(chat):
     thread = await chat.ask(f"@coder {a}", a)
     await chat.ask(f"@coder and @reviewer {b}", b, thread)
     await until(lambda: sum(b in text for text in chat.texts(thread)) == 2)
-    assert sorted(said.author for said in chat.replies(thread) if b in said.text) == ["reviewer", "🤖 Coder"]
+    assert sorted(said.author for said in chat.replies(thread) if b in said.text) == sorted(
+        ["reviewer", chat.author("🤖", "Coder")]
+    )
     (prompt,) = chat.bridge.events("prompt", message=b, agent="reviewer")
     assert f"Agent @coder:\n> echo: {a}" in prompt["text"]
 

@@ -29,6 +29,10 @@ class Team:
     async def say(self, text, thread=None, by="ana", room=None):
         raise NotImplementedError
 
+    def author(self, icon, title):
+        """How an agent's replies name it."""
+        return f"{icon} {title}"
+
     def texts(self, thread, room=None):
         return [said.text for said in self.replies(thread, room)]
 

@@ -14,8 +14,9 @@ from sidekicks_matrix.crypto.formats import is_signed
 from sidekicks_matrix.crypto.store import FILE
 
 
-async def examine_keys(client: MatrixClient, folder: Path, has_password: bool, report: DoctorReport) -> None:
-    user, device = client.user_id, client.device_id
+async def examine_keys(client: MatrixClient, device: str, folder: Path, can_renew: bool, report: DoctorReport) -> None:
+    """`can_renew` says whether the bridge can get itself a new device."""
+    user = client.user_id
     keys = await identity.published(client)
     listed = keys.get("device_keys", {}).get(user, {}).get(device, {})
     master, signer = (
@@ -31,7 +32,7 @@ async def examine_keys(client: MatrixClient, folder: Path, has_password: bool, r
         report.ok(f"The bridge has the encryption keys of its device {device}{signature}.")
     else:
         text = f"The device {device} has encryption keys that are not in {folder / FILE}."
-        if has_password:
+        if can_renew:
             report.warn(text, "Restore that file. Otherwise the next start makes a new device.")
         else:
             report.fail(text, "Give matrix.accessToken a token from a new login, or use matrix.password.")

@@ -42,6 +42,9 @@ class DoctorStateHost:
     def remember(self, key: str, value: str) -> None:
         self._remembered[key] = value
 
+    def agent_names(self) -> list[str]:
+        return list(self._config.agents)
+
     def keep(self, key: str, value: str) -> bool:
         if self._may_write and not _is_older(self._config):  # Opening it to write would migrate it.
             with suppress(StateError, OSError):
