@@ -14,6 +14,7 @@ import structlog
 
 from sidekicks_matrix.demo.synapse import LocalSynapse
 from tests.chaos.run import Run
+from tests.support.matrix import MatrixTeam, synapse_with_service
 from tests.support.postgres import running_postgres
 
 
@@ -24,7 +25,8 @@ async def main(options):
     logging.getLogger("nio").setLevel(logging.ERROR)
     outcomes, faults, problems = Counter(), Counter(), []
     with tempfile.TemporaryDirectory(prefix="chaos-") as folder:
-        synapse = LocalSynapse(Path(folder) / "synapse")
+        synapse = (synapse_with_service if options.appservice else LocalSynapse)(Path(folder) / "synapse")
+        MatrixTeam.appservice = options.appservice
         with synapse.running(), running_postgres() if options.postgres else nullcontext() as postgres:
             await synapse.ready()
             for name in options.rooms:
@@ -49,5 +51,6 @@ if __name__ == "__main__":
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rooms", nargs="+", choices=["plain", "encrypted"], default=["plain", "encrypted"])
+    parser.add_argument("--appservice", action="store_true", help="give each agent a Matrix account")
     parser.add_argument("--postgres", action="store_true", help="keep the state on a server, which fails too")
     sys.exit(asyncio.run(main(parser.parse_args())))
