@@ -63,7 +63,7 @@ def _lacks_name(event: Message | Click | Reaction) -> bool:
 class SlackAdapter(ChatAdapter):
     """Implements `ChatAdapter` with one Slack app."""
 
-    features = Features(buttons=True, typing=False, deletes=True)
+    features = Features(buttons=True, typing=False, deletes=True, status=True, plans=True)
 
     def __init__(self, settings: SlackSettings, host: Host) -> None:
         self._settings = settings

@@ -108,7 +108,7 @@ class PlatformService:
 
         handlers = {
             **TurnCommands(store, turns, approvals, supervisor, say).handlers,
-            **SettingCommands(store.threads, capabilities, supervisor, say).handlers,
+            **SettingCommands(store.threads, capabilities, supervisor, relay, say).handlers,
             **ReportCommands(config, turns, capabilities, supervisor, say, mask).handlers,
             **UsageCommand(store.usage, budgets, say).handlers,
             **DiffCommand(workplaces, relay, say, tasks).handlers,

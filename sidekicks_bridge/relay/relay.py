@@ -14,7 +14,7 @@ from anyio.abc import TaskGroup
 
 from sidekicks_bridge.chat.events import RoomId, Thread, UserId
 from sidekicks_bridge.chat.markdown import code, shorten
-from sidekicks_bridge.chat.outgoing import Content
+from sidekicks_bridge.chat.outgoing import Button, Content
 from sidekicks_bridge.chat.port import ChatAdapter
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
@@ -94,9 +94,16 @@ class Relay:
         self._enlist(post)
         return post
 
-    def say(self, thread: Thread, text: str, only_for: UserId | None = None, turn: int | None = None) -> None:
+    def say(
+        self,
+        thread: Thread,
+        text: str,
+        only_for: UserId | None = None,
+        turn: int | None = None,
+        buttons: tuple[Button, ...] = (),
+    ) -> None:
         """Post a message of the bridge's own. It is stored at once, in the caller's transaction if there is one."""
-        self._post_text(PostDraft(thread, only_for=only_for, turn=turn), text)
+        self._post_text(PostDraft(thread, only_for=only_for, turn=turn, buttons=buttons), text)
 
     def notify(self, thread: Thread, line: str, user: UserId, turn: int) -> None:
         self.open(PostDraft(thread, notify=(user,), turn=turn)).close(line)
@@ -224,7 +231,7 @@ class Relay:
     def _post_text(self, draft: PostDraft, text: str) -> Post:
         post = self.open(draft)
         post.append(text)
-        post.close()
+        post.close(buttons=draft.buttons)
         return post
 
     def _is_held_up(self, post: Post) -> bool:

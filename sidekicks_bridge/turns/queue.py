@@ -16,6 +16,7 @@ from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.errors import first_of
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.relay.phrases import ControlPhrase
 from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.routing.mentions import is_agent_command
@@ -29,6 +30,7 @@ from sidekicks_bridge.turns.handoff import HandoffPlanner
 from sidekicks_bridge.turns.metrics import TurnMetrics
 from sidekicks_bridge.turns.reply_writer import ReplyWriter
 from sidekicks_bridge.turns.runner import TurnRunner
+from sidekicks_bridge.turns.status_line import show_status
 from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.turns.typing_notice import show_typing
 from sidekicks_bridge.workspace.turn_changes import ChangeCount
@@ -230,11 +232,16 @@ class TurnQueue:
             del self._queues[thread]
 
     async def _run(self, turn: Turn) -> None:
+        reply = self._replies[turn]
         with structlog.contextvars.bound_contextvars(turn=turn.row.id):
             async with anyio.create_task_group() as typing:
                 if self._adapter.features.typing:
                     typing.start_soon(show_typing, self._adapter, turn)
+                if self._adapter.features.status:
+                    typing.start_soon(show_status, self._adapter, turn, reply, self._say(ControlPhrase.STATUS))
                 if outcome := await self._runner.run(turn):
+                    if outcome.state == "done" and reply.offers_diff and await self._runner.has_remote(turn):
+                        reply.offer_pull_request()
                     self._end(turn, outcome)
                 typing.cancel_scope.cancel()
 

@@ -1,7 +1,9 @@
 """Takes a turn from its first access check to the agent's result."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
+import anyio
 import structlog
 
 from sidekicks_bridge.agents.errors import PromptTooLong, SessionNotFound
@@ -25,6 +27,7 @@ from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
 _COMPACT_COMMANDS = ("compact", "compress", "summarize")
+_REMOTE_TIMEOUT = 2.0
 
 log = structlog.get_logger()
 
@@ -108,6 +111,17 @@ class TurnRunner:
         if run := self._runs.get(turn):
             await self._access.recheck_running(turn, run.permissions)
         return None
+
+    async def has_remote(self, turn: Turn) -> bool:
+        """Return whether the work of a turn that has run could be pushed. Any doubt is False."""
+        row = turn.row
+        channel = turn.access and turn.access.agents.get(row.agent)
+        if channel and row.agent in self._supervisor.launches:
+            with anyio.move_on_after(_REMOTE_TIMEOUT), suppress(UserFacingError, Unauthorized, OSError):
+                workplace = await self._workplaces.find(row.thread, row.agent, channel, direct=row.direct)
+                await self._workplaces.work(row.thread, workplace)
+                return True
+        return False
 
     async def _run(self, turn: Turn) -> TurnOutcome:
         may_reopen = True

@@ -39,7 +39,9 @@ def check_commands(case):
     assert words(read_command(f"!{verb} a {text} b").argument) == words(text)
     assert bare(text) in visible(text)
     for value in (text, ChatCommand(verb, text, token="t").as_value()):
-        assert (button := read_button(value)) is None or (button.token and button.as_value() == value)
+        assert (button := read_button(value)) is None or (
+            (button.token or button.agents) and button.as_value() == value
+        )
 
 
 def read_all(text):

@@ -9,7 +9,7 @@ from sidekicks_bridge.routing.mentions import is_agent_command, parse_mentions
 from sidekicks_slack import outbound
 from sidekicks_slack.markup import escape, people_in, readable
 from tests.fuzz.target import MARKDOWN, SPACES, Target, texts, words
-from tests.support.slack.blocks import accept
+from tests.support.slack.blocks import accept, objects
 from tests.support.slack.effects import pings
 
 WIRE = [*SPACES, "<", ">", "|", "@", "#", "!", "<@UBOT>", "<@U1>", "&amp;", "&lt;", "&", "amp;", "```", BOT, "WORD"]
@@ -40,7 +40,9 @@ def check_outbound(text):
     content = Content(text, "`done`", buttons=(Button(text.strip() or "a", "stop:t:"),))
     message = outbound.message(content)
     assert pings(message["text"], message["blocks"]) == []
-    assert words(message["blocks"][0]["text"]) == words(text)
+    shown = [item["text"] for item in objects(message["blocks"][:-2]) if "text" in item]
+    if all(block["type"] != "rich_text" for block in message["blocks"]):  # That has no link titles, for one.
+        assert words("\n".join(shown)) == words(text)
     if outbound.fullness(content) <= 1:
         accept(message["blocks"])
         assert len(message["text"].encode()) <= 4000

@@ -22,10 +22,14 @@ async def test_a_reply_grows_in_one_message_with_a_progress_line_that_folds(chat
         ["tool", "t2", {"with": {"title": "ls", "status": "completed"}}],
         ["say", "Done."],
     )
-    thread = await chat.ask(f"@coder {steps}", "Checking.\n\n📋 1/2 Test · 🔧 `pytest -q`")
+    on_slack = chat.platform == "slack"  # There the plan is a message of its own, and the reply goes on below it.
+    progress = "🔧 `pytest -q`" if on_slack else "Checking.\n\n📋 1/2 Test · 🔧 `pytest -q`"
+    thread = await chat.ask(f"@coder {steps}", progress)
     chat.bridge.open_gate(gate)
     await chat.reply(thread, "Done.\n\n🔧 2 tool calls")
-    assert chat.texts(thread) == ["Checking.\n\nDone.\n\n🔧 2 tool calls, 1 failed"]
+    texts = [text for text in chat.texts(thread) if not text.startswith("📋 1/2 Test\n")]
+    assert len(texts) == (2 if on_slack else 1)
+    assert "\n\n".join(texts) == "Checking.\n\nDone.\n\n🔧 2 tool calls, 1 failed"
 
 
 async def test_a_thousand_chunks_arrive_in_order_in_far_fewer_edits(chat):

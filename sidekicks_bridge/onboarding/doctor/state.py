@@ -70,6 +70,10 @@ class DoctorStateHost:
     def threads(self, room: RoomId) -> list[MessageId]:
         return []
 
+    def stamp(self) -> str:
+        """Return none: a test message says nothing about the age of the state."""
+        return ""
+
     async def admits(self, user: UserId) -> bool:
         return False
 

@@ -24,7 +24,8 @@ async def test_live_on_slack_posts_edits_and_deletes_and_opens_no_socket(slack, 
 
     assert done.status == 0 and "threads will be slow" in done.text, done.text
     (message,) = slack.channel().messages.values()
-    assert message.deleted and len(message.versions) == 2 and len(message.versions[1].blocks[0]["text"]) > 9000
+    assert message.deleted and len(message.versions) == 6 and len(message.versions[1].blocks[0]["text"]) > 9000
+    assert done.text.count("Slack takes") == 4 and not slack.channel().statuses
     assert len(slack.fake.sockets._tickets) == 1 and not slack.fake.refusals
 
 
