@@ -17,6 +17,7 @@ from sidekicks_bridge.inbound.commands.diff import DiffCommand
 from sidekicks_bridge.inbound.commands.log import LogCommand
 from sidekicks_bridge.inbound.commands.pull_request import PullRequestCommand
 from sidekicks_bridge.inbound.commands.reports import ReportCommands
+from sidekicks_bridge.inbound.commands.routines import RoutineCommands
 from sidekicks_bridge.inbound.commands.session import SessionCommand
 from sidekicks_bridge.inbound.commands.settings import SettingCommands
 from sidekicks_bridge.inbound.commands.table import CommandTable
@@ -34,11 +35,16 @@ from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.channels import ChannelAgents
 from sidekicks_bridge.rooms.connection import PlatformConnection
 from sidekicks_bridge.rooms.restore import RestoreNotices
+from sidekicks_bridge.routines.pausing import RoutinePauser
+from sidekicks_bridge.routines.proposals import RoutineProposer
+from sidekicks_bridge.routines.runs import RunStarter
+from sidekicks_bridge.routines.scheduler import Scheduler
 from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.sessions.opening import SessionOpener
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
 from sidekicks_bridge.turns.access import TurnAccess
+from sidekicks_bridge.turns.announcements import TurnAnnouncer
 from sidekicks_bridge.turns.background import BackgroundWork
 from sidekicks_bridge.turns.budgets import BudgetChecker
 from sidekicks_bridge.turns.checks import ChangeChecker
@@ -46,9 +52,8 @@ from sidekicks_bridge.turns.handoff import HandoffPlanner
 from sidekicks_bridge.turns.history import HistoryReader
 from sidekicks_bridge.turns.hosts import HostQuestions
 from sidekicks_bridge.turns.preparation import PromptPreparer
-from sidekicks_bridge.turns.queue import TurnQueue
+from sidekicks_bridge.turns.queue import TurnEndListener, TurnQueue
 from sidekicks_bridge.turns.runner import TurnRunner
-from sidekicks_bridge.turns.schedules import Scheduler
 from sidekicks_bridge.turns.session_work import SessionWorker
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
@@ -92,10 +97,15 @@ class PlatformService:
         runner = TurnRunner(store.threads, supervisor, turn_access, budgets, workplaces, worker, background, say, mask)
         handoffs = HandoffPlanner(config, store, relay, audit, say)
         endings = TurnEndings(store.pull_requests)
+        pauser = RoutinePauser(store.routines, relay, audit, say)
+        listeners: list[TurnEndListener] = [endings, pauser.count_failure]
         turns = TurnQueue(
-            config, store, runner, handoffs, background, [endings], audit, adapter, relay, say, mask, tasks
+            config, store, runner, handoffs, background, listeners, audit, adapter, relay, say, mask, tasks
         )
-        scheduler = Scheduler(name, config, store, bindings, access, relay, turns, audit, say, tasks)
+        announcer = TurnAnnouncer(store, relay, tasks)
+        starter = RunStarter(connection, store, announcer, pauser, turns, relay, audit, say)
+        scheduler = Scheduler(name, config, store, starter, pauser)
+        proposer = RoutineProposer(config, store.routines, scheduler, approvals, relay, audit, say, tasks)
         pull_requests = PullRequestService(
             connection, config, store, forges, turns, endings, workplaces, approvals, relay, audit, say, mask, tasks
         )
@@ -116,6 +126,7 @@ class PlatformService:
             **PullRequestCommand(pull_requests.submitter).handlers,
             **SessionCommand(workplaces, store, relay, say, tasks).handlers,
             **TrustCommand(adapter, say).handlers,
+            **RoutineCommands(config, store, scheduler, proposer, say).handlers,
             **AdminCommands(config, channels, bindings, bridge, say, mask).handlers,
         }
         commands = CommandTable(handlers, turns, store.threads, relay, audit, say)

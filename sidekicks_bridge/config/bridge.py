@@ -16,7 +16,7 @@ from sidekicks_bridge.config.location import RemoteSettings, Word
 from sidekicks_bridge.config.mcp import McpServer
 from sidekicks_bridge.config.model import ConfigModel
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
-from sidekicks_bridge.config.schedule import ScheduleSettings
+from sidekicks_bridge.config.schedule import RoutineSettings, ScheduleSettings
 from sidekicks_bridge.config.size import Size
 from sidekicks_bridge.config.status import StatusSettings
 from sidekicks_bridge.config.variables import VARIABLE_NAME
@@ -137,6 +137,8 @@ class BridgeFile(ConfigModel):
     """Limits on turns and cost. A turn runs only if none of those that apply to it is used up."""
     schedules: list[ScheduleSettings] = Field(default=[])
     """Prompts that are sent at set times."""
+    routines: RoutineSettings = RoutineSettings()
+    """The time zone and the limits of the reminders and routines that people set up in the chat."""
     forges: ForgeList = Field(default=[])
     """The servers on which `!pr` opens pull requests."""
     status: StatusSettings | None = None

@@ -121,7 +121,7 @@ class EventHandler:
             case Moved():
                 await self._bindings.channel(event.room)
                 with self._handling(received):
-                    self._bindings.move(event.room, event.to)
+                    self._router.follow_move(event)
 
     async def stop_early(self, received: InboxEvent, command: ChatCommand) -> bool:
         """Carry out a `!stop` ahead of its place, leaving it in the inbox. Return True if it stopped anything."""

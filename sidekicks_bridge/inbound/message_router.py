@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sidekicks_bridge.chat.events import Click, Message, Reaction, Thread, Unreadable, UserId
+from sidekicks_bridge.chat.events import Click, Message, Moved, Reaction, Thread, Unreadable, UserId
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.inbound.source import EventSource
 from sidekicks_bridge.rooms.access import UserAccess
@@ -115,6 +115,12 @@ class MessageRouter:
         state = self._store.threads.state(thread)
         if state.partner not in (None, raw.sender):
             self._store.threads.set_partner(thread, state.agent, None)
+
+    def follow_move(self, event: Moved) -> None:
+        """Give a room's binding and its routines to its replacement, unless that has a binding of its own."""
+        if self._bindings.known_channel(event.room) and not self._bindings.known_channel(event.to):
+            self._store.routines.move(self._platform, event.room, event.to)
+        self._bindings.move(event.room, event.to)
 
     def _replied_to(self, message: Message) -> SentMessage | None:
         return self._store.posts.origin(message.room, message.reply_to) if message.reply_to else None

@@ -35,6 +35,9 @@ class Verb(StrEnum):
     LOG = auto()
     PR = auto()
     SESSION = auto()
+    SCHEDULE = auto()
+    SCHEDULES = auto()
+    UNSCHEDULE = auto()
     INVITE = auto()
     KICK = auto()
     BIND = auto()
@@ -108,6 +111,8 @@ def read_command(text: str, agents: tuple[str, ...] = ()) -> ChatCommand | None:
     is_pasted_text = inside != text and "\n" in inside
     if is_pasted_text or _QUESTION.match(argument):
         return None
+    if verb is Verb.SCHEDULE:  # Its prompt is kept as it is written.
+        return ChatCommand(verb, argument, agents)
     return ChatCommand(verb, bare(argument), agents)
 
 

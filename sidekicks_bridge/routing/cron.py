@@ -1,14 +1,24 @@
 """When a schedule is next due."""
 
+from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice, pairwise, takewhile
+from math import inf
 
 from cronsim import CronSim
 
 from sidekicks_bridge.config.schedule import zone
 
+_RUNS_COMPARED, _YEAR = 200, 366 * 86_400
+
 
 def next_run(cron: str, time_zone: str, after: float) -> float | None:
-    """Return the schedule's first time strictly after `after`, or None if there is none.
+    """Return the schedule's first time strictly after `after`, or None if there is none."""
+    return next(runs_after(cron, time_zone, after), None)
+
+
+def runs_after(cron: str, time_zone: str, after: float) -> Iterator[float]:
+    """Yield the schedule's times that are strictly after `after`.
 
     As in Debian's cron, a fixed time that the clocks skip runs when they have jumped, and one that they repeat runs
     once. An expression whose minute or hour starts with `*` follows the clock as it is.
@@ -19,7 +29,13 @@ def next_run(cron: str, time_zone: str, after: float) -> float | None:
     minutes = CronSim(" ".join(cron.split()[-5:]), start)
     # Within a repeated hour it also offers times of the first pass, which are over.
     runs = (minute.timestamp() + second for minute in minutes for second in seconds)
-    return next((run for run in runs if run > after), None)
+    return (run for run in runs if run > after)
+
+
+def shortest_interval(cron: str, now: float) -> float:
+    """Return the least time between two of the coming year's first 200 runs, on a clock that is never changed."""
+    runs = takewhile(lambda run: run < now + _YEAR, islice(runs_after(cron, "UTC", now), _RUNS_COMPARED))
+    return min((later - earlier for earlier, later in pairwise(runs)), default=inf)
 
 
 def starts_afresh(cron: str, stepped_back: float) -> bool:

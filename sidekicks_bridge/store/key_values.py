@@ -23,6 +23,9 @@ class KeyValueStore:
     def set(self, platform: str, key: str, value: str) -> None:
         self._db.run(_SET, {"platform": platform, "key": key, "value": value})
 
+    def remove(self, platform: str, key: str) -> None:
+        self._db.run(delete(facts).where(facts.c.platform == platform, facts.c.key == key))
+
     def take(self, platform: str, prefix: str) -> dict[str, str]:
         """Remove the values whose keys have a prefix, and return them by the rest of their key."""
         matching = delete(facts).where(facts.c.platform == platform, facts.c.key.startswith(prefix, autoescape=True))

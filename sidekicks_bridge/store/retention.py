@@ -7,7 +7,17 @@ import anyio
 from sqlalchemy import ColumnElement, Table, delete, null, select, tuple_, update
 
 from sidekicks_bridge.store.database import Database
-from sidekicks_bridge.store.tables import checks, grants, inbox, late_requests, sent, tool_calls, transcript, turns
+from sidekicks_bridge.store.tables import (
+    checks,
+    grants,
+    inbox,
+    late_requests,
+    routines,
+    sent,
+    tool_calls,
+    transcript,
+    turns,
+)
 from sidekicks_bridge.store.turns import OPEN
 
 _BATCH = 500
@@ -42,6 +52,7 @@ def _delete_some(db: Database, now: float, retention: float) -> bool:
             delete_batch(inbox, keys_before, inbox.c.event.is_not(None)),
             delete_batch(sent, keys_before),
             delete_batch(grants, now - retention, grants.c.thread.is_(None)),
+            delete_batch(routines, now - retention, ~routines.c.paused),
             *(delete_batch(table, now - retention) for table in (tool_calls, checks, late_requests)),
         ]
         return any(deleted)

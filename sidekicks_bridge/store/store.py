@@ -12,6 +12,7 @@ from sidekicks_bridge.store.posts import PostStore
 from sidekicks_bridge.store.processes import ProcessStore
 from sidekicks_bridge.store.pull_requests import PullRequestStore
 from sidekicks_bridge.store.restore_detection import RestoreDetector
+from sidekicks_bridge.store.routines import RoutineStore
 from sidekicks_bridge.store.stamps import PostStamps
 from sidekicks_bridge.store.threads import ThreadStore
 from sidekicks_bridge.store.transcript import TranscriptStore
@@ -32,6 +33,7 @@ class Store:
         self.posts = PostStore(db)
         self.processes = ProcessStore(db)
         self.pull_requests = PullRequestStore(db)
+        self.routines = RoutineStore(db)
         self.seals = RestoreDetector(db)
         self.stamps_of = partial(PostStamps, db)
         self.threads = ThreadStore(db)

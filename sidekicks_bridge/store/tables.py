@@ -256,6 +256,30 @@ processes = Table(
     Column("at", Double, nullable=False),
 )
 
+# Reminders and routines from the chat: see `RoutineRow`. `at` is when it was made or paused.
+routines = Table(
+    "routines",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("platform", KeyText, nullable=False),
+    Column("room", KeyText, nullable=False),
+    Column("root", SafeText),
+    Column("direct", Boolean, nullable=False),
+    Column("agent", SafeText, nullable=False),
+    Column("owner", SafeText, nullable=False),
+    Column("owner_name", SafeText, nullable=False),
+    Column("prompt", SafeText, nullable=False),
+    Column("cron", SafeText),
+    Column("once_at", Double),
+    Column("time_zone", SafeText, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("paused", Boolean, nullable=False),
+    Column("at", Double, nullable=False),
+    Index("routines_room", "platform", "room"),
+    sqlite_autoincrement=True,
+)
+
 # Turns that reached an agent, and the cost that it reported, by day in UTC. Turns are counted under no currency.
 usage = Table(
     "usage",
