@@ -29,6 +29,7 @@ from sidekicks_bridge.rooms.profiles import RoomProfiler
 from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
+from sidekicks_bridge.triggers.inbox import TriggerInbox
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
 log = structlog.get_logger()
@@ -45,6 +46,7 @@ class Bridge:
         self.started = False
         self.draining = False
         self.audit = AuditRecorder(store.audit, mask)
+        self.triggers = TriggerInbox(store)
         self._config = config
         self._store = store
         self._supervisor = supervisor
@@ -152,6 +154,7 @@ class Bridge:
             capabilities=self._capabilities,
             workplaces=self._workplaces,
             forges=self._forges,
+            trigger_inbox=self.triggers,
             audit=self.audit,
             say=Translator(self._config.language),
             mask=self._mask,

@@ -43,6 +43,9 @@ from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.sessions.opening import SessionOpener
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
+from sidekicks_bridge.triggers.inbox import TriggerInbox
+from sidekicks_bridge.triggers.messages import MessageTriggers
+from sidekicks_bridge.triggers.runner import TriggerRunner
 from sidekicks_bridge.turns.access import TurnAccess
 from sidekicks_bridge.turns.announcements import TurnAnnouncer
 from sidekicks_bridge.turns.background import BackgroundWork
@@ -75,6 +78,7 @@ class PlatformService:
         capabilities: CapabilityCache,
         workplaces: ThreadWorkplaces,
         forges: ForgeClients,
+        trigger_inbox: TriggerInbox,
         audit: AuditRecorder,
         say: Translator,
         mask: Masker,
@@ -105,6 +109,7 @@ class PlatformService:
         announcer = TurnAnnouncer(store, relay, tasks)
         starter = RunStarter(connection, store, announcer, pauser, turns, relay, audit, say)
         scheduler = Scheduler(name, config, store, starter, pauser)
+        triggers = TriggerRunner(connection, config, store, trigger_inbox, announcer, turns, relay, audit, say)
         proposer = RoutineProposer(config, store.routines, scheduler, approvals, relay, audit, say, tasks)
         pull_requests = PullRequestService(
             connection, config, store, forges, turns, endings, workplaces, approvals, relay, audit, say, mask, tasks
@@ -114,6 +119,7 @@ class PlatformService:
             approvals.recover()
             turns.recover(name)
             scheduler.recover()
+            triggers.recover()
             pull_requests.submitter.recover(name)
 
         handlers = {
@@ -134,8 +140,21 @@ class PlatformService:
         admission = TurnAdmission(config, store, turns, relay, audit, say)
         restore = RestoreNotices(name, connection.restores, relay, say)
         answers = PlainAnswerReader(config, store.transcript, turns, approvals, relay)
+        alerts = MessageTriggers(name, config, adapter, bindings, trigger_inbox)
         handler = EventHandler(
-            store, adapter, bindings, access, router, admission, commands, approvals, answers, restore, relay, say
+            store,
+            adapter,
+            bindings,
+            access,
+            router,
+            admission,
+            commands,
+            approvals,
+            answers,
+            alerts,
+            restore,
+            relay,
+            say,
         )
 
         self.connection = connection
@@ -144,6 +163,7 @@ class PlatformService:
         self.relay = relay
         self.hosts = HostQuestions(config, turns, worker.runs, background, approvals, say, tasks)
         self._scheduler = scheduler
+        self._triggers = triggers
         self._pull_requests = pull_requests
         self._dispatcher = Dispatcher(config, connection, adapter, handler)
         self._tasks = tasks
@@ -156,6 +176,7 @@ class PlatformService:
             tasks.start_soon(self.turns.run)
             tasks.start_soon(self._dispatcher.run)
             tasks.start_soon(self._scheduler.run)
+            tasks.start_soon(self._triggers.run)
             tasks.start_soon(self._pull_requests.run)
 
     def configure(self) -> None:

@@ -18,6 +18,7 @@ from sidekicks_bridge.store.history import TurnHistory
 from sidekicks_bridge.store.retention import enforce_retention
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
+from sidekicks_bridge.triggers.webhooks import WebhookReceiver
 
 log = structlog.get_logger()
 
@@ -33,9 +34,8 @@ async def serve(initial: Config, mask: Masker) -> None:
             supervisor = Supervisor(initial, store.processes, mask, agents)
             async with anyio.create_task_group() as tasks:
                 bridge = Bridge(config, store, supervisor, mask, tasks)
-                await tasks.start(
-                    serve_status, StatusCollector(bridge, config, supervisor, TurnHistory(db), mask, tasks)
-                )
+                collector = StatusCollector(bridge, config, supervisor, TurnHistory(db), mask, tasks)
+                await tasks.start(serve_status, collector, WebhookReceiver(config, bridge.triggers, mask))
                 await supervisor.end_leftovers()
                 agents.start_soon(supervisor.run)
                 tasks.start_soon(bridge.start)

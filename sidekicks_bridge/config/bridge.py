@@ -19,6 +19,7 @@ from sidekicks_bridge.config.platforms import Platform, installed_platforms
 from sidekicks_bridge.config.schedule import RoutineSettings, ScheduleSettings
 from sidekicks_bridge.config.size import Size
 from sidekicks_bridge.config.status import StatusSettings
+from sidekicks_bridge.config.triggers import TriggerSettings
 from sidekicks_bridge.config.variables import VARIABLE_NAME
 
 SQLITE = "sqlite:///"
@@ -139,6 +140,8 @@ class BridgeFile(ConfigModel):
     """Prompts that are sent at set times."""
     routines: RoutineSettings = RoutineSettings()
     """The time zone and the limits of the reminders and routines that people set up in the chat."""
+    triggers: list[TriggerSettings] = Field(default=[])
+    """Messages and webhooks that start a turn by themselves."""
     forges: ForgeList = Field(default=[])
     """The servers on which `!pr` opens pull requests."""
     status: StatusSettings | None = None

@@ -20,6 +20,8 @@ from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 from sidekicks_bridge.config.resolved import Config, ResolvedSchedule
 from sidekicks_bridge.config.secret_checks import secret_exposures, secret_settings
 from sidekicks_bridge.config.sidekicks import SidekicksFile
+from sidekicks_bridge.config.trigger_rooms import resolve_triggers
+from sidekicks_bridge.config.triggers import ResolvedTrigger
 from sidekicks_bridge.config.user_checks import unknown_users
 from sidekicks_bridge.config.validate import validate
 from sidekicks_bridge.config.variables import expand
@@ -77,6 +79,7 @@ def load(path: Path | None) -> Config:
     problems.extend(references.within_bridge(document, platforms))
     problems.extend(unknown_users(document, platforms))
     schedules = problems.take(schedule_rooms.resolve_schedules(bridge.schedules, document, platforms)) if bridge else ()
+    triggers = problems.take(resolve_triggers(bridge.triggers, document, platforms)) if bridge else ()
 
     sidekicks_path = _named_file(document, "sidekicks", problems, default="sidekicks.yaml")
     definitions, sidekicks = _read_sidekicks(sidekicks_path, problems) if sidekicks_path else (None, None)
@@ -86,7 +89,7 @@ def load(path: Path | None) -> Config:
     if not (bridge and definitions and sidekicks):
         raise ConfigError(problems)
 
-    config = _resolve(bridge, document, sidekicks, definitions, platforms, schedules, env_file_values)
+    config = _resolve(bridge, document, sidekicks, definitions, platforms, schedules, triggers, env_file_values)
     if exists(config.state_dir) and not is_folder(config.state_dir):
         problems.append(document.problem(("stateDir",), f"{config.state_dir} is not a folder. Correct the path"))
     for index, agent in enumerate(config.agents.values()):
@@ -143,6 +146,7 @@ def _resolve(
     definitions: ConfigDocument,
     platforms: Mapping[str, Platform],
     schedules: tuple[ResolvedSchedule, ...],
+    triggers: tuple[ResolvedTrigger, ...],
     env_file_values: dict[str, str],
 ) -> Config:
     state_dir = document.locate(bridge.state_dir or str(platformdirs.user_state_path(APP)))
@@ -159,6 +163,7 @@ def _resolve(
         channels={channel.name: channel for channel in sidekicks.channels},
         platforms={name: (platform, getattr(bridge, name)) for name, platform in platforms.items()},
         schedules=schedules,
+        triggers=triggers,
         state_dir=state_dir,
         database=document.locate(database.removeprefix(SQLITE)) if database.startswith(SQLITE) else database,
         files=tuple(map(real, [document.path, definitions.path, *env_files])),

@@ -45,7 +45,8 @@ def between_files(
     for platform in platforms:
         yield from _unknown(bridge, _keys(bridge, platform, "rooms"), "channels", sidekicks)
     yield from _unknown(bridge, _keys(bridge, "agents", ..., "workspaces"), "channels", sidekicks)
-    yield from _unknown(bridge, bridge.texts("schedules", ..., "agent"), "agents", sidekicks)
+    for section in ("schedules", "triggers"):
+        yield from _unknown(bridge, bridge.texts(section, ..., "agent"), "agents", sidekicks)
     for scope in ("agent", "channel"):
         names = {key: name for key, name in bridge.texts("budgets", ..., scope).items() if name != EACH}
         yield from _unknown(bridge, names, f"{scope}s", sidekicks)

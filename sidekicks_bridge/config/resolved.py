@@ -8,6 +8,7 @@ from sidekicks_bridge.config.bridge import AgentSettings, BridgeFile
 from sidekicks_bridge.config.location import AgentLocation
 from sidekicks_bridge.config.platforms import Platform, PlatformSettings
 from sidekicks_bridge.config.sidekicks import ChannelDefinition, SidekicksFile
+from sidekicks_bridge.config.triggers import ResolvedTrigger
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +86,7 @@ class Config:
     channels: Mapping[str, ChannelDefinition]
     platforms: Mapping[str, tuple[Platform, PlatformSettings]]
     schedules: tuple[ResolvedSchedule, ...]
+    triggers: tuple[ResolvedTrigger, ...]
     state_dir: Path
     database: Path | str = field(repr=False)
     """The SQLite file, or the URL of the PostgreSQL database."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from sidekicks_bridge.config.document import ConfigDocument
 from sidekicks_bridge.config.platforms import Platform
-from sidekicks_bridge.config.problems import ConfigProblem, nearest
+from sidekicks_bridge.config.problems import ConfigProblem, Key, nearest
 from sidekicks_bridge.config.resolved import ResolvedSchedule
 from sidekicks_bridge.config.schedule import ScheduleSettings
 from sidekicks_bridge.config.user_checks import is_valid_user
@@ -22,25 +22,45 @@ def resolve_schedules(
 
     A schedule must lead to one room, have an owner on that room's platform, and differ from the others.
     """
-    channels = _channels_by_room(bridge, platforms)
     resolved: list[ResolvedSchedule] = []
     problems: list[ConfigProblem] = []
     first: dict[str, int] = {}
     for index, schedule in enumerate(schedules):
         key = ("schedules", index)
-        found = _rooms_named(schedule.room, channels)
-        if len(found) != 1:
-            problems.append(bridge.problem((*key, "room"), _room_problem(schedule.room, found, channels)))
+        found = find_room(key, schedule.room, schedule.owner, bridge, platforms, problems)
+        if found is None:
             continue
-        scheduled = _resolved(schedule, *found[0])
+        scheduled = _resolved(schedule, *found)
         resolved.append(scheduled)
-        if not is_valid_user(schedule.owner, platforms[scheduled.platform]):
-            text = f"is not a user's id on {scheduled.platform}, where the room is. Write it as in admins there"
-            problems.append(bridge.problem((*key, "owner"), text))
         first_index = first.setdefault(scheduled.key, index)
         if first_index != index:
             problems.append(bridge.problem(key, f"repeats schedules[{first_index}]. Keep one"))
     return tuple(resolved), problems
+
+
+def find_room(
+    key: Key,
+    name: str,
+    owner: str,
+    bridge: ConfigDocument,
+    platforms: Mapping[str, Platform],
+    problems: list[ConfigProblem],
+) -> _PlatformRoom | None:
+    """Return the one room that the entry at `key` names. Add to `problems` what is wrong with its room or its owner."""
+    channels = _channels_by_room(bridge, platforms)
+    found = _rooms_named(name, channels)
+    if len(found) != 1:
+        problems.append(bridge.problem((*key, "room"), _room_problem(name, found, channels)))
+        return None
+    platform, _ = found[0]
+    if not is_valid_user(owner, platforms[platform]):
+        text = f"is not a user's id on {platform}, where the room is. Write it as in admins there"
+        problems.append(bridge.problem((*key, "owner"), text))
+    return found[0]
+
+
+def digest_of(*identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
 
 
 def _channels_by_room(bridge: ConfigDocument, platforms: Mapping[str, Platform]) -> dict[_PlatformRoom, str]:
@@ -66,9 +86,8 @@ def _room_problem(name: str, found: list[_PlatformRoom], channels: Mapping[_Plat
 
 
 def _resolved(schedule: ScheduleSettings, platform: str, room: str) -> ResolvedSchedule:
-    identity = json.dumps([schedule.cron, schedule.time_zone, room, schedule.agent, schedule.prompt])
     return ResolvedSchedule(
-        key=hashlib.sha256(identity.encode()).hexdigest()[:16],
+        key=digest_of(schedule.cron, schedule.time_zone, room, schedule.agent, schedule.prompt),
         platform=platform,
         room=room,
         agent=schedule.agent,

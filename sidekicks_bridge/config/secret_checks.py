@@ -94,6 +94,7 @@ def _given_to_agents(bridge: ConfigDocument) -> dict[Key, str]:
         | bridge.texts("agents", ..., "mcpServers", ..., "url")
         | bridge.texts("agents", ..., "mcpServers", ..., ..., ...)
         | bridge.texts("schedules", ..., "prompt")
+        | bridge.texts("triggers", ..., "prompt")
     )
 
 

@@ -41,7 +41,7 @@ def _address(listen: object) -> object:
     return listen
 
 
-def _long_enough(token: SecretStr) -> SecretStr:
+def long_enough(token: SecretStr) -> SecretStr:
     if len(token) < 16:
         raise ValueError(f"is too short. Give 16 or more ASCII characters: {_NEW_TOKEN}")
     return token
@@ -52,7 +52,7 @@ class StatusSettings(ConfigModel):
 
     listen: Annotated[Text, BeforeValidator(_address)]
     """The address to listen on, as HOST:PORT."""
-    token: Annotated[Token, AfterValidator(_long_enough)] | None = None
+    token: Annotated[Token, AfterValidator(long_enough)] | None = None
     """What a visitor must give. Needed on any address but loopback."""
 
     @property

@@ -40,6 +40,7 @@ from sidekicks_bridge.store.inbox import InboxEvent
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.transcript import TranscriptEntry
 from sidekicks_bridge.timing import steady_time
+from sidekicks_bridge.triggers.messages import MessageTriggers
 
 _NAME_TIMEOUT = 2.0
 """How long a `!stop` or an answer waits for its sender's name."""
@@ -62,6 +63,7 @@ class EventHandler:
         commands: CommandTable,
         approvals: PendingApprovals,
         answers: PlainAnswerReader,
+        triggers: MessageTriggers,
         restore: RestoreNotices,
         relay: Relay,
         say: Translator,
@@ -75,6 +77,7 @@ class EventHandler:
         self._commands = commands
         self._approvals = approvals
         self._answers = answers
+        self._triggers = triggers
         self._restore = restore
         self._relay = relay
         self._say = say
@@ -190,7 +193,7 @@ class EventHandler:
         access = await self._access.in_channel(raw.sender, channel, direct=direct, room=raw.room)
         if not access.role:
             with self._handling(received):
-                self._router.keep_as_context(raw, self._access.known_role(raw.sender), direct=direct)
+                self._pass_as_chatter(received, raw, self._access.known_role(raw.sender), direct=direct)
             return
 
         message = await (self._with_name(raw) if is_urgent else self._complete(raw))
@@ -200,7 +203,7 @@ class EventHandler:
             source = self._router.source_of(message, received, access, direct)
             intent = self._router.route(message, access, direct=direct)
             if intent is None:
-                self._router.keep_as_context(raw, access.role, direct=direct)
+                self._pass_as_chatter(received, raw, access.role, direct=direct)
             else:
                 self._act(intent, message, source, quiet=quiet)
 
@@ -214,11 +217,16 @@ class EventHandler:
         meant = [] if role is Role.STRANGER else self._router.misspelt_agents(preview, name_of)
         access = await self._access.in_channel(raw.sender, channel, direct=direct, room=raw.room) if meant else None
         with self._handling(received):
-            self._router.keep_as_context(raw, role, direct=direct)
+            self._pass_as_chatter(received, raw, role, direct=direct)
             if access:
                 source = self._router.source_of(preview, received, access, direct)
                 if not self._is_before_restore(source):
                     self._admission.suggest(meant, source)
+
+    def _pass_as_chatter(self, received: InboxEvent, raw: Message, role: Role | None, *, direct: bool) -> None:
+        """Keep a message that is neither a request nor a command. Only such a one can set off a trigger."""
+        self._router.keep_as_context(raw, role, direct=direct)
+        self._triggers.note(raw, self._router.thread_of(raw, direct=direct), received.at - raw.age)
 
     def _act(self, intent: ChatCommand | AgentRequest, message: Message, source: EventSource, *, quiet: bool) -> None:
         if isinstance(intent, AgentRequest):

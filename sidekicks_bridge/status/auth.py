@@ -18,7 +18,7 @@ def authorize(headers: Mapping[str, str], settings: StatusSettings) -> None:
     whose name was made to resolve to this machine.
     """
     token = settings.token.get_secret_value().encode() if settings.token else None
-    if token and hmac.compare_digest(_offered_token(headers.get("Authorization", "")), token):
+    if token and hmac.compare_digest(offered_token(headers.get("Authorization", "")), token):
         return
     if is_loopback(settings.address[0]) and not is_loopback(_host(headers.get("Host", ""))):
         raise web.HTTPForbidden(text="Use localhost or 127.0.0.1, or set status.token and send it.\n")
@@ -27,7 +27,7 @@ def authorize(headers: Mapping[str, str], settings: StatusSettings) -> None:
         raise web.HTTPUnauthorized(headers=challenge, text="Give status.token as a Bearer token, or as the password.\n")
 
 
-def _offered_token(authorization: str) -> bytes:
+def offered_token(authorization: str) -> bytes:
     """Return the Bearer token of an Authorization header, or the password that a browser asked for."""
     scheme, _, value = authorization.partition(" ")
     with suppress(ValueError):

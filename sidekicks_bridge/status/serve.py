@@ -11,19 +11,20 @@ from anyio.abc import SocketListener, SocketStream, TaskStatus
 
 from sidekicks_bridge.status.collector import StatusCollector
 from sidekicks_bridge.status.unix_socket import listening
+from sidekicks_bridge.triggers.webhooks import WebhookReceiver
 
 _MEMORY_TIMEOUT, _LIMIT = 1.0, 10.0
 
 log = structlog.get_logger()
 
 
-async def serve_status(collector: StatusCollector, *, task_status: TaskStatus[None]) -> None:
+async def serve_status(collector: StatusCollector, webhooks: WebhookReceiver, *, task_status: TaskStatus[None]) -> None:
     config = collector.config.current
     async with AsyncExitStack() as stack:
         if config.bridge.status:
             from sidekicks_bridge.status.web import serving  # Only then are a web server and templates loaded.
 
-            await stack.enter_async_context(serving(collector, *config.bridge.status.address))
+            await stack.enter_async_context(serving(collector, webhooks, *config.bridge.status.address))
         try:
             listener = await SocketListener.from_socket(stack.enter_context(listening(config.state_dir)))
         except OSError as error:  # Some file systems cannot hold a socket.

@@ -6,34 +6,40 @@ import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
+import anyio
 import structlog
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from sidekicks_bridge.status.auth import authorize
+from sidekicks_bridge.status.auth import authorize, offered_token
 from sidekicks_bridge.status.collector import StatusCollector
 from sidekicks_bridge.status.gauges import exposition
 from sidekicks_bridge.status.page import StatusPage
+from sidekicks_bridge.triggers.webhooks import MAX_BODY, WebhookReceiver
 
 _FIXES = {
     errno.EADDRINUSE: "Stop the program that has this port, or choose another",
     errno.EACCES: "Choose a port above 1023",
 }
+_BODY_TIMEOUT = 10.0
 
 log = structlog.get_logger()
 
 
 @asynccontextmanager
-async def serving(collector: StatusCollector, host: str, port: int) -> AsyncIterator[None]:
-    """Serve the page, the metrics and the health checks while the context is open."""
+async def serving(collector: StatusCollector, webhooks: WebhookReceiver, host: str, port: int) -> AsyncIterator[None]:
+    """Serve the page, the metrics, the health checks and the webhooks while the context is open."""
     # A scanner's bad request is not an error of the bridge's, and would fill the log.
     logging.getLogger("aiohttp.server").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
     )
     with _listening_socket(host, port) as server:
-        runner = web.AppRunner(_application(collector), access_log=None, shutdown_timeout=0.1, keepalive_timeout=75)
+        app = _application(collector)
+        app.add_routes([web.post("/hooks/{name}", partial(_take_webhook, webhooks))])
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, keepalive_timeout=75)
         await runner.setup()
         try:
             await (site := web.SockSite(runner, server)).start()
@@ -53,6 +59,22 @@ def _listening_socket(host: str, port: int) -> socket.socket:
         reason = os.strerror(number) if number > 0 else getattr(error, "strerror", error)
         fix = _FIXES.get(number, "Give an address of this machine")
         raise OSError(f"status.listen: cannot listen on {host}, port {port}: {reason}. {fix}.") from error
+
+
+async def _take_webhook(webhooks: WebhookReceiver, request: web.Request) -> web.Response:
+    """Answer only once the delivery is stored. The status token and the Host play no part: each has its own secret."""
+    if (request.content_length or 0) > MAX_BODY:
+        raise web.HTTPRequestEntityTooLarge(MAX_BODY, request.content_length or 0)
+    try:
+        with anyio.fail_after(_BODY_TIMEOUT):
+            body = await request.read()
+    except (TimeoutError, ConnectionError, web.RequestPayloadError):
+        raise web.HTTPBadRequest(text="The body did not arrive whole.\n") from None
+    token = offered_token(request.headers.get("Authorization", ""))
+    result = webhooks.receive(request.match_info["name"], token, request.headers, body)
+    if result == "refused":
+        raise web.HTTPUnauthorized(text="No webhook has this name and this Bearer token or X-Hub-Signature-256.\n")
+    return web.Response(status=202 if result == "accepted" else 200, text=f"{result}\n")
 
 
 def _application(collector: StatusCollector) -> web.Application:
@@ -92,7 +114,7 @@ def _application(collector: StatusCollector) -> web.Application:
             }
         )
 
-    app = web.Application()
+    app = web.Application(client_max_size=MAX_BODY)
     app.add_routes([web.get("/", status), web.get("/healthz", health), web.get("/readyz", readiness)])
     app.add_routes([web.get("/metrics", metrics)])
     app.on_response_prepare.append(harden)

@@ -16,6 +16,7 @@ from sidekicks_bridge.store.tables import (
     sent,
     tool_calls,
     transcript,
+    trigger_events,
     turns,
 )
 from sidekicks_bridge.store.turns import OPEN
@@ -51,6 +52,8 @@ def _delete_some(db: Database, now: float, retention: float) -> bool:
             entries,
             delete_batch(inbox, keys_before, inbox.c.event.is_not(None)),
             delete_batch(sent, keys_before),
+            delete_batch(trigger_events, now - retention, trigger_events.c.text.is_(None)),
+            delete_batch(trigger_events, keys_before),
             delete_batch(grants, now - retention, grants.c.thread.is_(None)),
             delete_batch(routines, now - retention, ~routines.c.paused),
             *(delete_batch(table, now - retention) for table in (tool_calls, checks, late_requests)),

@@ -16,6 +16,7 @@ from sidekicks_bridge.store.routines import RoutineStore
 from sidekicks_bridge.store.stamps import PostStamps
 from sidekicks_bridge.store.threads import ThreadStore
 from sidekicks_bridge.store.transcript import TranscriptStore
+from sidekicks_bridge.store.triggers import TriggerStore
 from sidekicks_bridge.store.turns import TurnStore
 from sidekicks_bridge.store.usage import UsageStore
 
@@ -38,5 +39,6 @@ class Store:
         self.stamps_of = partial(PostStamps, db)
         self.threads = ThreadStore(db)
         self.transcript = TranscriptStore(db)
+        self.triggers = TriggerStore(db)
         self.turns = TurnStore(db)
         self.usage = UsageStore(db)

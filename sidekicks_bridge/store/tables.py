@@ -280,6 +280,26 @@ routines = Table(
     sqlite_autoincrement=True,
 )
 
+# Messages and webhooks that matched a trigger: see `TriggerEvent`. `at` is when it arrived.
+trigger_events = Table(
+    "trigger_events",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("platform", KeyText, nullable=False),
+    Column("trigger", KeyText, nullable=False),
+    Column("delivery", KeyText, nullable=False),
+    Column("state", KeyText, nullable=False),
+    Column("thread", ThreadKey),
+    Column("text", SafeText),
+    Column("sent", Double, nullable=False),
+    Column("at", Double, nullable=False),
+    Index("trigger_events_delivery", "trigger", "delivery"),
+    Index("trigger_events_trigger", "trigger", "state", "id"),
+    Index("trigger_events_state", "platform", "state"),
+    Index("trigger_events_at", "at"),
+    sqlite_autoincrement=True,
+)
+
 # Turns that reached an agent, and the cost that it reported, by day in UTC. Turns are counted under no currency.
 usage = Table(
     "usage",
