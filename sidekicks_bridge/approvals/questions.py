@@ -50,7 +50,8 @@ def question_card(request: Json, agent: str, say: Translator, mask: Masker) -> R
         return card(quoted(message), Verb.APPROVE, {"": CardChoice({}, say(Phrase.APPROVE))})
     required = schema.get("required") or ()
     lines = [
-        _describe(name, field, say, optional=bool(required) and name not in required) for name, field in fields.items()
+        _describe(name, field, say, mask, optional=bool(required) and name not in required)
+        for name, field in fields.items()
     ]
 
     def read(text: str) -> CardChoice:
@@ -98,15 +99,16 @@ def _one_word_answers(field: Json, say: Translator) -> dict[str, str]:
     return dict(zip(ascii_lowercase[:_MAX_BUTTONS], _options(field).values(), strict=False))
 
 
-def _describe(name: str, field: Json, say: Translator, *, optional: bool) -> str:
+def _describe(name: str, field: Json, say: Translator, mask: Masker, *, optional: bool) -> str:
+    """Return the field's line on the card. Texts are masked before they are escaped, which would disguise a secret."""
     about = " – ".join(str(field[key]) for key in ("title", "description") if field.get(key))
     options = ", ".join(
-        f"{code(letter)} {plain(title)}"
+        f"{code(letter)} {plain(mask(title))}"
         for letter, title in zip(ascii_lowercase, _options(field).values(), strict=False)
     )
     kind = "`yes`, `no`" if field.get("type") == "boolean" else options
     return f"- {code(name)} " + " ".join(
-        filter(None, (plain(about), kind and f"({kind})", f"({say(Phrase.OPTIONAL)})" * optional))
+        filter(None, (plain(mask(about)), kind and f"({kind})", f"({say(Phrase.OPTIONAL)})" * optional))
     )
 
 

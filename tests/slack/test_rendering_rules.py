@@ -124,6 +124,18 @@ def test_any_question_makes_a_valid_form_and_any_submission_is_an_answer_or_an_e
     assert "a" in answer and answer.keys() <= fields.keys()
 
 
+def test_a_secret_that_holds_markup_is_masked_in_every_text_of_a_question():
+    secret = "_s3cret*[x]_"
+    about = {"title": secret, "description": secret}
+    options = [{"const": "a", "title": secret}, {"const": secret}]
+    schema = {"properties": {"a": about | {"oneOf": options}, "b": about | {"default": secret}}}
+    request = {"message": secret, "requestedSchema": schema}
+    card = question_card(request, "Coder", Translator("en"), lambda text: text.replace(secret, "•••"))
+    labels = [(choice.label, choice.name) for choice in (*card.choices.values(), card.read('[["1"], []]'))]
+    assert "s3cret" not in str([card.title, card.details, card.record, card.form, labels])
+    assert card.details.count("•••") == 7
+
+
 def test_a_form_gives_options_of_any_type_and_decimals():
     card = card_for({"properties": {"a": {"type": "integer", "enum": [10, 20]}, "b": {"type": "number"}}})
     assert card.read('[["1"], ["-.5"]]').value == {"a": 20, "b": -0.5}
