@@ -74,7 +74,7 @@ class ReplyBuilder:
                 self._message = message
                 self._write(text)
             case MediaChunk(kind):
-                self._write(self._say(Phrase.UNSHOWN, kind=plain(shorten(kind, 20))))
+                self._write(self._say(Phrase.UNSHOWN, kind=plain(shorten(self._mask(kind), 20))))
             case ToolCall() if not self._over:
                 self._track(update)
                 self.show_progress()
