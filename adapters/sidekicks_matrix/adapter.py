@@ -10,7 +10,7 @@ from urllib.parse import quote
 from sidekicks_bridge.chat.events import Attachment, Edit, Event, Message, MessageId, RoomId, Thread, UserId
 from sidekicks_bridge.chat.linked_messages import Written, with_linked_messages
 from sidekicks_bridge.chat.outgoing import Budget, Content, Features, Operation
-from sidekicks_bridge.chat.port import AgentProfile, ChatAdapter, Host
+from sidekicks_bridge.chat.port import AgentProfile, ChatAdapter, Host, Refused
 from sidekicks_matrix import outbound
 from sidekicks_matrix.account import SignedInDevice
 from sidekicks_matrix.api import MatrixClient
@@ -68,8 +68,14 @@ class MatrixAdapter(ChatAdapter):
     async def listen(self) -> None:
         await self._bot.listen()
 
-    async def reset_identity(self, ask_password: Callable[[], str]) -> str:
-        """Replace the account's cross-signing identity, and return what to tell the operator. Needs no `connect`."""
+    async def reset_identity(self, ask_password: Callable[[], str], trust: UserId | None = None) -> str:
+        """Replace the bot's identity, or the pinned one of `trust`, and say what was done. Needs no `connect`."""
+        if trust:
+            await self._client.client_session.close()
+            if trust not in self.changed_identities():
+                raise Refused(f"The bridge has seen no new identity of {trust}. Have them write in an encrypted room.")
+            self.accept_identity(trust)
+            return f"The new identity of {trust} is accepted."
         password = self._settings.password
         async with self._bot.device.signed_in(wait=False):
             device = self._bot.device.encryption.device
@@ -86,7 +92,7 @@ class MatrixAdapter(ChatAdapter):
         return self._reader_of(room).rooms.encryption(room) is not None
 
     def changed_identities(self) -> Sequence[UserId]:
-        return [user for user in self._pins.changed_users() if user not in self._own]
+        return self._pins.changed_users()
 
     def accept_identity(self, user: UserId) -> None:
         self._pins.accept(user)

@@ -59,8 +59,8 @@ class EventSender:
         return MessageId(await self._client.call_for("event_id", "PUT", "rooms", room, "send", kind, key, body=body))
 
     def _audience(self, room: RoomId) -> RoomAudience:
-        """The agents' accounts are left out: they find the key in the file that they share."""
-        users = [user for user in self._rooms.readers(room) if user not in self._own.agents]
+        """The bridge's other accounts are left out: they find the key in the file that they share."""
+        users = [user for user in self._rooms.readers(room) if user == self._client.user_id or user not in self._own]
         return RoomAudience(users, self._rooms.shares_history(room))
 
     @asynccontextmanager

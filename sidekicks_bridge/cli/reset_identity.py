@@ -7,8 +7,7 @@ from pkgutil import resolve_name
 import anyio
 import structlog
 
-from sidekicks_bridge.chat.events import UserId
-from sidekicks_bridge.chat.port import ChatAdapter, ChatError, Refused
+from sidekicks_bridge.chat.port import ChatError, Refused
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.masking import Masker
@@ -50,14 +49,7 @@ async def _reset(config: Config, resets: dict[str, str], mask: Masker, trust: st
         for name, reset in resets.items():
             platform, settings = config.platforms[name]
             adapter = resolve_name(platform.adapter)(settings, StoredHost(name, config.state_dir, Store(db), mask))
-            print(_accept(adapter, UserId(trust)) if trust else await resolve_name(reset)(adapter, _ask_password))
-
-
-def _accept(adapter: ChatAdapter, user: UserId) -> str:
-    if user not in adapter.changed_identities():
-        raise Refused(f"The bridge has seen no new identity of {user}. Have them write in an encrypted room first.")
-    adapter.accept_identity(user)
-    return f"The new identity of {user} is accepted."
+            print(await resolve_name(reset)(adapter, _ask_password, trust))
 
 
 def _ask_password() -> str:

@@ -52,7 +52,7 @@ async def test_a_strict_client_is_read_and_answered_with_no_shield_also_across_d
     team = MatrixTeam(synapse)
     cleanup.push_async_callback(team.close)
     bridge = new_bridge(await team.open(encrypted=True, appservice=appservice))
-    account = await synapse.register("strict", PASSWORD)
+    account = await synapse.register(f"strict{appservice:d}", PASSWORD)
     bridge.settings["matrix"]["users"].append(account["user_id"])
     await bridge.start()
     client = StrictClient(team, account, tmp_path)

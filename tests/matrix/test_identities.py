@@ -66,7 +66,8 @@ async def test_an_unsigned_device_a_reaction_a_replay_and_a_new_identity_are_ref
     await ana.new_identity(PASSWORD)
     await team.ask("@coder once more", "has changed")
     await bridge.stop()
-    assert "is accepted" in (await bridge.call("reset-identity", "--trust", ana.id)).stdout
+    done = await bridge.call("reset-identity", "--trust", ana.id)
+    assert "is accepted" in done.stdout and done.stderr == ""
     assert "no new identity" in (await bridge.call("reset-identity", "--trust", ana.id)).stderr
 
 

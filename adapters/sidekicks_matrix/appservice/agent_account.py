@@ -66,12 +66,19 @@ class AgentAccount:
             self._wanted, self._is_placed = rooms, True
             self._changed.set()
 
+    @property
+    def has_failed(self) -> bool:
+        return self.settled.is_set() and not self.is_running
+
     def is_in(self, room: RoomId) -> bool:
         return self.is_running and room in self._entered
 
-    def note_departure(self, room: RoomId) -> None:
-        """Note that the account may have been removed, so that its next message there finds out."""
-        self._entered.discard(room)
+    def follow_bot(self, room: RoomId) -> None:
+        """Take the account's membership from what the bot sees. If it was removed, its next message joins again."""
+        if not self._bot.rooms.has_joined(room, self.participant.id):
+            self._entered.discard(room)
+        elif self._is_due_in(room):
+            self._entered.add(room)
 
     def note_refusal(self, room: RoomId, reason: Refused) -> None:
         if room not in self._refused_until:
@@ -88,8 +95,7 @@ class AgentAccount:
         if self.is_in(room):
             return True
         async with self._moving[room]:
-            is_due = room in self._wanted and anyio.current_time() >= self._refused_until.get(room, -inf)
-            if self.is_running and is_due and room not in self._entered:
+            if self.is_running and self._is_due_in(room) and room not in self._entered:
                 try:
                     await self._join(room)
                     self._entered.add(room)
@@ -114,6 +120,9 @@ class AgentAccount:
                 self.is_running = False
                 self.settled.set()
 
+    def _is_due_in(self, room: RoomId) -> bool:
+        return room in self._wanted and anyio.current_time() >= self._refused_until.get(room, -inf)
+
     async def _join(self, room: RoomId) -> None:
         """Most rooms need the bot's invitation, and in an open one the bot often may not invite."""
         user = self.participant.id
@@ -137,8 +146,8 @@ class AgentAccount:
 
     async def _join_rooms(self) -> None:
         for room in self._wanted:
-            if self._bot.rooms.has_joined(room, self.participant.id):
-                self._entered.add(room)
+            if room not in self._entered:
+                self.follow_bot(room)
             await self.enter(room)
 
     async def _leave_rooms(self) -> None:

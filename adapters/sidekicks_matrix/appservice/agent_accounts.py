@@ -57,8 +57,7 @@ class AgentAccounts:
         for account in self:
             account.participant.device.encryption.note_device_changes(response)
             for room in response.get("rooms", {}).get("join", ()):
-                if not self._bot.rooms.has_joined(room, account.participant.id):
-                    account.note_departure(room)
+                account.follow_bot(room)
         if self._accounts and self._bots_rooms != self._bot.rooms.joined():
             self._place()
 
@@ -99,7 +98,7 @@ class AgentAccounts:
         for name in self._accounts.keys() - self._profiles.keys():
             self._accounts.pop(name).stop.cancel()
         for name, profile in self._profiles.items():
-            if name not in self._accounts:
+            if name not in self._accounts or self._accounts[name].has_failed:
                 self._accounts[name] = AgentAccount(profile, self._bot, self._settings, self._own, self._host)
                 self._tasks.start_soon(self._accounts[name].run)
             self._accounts[name].configure(profile)

@@ -14,8 +14,8 @@ First give the bridge a token for the service:
   3. Run this command again."""
 
 _STEPS = """\
-# Save this as sidekicks.yaml beside the homeserver's configuration. Only the server may read it: it holds a secret.
-# 1. Add to Synapse's homeserver.yaml:  app_service_config_files: [/etc/matrix-synapse/sidekicks.yaml]
+# Save this as sidekicks-service.yaml by the homeserver's configuration. Only the server may read it: it holds a secret.
+# 1. Add to Synapse's homeserver.yaml:  app_service_config_files: [/etc/matrix-synapse/sidekicks-service.yaml]
 # 2. Restart Synapse.
 # 3. Run `sidekicks-bridge doctor`, and then start or restart the bridge.
 """

@@ -78,7 +78,7 @@ class PeerDevices:
         for user, changes in stale.items():
             if user in failed:
                 self._identities.forget(user)
-            else:
+            elif user != self._device.user_id:
                 self._identities.learn(user, answer)
             self._asked[user] = changes, anyio.current_time() + _RETRY_AFTER if user in failed else inf
 
