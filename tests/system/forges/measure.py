@@ -1,4 +1,4 @@
-"""The figures of docs/pull-requests.md: `pytest -s tests/system/forges/measure.py`. It takes five minutes."""
+"""The figures of docs/pull-requests.md: `pytest -s tests/system/forges/measure.py`. It takes eight minutes."""
 
 import asyncio
 import time
