@@ -346,6 +346,7 @@ class Phrase(BasePhrase):
         "- `!diff`, `!log`: the thread’s changes, and what its last turn ran\n"
         "- `!pr`, `!pr TITLE`: push the thread’s work, and open or update its pull request\n"
         "- `!session`: its branch, and how to go on in a terminal\n"
+        "- `!remember TEXT`, `!notes`, `!forget N`: what every agent in this room keeps in mind\n"
         "- `!schedule WHEN PROMPT`, `!schedules`, `!unschedule N`: the room’s reminders and routines\n"
         "- `!help {agent}`: that agent’s own commands",
         "Mentionnez un agent, par exemple `@{agent} bonjour`, et il répond dans un fil.\n\n"
@@ -356,6 +357,7 @@ class Phrase(BasePhrase):
         "- `!diff`, `!log` : les modifications du fil, et ce que son dernier tour a exécuté\n"
         "- `!pr`, `!pr TITRE` : pousser le travail du fil, et ouvrir ou mettre à jour sa pull request\n"
         "- `!session` : sa branche, et comment continuer dans un terminal\n"
+        "- `!remember TEXTE`, `!notes`, `!forget N` : ce que tous les agents de ce salon retiennent\n"
         "- `!schedule QUAND DEMANDE`, `!schedules`, `!unschedule N` : les rappels et routines du salon\n"
         "- `!help {agent}` : les commandes propres à cet agent",
     )

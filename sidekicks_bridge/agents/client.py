@@ -3,12 +3,13 @@
 import asyncio
 import re
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import structlog
 from acp import RequestError
@@ -17,9 +18,10 @@ from acp.connection import Connection
 from sidekicks_bridge.agents.errors import AgentError, SessionNotFound, SignInRequired
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.rpc import AgentRpc
+from sidekicks_bridge.agents.served_tools import ServedTools, SessionTools, ToolRoute, server_entry
 from sidekicks_bridge.agents.session import AgentSession
 from sidekicks_bridge.agents.transport import PipeTransport
-from sidekicks_bridge.agents.updates import Json, dig, objects
+from sidekicks_bridge.agents.updates import Json, PermissionRequest, dig, objects
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.config.mcp import McpServer
 from sidekicks_bridge.language import Phrase, UserFacingError
@@ -56,6 +58,8 @@ class SessionSetup:
     """Names the channel or the direct message, for an agent that keeps memories apart by it."""
     extra_folders: Sequence[Path] = ()
     """Folders outside `cwd` that the agent is to treat like it, such as the room's inbox and outbox."""
+    tools: ServedTools | None = None
+    """The bridge's own, which it gets if there is a way to serve them."""
 
 
 class AgentClient:
@@ -81,6 +85,8 @@ class AgentClient:
         self._ids_seen: deque[str] = deque(maxlen=1000)
         """The latest session ids, to notice one that is given twice. The store knows those of threads that go on."""
         self._closing: dict[str, asyncio.Event] = {}
+        self._routes: WeakValueDictionary[str, ToolRoute] = WeakValueDictionary()
+        self._opening_in: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
     async def initialize(self) -> None:
         hello = self._hello = await self._rpc.call("initialize", _HELLO)
@@ -118,13 +124,14 @@ class AgentClient:
         return _has_session_capability(self._hello, "systemPrompt")
 
     async def new_session(self, wanted: SessionSetup) -> AgentSession:
-        setup = await self._open("session/new", await self._params(wanted))
-        session_id = setup.get("sessionId")
-        if not isinstance(session_id, str) or not session_id.isprintable():
-            raise UserFacingError(Phrase.BAD_ANSWER, method=code("session/new"))
-        if session_id in self.sessions or session_id in self._ids_seen:
-            raise UserFacingError(Phrase.SESSION_REUSED)
-        return self._add(session_id, setup)
+        async with self._opening(wanted) as (params, tools):
+            setup = await self._open("session/new", params)
+            session_id = setup.get("sessionId")
+            if not isinstance(session_id, str) or not session_id.isprintable():
+                raise UserFacingError(Phrase.BAD_ANSWER, method=code("session/new"))
+            if session_id in self.sessions or session_id in self._ids_seen:
+                raise UserFacingError(Phrase.SESSION_REUSED)
+            return self._add(session_id, setup, wanted.cwd, tools)
 
     async def reopen(self, session_id: str, wanted: SessionSetup) -> AgentSession | None:
         """Resume a session, or else load it. Return None if the agent can do neither.
@@ -135,10 +142,11 @@ class AgentClient:
             return session
         if closing := self._closing.get(session_id):
             await closing.wait()
-        params = {**await self._params(wanted), "sessionId": session_id}
-        for method in self.ways_to_reopen:
-            with suppress(AgentError, SessionNotFound):
-                return self._add(session_id, await self._open(method, params))
+        async with self._opening(wanted) as (params, tools):
+            for method in self.ways_to_reopen:
+                with suppress(AgentError, SessionNotFound):
+                    setup = await self._open(method, {**params, "sessionId": session_id})
+                    return self._add(session_id, setup, wanted.cwd, tools)
         return None
 
     def used(self, session_id: str) -> None:
@@ -177,6 +185,29 @@ class AgentClient:
             return False
         return True
 
+    @asynccontextmanager
+    async def _opening(self, wanted: SessionSetup) -> AsyncIterator[tuple[Json, SessionTools | None]]:
+        """Yield the parameters that open a session, and the bridge's tools that these give it.
+
+        If the agent shares MCP servers within a folder, only a session that is alone there names them.
+        """
+        is_shared = self.quirks.shares_mcp_servers
+        async with self._opening_in.setdefault(wanted.cwd, asyncio.Lock()) if is_shared else nullcontext():
+            params = await self._params(wanted)
+            neighbours = (session for session in self.sessions.values() if is_shared and session.cwd == wanted.cwd)
+            route = None
+            if neighbour := next(neighbours, None):
+                params["mcpServers"] = []
+                route = neighbour.tools.route if neighbour.tools else None
+            elif wanted.tools:
+                route = ToolRoute(wanted.tools, is_shared=is_shared)
+                if entry := server_entry(wanted.tools, route, dig(self._hello, "agentCapabilities", "mcpCapabilities")):
+                    params["mcpServers"].append(entry)
+                    self._routes[route.token] = route
+                else:
+                    route = None
+            yield params, SessionTools(wanted.tools, route) if wanted.tools and route else None
+
     async def _open(self, method: str, params: Json) -> Json:
         """Begin or reopen a session. Some agents use the key in their variables only after `authenticate`."""
         try:
@@ -213,9 +244,11 @@ class AgentClient:
             params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": system_prompt}]}
         return params
 
-    def _add(self, session_id: str, setup: Json) -> AgentSession:
+    def _add(self, session_id: str, setup: Json, cwd: Path, tools: SessionTools | None) -> AgentSession:
         self._ids_seen.append(session_id)
-        session = self.sessions[session_id] = AgentSession(self._rpc, session_id, setup, self.quirks)
+        session = self.sessions[session_id] = AgentSession(self._rpc, session_id, setup, self.quirks, cwd, tools)
+        if tools:
+            tools.route.sessions[session_id] = tools
         return session
 
     def _on_update(self, params: Json) -> None:
@@ -231,18 +264,27 @@ class AgentClient:
     async def _on_request(self, method: str, params: Any, is_notification: bool) -> Json | None:
         if is_notification:
             return None
+        if method == "mcp/message":
+            return await self._on_mcp_message(params)
         session = self.sessions.get(str(dig(params, "sessionId")))
         listener = session.listener if session else None
         if method == "elicitation/create":
             return await listener.elicit(params) if listener else {"action": "cancel"}
         if method != "session/request_permission":
             raise RequestError.method_not_found(method)
-        option = (
-            await listener.permit(self.quirks.read_request(params, session.mode if session else None))
-            if listener
-            else None
-        )
+        option = await listener.permit(self._read_request(session, params)) if session and listener else None
         return {"outcome": {"outcome": "cancelled"} if option is None else {"outcome": "selected", "optionId": option}}
+
+    def _read_request(self, session: AgentSession, params: Json) -> PermissionRequest:
+        request = self.quirks.read_request(params, session.mode)
+        return replace(request, is_chat_tool=bool(session.tools and session.tools.is_asked_for(request.call, params)))
+
+    async def _on_mcp_message(self, message: object) -> Json:
+        route = self._routes.get(str(dig(message, "serverId")))
+        if route is None:
+            raise RequestError.invalid_params({"serverId": "No open session has this server."})
+        params = dig(message, "params")
+        return await route.handle(str(dig(message, "method")), params if isinstance(params, dict) else {})
 
 
 def _has_session_capability(hello: Json, name: str) -> bool:

@@ -109,7 +109,7 @@ class AgentLaunch:
 
         def facts(launch: AgentLaunch) -> object:
             agent, settings = launch.agent, launch.agent.settings
-            session = (settings.bypass_permissions, settings.mcp_servers, settings.instructions)
+            session = (settings.bypass_permissions, settings.mcp_servers, settings.chat_tools, settings.instructions)
             place = (agent.workspace, agent.inner_workspace, agent.place, settings.autonomy, settings.hosts)
             return agent.command, agent.args, place, agent.env, launch._passed, launch._given, launch.options, session
 

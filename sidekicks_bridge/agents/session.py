@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Protocol
 
 import anyio
@@ -11,6 +12,7 @@ from sidekicks_bridge.agents.errors import AgentError, SessionNotFound
 from sidekicks_bridge.agents.jobs import BackgroundJobs
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.rpc import AgentRpc
+from sidekicks_bridge.agents.served_tools import SessionTools
 from sidekicks_bridge.agents.settings import Category, SessionSetting, read_settings
 from sidekicks_bridge.agents.updates import Json, ModeChange, PermissionRequest, ToolCall, Update, read_update
 from sidekicks_bridge.chat.markdown import code, listed
@@ -33,8 +35,13 @@ class SessionListener(Protocol):
 class AgentSession:
     """An open session: its settings, and the calls that can be made in it."""
 
-    def __init__(self, rpc: AgentRpc, session_id: str, setup: Json, quirks: AgentQuirks) -> None:
+    def __init__(
+        self, rpc: AgentRpc, session_id: str, setup: Json, quirks: AgentQuirks, cwd: Path, tools: SessionTools | None
+    ) -> None:
         self.id = session_id
+        self.cwd = cwd
+        self.tools = tools
+        """The bridge's own, if it has them."""
         self.quirks = quirks
         self.listener: SessionListener | None = None
         """None until the first prompt, which drops what an agent replays on load or resume."""
@@ -68,6 +75,8 @@ class AgentSession:
         if self.listener:
             if isinstance(update, ToolCall):
                 self.jobs.note(update)
+                if self.tools:
+                    self.tools.note(update)
             self.listener.update(update)
 
     async def set_mode(self, mode: str) -> None:
@@ -101,7 +110,11 @@ class AgentSession:
 
     async def prompt(self, blocks: Sequence[Json]) -> str:
         """Run a turn, and return its stop reason."""
-        answer = await self._rpc.call("session/prompt", {"sessionId": self.id, "prompt": blocks}, timeout=None)
+        try:
+            answer = await self._rpc.call("session/prompt", {"sessionId": self.id, "prompt": blocks}, timeout=None)
+        finally:
+            if self.tools:
+                self.tools.forget_calls()
         return str(answer.get("stopReason"))
 
     async def steer(self, text: str) -> bool:

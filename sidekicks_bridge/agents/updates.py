@@ -119,6 +119,8 @@ class PermissionRequest:
     options: tuple[PermissionOption, ...]
     stays_inside: bool = False
     """The agent has `autonomy: confined`, and the call can have no effect outside its confinement."""
+    is_chat_tool: bool = False
+    """The call is to one of the bridge's own tools, which checks the requester's rights by itself."""
 
     def of_kind(self, kind: str) -> list[PermissionOption]:
         return [option for option in self.options if option.kind == kind]

@@ -17,6 +17,8 @@ from sidekicks_bridge.boundary.takeover import TerminalHost
 from sidekicks_bridge.boundary.upgrade import WorkspaceUpgrader
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.port import ChatError
+from sidekicks_bridge.chat_tools.endpoint import ToolEndpoint
+from sidekicks_bridge.chat_tools.server import ChatToolServer
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.errors import ungrouped
 from sidekicks_bridge.forges.clients import ForgeClients
@@ -58,6 +60,9 @@ class Bridge:
             name: PlatformConnection(name, config, store, self._channels, mask) for name in config.current.platforms
         }
         self._registry = WorkplaceRegistry(config, self._channels.agents, mask, PlatformHostGate(self.platforms), tasks)
+        self._tool_endpoint = ToolEndpoint()
+        self._registry.network.share_port(self._tool_endpoint.port)
+        self._tools = ChatToolServer(self.platforms, self._tool_endpoint, mask)
         self._upgrader = WorkspaceUpgrader(config, self._registry, store.turns)
         rooms = RoomProfiler(config, self._connections)
         self._workplaces = ThreadWorkplaces(
@@ -72,6 +77,7 @@ class Bridge:
         self._tasks.start_soon(self._forges.close_when_cancelled)
         terminals = TerminalHost(self._config, self._registry, self._supervisor, self._store.threads, self.audit)
         self._tasks.start_soon(terminals.run)
+        self._tasks.start_soon(self._tool_endpoint.serve)
         names = list(self._config.current.platforms)
         async with anyio.create_task_group() as starting:
             for name in names:
@@ -155,6 +161,7 @@ class Bridge:
             workplaces=self._workplaces,
             forges=self._forges,
             trigger_inbox=self.triggers,
+            tools=self._tools,
             audit=self.audit,
             say=Translator(self._config.language),
             mask=self._mask,

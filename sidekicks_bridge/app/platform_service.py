@@ -8,6 +8,9 @@ from sidekicks_bridge.approvals.late import LateRequests
 from sidekicks_bridge.approvals.pending import PendingApprovals
 from sidekicks_bridge.approvals.posting import CardPoster
 from sidekicks_bridge.audit import AuditRecorder
+from sidekicks_bridge.chat_tools.backfill import HistoryBackfill
+from sidekicks_bridge.chat_tools.calls import ChatTools
+from sidekicks_bridge.chat_tools.reading import ChatReading
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.forges.clients import ForgeClients
 from sidekicks_bridge.inbound.admission import TurnAdmission
@@ -15,6 +18,7 @@ from sidekicks_bridge.inbound.commands.admin import AdminCommands, BridgeControl
 from sidekicks_bridge.inbound.commands.control import TurnCommands
 from sidekicks_bridge.inbound.commands.diff import DiffCommand
 from sidekicks_bridge.inbound.commands.log import LogCommand
+from sidekicks_bridge.inbound.commands.notes import NoteCommands
 from sidekicks_bridge.inbound.commands.pull_request import PullRequestCommand
 from sidekicks_bridge.inbound.commands.reports import ReportCommands
 from sidekicks_bridge.inbound.commands.routines import RoutineCommands
@@ -29,6 +33,7 @@ from sidekicks_bridge.inbound.message_router import MessageRouter
 from sidekicks_bridge.inbound.plain_answers import PlainAnswerReader
 from sidekicks_bridge.language import Translator
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.notes.book import NoteBook
 from sidekicks_bridge.pull_requests.ended_turns import TurnEndings
 from sidekicks_bridge.pull_requests.service import PullRequestService
 from sidekicks_bridge.relay.relay import Relay
@@ -41,6 +46,7 @@ from sidekicks_bridge.routines.runs import RunStarter
 from sidekicks_bridge.routines.scheduler import Scheduler
 from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.sessions.opening import SessionOpener
+from sidekicks_bridge.sessions.tools import ToolSource
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.supervisor.supervisor import Supervisor
 from sidekicks_bridge.triggers.inbox import TriggerInbox
@@ -56,6 +62,7 @@ from sidekicks_bridge.turns.history import HistoryReader
 from sidekicks_bridge.turns.hosts import HostQuestions
 from sidekicks_bridge.turns.preparation import PromptPreparer
 from sidekicks_bridge.turns.queue import TurnEndListener, TurnQueue
+from sidekicks_bridge.turns.room_reader import RoomReader
 from sidekicks_bridge.turns.runner import TurnRunner
 from sidekicks_bridge.turns.session_work import SessionWorker
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
@@ -79,6 +86,7 @@ class PlatformService:
         workplaces: ThreadWorkplaces,
         forges: ForgeClients,
         trigger_inbox: TriggerInbox,
+        tools: ToolSource,
         audit: AuditRecorder,
         say: Translator,
         mask: Masker,
@@ -91,7 +99,9 @@ class PlatformService:
         approvals = PendingApprovals(config, poster, grants, LateRequests(store, mask), relay, audit, say)
         budgets = BudgetChecker(config, store.usage, say)
         sessions = SessionOpener(store.threads, capabilities, supervisor)
-        preparer = PromptPreparer(config, sessions, HistoryReader(store, adapter, access), channels, adapter, mask)
+        history, room = HistoryReader(store, adapter, access), RoomReader(config, store, adapter, access)
+        notes = NoteBook(store.notes, audit, mask)
+        preparer = PromptPreparer(config, sessions, history, room, tools, channels, adapter, mask)
         turn_access = TurnAccess(config, access, bindings, relay, say)
         checker = ChangeChecker(config, store.evidence, supervisor, budgets, mask)
         background = BackgroundWork(config, supervisor, relay, say, tasks)
@@ -132,6 +142,7 @@ class PlatformService:
             **PullRequestCommand(pull_requests.submitter).handlers,
             **SessionCommand(workplaces, store, relay, say, tasks).handlers,
             **TrustCommand(adapter, say).handlers,
+            **NoteCommands(notes, store.notes, say).handlers,
             **RoutineCommands(config, store, scheduler, proposer, say).handlers,
             **AdminCommands(config, channels, bindings, bridge, say, mask).handlers,
         }
@@ -162,6 +173,8 @@ class PlatformService:
         self.approvals = approvals
         self.relay = relay
         self.hosts = HostQuestions(config, turns, worker.runs, background, approvals, say, tasks)
+        reading = ChatReading(room, HistoryBackfill(name, config, store, adapter, access, tasks), store.posts, adapter)
+        self.chat_tools = ChatTools(config, store, worker.runs, access, reading, notes, proposer, relay, say)
         self._scheduler = scheduler
         self._triggers = triggers
         self._pull_requests = pull_requests

@@ -68,6 +68,8 @@ class PermissionHandler:
     async def permit(self, request: PermissionRequest, while_asking: WhileAsking) -> str | None:
         """Return the id of the chosen option, or None to cancel the request."""
         call, allow_once = request.call, request.of_kind("allow_once")
+        if request.is_chat_tool and allow_once and self._is_open_to_requests:
+            return allow_once[0].id
         admins_only = self._changes_configuration(call)
         if len(allow_once) == 1 and self._is_open_to_requests and self._needs_no_asking(request, admins_only):
             self._approvals.record_automatic(self._turn, record_of(call))

@@ -79,6 +79,8 @@ class AgentSettings(ConfigModel):
     """What it is told at the start of each session."""
     mcp_servers: list[McpServer] = Field(default=[])
     """The MCP servers that it is given."""
+    chat_tools: StrictBool = True
+    """Whether it may read and search its room, keep notes and propose routines."""
     workspaces: dict[str, Text] = Field(default={})
     """For a channel, the folder in which it works there, in place of its workspace."""
     isolation: Literal["none", "worktree"] = "none"

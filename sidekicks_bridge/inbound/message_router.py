@@ -117,8 +117,9 @@ class MessageRouter:
             self._store.threads.set_partner(thread, state.agent, None)
 
     def follow_move(self, event: Moved) -> None:
-        """Give a room's binding and its routines to its replacement, unless that has a binding of its own."""
+        """Give a room's binding, notes and routines to its replacement, unless that has a binding of its own."""
         if self._bindings.known_channel(event.room) and not self._bindings.known_channel(event.to):
+            self._store.notes.move(event.room, event.to)
             self._store.routines.move(self._platform, event.room, event.to)
         self._bindings.move(event.room, event.to)
 

@@ -35,6 +35,9 @@ class Verb(StrEnum):
     LOG = auto()
     PR = auto()
     SESSION = auto()
+    REMEMBER = auto()
+    NOTES = auto()
+    FORGET = auto()
     SCHEDULE = auto()
     SCHEDULES = auto()
     UNSCHEDULE = auto()
@@ -53,6 +56,7 @@ _ON_BUTTONS = (*URGENT_VERBS, Verb.LOG, Verb.DIFF, Verb.PR, Verb.MODEL, Verb.MOD
 _TAKE_A_WORD = (
     Verb.HELP,
     Verb.LOG,
+    Verb.FORGET,
     Verb.APPROVE,
     Verb.ANSWER,
     Verb.MODEL,
@@ -111,7 +115,7 @@ def read_command(text: str, agents: tuple[str, ...] = ()) -> ChatCommand | None:
     is_pasted_text = inside != text and "\n" in inside
     if is_pasted_text or _QUESTION.match(argument):
         return None
-    if verb is Verb.SCHEDULE:  # Its prompt is kept as it is written.
+    if verb in (Verb.REMEMBER, Verb.SCHEDULE):  # Its text is kept as it is written.
         return ChatCommand(verb, argument, agents)
     return ChatCommand(verb, bare(argument), agents)
 

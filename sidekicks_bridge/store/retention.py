@@ -7,6 +7,7 @@ import anyio
 from sqlalchemy import ColumnElement, Table, delete, null, select, tuple_, update
 
 from sidekicks_bridge.store.database import Database
+from sidekicks_bridge.store.search import SearchIndex
 from sidekicks_bridge.store.tables import (
     checks,
     grants,
@@ -31,6 +32,7 @@ async def enforce_retention(db: Database, retention: Callable[[], float]) -> Non
     while True:
         while _delete_some(db, time.time(), retention()):  # noqa: ASYNC110
             await anyio.sleep(0.01)
+        await SearchIndex(db).erase_deleted()
         db.scrub(time.time() - retention())
         await anyio.sleep(min(3600.0, retention()))
 

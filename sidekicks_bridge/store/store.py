@@ -8,11 +8,13 @@ from sidekicks_bridge.store.evidence import EvidenceStore
 from sidekicks_bridge.store.grants import GrantStore
 from sidekicks_bridge.store.inbox import EventInbox
 from sidekicks_bridge.store.key_values import KeyValueStore
+from sidekicks_bridge.store.notes import NoteStore
 from sidekicks_bridge.store.posts import PostStore
 from sidekicks_bridge.store.processes import ProcessStore
 from sidekicks_bridge.store.pull_requests import PullRequestStore
 from sidekicks_bridge.store.restore_detection import RestoreDetector
 from sidekicks_bridge.store.routines import RoutineStore
+from sidekicks_bridge.store.search import SearchIndex
 from sidekicks_bridge.store.stamps import PostStamps
 from sidekicks_bridge.store.threads import ThreadStore
 from sidekicks_bridge.store.transcript import TranscriptStore
@@ -31,11 +33,13 @@ class Store:
         self.grants = GrantStore(db)
         self.values = KeyValueStore(db)
         self.inbox = EventInbox(db)
+        self.notes = NoteStore(db)
         self.posts = PostStore(db)
         self.processes = ProcessStore(db)
         self.pull_requests = PullRequestStore(db)
         self.routines = RoutineStore(db)
         self.seals = RestoreDetector(db)
+        self.search = SearchIndex(db)
         self.stamps_of = partial(PostStamps, db)
         self.threads = ThreadStore(db)
         self.transcript = TranscriptStore(db)

@@ -43,7 +43,8 @@ inbox = Table(
 
 # What people and agents said in each thread. A `raw` entry is as the adapter gave it, with nothing looked up yet.
 # `unaddressed` marks a person's message that has reached no agent as a request. An entry with `edit_of` has no text: it
-# marks the point at which that other entry was last edited.
+# marks the point at which that other entry was last edited. What was read back from before the bridge came has negative
+# ids. The full-text index, `transcript_words`, differs between the databases: see `search.py`.
 transcript = Table(
     "transcript",
     metadata,
@@ -66,6 +67,20 @@ transcript = Table(
     Index("transcript_message", "message"),
     Index("transcript_at", "at"),
     sqlite_autoincrement=True,
+)
+
+# What each room wants its agents to keep in mind. A note stays until it is removed, whatever `retention` is.
+notes = Table(
+    "notes",
+    metadata,
+    Column("platform", KeyText, primary_key=True),
+    Column("room", KeyText, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("text", SafeText, nullable=False),
+    Column("author", SafeText, nullable=False),
+    Column("author_name", SafeText, nullable=False),
+    Column("agent", SafeText),
+    Column("at", Double, nullable=False),
 )
 
 # Threads in which an agent was addressed: the last one, who may follow up without a mention, and where `!new` cut.

@@ -1,6 +1,7 @@
 """What was said in each thread, for agents' context."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
@@ -37,7 +38,10 @@ class TranscriptEntry:
 
 
 _COLUMNS = [transcript.c[name] for name in TranscriptEntry.__slots__]
-_ALL = select(*_COLUMNS).where(transcript.c.edit_of.is_(None))
+_WITH_EARLIER = select(*_COLUMNS).where(transcript.c.edit_of.is_(None))
+# With `+ 0`, the database does not take it for a range of ids to walk.
+_ALL = _WITH_EARLIER.where(transcript.c.id + 0 > 0)
+"""Only what the bridge has seen arrive."""
 _ENTRIES = _ALL.where(transcript.c.thread == bindparam("thread"))
 _SINCE = _ENTRIES.where(transcript.c.id > bindparam("after")).order_by(transcript.c.id.desc()).limit(bindparam("limit"))
 _BY_MESSAGE = _ENTRIES.where(transcript.c.message == bindparam("message"))
@@ -66,12 +70,27 @@ class TranscriptStore:
         self, thread: Thread, message: Message, *, allowed: bool, raw: bool = False, unaddressed: bool = False
     ) -> int:
         """Store a person's message, and return its entry's id."""
-        said = {"message": message.id, "sender": message.sender, "at": time.time() - message.age}
         marks = {"allowed": allowed, "raw": raw, "unaddressed": unaddressed}
-        return self._add(thread, {**said, **_content(message), **marks, "reply_to": message.reply_to})
+        return self._add(thread, {**_said(message), **marks})
 
     def add_reply(self, thread: Thread, agent: str, text: str) -> int:
         return self._add(thread, {"name": agent, "agent": agent, "text": text, "allowed": True})
+
+    def add_earlier(self, messages: Sequence[tuple[Thread, Message]]) -> None:
+        """Store messages from before the bridge came, raw, and below every id that there is. Known ones are skipped."""
+        if not messages:
+            return
+        same_id = transcript.c.message.in_([message.id for _, message in messages])
+        known = {tuple(row) for row in self._db.rows(select(transcript.c.room, transcript.c.message).where(same_id))}
+        new = [(thread, message) for thread, message in messages if (thread.room, message.id) not in known]
+        new.sort(key=lambda pair: -pair[1].age)
+        lowest = min(self._db.rows(select(func.min(transcript.c.id)))[0][0] or 0, 0)
+        rows = [
+            {"id": entry, "thread": thread, "room": thread.room, "allowed": False, "raw": True, **_said(message)}
+            for entry, (thread, message) in enumerate(new, lowest - len(new))
+        ]
+        if rows:
+            self._db.run(insert(transcript), rows)
 
     def _add(self, thread: Thread, values: dict[str, object]) -> int:
         with self._db.transaction():
@@ -134,12 +153,23 @@ class TranscriptStore:
             else delete(transcript).where(*same)
         )
         with self._db.transaction():
-            return self._db.run(statement.returning(transcript.c.id)).scalar()
+            return max(self._db.run(statement.returning(transcript.c.id)).scalars(), default=None)
 
     def since(self, thread: Thread, after: int, limit: int) -> list[TranscriptEntry]:
         """Return the last `limit` entries after the one given, oldest first."""
         rows = self._db.rows(_SINCE, {"thread": thread, "after": after, "limit": limit})
         return [TranscriptEntry(*row) for row in reversed(rows)]
+
+    def latest_in(self, thread: Thread, limit: int, before: int | None) -> list[TranscriptEntry]:
+        """Return the thread's entries, newest first, with those from before the bridge came."""
+        query = _WITH_EARLIER.where(transcript.c.thread == thread).order_by(transcript.c.id.desc()).limit(limit)
+        rows = self._db.rows(query if before is None else query.where(transcript.c.id < before))
+        return [TranscriptEntry(*row) for row in rows]
+
+    def by_ids(self, ids: Sequence[int]) -> list[TranscriptEntry]:
+        """Return these entries, newest first."""
+        rows = self._db.rows(_WITH_EARLIER.where(transcript.c.id.in_(ids)).order_by(transcript.c.id.desc()))
+        return [TranscriptEntry(*row) for row in rows]
 
     def get(self, thread: Thread, entry: int) -> TranscriptEntry | None:
         rows = self._db.rows(_BY_ID, {"thread": thread, "id": entry})
@@ -151,7 +181,12 @@ class TranscriptStore:
         return TranscriptEntry(*rows[0]) if rows else None
 
     def end(self) -> int:
-        return int(self._db.rows(select(func.max(transcript.c.id)))[0][0] or 0)
+        return max(int(self._db.rows(select(func.max(transcript.c.id)))[0][0] or 0), 0)
+
+
+def _said(message: Message) -> dict[str, object]:
+    origin = {"message": message.id, "sender": message.sender, "at": time.time() - message.age}
+    return {**origin, **_content(message), "reply_to": message.reply_to}
 
 
 def _content(message: Message) -> dict[str, object]:

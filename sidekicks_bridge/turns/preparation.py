@@ -14,6 +14,7 @@ from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.rooms.channels import ChannelAgents
 from sidekicks_bridge.routing.mentions import is_agent_command
 from sidekicks_bridge.sessions.opening import SessionOpener
+from sidekicks_bridge.sessions.tools import ToolSource
 from sidekicks_bridge.store.threads import StoredSession
 from sidekicks_bridge.store.turns import BACKGROUND, TurnRow
 from sidekicks_bridge.supervisor.keys import files_name
@@ -21,9 +22,18 @@ from sidekicks_bridge.supervisor.supervisor import AgentLease
 from sidekicks_bridge.turns.events import ProblemNoted
 from sidekicks_bridge.turns.files import fetch_attachments, make_outbox
 from sidekicks_bridge.turns.history import HistoryReader
-from sidekicks_bridge.turns.prompt import write_briefing, write_prompt
+from sidekicks_bridge.turns.prompt import (
+    ThreadContext,
+    write_briefing,
+    write_new_instructions,
+    write_notes,
+    write_prompt,
+)
+from sidekicks_bridge.turns.room_reader import RoomReader
 from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.workspace.exchange import FileExchange
+
+_RECENT_MESSAGES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +58,8 @@ class PromptPreparer:
         config: LiveConfig,
         sessions: SessionOpener,
         history: HistoryReader,
+        room: RoomReader,
+        tools: ToolSource,
         channels: ChannelAgents,
         adapter: ChatAdapter,
         mask: Masker,
@@ -55,6 +67,8 @@ class PromptPreparer:
         self._config = config
         self._sessions = sessions
         self._history = history
+        self._room = room
+        self._tools = tools
         self._channels = channels
         self._adapter = adapter
         self._mask = mask
@@ -64,7 +78,8 @@ class PromptPreparer:
         row, launch = turn.row, lease.process.launch
         instructions = "" if launch.starts_with_instructions else launch.agent.settings.instructions
         servers, extra_folders = launch.agent.settings.mcp_servers, [] if files == cwd else [files]
-        setup = SessionSetup(cwd, servers, instructions, self._memory_scope(row), extra_folders)
+        tools = self._tools.tools_for(turn.key, launch.agent)
+        setup = SessionSetup(cwd, servers, instructions, self._memory_scope(row), extra_folders, tools)
         opened = await self._sessions.open(turn.key, lease, setup)
         if opened.replaces_lost:
             turn.emit(ProblemNoted(UserFacingError(Phrase.SESSION_LOST)))
@@ -79,16 +94,46 @@ class PromptPreparer:
             return PreparedPrompt(opened.session, opened.stored, opened.stored, command, cwd, exchange)
 
         briefing = self._briefing(lease, channel, outbox, "" if lease.client.takes_system_prompt else instructions)
-        is_briefed = _digest(briefing) == opened.stored.briefing
+        news, told = await self._news(row, briefing, launch.agent.settings.instructions, opened.stored.briefing)
         context = await self._history.context_for(row, opened.stored.seen)
+        if opened.stored.seen is None and launch.agent.settings.chat_tools and not opened.session.tools:
+            context = await self._with_recent_messages(row, context)
         attachments = await fetch_attachments(context, self._adapter, lease.client, exchange)
         for problem in attachments.problems:
             turn.emit(ProblemNoted(problem))
-        preface = "\n\n".join(filter(None, ("" if is_briefed else briefing, turn.terminal_note)))
+        preface = "\n\n".join(filter(None, (news, turn.terminal_note)))
         text = write_prompt(row, context, preface, attachments.lines)
-        stored = replace(opened.stored, seen=context.covers, briefing=_digest(briefing))
+        stored = replace(opened.stored, seen=context.covers, briefing=told)
         prompt = [*attachments.blocks, self._text_block(text)]
         return PreparedPrompt(opened.session, opened.stored, stored, prompt, cwd, exchange)
+
+    async def _news(self, row: TurnRow, briefing: str, instructions: str, told: str) -> tuple[str, str]:
+        """Return what the session has not been told of the chat, its instructions and the notes, and their digests.
+
+        `told` holds the digests so far. Agents keep the system prompt with which a session began, so a change of
+        instructions goes into the prompt.
+        """
+        notes = await self._room.notes(row)
+        old_briefing, old_instructions, old_notes, *_ = [*told.split(" "), "", ""]
+        new_instructions = _digest(instructions) if instructions else ""
+        new_notes = _digest(repr(notes)) if notes else ""
+        parts = []
+        if _digest(briefing) != old_briefing:
+            parts.append(briefing)
+        if told and new_instructions != old_instructions:
+            parts.append(write_new_instructions(instructions))
+        if new_notes != old_notes:
+            parts.append(write_notes(notes, have_changed=bool(old_notes)))
+        return "\n\n".join(parts), f"{_digest(briefing)} {new_instructions} {new_notes}"
+
+    async def _with_recent_messages(self, row: TurnRow, context: ThreadContext) -> ThreadContext:
+        """A direct message's running conversation gets none: it is the room, and `!new` has cut it."""
+        if row.thread.root is None:
+            return context
+        page = await self._room.search(row, [], _RECENT_MESSAGES, row.entry)
+        shown = {entry.message for entry in (*context.lead_up, context.replied_to) if entry}
+        recent = [entry for entry in page.entries if entry.thread != row.thread and entry.message not in shown]
+        return replace(context, recent=recent[::-1])
 
     def _briefing(self, lease: AgentLease, channel: str, outbox: Path | None, instructions: str) -> str:
         config, agent = self._config.current, lease.process.launch.agent

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from sidekicks_matrix.demo.synapse import LocalSynapse
-from tests.bench import asking, features, load, matrix, real, reports, runtimes, sizes, slack, status
+from tests.bench import asking, features, load, matrix, real, reports, runtimes, search, sizes, slack, status
 from tests.bench.rig import Rig
 
 USUAL = {**matrix.GROUPS, **slack.GROUPS, **features.GROUPS, **asking.GROUPS}
@@ -19,6 +19,7 @@ GROUPS = {
     **reports.GROUPS,
     **load.GROUPS,
     **status.GROUPS,
+    **search.GROUPS,
     **runtimes.GROUPS,
     "real": real.real,
 }

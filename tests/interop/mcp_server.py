@@ -1,7 +1,11 @@
-"""The least MCP server on stdio. Its one tool, `touch`, makes the file that is named on the command line."""
+"""The least MCP server on stdio. Its one tool, `touch`, makes the file that is named on the command line.
+
+With a second name there, it answers only once that file exists.
+"""
 
 import json
 import sys
+import time
 from pathlib import Path
 
 
@@ -13,6 +17,8 @@ def answer(method, params):
         return {"tools": [{"name": "touch", "inputSchema": {"type": "object", "properties": {}}}]}
     if method == "tools/call":
         Path(sys.argv[1]).touch()
+        while not all(Path(gate).exists() for gate in sys.argv[2:]):
+            time.sleep(0.05)
         return {"content": [{"type": "text", "text": "done"}]}
     return {} if method == "ping" else None
 

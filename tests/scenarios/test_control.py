@@ -55,7 +55,7 @@ async def test_instructions_and_mcp_servers_reach_the_agent(chat):
     heard = (event["message"] for event in chat.bridge.events("heard", agent="capable"))
     setup = next(message["params"] for message in heard if message.get("method") == "session/new")
     assert setup["systemPrompt"]["content"] == [{"type": "text", "text": "Be kind."}]
-    assert [server["name"] for server in setup["mcpServers"]] == ["docs", "db"]
+    assert [server["name"] for server in setup["mcpServers"]] == ["docs", "db", "sidekicks"]
     assert "Be strict." in chat.bridge.events("prompt", agent="reviewer")[-1]["text"]
 
 

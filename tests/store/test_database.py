@@ -19,13 +19,14 @@ from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.tables import facts, metadata
 from sidekicks_bridge.store.threads import StoredSession
 from sidekicks_bridge.store.turns import TurnRow
+from tests.store.schema import WITHOUT_THE_SEARCH_INDEX
 
 THREAD = Thread("p", "!r", "$m")
 MESSAGE = Message("!r", "$m", "@a", "A", "hi")
 
 
 def test_the_migrations_give_the_tables(db):
-    context = MigrationContext.configure(db.backend.connection)
+    context = MigrationContext.configure(db.backend.connection, opts=WITHOUT_THE_SEARCH_INDEX)
     assert compare_metadata(context, metadata) == []
     assert context.get_current_revision() == HEAD
 

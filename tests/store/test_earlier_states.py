@@ -16,6 +16,7 @@ from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.state_dir import hold_state
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.tables import metadata
+from tests.store.schema import WITHOUT_THE_SEARCH_INDEX
 
 STATES = Path(__file__).with_name("states")
 
@@ -29,7 +30,10 @@ def test_the_state_of_each_version_opens_whole(version, database, tmp_path):
     assert all(counts.values())
 
     with hold_state(tmp_path, database), open_database(database) as db:
-        assert compare_metadata(MigrationContext.configure(db.backend.connection), metadata) == []
+        assert (
+            compare_metadata(MigrationContext.configure(db.backend.connection, opts=WITHOUT_THE_SEARCH_INDEX), metadata)
+            == []
+        )
         counts["facts"] += not isinstance(database, Path)  # PostgreSQL also keeps the number of its last commit.
         assert {name: len(db.rows(select(metadata.tables[name]))) for name in names} == counts
         store = Store(db)

@@ -30,7 +30,7 @@ CHOICES = [
 ids = itertools.count()
 VALUES = {"mode": ["auto", "default", "plan"], "model": ["small", "large"], "thought_level": ["low", "high"]}
 answers, turns, chosen, folders, outboxes = {}, {}, {}, {}, {}
-lost, jobs = set(), []
+lost, jobs, servers = set(), [], {}
 log_file = LOG.open("a", buffering=1)
 
 
@@ -64,6 +64,13 @@ async def request(method, params):
     answers[number] = asyncio.get_running_loop().create_future()
     write({"id": number, "method": method, "params": params})
     return await asyncio.shield(answers[number])
+
+
+def post(server, message):
+    from urllib.request import Request, urlopen
+
+    headers = {header["name"]: header["value"] for header in server["headers"]}
+    return json.load(urlopen(Request(server["url"], json.dumps(message).encode(), headers), timeout=60))
 
 
 class Steps:
@@ -189,6 +196,24 @@ class Steps:
     async def call(self, method):
         await self.say(f"code={(await request(method, {'sessionId': self.session}))['error']['code']}")
 
+    async def chat(self, tool, arguments=None, asks=False):
+        """Calls one of the bridge's tools as OpenCode does, and logs the result."""
+        call = {"toolCallId": f"m{next(ids)}", "title": f"sidekicks_{tool}", "kind": "other", "rawInput": arguments}
+        await self.update({"sessionUpdate": "tool_call", "status": "pending", **call})
+        if asks:
+            await self.ask(call)
+        server = servers[folders[self.session] if OPTIONS.get("name") == "OpenCode" else self.session]
+        message = {"method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+        if server["type"] == "acp":
+            answer = (await request("mcp/message", {"serverId": server["serverId"], **message}))["result"]
+        else:
+            answer = await asyncio.to_thread(post, server, {"jsonrpc": "2.0", "id": 1, **message})
+        result = answer["result"]
+        log("chat", session=self.session, tool=tool, text=result["content"][0]["text"], failed=result["isError"])
+        await self.update(
+            {"sessionUpdate": "tool_call_update", "toolCallId": call["toolCallId"], "status": "completed"}
+        )
+
     async def sleep(self, seconds):
         await asyncio.sleep(seconds)
 
@@ -265,6 +290,9 @@ def config_options(session):
 
 async def begin(session, params):
     chosen[session], folders[session] = {name: values[0] for name, values in VALUES.items()}, params["cwd"]
+    for server in params["mcpServers"]:
+        if server["name"] == "sidekicks":
+            servers[session] = servers[params["cwd"]] = server
     chosen[session]["mode"] = OPTIONS.get("begins_in", chosen[session]["mode"])
     commands = [{"name": "compact", "description": "Shortens the history."}]
     await Steps(session).update({"sessionUpdate": "available_commands_update", "availableCommands": commands})
@@ -284,6 +312,7 @@ async def handle(method, params):
         reopen = OPTIONS.get("reopen", ["resume", "load"])
         sessions = {"close": {}, **({"resume": {}} if "resume" in reopen else {})}
         capabilities = {"loadSession": "load" in reopen, "sessionCapabilities": sessions}
+        capabilities["mcpCapabilities"] = dict.fromkeys(OPTIONS.get("mcp", ["acp"]), True)
         more = {}
         if OPTIONS.get("capable"):
             sessions["systemPrompt"] = {}

@@ -31,6 +31,8 @@ class AgentQuirks:
     """Whether the cost that it reports begins at 0 again in a reopened session."""
     marks_mcp_calls = False
     """Whether it was seen to give a call to an MCP tool none of `kinds_inside`, or else to say that it is one."""
+    shares_mcp_servers = False
+    """Whether all sessions of a folder use the servers that were named last, and naming them again cuts their calls."""
     kinds_inside = frozenset({"execute", "edit", "delete", "move", "read", "search"})
     """The kinds of its own tools that act only where it runs."""
 

@@ -55,6 +55,7 @@ class OpenCodeQuirks(AgentQuirks):
     """Makes OpenCode ask by rules in its variables, and puts a password on the port that it opens."""
 
     marks_mcp_calls = True
+    shares_mcp_servers = True
     # It gives `search` to the tools of one MCP server too. Its own do not ask.
     kinds_inside = (AgentQuirks.kinds_inside | {"fetch"}) - {"search"}
 

@@ -30,7 +30,7 @@ from sidekicks_bridge.persona.agent.turn import PersonaTurn
 _CAPABILITIES = {
     "loadSession": True,
     "promptCapabilities": {"image": True, "embeddedContext": True},
-    "mcpCapabilities": {"http": True, "sse": True},
+    "mcpCapabilities": {"http": True, "sse": True, "acp": True},
     "sessionCapabilities": {
         "resume": {},
         "close": {},

@@ -6,6 +6,7 @@ from pathlib import Path
 import anyio
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
 
+from sidekicks_bridge.persona.agent.client_servers import ClientMcpServer
 from sidekicks_bridge.persona.agent.context import PersonaContext
 from sidekicks_bridge.persona.agent.history import MessageHistory
 from sidekicks_bridge.persona.agent.mcp_connections import McpConnection
@@ -30,6 +31,7 @@ class PersonaSession:
     system_prompt: str = ""
     overrides_prompt: bool = False
     mcp_connections: list[McpConnection] = field(default_factory=list)
+    client_servers: list[ClientMcpServer] = field(default_factory=list)
     history: MessageHistory = field(default_factory=MessageHistory)
     model: str = ""
     effort: str = ""

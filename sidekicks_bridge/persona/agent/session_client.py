@@ -32,6 +32,9 @@ class SessionClient:
     async def say(self, text: str, kind: str = "agent_message_chunk", **fields: object) -> None:
         await self.update(kind, content=text_block(text), **fields)
 
+    async def request(self, method: str, params: Json) -> object:
+        return await self._connection.send_request(method, params)
+
     async def request_permission(self, call: Json) -> bool:
         """Return whether the client allows a tool call. Only a clear yes counts. The client sets the time limit."""
         params = {"sessionId": self.session, "toolCall": call, "options": _PERMISSION_OPTIONS}

@@ -6,6 +6,7 @@ from acp import RequestError
 from pydantic import BaseModel, Field
 
 from sidekicks_bridge.config.paths import is_folder, real
+from sidekicks_bridge.persona.agent.client_servers import open_client_server
 from sidekicks_bridge.persona.agent.context import PersonaContext
 from sidekicks_bridge.persona.agent.mcp_connections import (
     McpConnectionPool,
@@ -65,11 +66,17 @@ async def open_session(
     await warm_up(first)
     context.clients.model(first)
     session.save()
-    session.mcp_connections = [servers.acquire(spec) for spec in _mcp_specs(session, parsed)]
+    over_acp = [server for server in parsed.servers if server.get("type") == "acp"]
+    try:
+        specs = _mcp_specs(session, [server for server in parsed.servers if server not in over_acp])
+        session.client_servers = [await open_client_server(client, server) for server in over_acp]
+    except (KeyError, TypeError) as error:
+        raise RequestError(INVALID, f"mcpServers has an entry that cannot be read: {error!r}") from None
+    session.mcp_connections = [servers.acquire(spec) for spec in specs]
     return session
 
 
-def _mcp_specs(session: PersonaSession, parsed: _SessionParams) -> list[McpServerSpec]:
+def _mcp_specs(session: PersonaSession, given: list[Json]) -> list[McpServerSpec]:
     """Return the MCP servers to start for a session.
 
     An integration that lacks a credential or its program is left out. A client's server replaces one of the same name.
@@ -81,8 +88,5 @@ def _mcp_specs(session: PersonaSession, parsed: _SessionParams) -> list[McpServe
         for name, integration in context.setup.integrations.items()
         if not why_unusable(integration, context.setup)
     }
-    try:
-        specs |= {server["name"]: spec_of_client_server(server, context, *place) for server in parsed.servers}
-    except (KeyError, TypeError) as error:
-        raise RequestError(INVALID, f"mcpServers has an entry that cannot be read: {error!r}") from None
+    specs |= {server["name"]: spec_of_client_server(server, context, *place) for server in given}
     return list(specs.values())

@@ -7,7 +7,7 @@ from sqlalchemy import inspect
 from sidekicks_bridge.store.backend import DatabaseBackend
 from sidekicks_bridge.store.errors import StateError
 
-HEAD = "0006"
+HEAD = "0007"
 
 
 def version_of(backend: DatabaseBackend) -> str:

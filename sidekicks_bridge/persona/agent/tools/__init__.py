@@ -3,7 +3,7 @@
 from sidekicks_bridge.persona.agent.session import PersonaSession
 from sidekicks_bridge.persona.agent.tools import delegation, files, memory, shell, web
 from sidekicks_bridge.persona.agent.tools.call import PersonaTool
-from sidekicks_bridge.persona.agent.tools.mcp import mcp_tools
+from sidekicks_bridge.persona.agent.tools.mcp import client_server_tools, mcp_tools
 from sidekicks_bridge.persona.agent.tools.skill_files import skill_file_tools
 from sidekicks_bridge.persona.agent.tools.skills import skill_tool
 from sidekicks_bridge.persona.definition import PersonaRole
@@ -22,4 +22,6 @@ def tools_of(session: PersonaSession, role: PersonaRole) -> dict[str, PersonaToo
     for server in session.mcp_connections:
         if server.spec.name in role.integrations or server.spec.name not in setup.persona.integrations:
             tools += mcp_tools(server, role)
+    for served in session.client_servers:
+        tools += client_server_tools(served, role)
     return {tool.name: tool for tool in tools}

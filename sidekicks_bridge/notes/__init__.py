@@ -1,0 +1,1 @@
+"""A room's notes, which every session in that room is given."""
