@@ -13,6 +13,7 @@ MASK = "•••"
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(?<![A-Z])(PASS|PAT|AUTH)(?![A-Z])", re.IGNORECASE)
 # A password may hold an @, and a token may stand alone in the place of the user.
 _URL_PASSWORD = regex.compile(r"://(?:[^/@\s:]*+:([^/\s]{4,})|((?=[^/@\s:]*\d)[^/@\s:]{16,}+):?)@")
+_COLOUR_CODE = regex.compile(r"\x1b\[[0-?]*+[ -/]*+[@-~]")
 _MAX_OVERLAPS = 100
 _TOKEN_SHAPE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*://)\S{16,}")
 
@@ -38,6 +39,10 @@ class Masker:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         return text
+
+    def in_output(self, text: str) -> str:
+        """Mask what a program printed. Its colour codes go first, since one may lie inside a secret."""
+        return self(_COLOUR_CODE.sub("", text))
 
     def in_file(self, data: bytes) -> bytes:
         """Replace each secret by as many stars as it has bytes, so that a binary file keeps its layout."""

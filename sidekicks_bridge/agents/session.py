@@ -74,9 +74,9 @@ class AgentSession:
             update = ModeChange(changed["mode"].current) if "mode" in changed else None
         if self.listener:
             if isinstance(update, ToolCall):
-                self.jobs.note(update)
                 if self.tools:
                     self.tools.note(update)
+                update = self.jobs.note(update)
             self.listener.update(update)
 
     async def set_mode(self, mode: str) -> None:

@@ -53,6 +53,8 @@ class ToolCall:
     more_output: str | None = None
     """What its terminal has printed since the last update."""
     exit_code: int | None = None
+    is_job_result: bool | None = None
+    """The bridge has made this update, for a command that ended in the background."""
     has_open_terminal: bool | None = None
     """A call can end while its terminal stays open: the command then runs in the background."""
 

@@ -14,7 +14,7 @@ from sidekicks_bridge.chat.markdown import code, code_block, plain, shorten
 from sidekicks_bridge.masking import Masker
 
 _TITLE = 100
-_FOLDER_ARGUMENTS = ("cwd", "workdir", "working_dir", "directory", "dir_path")
+FOLDER_ARGUMENTS = ("cwd", "workdir", "working_dir", "directory", "dir_path")
 _COMPARED = 1000
 # Control and direction marks can make a command read as another.
 _UNSEEN = regex.compile(r"[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff--[\n\t]]", regex.V1)
@@ -32,7 +32,7 @@ def command_of(call: ToolCall) -> str:
 def folder_of(call: ToolCall, cwd: Path) -> str:
     """Return the folder in which a command is to run."""
     arguments = call.input if isinstance(call.input, dict) else {}
-    named = (arguments.get(name) for name in _FOLDER_ARGUMENTS)
+    named = (arguments.get(name) for name in FOLDER_ARGUMENTS)
     return next((str(cwd / folder) for folder in named if isinstance(folder, str) and folder), str(cwd))
 
 
@@ -51,7 +51,7 @@ def details_of(call: ToolCall, mask: Masker, cwd: Path | None = None) -> str:
     arguments = dict(call.input) if isinstance(call.input, dict) else {"input": call.input} if call.input else {}
     arguments.pop("command", None)
     command = command_of(call)
-    arguments = {name: value for name, value in arguments.items() if name not in _FOLDER_ARGUMENTS or value != str(cwd)}
+    arguments = {name: value for name, value in arguments.items() if name not in FOLDER_ARGUMENTS or value != str(cwd)}
     why = arguments.pop("description") if command and isinstance(arguments.get("description"), str) else ""
     blocks = []
     if command and not (title_whole and title in (command, f"shell · {command}")):

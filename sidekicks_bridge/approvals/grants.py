@@ -11,7 +11,7 @@ from sidekicks_bridge.store.turns import TurnRow
 
 
 class GrantBook:
-    """Keeps grants across restarts. One ends with any change to who could have given it."""
+    """Keeps grants across restarts. A grant counts only while the settings on who may approve are unchanged."""
 
     def __init__(self, config: LiveConfig, store: GrantStore) -> None:
         self._config = config
@@ -35,7 +35,7 @@ class GrantBook:
     def terms(self, turn: TurnRow, agent: AgentConfig) -> str:
         """Return a digest of the settings that decide who may approve for this turn."""
         settings, platform = self._config.settings_of(agent), self._config.platform(turn.thread.platform)
-        return digest(platform.users, platform.admins, settings.approvers, settings.four_eyes)
+        return digest(platform.users, platform.admins, settings.users, settings.approvers, settings.four_eyes)
 
     def _is_valid(self, grant: StoredGrant, turn: TurnRow | None, agent: AgentConfig) -> bool:
         if grant.thread is None or turn is None:

@@ -120,7 +120,7 @@ class PermissionHandler:
         """Only a late approval of this very call covers a change to the configuration."""
         call, grants = request.call, self._approvals.grants
         if not admins_only:
-            if request.stays_inside or is_listed(call, self._config.settings_of(self.agent).auto_approve):
+            if request.stays_inside or is_listed(call, self._config.settings_of(self.agent).auto_approve, self._cwd):
                 return True
             if self._kinds_allowed.get(kind_of(call)) == grants.terms(self._turn, self.agent):
                 return True

@@ -25,6 +25,7 @@ class LateRequest:
 
     turn: TurnRow
     card: RequestCard
+    message: MessageId | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +42,7 @@ _CARD = TypeAdapter(_StoredCard)
 
 
 class LateRequests:
-    """Stores the last unanswered request of each session, until it is answered or the session gets another prompt."""
+    """Stores unanswered requests, until they are answered or their session gets another prompt."""
 
     def __init__(self, store: Store, mask: Masker) -> None:
         self._store = store
@@ -54,29 +55,24 @@ class LateRequests:
         stored = _StoredCard(card.title, record, card.subject, card.needs, {**scopes, "": GrantScope.TURN})
         shown = time.time() - max(0.0, steady_time() - request.shown_at)
         text = _CARD.dump_json(stored).decode()
-        self._store.grants.set_late(StoredLateRequest(turn.thread, turn.agent, turn.id, text, request.message, shown))
+        self._store.grants.set_late(
+            StoredLateRequest(turn.thread, turn.agent, card.subject, turn.id, text, request.message, shown)
+        )
 
     def has_card(self, thread: Thread, message: MessageId) -> bool:
         return any(stored.message == message for stored in self._store.grants.late_in(thread))
 
-    def find(self, thread: Thread, answer: RequestAnswer) -> LateRequest | None:
-        """Return the latest one that the answer can be meant for."""
-        command = answer.command
-        sent = time.time() - (steady_time() - answer.sent)
-        meant = [
-            stored
-            for stored in self._store.grants.late_in(thread)
-            if stored.at <= sent and (not command.agents or stored.agent in command.agents)
+    def that_fit(self, thread: Thread, answer: RequestAnswer) -> list[LateRequest]:
+        """Return those that were shown before the answer was sent, and are of an agent that it may be meant for."""
+        agents, sent = answer.command.agents, time.time() - (steady_time() - answer.sent)
+        return [
+            LateRequest(self._store.turns.get(each.turn), _card_from(_CARD.validate_json(each.card)), each.message)
+            for each in self._store.grants.late_in(thread)
+            if each.at <= sent and (not agents or each.agent in agents)
         ]
-        if answer.message:
-            meant = [stored for stored in meant if stored.message == answer.message]
-        if not meant or command.token or command.verb is Verb.ANSWER:
-            return None
-        stored = max(meant, key=lambda each: each.at)
-        return LateRequest(self._store.turns.get(stored.turn), _card_from(_CARD.validate_json(stored.card)))
 
     def remove(self, request: LateRequest) -> None:
-        self._store.grants.remove_late(request.turn.thread, request.turn.agent)
+        self._store.grants.remove_late(request.turn.thread, request.turn.agent, request.card.subject)
 
 
 def _card_from(stored: _StoredCard) -> RequestCard:

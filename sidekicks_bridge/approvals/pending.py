@@ -25,10 +25,11 @@ from sidekicks_bridge.chat.port import Unauthorized
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError, duration
+from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.relay.relay import MAX_FILE, Relay
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.commands import Verb
-from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.store.turns import LATE_ANSWER, TurnRow
 from sidekicks_bridge.timing import wait_while_awake
 
 _MAX_OPEN = 50
@@ -118,7 +119,7 @@ class PendingApprovals:
 
     def is_open(self, thread: Thread, message: MessageId) -> bool:
         """Return whether the message is the card of a request that can be answered."""
-        is_waited_for = any(request.message == message for request in self._open.get(thread, ()))
+        is_waited_for = any(request.is_shown_by(message) for request in self._open.get(thread, ()))
         return is_waited_for or self._late.has_card(thread, message)
 
     def open_in(self, thread: Thread) -> Sequence[OpenRequest]:
@@ -128,7 +129,9 @@ class PendingApprovals:
         """Say how to answer the oldest request of these agents, if the thread has been shown one."""
         shown = (request for request in self.open_in(thread) if request.shown_at < inf)
         if request := next((request for request in shown if request.turn.agent in agents), None):
-            self._relay.say(thread, self._say(Phrase.STILL_OPEN, title=request.card.title, choices=request.hints()))
+            request.reminder = self._relay.open(PostDraft(thread))
+            request.reminder.append(self._say(Phrase.STILL_OPEN, title=request.card.title, choices=request.hints()))
+            request.reminder.close()
 
     def may_answer(self, request: OpenRequest, verb: Verb, sender: UserId, role: Role) -> bool:
         settings = self._config.settings_of(request.agent)
@@ -137,8 +140,7 @@ class PendingApprovals:
     def answer(self, thread: Thread, answer: RequestAnswer, continue_turn: TurnContinuer) -> str | None:
         """Settle the request that the answer is for, or raise with what to tell its sender. Return any reply to it."""
         requests = self._open.get(thread, ())
-        may_be_late = not requests or (answer.message and all(each.message != answer.message for each in requests))
-        if may_be_late and (late := self._late.find(thread, answer)):
+        if late := self._late_request_meant(thread, requests, answer):
             return self._answer_late(late, answer, continue_turn)
         request, words = find_request(requests, answer)
         turn, card, who = request.turn, request.card, plain(answer.sender_name)
@@ -161,12 +163,18 @@ class PendingApprovals:
             if request.turn is not turn:
                 continue
             if request.card.outlives_turn and not was_stopped:
-                self._leave_for_later(request)
+                self._leave_for_later(request, RequestDecision("cancelled"))
             else:
                 self._cancel(request)
         if turn.thread not in self._open:
             self._last_numbers.pop(turn.thread, None)
             self._told_of_limit.discard(turn.thread)
+
+    def cancel_host_requests(self, thread: Thread, agents: Collection[str]) -> None:
+        """Cancel what these agents' programs have asked for, also outside any prompt."""
+        for request in list(self._open.get(thread, ())):
+            if request.card.outlives_turn and request.turn.agent in agents:
+                self._cancel(request)
 
     async def _post(self, request: OpenRequest) -> None:
         with suppress(Unauthorized):  # The platform is stopping, which ends the turn.
@@ -179,6 +187,28 @@ class PendingApprovals:
                 if request.turn.thread not in self._answering and not any(other.pings for other in others):
                     await self._poster.ping(request)
 
+    def _late_request_meant(
+        self, thread: Thread, requests: Sequence[OpenRequest], answer: RequestAnswer
+    ) -> LateRequest | None:
+        """Return None if the answer is for an open request. Raise if it could be for either, or for several."""
+        command = answer.command
+        names_open_request = any(request.is_shown_by(answer.message) for request in requests)
+        if command.token or command.verb is Verb.ANSWER or names_open_request:
+            return None
+        late = self._late.that_fit(thread, answer)
+        if named := [request for request in late if answer.message and request.message == answer.message]:
+            return named[0]
+        asking = {
+            request.turn.agent for request in requests if not command.agents or request.turn.agent in command.agents
+        }
+        late = [request for request in late if request.turn.agent not in asking]
+        if not late or (asking and (answer.message or command.argument[:1].isdigit())):
+            return None
+        if asking or len(late) > 1:
+            titles = [*(request.card.title for request in late), *(request.card.title for request in requests)]
+            raise UserFacingError(RequestPhrase.WHICH_CARD, titles=", ".join(titles))
+        return late[0]
+
     def _answer_late(self, late: LateRequest, answer: RequestAnswer, continue_turn: TurnContinuer) -> str:
         """Have the session go on, with that one request allowed, or with the reason for its denial."""
         turn, card, words = late.turn, late.card, answer.command.argument
@@ -189,10 +219,10 @@ class PendingApprovals:
         self._record(turn, card, answer, choice, words)
         self._late.remove(late)
         if choice and choice.scope:
-            continued = continue_turn(turn, "late answer", tell_of_late_approval(answer.sender_name, card.record))
+            continued = continue_turn(turn, LATE_ANSWER, tell_of_late_approval(answer.sender_name, card.record))
             self.grants.add(continued, agent, card.subject, choice.scope, answer.sender)
         elif words:
-            continue_turn(turn, "late answer", tell_of_denial(answer.sender_name, card.record, words))
+            continue_turn(turn, LATE_ANSWER, tell_of_denial(answer.sender_name, card.record, words))
         told = self._say(Phrase.APPROVED if choice else Phrase.DENIED, who=plain(answer.sender_name))
         return f"{card.title} · {told}"
 
@@ -206,17 +236,17 @@ class PendingApprovals:
     def _time_out(self, request: OpenRequest, timeout: float) -> None:
         self._audit.record("", "timed out", request.turn.thread, request.turn.agent, request.card.record)
         if request.card.subject:
-            self._leave_for_later(request)
+            self._leave_for_later(request, RequestDecision("timed out"))
         else:
             self._decide(request, RequestDecision("timed out"), self._say(Phrase.TIMED_OUT, time=duration(timeout)))
 
-    def _leave_for_later(self, request: OpenRequest) -> None:
+    def _leave_for_later(self, request: OpenRequest, decision: RequestDecision) -> None:
         """Stop waiting. The card stays whole, so that it still shows what a late answer would approve."""
         if request.post is None:
-            self._decide(request, RequestDecision("timed out"), "")
+            self._decide(request, decision, "")
             return
         self._late.add(request)
-        self._decide(request, RequestDecision("timed out"), self._say(RequestPhrase.CAN_BE_LATE), shrinks=False)
+        self._decide(request, decision, self._say(RequestPhrase.CAN_BE_LATE), shrinks=False)
 
     def _add(self, turn: TurnRow, agent: AgentConfig, card: RequestCard, timeout: float) -> OpenRequest:
         number = self._last_numbers[turn.thread] = self._last_numbers.get(turn.thread, 0) + 1

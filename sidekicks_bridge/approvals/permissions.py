@@ -107,4 +107,5 @@ def _for_thread(value: object, say: Translator) -> CardChoice:
 
 def record_of(call: ToolCall) -> str:
     """Return what the audit log says of a call."""
-    return command_of(call) or " ".join([call.title or call.kind or "", *(call.paths or ())])
+    words = (call.title or call.kind, command_of(call), *(call.paths or ()))
+    return shell_command(call) or " ".join(filter(None, words))

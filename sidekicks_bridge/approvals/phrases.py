@@ -21,6 +21,10 @@ class RequestPhrase(BasePhrase):
         "⏸️ Not answered in time. `!approve` still allows it, and the agent goes on.",
         "⏸️ Sans réponse à temps. `!approve` l’autorise encore, et l’agent reprend.",
     )
+    WHICH_CARD = (
+        "Several requests can be answered: {titles}. React to the one that you mean, or name its agent first.",
+        "Plusieurs demandes attendent : {titles}. Réagissez à celle que vous visez, ou nommez d’abord son agent.",
+    )
     PAUSED = (
         "⏸️ Paused: nobody answered the request. `!approve` goes on from there.",
         "⏸️ En pause : personne n’a répondu à la demande. `!approve` reprend de là.",

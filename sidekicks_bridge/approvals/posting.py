@@ -82,7 +82,8 @@ class CardPoster:
         request.pings = True
         line = self._say(Phrase.STILL_OPEN, title=request.card.title, choices=request.hints())
         approvers = await self._approvers_in_room(request)
-        self._relay.open(PostDraft(request.turn.thread, notify=approvers, turn=request.turn.id)).close(line)
+        request.reminder = self._relay.open(PostDraft(request.turn.thread, notify=approvers, turn=request.turn.id))
+        request.reminder.close(line)
 
     def _narration(self, turn: TurnRow) -> str:
         """Quote, as one line of plain text, the end of what the agent has said and the thread has not been shown."""

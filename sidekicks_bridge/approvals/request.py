@@ -67,6 +67,7 @@ class OpenRequest:
     pings: bool = True
     """False within a run of requests, while someone is answering."""
     post: Post | None = None
+    reminder: Post | None = None
     decision: RequestDecision = RequestDecision("cancelled")
     decided: anyio.Event = field(default_factory=anyio.Event)
     last_message_at: float = -inf
@@ -85,6 +86,12 @@ class OpenRequest:
     @property
     def message(self) -> MessageId | None:
         return self.post.draft.message if self.post else None
+
+    def is_shown_by(self, message: MessageId | None) -> bool:
+        """Return whether the message is its card, or the reminder of it."""
+        return message is not None and any(
+            post and post.draft.message == message for post in (self.post, self.reminder)
+        )
 
     def hints(self) -> str:
         """Return the commands that answer it, as Markdown."""
@@ -112,7 +119,7 @@ def find_request(requests: Sequence[OpenRequest], answer: RequestAnswer) -> tupl
         meant = [request for request in shown if request.number == int(numbered[1])]
         words = numbered[2] or ""
     elif answer.message:
-        meant = [request for request in shown if request.message == answer.message]
+        meant = [request for request in shown if request.is_shown_by(answer.message)]
     elif command.agents and command.verb is not Verb.ANSWER:  # An answer to a question may well mention an agent.
         meant = [request for request in shown if request.turn.agent in command.agents]
     else:

@@ -11,7 +11,7 @@ DOUBT = r"(?:[?？❓❔⁉🤔🤨]|:(?:question|grey_question|interrobang|thin
 """The pattern of an ending that makes a question of a command or an answer."""
 # Slack writes an emoji as `:name:`.
 _EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\ufe0f\u200d]|:[a-z0-9_+-]{1,40}:"
-_ENDING = regex.compile(rf"(?:[\s.!。．！]|(?!{DOUBT})(?:{_EMOJI}))*+", regex.REVERSE)
+_ENDING = regex.compile(rf"(?:[\s.!。．！]|(?!{DOUBT})(?:{_EMOJI})){{0,100}}+", regex.REVERSE)
 # Strikethrough is missing on purpose: it takes the words back. So does `>`, which quotes someone else.
 _ENCLOSED = regex.compile(
     r"""

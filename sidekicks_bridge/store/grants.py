@@ -30,6 +30,7 @@ class StoredLateRequest:
 
     thread: Thread
     agent: str
+    subject: str
     turn: int
     card: str
     """As JSON."""
@@ -78,5 +79,7 @@ class GrantStore:
     def late_in(self, thread: Thread) -> list[StoredLateRequest]:
         return [StoredLateRequest(*row) for row in self._db.rows(_LATE, {"thread": thread})]
 
-    def remove_late(self, thread: Thread, agent: str) -> None:
-        self._db.run(_REMOVE_LATE, {"thread": thread, "agent": agent})
+    def remove_late(self, thread: Thread, agent: str, subject: str | None = None) -> None:
+        """Remove one of a session's late requests or, with no subject, all."""
+        statement = _REMOVE_LATE.where(late_requests.c.subject == subject) if subject else _REMOVE_LATE
+        self._db.run(statement, {"thread": thread, "agent": agent})

@@ -193,12 +193,13 @@ grants = Table(
     sqlite_autoincrement=True,
 )
 
-# The request that a session's last turn left unanswered.
+# The requests that a session's last turn left unanswered.
 late_requests = Table(
     "late_requests",
     metadata,
     Column("thread", ThreadKey, primary_key=True),
     Column("agent", KeyText, primary_key=True),
+    Column("subject", KeyText, primary_key=True),
     Column("card", SafeText, nullable=False),
     Column("turn", Id, nullable=False),
     Column("message", SafeText),

@@ -14,6 +14,7 @@ from sidekicks_bridge.store.tables import turns
 TurnState = Literal["queued", "running", "done", "steered", "failed", "cancelled", "interrupted"]
 BACKGROUND = "background"
 """The origin of a turn in which an agent goes on by itself. It has no prompt."""
+LATE_ANSWER = "late answer"
 OPEN = ("queued", "running")
 
 
@@ -77,7 +78,8 @@ class TurnStore:
         self._db.run(update(turns).where(turns.c.entry == entry).values(prompt=prompt))
 
     def handovers(self, chain: int) -> int:
-        return int(self._db.rows(select(func.count()).where(turns.c.chain == chain))[0][0])
+        handed_over = select(func.count()).where(turns.c.chain == chain, turns.c.handed_by.is_not(None))
+        return int(self._db.rows(handed_over)[0][0])
 
     def prompted(self, turn: TurnRow, entries: Collection[int], *, ended_too: bool) -> set[int]:
         """Return those of the entries that reach this turn's agent as turns of their own."""

@@ -72,7 +72,7 @@ async def run_hook(runtime: Runtime, hook: Hook, variables: Mapping[str, str], m
         status = await run_to_end(spec, partial(runtime.tree, variables[MARKER]), hook.limit, buffer, buffer)
     except (OSError, ValueError) as error:
         return HookResult(f"{program} could not be started: {error}")
-    output = mask(MARKS.sub(b"", buffer.data).decode(errors="replace")).strip()[-_OUTPUT_KEPT // 2 :]
+    output = mask.in_output(MARKS.sub(b"", buffer.data).decode(errors="replace")).strip()[-_OUTPUT_KEPT // 2 :]
     if status is None:
         return HookResult(f"{program} ran past {hook.limit:g} s and was ended", output)
     if spec.preamble and not split_at_closing(buffer.data):

@@ -55,21 +55,22 @@ class TurnAccess:
         access = await self._look_up(turn.row)
         return turn.row.agent in access.agents
 
-    async def recheck_running(self, turn: Turn, permissions: PermissionHandler) -> None:
-        """Refuse the turn's requests from now on if its requester has been shut out. The turn itself goes on."""
+    async def recheck_running(self, turn: Turn, permissions: PermissionHandler) -> bool:
+        """Return whether the turn may make a request now. Once its requester is shut out it never may, but goes on."""
         if turn.access and turn.access.revision == self._control.revision:
-            return
+            return True
         try:
             access = turn.access = await self._look_up(turn.row)
-        except (Unauthorized, LookupFailed):  # Nothing can be confirmed.
-            permissions.close()
-            return
+        except (Unauthorized, LookupFailed):  # Nothing can be confirmed until a later lookup passes.
+            permissions.expire()
+            return False
         if self._is_shut_out(turn.row, access) and not permissions.is_closed:
             permissions.close()
             row = turn.row
             log.info("the requester has lost access, so requests are refused", turn=row.id)
             notice = self._say(Phrase.ACCESS_LOST, who=plain(row.requester_name), agent=plain(permissions.agent.title))
             self._relay.say(row.thread, notice, turn=row.id)
+        return not permissions.is_closed
 
     async def _look_up(self, row: TurnRow) -> UserAccess:
         return await self._control.in_room(row.requester, row.thread.room, direct=row.direct)

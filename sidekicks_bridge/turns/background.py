@@ -20,6 +20,7 @@ from sidekicks_bridge.supervisor.supervisor import AgentLease, Supervisor
 from sidekicks_bridge.turns.budgets import CostMeter
 from sidekicks_bridge.turns.phrases import WorkPhrase
 from sidekicks_bridge.turns.session_watcher import SessionWatcher
+from sidekicks_bridge.turns.tool_calls import ToolCallTracker
 from sidekicks_bridge.turns.turn import Turn
 
 _TIME_TO_GO_ON = 60.0
@@ -74,7 +75,13 @@ class BackgroundWork:
         return inf
 
     def watcher(
-        self, turn: Turn, lease: AgentLease, session: AgentSession, meter: CostMeter, deadline: float
+        self,
+        turn: Turn,
+        lease: AgentLease,
+        session: AgentSession,
+        meter: CostMeter,
+        deadline: float,
+        calls: ToolCallTracker,
     ) -> SessionWatcher:
         """Return the session's listener for the time after one of the turn's prompts."""
         work = _Work(turn, lease, session, min(deadline, anyio.current_time() + self._limit(lease)))
@@ -91,7 +98,11 @@ class BackgroundWork:
         self._forget(turn.key)
         if session.jobs:
             self._keep(work)
-        return SessionWatcher(turn, session, meter, begin_turn)
+
+        def on_hand_over() -> None:
+            self._forget(turn.key)
+
+        return SessionWatcher(turn, session, meter, calls, begin_turn, on_hand_over)
 
     def turn_ended(self, turn: Turn) -> None:
         """End the work of a turn that was stopped, and work for which a turn was refused."""

@@ -61,7 +61,7 @@ class ChangeChecker:
         """Return the turn's outcome, once its check has passed or no attempt is left."""
         agent = self._config.current.agents.get(turn.row.agent, lease.process.launch.agent)
         settings = agent.settings
-        if turn.stop_request or not (agent.check or run.has_used_tools):
+        if outcome.state == "interrupted" or not (agent.check or run.has_used_tools):
             return outcome
         has_changes = await self._count(turn, checkout)
         if has_changes is None:
@@ -76,7 +76,7 @@ class ChangeChecker:
                 break
             run.meter.count_turn()
             outcome = await run.run(run.from_bridge(_ask_for_fix(hook, result)))
-            if not turn.stop_request:
+            if outcome.state != "interrupted":
                 await self._count(turn, checkout)
         return turn.stop_request or outcome
 

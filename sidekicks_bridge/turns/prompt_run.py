@@ -1,7 +1,7 @@
 """A turn's ACP prompts, from their sending to the agent's result: updates, requests, silence and cancellation."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 
 import anyio
@@ -41,6 +41,7 @@ _CANCEL_GRACE = 10.0
 _CANCEL_GRACE_AT_SHUTDOWN = 0.5
 _QUIET, _QUIET_UNLESS_COST = 3.0, 60.0
 """After how many silent seconds work that had no prompt counts as over."""
+_WORK_POLL = 0.2
 _TIME_FOR_REJECTION = 0.2
 """If a cancellation comes together with a rejection, goose forgets that it made the call."""
 _MEDIA_LENGTH = 50
@@ -63,8 +64,8 @@ class PromptRun:
         session: AgentSession,
         meter: CostMeter,
         permissions: PermissionHandler,
-        between_prompts: Callable[[], SessionWatcher],
-        recheck_access: Callable[[], Awaitable[None]],
+        between_prompts: Callable[[ToolCallTracker], SessionWatcher],
+        recheck_access: Callable[[], Awaitable[bool]],
         config: LiveConfig,
         say: Translator,
         mask: Masker,
@@ -85,7 +86,9 @@ class PromptRun:
         self._mask = mask
         self._between_prompts = between_prompts
         self._calls = ToolCallTracker(mask)
-        self._has_reported_cost = anyio.Event()
+        self._work_has_ended = False
+        """The agent's last word was a report of its cost."""
+        self._unanswered = 0
         self._stopped = anyio.Event()
         self._reply_length = 0
         self._open_requests = 0
@@ -124,8 +127,9 @@ class PromptRun:
 
     async def ask(self, card: RequestCard) -> RequestDecision:
         """Put a request to the thread that does not come over ACP."""
-        await self._recheck_access()
-        return await self.permissions.ask(card, self._asking if self._session.listener is self else nullcontext)
+        if not await self._recheck_access():
+            return RequestDecision("cancelled")
+        return await self.permissions.ask(card, self._asking)
 
     async def _run_once(self, prompt: list[Json]) -> str:
         """Return the stop reason."""
@@ -146,7 +150,7 @@ class PromptRun:
             if not (self._turn.stop_request or self.permissions.denials):
                 raise
         finally:
-            self._session.listener = self._between_prompts()
+            self._session.listener = self._between_prompts(self._calls)
             self.permissions.expire()
             for ended in self._calls.end_all():
                 self._turn.emit(ended)
@@ -155,15 +159,12 @@ class PromptRun:
     async def _until_work_ends(self) -> None:
         """ACP marks no end of work that had no prompt. Claude reports its cost then; any other agent falls quiet."""
         quiet = _QUIET_UNLESS_COST if self._session.has_reported_cost else _QUIET
-        while not self._has_reported_cost.is_set() or self._open_requests:
-            if self._has_reported_cost.is_set():
-                self._has_reported_cost = anyio.Event()
-            with anyio.move_on_after(1):
-                await self._has_reported_cost.wait()
+        while True:
+            await anyio.sleep(_WORK_POLL)
             if self._lease.process.failure:
                 raise self._lease.process.failure
-            is_waiting = self._open_requests or self._calls.has_running_call
-            if not is_waiting and anyio.current_time() - self._heard_at > quiet:
+            is_quiet = anyio.current_time() - self._heard_at > quiet and not self._calls.has_running_call
+            if (self._work_has_ended or is_quiet) and not (self._unanswered or self._open_requests):
                 return
 
     async def steer(self, text: str) -> bool:
@@ -187,13 +188,14 @@ class PromptRun:
 
     def update(self, update: Update | None) -> None:
         self._silent_for, self._heard_at = 0.0, anyio.current_time()
-        self.was_heard |= isinstance(update, TextChunk | MediaChunk | ToolCall)
+        if isinstance(update, TextChunk | MediaChunk | ToolCall):
+            self.was_heard, self._work_has_ended = True, False
         match update:
             case None:
                 return
             case CostReport():
                 self.meter.report(update)
-                self._has_reported_cost.set()
+                self._work_has_ended = True
                 return
             case ToolCall():
                 if not self._calls.is_current(update):
@@ -210,15 +212,26 @@ class PromptRun:
     async def permit(self, request: PermissionRequest) -> str | None:
         request = replace(request, call=self._calls.with_details(request.call))
         self._calls.note_decision(request.call, is_allowed=False)  # In case the turn ends while it is open.
-        await self._recheck_access()
-        option = await self.permissions.permit(request, self._asking)
+        with self._handling_request():
+            option = await self.permissions.permit(request, self._asking) if await self._recheck_access() else None
         if any(choice.id == option and choice.kind.startswith("allow") for choice in request.options):
             self._calls.note_decision(request.call, is_allowed=True)
         return option
 
     async def elicit(self, request: Json) -> Json:
-        await self._recheck_access()
-        return await self.permissions.elicit(request, self._asking)
+        with self._handling_request():
+            if not await self._recheck_access():
+                return {"action": "cancel"}
+            return await self.permissions.elicit(request, self._asking)
+
+    @contextmanager
+    def _handling_request(self) -> Iterator[None]:
+        self._unanswered += 1
+        self._work_has_ended = False
+        try:
+            yield
+        finally:
+            self._unanswered -= 1
 
     def _count_length(self, length: int) -> None:
         self._reply_length += length
@@ -234,7 +247,8 @@ class PromptRun:
         """Keep the turn in ASKING, and let other turns work, while a person is waited for."""
         self.was_heard = True
         self._turn.emit(RequestOpened())
-        self._turn.move_to(TurnPhase.ASKING)
+        if self._turn.phase is TurnPhase.RUNNING:  # A check can ask for a host, too.
+            self._turn.move_to(TurnPhase.ASKING)
         self._open_requests += 1
         try:
             with self._lease.paused():

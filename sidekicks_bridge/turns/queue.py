@@ -142,7 +142,7 @@ class TurnQueue:
     async def run(self) -> None:
         """Give a turn to each agent that goes on by itself."""
         async for earlier in self._background.turns_wanted():
-            self.continue_after(earlier, BACKGROUND, "")
+            self.continue_after(replace(earlier, chain=earlier.chain or earlier.id), BACKGROUND, "")
 
     def stop_background_work(self, thread: Thread, agents: Collection[str]) -> list[str]:
         """End what these agents still do after their turns, and return those that did anything."""
@@ -271,7 +271,7 @@ class TurnQueue:
         with self._store.transaction():
             turn.end(outcome)
             handed_over = self._store_reply(turn, outcome, reply.text)
-            is_unexpected = turn.row.origin == BACKGROUND and bool(reply.text or outcome.note)
+            is_unexpected = turn.row.origin == BACKGROUND and bool(reply.text or outcome.note or reply.summary.line())
             if not (outcome.quiet or handed_over) and (is_unexpected or turn.age > _NOTIFY_AFTER):
                 reply.notify_requester()
             self._background.turn_ended(turn)

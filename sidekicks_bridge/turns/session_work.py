@@ -17,6 +17,7 @@ from sidekicks_bridge.language import Translator
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.sessions.capabilities import CapabilityCache
 from sidekicks_bridge.store.store import Store
+from sidekicks_bridge.store.turns import BACKGROUND, LATE_ANSWER
 from sidekicks_bridge.supervisor.keys import worktree_name
 from sidekicks_bridge.supervisor.supervisor import AgentLease
 from sidekicks_bridge.turns.access import TurnAccess
@@ -95,7 +96,7 @@ class SessionWorker:
         with self._store.transaction():
             turn.move_to(TurnPhase.RUNNING)
             self._store.threads.set_session(row.thread, row.agent, prepared.stored)
-            if prepared.prompt:
+            if row.origin not in (BACKGROUND, LATE_ANSWER):
                 self._store.grants.remove_late(row.thread, row.agent)
             self._checker.note_start(row.thread, launch, checkout)
             meter.count_turn()

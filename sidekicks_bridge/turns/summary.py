@@ -1,5 +1,10 @@
 """Says in one line what a turn has done, from its events alone and never from what the agent claims. Pure."""
 
+import re
+import shlex
+from contextlib import suppress
+
+from sidekicks_bridge.approvals.rules import is_simple
 from sidekicks_bridge.chat.markdown import code, shorten
 from sidekicks_bridge.language import Translator
 from sidekicks_bridge.store.evidence import CallRecord
@@ -7,8 +12,10 @@ from sidekicks_bridge.turns.events import CallEnded, ChangesCounted, JobsLeft, T
 from sidekicks_bridge.turns.phrases import WorkPhrase
 from sidekicks_bridge.workspace.turn_changes import ChangeCount
 
-_LOOKUPS = ("grep ", "rg ", "git grep ", "find ", "ls ", "cat ", "test ", "[ ", "which ", "command -v ", "diff ")
+_LOOKUP = re.compile(r"(grep|rg|git grep|find|ls|cat|test|\[|which|command -v|diff) ")
 """Commands for which a status other than 0 is an answer, and not a failure."""
+_IN_SHELL = re.compile(r"\S*sh -l?c (.*)", re.DOTALL)
+_CHANGE_OF_FOLDER = re.compile(r"\Acd [\w./~-]+ && ")
 _LONGEST_COMMAND = 60
 
 
@@ -68,7 +75,7 @@ class TurnSummary:
             self._failed_tools += has_failed
         else:
             self._commands += 1
-            if record.outcome in ("passed", "failed") and not record.title.startswith(_LOOKUPS):
+            if record.outcome in ("passed", "failed") and not _is_lookup(record.title):
                 self._note_result(record.title, has_failed=has_failed)
 
     def _note_result(self, command: str, *, has_failed: bool) -> None:
@@ -95,3 +102,11 @@ class TurnSummary:
 
 def _shown(command: str) -> str:
     return code(shorten(command, _LONGEST_COMMAND))
+
+
+def _is_lookup(command: str) -> bool:
+    if in_shell := _IN_SHELL.fullmatch(command):
+        with suppress(ValueError):
+            (command,) = shlex.split(in_shell[1])
+    command = _CHANGE_OF_FOLDER.sub("", command)
+    return bool(_LOOKUP.match(command)) and is_simple(command)

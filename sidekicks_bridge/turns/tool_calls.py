@@ -78,9 +78,9 @@ class ToolCallTracker:
         title = self._mask(command or record_of(call))[:_MAX_TITLE]
         output = running.printed or "\n".join(call.notes or ()) or call.raw_output or ""
         # Twice as much is masked as is kept, so that the cut leaves no half of a secret.
-        output = "" if outcome == "denied" else self._mask(output[-2 * MAX_OUTPUT :])[-MAX_OUTPUT:]
+        output = "" if outcome == "denied" else self._mask.in_output(output[-2 * MAX_OUTPUT :])[-MAX_OUTPUT:]
         kind: Literal["command", "tool"] = "command" if command or call.kind == "execute" else "tool"
-        has_run = call.status != "pending" and call.kind != "think"
+        has_run = call.status != "pending" and call.kind != "think" and not call.is_job_result
         return CallEnded(
             CallRecord(kind, title, outcome, output, call.exit_code), running.is_allowed is None and has_run
         )

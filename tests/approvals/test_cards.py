@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from sidekicks_bridge.agents.updates import FileDiff, ToolCall
@@ -37,8 +39,10 @@ def test_a_long_file_shows_only_what_lies_between_its_first_and_last_change():
 def test_tools_that_are_all_called_other_are_told_apart_and_a_command_is_no_kind():
     shell, write = ToolCall("1", "shell · ls", "other"), ToolCall("2", "write · a.txt", "other")
     assert kind_of(shell) != kind_of(write)
-    assert not is_listed(ToolCall("1", kind="execute", input={"command": "read"}), ["read"])
-    assert not is_listed(ToolCall("1", kind="execute", input={"command": "make test; reboot"}), ["make test"])
+    assert not is_listed(ToolCall("1", kind="execute", input={"command": "read"}), ["read"], Path("/w"))
+    assert not is_listed(
+        ToolCall("1", kind="execute", input={"command": "make test; reboot"}), ["make test"], Path("/w")
+    )
 
 
 FORM = {

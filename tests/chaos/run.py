@@ -202,10 +202,13 @@ class Run:
         """Of the bridge's own files. A room's folder could not be copied at one instant while its agent runs."""
         process = psutil.Process(self.bridge.process.pid)
         process.suspend()
-        while process.status() != psutil.STATUS_STOPPED:
-            pass
-        shutil.copytree(self.disk.folder, self.folder / "snapshot", ignore=shutil.ignore_patterns("*.sock", "rooms"))
-        process.resume()
+        try:
+            while process.status() != psutil.STATUS_STOPPED:
+                pass
+            own = shutil.ignore_patterns("*.sock", "wake", "rooms")
+            shutil.copytree(self.disk.folder, self.folder / "snapshot", symlinks=True, ignore=own)
+        finally:
+            process.resume()
 
     async def _put_snapshot_back(self):
         for old in self.disk.folder.iterdir():

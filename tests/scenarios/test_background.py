@@ -43,9 +43,11 @@ async def test_stop_ends_a_job_and_also_the_turn_that_follows_one(slack, new_bri
 
 async def test_a_spent_budget_ends_the_work_in_place_of_a_turn(slack, new_bridge):
     bridge = await new_bridge(slack, budgets=[{"person": "*", "turns": 1, "per": "month"}]).start()
-    thread = await slack.ask(job(["command", "make install", 0, "", True]), "1 job")
+    thread = await slack.ask(job(["command", "make unasked"], ["command", "make install", 0, "", True]), "1 job")
     bridge.open_gate("go")
     await slack.reply(thread, "is spent")
+    await bridge.event("command", line="make unasked")
+    await slack.ask("!log", "✓ `make unasked`", thread)
     await slack.reply(thread, "was stopped")
     assert (await bridge.event("command", line="make install"))["ran"] is False
 

@@ -119,3 +119,16 @@ async def test_a_request_names_folder_and_branch_for_git_and_once_for_a_shared_c
         named.append("In `work`, on branch `main`." in (await card(slack, thread, command)).text)
         await slack.say("!approve", thread)
     assert named == [True, False, True]
+
+
+async def test_a_late_answer_never_approves_another_agents_open_request(slack, new_bridge):
+    bridge = await new_bridge(slack, agents={"coder": {}, "reviewer": {}}, approvalTimeout="1s").start()
+    thread = await slack.ask(f"@coder {script(asks('make one'), ['gate', 'never'])}", "Paused")
+    bridge.settings["approvalTimeout"] = "10m"
+    bridge.write()
+    await slack.ask("!reload", "is reloaded", by="boss")
+    await slack.say(f"@reviewer {script(asks('make two'))}", thread)
+    await slack.reply(thread, "`make two`")
+    await slack.ask("!approve", "Several requests can be answered", thread)
+    await slack.ask("@coder !approve", "has now approved it", thread)
+    assert ran(bridge) == []

@@ -30,7 +30,7 @@ def take_snapshot(bridge):
     try:
         while process.status() != psutil.STATUS_STOPPED:
             pass
-        ignore = shutil.ignore_patterns("*.sock")
+        ignore = shutil.ignore_patterns("*.sock", "wake")
         shutil.copytree(bridge.folder / "state", bridge.folder / "snapshot", symlinks=True, ignore=ignore)
     finally:
         process.resume()

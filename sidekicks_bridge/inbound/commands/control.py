@@ -55,8 +55,10 @@ class TurnCommands:
         was_posting = self._turns.stop_posting(
             thread, lambda draft: is_meant(draft.turn, draft.agent) and draft.agent not in source.access.closed
         )
-        idle_agents = {agent for agent in source.access.agents if is_meant(None, agent)}
-        had_jobs = self._turns.stop_background_work(thread, idle_agents - {turn.row.agent for turn in turns})
+        agents = {agent for agent in source.access.agents if is_meant(None, agent)}
+        prompted = {turn.row.agent for turn in turns if not turn.is_before_agent}
+        had_jobs = self._turns.stop_background_work(thread, agents - prompted)
+        self._approvals.cancel_host_requests(thread, agents | {turn.row.agent for turn in turns})
         if not (turns or was_posting or had_jobs):
             raise UserFacingError(Phrase.NOTHING_RUNNING)
         for agent in had_jobs:
@@ -91,6 +93,7 @@ class TurnCommands:
         _refuse_if_closed(context, (agent for agent in source.access.closed if threads.session(source.thread, agent)))
         for agent, room, session in threads.start_afresh(self._idle_thread(context), self._store.transcript.end()):
             self._supervisor.close_session(agent, room, session)
+        self._approvals.cancel_host_requests(source.thread, source.access.agents)
         self._store.grants.clear_thread(source.thread)
         context.audit("new session")
         return self._say(Phrase.NEW_SESSION)

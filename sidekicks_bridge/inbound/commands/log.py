@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 
-import regex
-
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.markdown import code, code_block, plain, shorten
 from sidekicks_bridge.config.live import LiveConfig
@@ -28,7 +26,6 @@ _REMARKS = {
     "background": WorkPhrase.LOG_BACKGROUND,
     "unfinished": WorkPhrase.LOG_UNFINISHED,
 }
-_COLOUR_CODE = regex.compile(r"\x1b\[[0-?]*+[ -/]*+[@-~]")
 
 
 class LogCommand:
@@ -77,7 +74,7 @@ class LogCommand:
         if not is_whole:
             blocks.append(f"- {self._say(WorkPhrase.LOG_OTHERS, count=len(records) - len(listed))}")
         for record in listed:
-            output = _COLOUR_CODE.sub("", record.output).strip()
+            output = record.output.strip()
             shown = (
                 "\n".join(output.splitlines()[-_LINES_SHOWN:])[-_CHARACTERS_SHOWN:] if id(record) in with_output else ""
             )
@@ -107,7 +104,7 @@ class LogCommand:
             for record in (call.record for call in of_turn):
                 title = record.title.replace("\n", "\n  ")
                 lines.append(f"\n{_MARKS[record.outcome]} {title} {self._remarks(record)}".rstrip())
-                if output := _COLOUR_CODE.sub("", record.output).strip():
+                if output := record.output.strip():
                     lines.append("    " + output.replace("\n", "\n    "))
             lines.append("")
         self._relay.upload(PostDraft(thread), "log.txt", "\n".join(lines).encode(errors="replace"))

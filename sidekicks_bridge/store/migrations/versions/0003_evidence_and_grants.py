@@ -45,9 +45,9 @@ def upgrade() -> None:
     op.create_index("grants_subject", "grants", ["agent", "subject"])
     op.create_table(
         "late_requests",
-        *_texts("thread", "agent", "card"),
+        *_texts("thread", "agent", "subject", "card"),
         sa.Column("turn", _ID, nullable=False),
         sa.Column("message", sa.Text()),
         _at(),
-        sa.PrimaryKeyConstraint("thread", "agent"),
+        sa.PrimaryKeyConstraint("thread", "agent", "subject"),
     )
