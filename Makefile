@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-system lint interop bench chaos fuzz schema constraints
+.PHONY: demo test test-system test-voice lint interop bench chaos fuzz schema constraints
 
 demo: .venv/demo
 	@$(BIN)/sidekicks-bridge demo
@@ -12,6 +12,18 @@ test: .venv/dev
 # These need programs that pip does not install: see .ci/run.
 test-system: .venv/dev
 	$(BIN)/pytest -q -n 4 --dist worksteal tests/system/*/
+
+# Voice notes on the real model. It needs espeak-ng, and the first run downloads torch and openai/whisper-tiny.
+test-voice: .venv/dev .venv/whisper-tiny/model.bin
+	$(BIN)/pip install -q -c constraints.txt -e '.[voice]'
+	WHISPER_FOLDER=.venv/whisper-tiny $(BIN)/pytest -q -s tests/whisper
+
+.venv/whisper-tiny/model.bin: | .venv/dev
+	$(PYTHON) -m venv .venv/converter
+	.venv/converter/bin/pip install -q torch==2.13.0 transformers==5.27.1 ctranslate2==4.9.5
+	.venv/converter/bin/ct2-transformers-converter --model openai/whisper-tiny --output_dir $(@D) --force \
+		--quantization int8 --copy_files tokenizer.json preprocessor_config.json
+	rm -r .venv/converter
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -40,7 +52,7 @@ schema: .venv/dev
 # Pins the newest versions that pyproject.toml allows. Run it on the oldest Python that is supported: 3.11.2.
 constraints:
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install -q -e '.[demo,dev,personas,postgres]'
+	$(BIN)/pip install -q -e '.[demo,dev,personas,postgres,voice]'
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 $(BIN)/pip:

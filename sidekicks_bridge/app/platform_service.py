@@ -66,6 +66,8 @@ from sidekicks_bridge.turns.room_reader import RoomReader
 from sidekicks_bridge.turns.runner import TurnRunner
 from sidekicks_bridge.turns.session_work import SessionWorker
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
+from sidekicks_bridge.voice.notes import VoiceNoteReader
+from sidekicks_bridge.voice.transcriber import Transcriber
 
 _FLUSH_TIMEOUT = 3.0
 
@@ -152,6 +154,7 @@ class PlatformService:
         restore = RestoreNotices(name, connection.restores, relay, say)
         answers = PlainAnswerReader(config, store.transcript, turns, approvals, relay)
         alerts = MessageTriggers(name, config, adapter, bindings, trigger_inbox)
+        voice = VoiceNoteReader(Transcriber(config, adapter), say)
         handler = EventHandler(
             store,
             adapter,
@@ -163,6 +166,7 @@ class PlatformService:
             approvals,
             answers,
             alerts,
+            voice,
             restore,
             relay,
             say,

@@ -43,6 +43,11 @@ def _summary(config: Config) -> Iterator[str]:
     if config.schedules:
         yield "Schedules:"
         yield from map(_schedule_line, config.schedules)
+    if config.triggers:
+        yield "Triggers:"
+        for trigger in (each.settings for each in config.triggers):
+            source = f"POST /hooks/{trigger.webhook}" if trigger.webhook else f"messages from {trigger.sender}"
+            yield f"  {source}: @{trigger.agent} in {trigger.room}"
     yield f"State: {config.state_dir}"
 
 

@@ -21,6 +21,7 @@ from sidekicks_bridge.config.size import Size
 from sidekicks_bridge.config.status import StatusSettings
 from sidekicks_bridge.config.triggers import TriggerSettings
 from sidekicks_bridge.config.variables import VARIABLE_NAME
+from sidekicks_bridge.config.voice import VoiceSettings
 
 SQLITE = "sqlite:///"
 _DATABASE = rf"{SQLITE}(?!:memory:)[^?]+|postgres(ql)?(\+psycopg)?://.*"
@@ -144,6 +145,8 @@ class BridgeFile(ConfigModel):
     """The time zone and the limits of the reminders and routines that people set up in the chat."""
     triggers: list[TriggerSettings] = Field(default=[])
     """Messages and webhooks that start a turn by themselves."""
+    voice: VoiceSettings | None = None
+    """How voice notes are transcribed. Default: they are not."""
     forges: ForgeList = Field(default=[])
     """The servers on which `!pr` opens pull requests."""
     status: StatusSettings | None = None

@@ -25,6 +25,7 @@ from sidekicks_bridge.config.triggers import ResolvedTrigger
 from sidekicks_bridge.config.user_checks import unknown_users
 from sidekicks_bridge.config.validate import validate
 from sidekicks_bridge.config.variables import expand
+from sidekicks_bridge.config.voice import model_problems
 
 APP = "sidekicks-bridge"
 
@@ -94,6 +95,7 @@ def load(path: Path | None) -> Config:
         problems.append(document.problem(("stateDir",), f"{config.state_dir} is not a folder. Correct the path"))
     for index, agent in enumerate(config.agents.values()):
         problems.extend(location_problems(agent, index, definitions, document))
+    problems.extend(model_problems(bridge.voice, document))
     problems.extend(secret_exposures(config, written, definitions))
     if problems:
         raise ConfigError(problems)

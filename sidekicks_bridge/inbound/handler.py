@@ -41,6 +41,7 @@ from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.transcript import TranscriptEntry
 from sidekicks_bridge.timing import steady_time
 from sidekicks_bridge.triggers.messages import MessageTriggers
+from sidekicks_bridge.voice.notes import HeardRequest, VoiceNoteReader
 
 _NAME_TIMEOUT = 2.0
 """How long a `!stop` or an answer waits for its sender's name."""
@@ -64,6 +65,7 @@ class EventHandler:
         approvals: PendingApprovals,
         answers: PlainAnswerReader,
         triggers: MessageTriggers,
+        voice: VoiceNoteReader,
         restore: RestoreNotices,
         relay: Relay,
         say: Translator,
@@ -78,6 +80,7 @@ class EventHandler:
         self._approvals = approvals
         self._answers = answers
         self._triggers = triggers
+        self._voice = voice
         self._restore = restore
         self._relay = relay
         self._say = say
@@ -199,10 +202,13 @@ class EventHandler:
         message = await (self._with_name(raw) if is_urgent else self._complete(raw))
         if command and is_urgent and command.verb is not Verb.STOP:
             await self._approvals.until_cards_are_sent(raw.room)
+        intent = self._router.route(message, access, direct=direct)
+        heard = await self._voice.hear(message, intent) if isinstance(intent, AgentRequest) else None
         with self._handling(received):
             source = self._router.source_of(message, received, access, direct)
-            intent = self._router.route(message, access, direct=direct)
-            if intent is None:
+            if heard:
+                self._request_by_voice(heard, source)
+            elif intent is None:
                 self._pass_as_chatter(received, raw, access.role, direct=direct)
             else:
                 self._act(intent, message, source, quiet=quiet)
@@ -233,6 +239,12 @@ class EventHandler:
             self._request(intent, message, source)
         elif not self._is_before_restore(source) and self._admission.admit_command(intent, source):
             self._commands.run(intent, source, quiet=quiet)
+
+    def _request_by_voice(self, heard: HeardRequest, source: EventSource) -> None:
+        if not self._is_before_restore(source):
+            self._relay.say(source.thread, heard.notice)
+        if heard.request:
+            self._request(heard.request, heard.message, source)
 
     def _request(
         self, request: AgentRequest, message: Message, source: EventSource, edited: TranscriptEntry | None = None

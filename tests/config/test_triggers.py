@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from sidekicks_bridge.cli.check import check
+
 ROOMS = '  rooms: {dev: "#dev:example.org"}\nstatus: {listen: "127.0.0.1:8710"}\n'
 CHANNELS = "channels: [{name: dev, agents: [coder]}]"
 COMMON = {"room": "dev", "agent": "coder", "prompt": "Look.", "owner": "@ana:example.org"}
@@ -32,3 +34,10 @@ def test_a_problem_in_a_trigger_gives_key_and_fix(files, triggers, problem):
 def test_a_webhook_needs_the_status_server(files):
     files.add(bridge=f"{ROOMS.splitlines()[0]}\ntriggers: {json.dumps([COMMON | HOOK])}", sidekicks=CHANNELS)
     assert "triggers[0].webhook: has no server to receive it" in files.problem()
+
+
+def test_check_lists_the_triggers(files, capsys):
+    files.add(bridge=f"{ROOMS}triggers: {json.dumps([COMMON | HOOK, COMMON | ALERT])}", sidekicks=CHANNELS)
+    check(config=files.bridge)
+    listed = "  POST /hooks/deploys: @coder in dev\n  messages from @alerts:example.org: @coder in dev\n"
+    assert listed in capsys.readouterr().out
