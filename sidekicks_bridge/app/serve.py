@@ -1,7 +1,8 @@
 """Runs the bridge until it is told to stop."""
 
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 
 import anyio
 import structlog
@@ -27,8 +28,7 @@ async def serve(initial: Config, mask: Masker) -> None:
     """Serve until SIGTERM or SIGINT. SIGHUP reloads the configuration."""
     hide_secrets(initial, mask)
     config = LiveConfig(initial)
-    handled = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-    with open_database(initial.database) as db, anyio.open_signal_receiver(*handled) as signals:
+    with open_database(initial.database) as db, _receiving_signals() as signals:
         store = Store(db)
         async with anyio.create_task_group() as agents:
             supervisor = Supervisor(initial, store.processes, mask, agents)
@@ -51,6 +51,16 @@ async def serve(initial: Config, mask: Masker) -> None:
                 await bridge.drain(hurry)
                 tasks.cancel_scope.cancel()
             agents.cancel_scope.cancel()
+
+
+@contextmanager
+def _receiving_signals() -> Iterator[AsyncIterator[signal.Signals]]:
+    """Afterwards they are ignored, so that a second one does not cut the closing of the state short."""
+    handled = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    with anyio.open_signal_receiver(*handled) as signals:
+        yield signals
+    for number in handled:
+        signal.signal(number, signal.SIG_IGN)
 
 
 async def _set_on_second_signal(signals: AsyncIterator[signal.Signals], hurry: anyio.Event) -> None:
