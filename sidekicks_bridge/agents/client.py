@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+import anyio
 import structlog
 from acp import RequestError
 from acp.connection import Connection
@@ -43,6 +44,7 @@ _BY_KEY = re.compile(r"api[-_]?key", re.IGNORECASE)
 # A method that waits for a person in a browser is given up after this.
 _SIGN_IN_TIMEOUT = 10
 _PING_TIMEOUT = 10.0
+_LISTING_TIMEOUT = 3.0
 
 log = structlog.get_logger()
 
@@ -82,6 +84,7 @@ class AgentClient:
         self._rpc = AgentRpc(self.connection, mask)
         self._hello: Json = {}
         self._answers_pings = False
+        self._lists_tools_early = True
         self._ids_seen: deque[str] = deque(maxlen=1000)
         """The latest session ids, to notice one that is given twice. The store knows those of threads that go on."""
         self._closing: dict[str, asyncio.Event] = {}
@@ -123,6 +126,10 @@ class AgentClient:
     def takes_system_prompt(self) -> bool:
         return _has_session_capability(self._hello, "systemPrompt")
 
+    @property
+    def _mcp_capabilities(self) -> object:
+        return dig(self._hello, "agentCapabilities", "mcpCapabilities")
+
     async def new_session(self, wanted: SessionSetup) -> AgentSession:
         async with self._opening(wanted) as (params, tools):
             setup = await self._open("session/new", params)
@@ -148,6 +155,15 @@ class AgentClient:
                     setup = await self._open(method, {**params, "sessionId": session_id})
                     return self._add(session_id, setup, wanted.cwd, tools)
         return None
+
+    async def until_tools_are_listed(self, session: AgentSession) -> None:
+        """Some agents connect over HTTP only after they have opened a session, and do not hold a prompt up for that."""
+        if session.tools and self._lists_tools_early and not dig(self._mcp_capabilities, "acp"):
+            route = session.tools.route
+            with anyio.move_on_after(_LISTING_TIMEOUT):
+                await route.listed.wait()
+                await anyio.sleep_until(route.listed_at + self.quirks.tool_listing_delay(self.version))
+            self._lists_tools_early = route.listed.is_set()
 
     def used(self, session_id: str) -> None:
         """Mark a session as the most recently used."""
@@ -201,7 +217,7 @@ class AgentClient:
                 route = neighbour.tools.route if neighbour.tools else None
             elif wanted.tools:
                 route = ToolRoute(wanted.tools, is_shared=is_shared)
-                if entry := server_entry(wanted.tools, route, dig(self._hello, "agentCapabilities", "mcpCapabilities")):
+                if entry := server_entry(wanted.tools, route, self._mcp_capabilities):
                     params["mcpServers"].append(entry)
                     self._routes[route.token] = route
                 else:
@@ -230,7 +246,7 @@ class AgentClient:
 
     async def _params(self, setup: SessionSetup) -> Json:
         for server in setup.mcp_servers:
-            is_offered = dig(self._hello, "agentCapabilities", "mcpCapabilities", server.transport)
+            is_offered = dig(self._mcp_capabilities, server.transport)
             if server.transport != "stdio" and not is_offered:
                 raise UserFacingError(Phrase.NO_MCP, name=code(server.name), transport=server.transport.upper())
         params: Json = {"cwd": str(setup.cwd), "mcpServers": [*map(self.quirks.mcp_server, setup.mcp_servers)]}

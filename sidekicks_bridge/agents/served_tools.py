@@ -9,14 +9,10 @@ from weakref import WeakValueDictionary
 import anyio
 
 from sidekicks_bridge.agents.updates import Json, ToolCall, dig
+from sidekicks_bridge.config.mcp import CHAT_SERVER
 
-SERVER_NAME = "sidekicks"
-# As claude, codex, goose, OpenCode and a persona name a tool, and as Gemini and Qwen do.
-_TOOL_NAME = re.compile(
-    rf"(?:mcp(?:__?|\.))?{SERVER_NAME}(?:__?|\.|: )(?P<tool>[a-z_ ]+?)(?: · .*)?"
-    rf"|(?P<first>[a-z_]+) \({SERVER_NAME} MCP Server\)(?:: .*)?",
-    re.DOTALL,
-)
+# As Claude and Qwen, a persona, OpenCode and goose name a tool.
+_TOOL_NAME = re.compile(rf"(?:mcp__?)?{CHAT_SERVER}(?:__?|: )(?P<tool>[a-z_ ]+?)(?: · .*)?", re.DOTALL)
 _ANNOUNCEMENT_DELAY = 2.0
 """How long a call over HTTP may overtake the update that announces it."""
 
@@ -57,8 +53,12 @@ class SessionTools:
         """Say whether a permission request is surely for one of these tools, and not a command that is named so."""
         call = self._calls.get(call.id, call).merged(call)
         if dig(params, "_meta", "is_mcp_tool_approval"):  # Codex, whose announcement has the kind `execute`.
-            return dig(call.input, "server") == SERVER_NAME and str(dig(call.input, "tool")) in self.served.arguments
-        tool = _tool_in(dig(params, "toolCall", "name") or call.title)
+            return self._is_own(dig(call.input, "server"), dig(call.input, "tool"))
+        if named := dig(params, "toolCall", "_meta", "gemini-cli", "mcp"):
+            return self._is_own(dig(named, "server_name"), dig(named, "tool_name"))
+        if name := dig(params, "toolCall", "name") or dig(params, "toolCall", "_meta", "toolName"):
+            return _tool_in(name) in self.served.arguments
+        tool = _tool_in(call.title)
         if call.kind not in (None, "other") or tool not in self.served.arguments:
             return False
         return call.input is None or (isinstance(call.input, dict) and {*call.input} <= {*self.served.arguments[tool]})
@@ -68,6 +68,9 @@ class SessionTools:
         wanted = (params.get("name"), params.get("arguments") or None)
         return any((_tool_in(call.title), call.input) == wanted for call in self._calls.values())
 
+    def _is_own(self, server: object, tool: object) -> bool:
+        return server == CHAT_SERVER and str(tool) in self.served.arguments
+
 
 class ToolRoute:
     """What a token leads to: one session or, if the agent shares its servers, the sessions of a folder."""
@@ -76,11 +79,17 @@ class ToolRoute:
         self.token = secrets.token_urlsafe(32)
         self.sessions: WeakValueDictionary[str, SessionTools] = WeakValueDictionary()
         self.announced = anyio.Event()
+        self.listed = anyio.Event()
+        """Set once the agent has asked for the tools."""
+        self.listed_at = 0.0
         self._first = served
         self._is_shared = is_shared
 
     async def handle(self, method: str, params: Json) -> Json:
-        """Answer as the calling session. A shared server's call names none, so it is that which announced the call."""
+        """Answer as the calling session. Unless a shared server's call names one, it is that which announced it."""
+        if method == "tools/list" and not self.listed.is_set():
+            self.listed_at = anyio.current_time()
+            self.listed.set()
         if method != "tools/call" or not self._is_shared:
             return await self._first.handle(method, params)
         callers = await self._callers(params)
@@ -90,6 +99,8 @@ class ToolRoute:
         return {"result": tool_result(problem, is_error=True)}
 
     async def _callers(self, params: Json) -> list[SessionTools]:
+        if named := dig(params, "_meta", "ai.opencode/sessionID"):  # From version 2 on.
+            return [tools for session, tools in self.sessions.items() if session == named]
         with anyio.move_on_after(_ANNOUNCEMENT_DELAY):
             while True:
                 if callers := [tools for tools in self.sessions.values() if tools.has_announced(params)]:
@@ -103,10 +114,10 @@ class ToolRoute:
 def server_entry(served: ServedTools, route: ToolRoute, offered: object) -> Json | None:
     """Return the item of `mcpServers` for an agent with these `mcpCapabilities`, or None if it cannot have one."""
     if dig(offered, "acp"):
-        return {"type": "acp", "name": SERVER_NAME, "serverId": route.token}
+        return {"type": "acp", "name": CHAT_SERVER, "serverId": route.token}
     if dig(offered, "http") and served.publish:
         headers = [{"name": "Authorization", "value": f"Bearer {route.token}"}]
-        return {"type": "http", "name": SERVER_NAME, "url": served.publish(route), "headers": headers}
+        return {"type": "http", "name": CHAT_SERVER, "url": served.publish(route), "headers": headers}
     return None
 
 
@@ -116,4 +127,4 @@ def tool_result(text: str, *, is_error: bool = False) -> Json:
 
 def _tool_in(title: object) -> str:
     found = _TOOL_NAME.fullmatch(title[:200]) if isinstance(title, str) else None
-    return (found["tool"] or found["first"]).replace(" ", "_") if found else ""
+    return found["tool"].replace(" ", "_") if found else ""

@@ -9,12 +9,13 @@ import anyio
 import structlog
 from pydantic import ValidationError
 
-from sidekicks_bridge.agents.served_tools import SERVER_NAME, ServedTools, tool_result
+from sidekicks_bridge.agents.served_tools import ServedTools, tool_result
 from sidekicks_bridge.agents.updates import Json
 from sidekicks_bridge.chat.port import ChatError
 from sidekicks_bridge.chat_tools.calls import ChatTools, ToolRefused
 from sidekicks_bridge.chat_tools.definitions import TOOLS
 from sidekicks_bridge.chat_tools.endpoint import ToolEndpoint
+from sidekicks_bridge.config.mcp import CHAT_SERVER
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.masking import Masker
@@ -45,11 +46,10 @@ class ChatToolServer:
         self._platforms = platforms
         self._endpoint = endpoint
         self._mask = mask
-        self._identity = {"name": SERVER_NAME, "version": version("sidekicks-bridge")}
+        self._identity = {"name": CHAT_SERVER, "version": version("sidekicks-bridge")}
 
     def tools_for(self, key: SessionKey, agent: AgentConfig) -> ServedTools | None:
-        is_name_taken = any(server.name == SERVER_NAME for server in agent.settings.mcp_servers)
-        if is_name_taken or not agent.settings.chat_tools:
+        if not agent.settings.has_chat_tools:
             return None
         publish = self._endpoint.publish if agent.place.shares_files else None
         return ServedTools(partial(self._handle, key), _ARGUMENTS, publish)

@@ -13,7 +13,7 @@ from sidekicks_bridge.config.fields import Count, CountOrZero, ShortText, Text, 
 from sidekicks_bridge.config.forges import ForgeList
 from sidekicks_bridge.config.hosts import HostPattern
 from sidekicks_bridge.config.location import RemoteSettings, Word
-from sidekicks_bridge.config.mcp import McpServer
+from sidekicks_bridge.config.mcp import CHAT_SERVER, McpServer
 from sidekicks_bridge.config.model import ConfigModel
 from sidekicks_bridge.config.platforms import Platform, installed_platforms
 from sidekicks_bridge.config.schedule import RoutineSettings, ScheduleSettings
@@ -98,6 +98,11 @@ class AgentSettings(ConfigModel):
     """Phrases that choose it when only the bot is mentioned."""
     weak_aliases: list[ShortText] = Field(default=[])
     """Phrases that choose it when no agent's aliases match."""
+
+    @property
+    def has_chat_tools(self) -> bool:
+        """An operator's server that has the name of the bridge's own takes its place."""
+        return self.chat_tools and all(server.name != CHAT_SERVER for server in self.mcp_servers)
 
     @model_validator(mode="after")
     def _setup_has_a_worktree(self) -> Self:

@@ -8,6 +8,10 @@ from pydantic import Field, model_validator
 from sidekicks_bridge.config.fields import Text, matching
 from sidekicks_bridge.config.model import ConfigModel
 
+CHAT_SERVER = "sidekicks"
+"""The name of the bridge's own server."""
+CHAT_TOOLS = ("read_chat", "search_chat", "remember", "forget", "schedule")
+
 Url = Annotated[str, matching(r"https?://[^\s/?#]\S*", "is not an http(s) URL. Write it like https://example.org/mcp")]
 
 # The key that says where a server is, and the keys that go only with the other one.

@@ -35,6 +35,7 @@ class SessionOpener:
         opened = await self._resume(key, lease, setup, stored) or await self._begin(key, lease, setup, stored)
         self._supervisor.hold(lease, opened.session.id)
         await apply_settings(opened.session, lease.process.launch, self._threads.choices(key.thread, key.agent))
+        await lease.client.until_tools_are_listed(opened.session)
         return opened
 
     async def _resume(

@@ -35,7 +35,7 @@ async def test_notes_and_new_instructions_reach_open_threads(team, new_bridge):
     assert "notes have been removed" in prompt and "Be brief" not in prompt
 
 
-async def test_notes_are_bounded_audited_and_outlive_retention(slack, new_bridge):
+async def test_notes_are_bounded_masked_and_audited(slack, new_bridge):
     bridge = await new_bridge(
         slack, language="fr", retention="1s", agents={"coder": {"env": {"A_KEY": "k-4f9a1c77e2"}}}
     ).start()

@@ -57,6 +57,8 @@ async def test_in_an_encrypted_room_a_newcomer_is_read_only_what_they_could_read
 async def test_long_results_come_in_pages_and_bad_calls_are_explained(slack, new_bridge):
     for number in range(30):
         await slack.say(f"{'Filler. ' * 300} ticket n{number}x", by="bob")
+    for _ in range(190):  # So that they lie on two of Slack's pages.
+        await slack.say("Chatter.", by="eve")
     agents = {"coder": {}, "guarded": {}, "plain": {"options": {"mcp": []}}, "off": {}}
     settings = {"guarded": {"users": [slack.user("ana")]}, "off": {"chatTools": False}}
     bridge = await new_bridge(slack, agents=agents, per_agent=settings).start()

@@ -45,7 +45,7 @@ def real(agent_name, model, slack, new_bridge, tmp_path):
     return make
 
 
-@pytest.mark.agents("claude", "codex", "goose", "opencode")
+@pytest.mark.agents(*PREFIXES, "opencode-2", "qwen")
 @pytest.mark.parametrize("autonomy", ["ask", "confined"])
 async def test_it_searches_keeps_a_note_and_sets_a_reminder(agent_name, autonomy, real, model, slack):
     await slack.say("We decided to name the release Heron.", by="bob")
@@ -95,7 +95,7 @@ async def test_a_persona_does_the_same(slack, new_bridge, cleanup, tmp_path):
     await confirm_reminder(slack, thread)
 
 
-@pytest.mark.agents("opencode")
+@pytest.mark.agents("opencode", "opencode-2")
 async def test_threads_in_one_folder_are_not_mixed_up_and_cut_no_call(agent_name, real, model, slack):
     server = {"name": "files", "command": sys.executable, "args": [mcp_server.__file__]}
     bridge = real(mcpServers=[server])

@@ -293,6 +293,8 @@ async def begin(session, params):
     for server in params["mcpServers"]:
         if server["name"] == "sidekicks":
             servers[session] = servers[params["cwd"]] = server
+            if server["type"] == "http":
+                await asyncio.to_thread(post, server, {"jsonrpc": "2.0", "id": 0, "method": "tools/list"})
     chosen[session]["mode"] = OPTIONS.get("begins_in", chosen[session]["mode"])
     commands = [{"name": "compact", "description": "Shortens the history."}]
     await Steps(session).update({"sessionUpdate": "available_commands_update", "availableCommands": commands})
@@ -316,7 +318,10 @@ async def handle(method, params):
         more = {}
         if OPTIONS.get("capable"):
             sessions["systemPrompt"] = {}
-            capabilities |= {"promptCapabilities": {"image": True, "audio": True}, "mcpCapabilities": {"http": True}}
+            capabilities |= {
+                "promptCapabilities": {"image": True, "audio": True},
+                "mcpCapabilities": {"http": True, "acp": True},
+            }
             more["_meta"] = {"steering": {"supported": True}}
         name = OPTIONS.get("name", "scripted")
         info = {"name": name, "version": OPTIONS.get("version", "0.1" if name == "qwen-code" else "1")}

@@ -75,6 +75,10 @@ class AgentQuirks:
         """Return additions to the request that begins, loads or resumes a session."""
         return {}
 
+    def tool_listing_delay(self, version: str) -> float:
+        """Return the seconds from its listing of an MCP server's tools until its model is offered them."""
+        return 0
+
     def mcp_server(self, server: McpServer) -> Json:
         """Return a server as the agent is given it. Some agents hand none of their own variables to a program."""
         return server.model_copy(update={"env": server.env | self.proxy_variables}).as_acp()

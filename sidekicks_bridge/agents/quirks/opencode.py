@@ -18,6 +18,7 @@ from sidekicks_bridge.agents.errors import UnsafeSettingsFile
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
 from sidekicks_bridge.agents.settings_files import json_object, read_settings_files
 from sidekicks_bridge.agents.updates import Json, objects
+from sidekicks_bridge.config.mcp import CHAT_SERVER, CHAT_TOOLS
 
 _RULES = "OPENCODE_PERMISSION"
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -72,6 +73,9 @@ class OpenCodeQuirks(AgentQuirks):
                 if any(_action_for_all(rules, tool) == "allow" for tool in ("bash", "edit", "webfetch")):
                     return name
         return None
+
+    def tool_listing_delay(self, version: str) -> float:
+        return 0 if version.startswith("1.") else 0.3
 
     async def process_variables(self, cwd: Path) -> dict[str, str]:
         variables = {"OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(24)}
@@ -130,6 +134,8 @@ class OpenCodeQuirks(AgentQuirks):
         """Yield rules that ask for everything but reading. So they cover any MCP server, and a tool that is renamed."""
         yield "*", "*", "ask"
         yield from ((tool, "*", "allow") for tool in _HARMLESS)
+        if self.settings.has_chat_tools:  # A request of version 2 does not say which MCP tool it is for.
+            yield from ((f"{CHAT_SERVER}_{tool}", "*", "allow") for tool in CHAT_TOOLS)
         yield from (("read", "*.env", "ask"), ("read", "*.env.*", "ask"), ("read", "*.env.example", "allow"))
         variables = self.runtime.variables
         home = variables.get("HOME", "~")
