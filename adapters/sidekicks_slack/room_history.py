@@ -29,7 +29,8 @@ async def read_page(
     """Return a page of the room or of one of its threads, and the next page's cursor, or "" after the last."""
     position = _Position(**json.loads(cursor)) if cursor else _Position(f"{until:.6f}")
     found = await (_replies(api, room, position) if position.threads else _top_level(api, room, position, since))
-    parsed = (parser.message(room, raw, api.now()) for raw in found if not parser.is_ours(raw))
+    now = api.now()
+    parsed = (parser.message(room, raw, now) for raw in found if not parser.is_ours(raw))
     has_more = position.latest or position.threads
     return [message for message in parsed if message], json.dumps(asdict(position)) if has_more else ""
 

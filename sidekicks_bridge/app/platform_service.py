@@ -101,7 +101,7 @@ class PlatformService:
         approvals = PendingApprovals(config, poster, grants, LateRequests(store, mask), relay, audit, say)
         budgets = BudgetChecker(config, store.usage, say)
         sessions = SessionOpener(store.threads, capabilities, supervisor)
-        history, room = HistoryReader(store, adapter, access), RoomReader(config, store, adapter, access)
+        history, room = HistoryReader(store, adapter, access), RoomReader(config, store, adapter, access, mask)
         notes = NoteBook(store.notes, audit, mask)
         preparer = PromptPreparer(config, sessions, history, room, tools, channels, adapter, mask)
         turn_access = TurnAccess(config, access, bindings, relay, say)

@@ -71,7 +71,7 @@ class TranscriptStore:
     ) -> int:
         """Store a person's message, and return its entry's id."""
         marks = {"allowed": allowed, "raw": raw, "unaddressed": unaddressed}
-        return self._add(thread, {**_said(message), **marks})
+        return self._add(thread, {**_said(message, time.time()), **marks})
 
     def add_reply(self, thread: Thread, agent: str, text: str) -> int:
         return self._add(thread, {"name": agent, "agent": agent, "text": text, "allowed": True})
@@ -85,8 +85,9 @@ class TranscriptStore:
         new = [(thread, message) for thread, message in messages if (thread.room, message.id) not in known]
         new.sort(key=lambda pair: -pair[1].age)
         lowest = min(self._db.rows(select(func.min(transcript.c.id)))[0][0] or 0, 0)
+        now = time.time()
         rows = [
-            {"id": entry, "thread": thread, "room": thread.room, "allowed": False, "raw": True, **_said(message)}
+            {"id": entry, "thread": thread, "room": thread.room, "allowed": False, "raw": True, **_said(message, now)}
             for entry, (thread, message) in enumerate(new, lowest - len(new))
         ]
         if rows:
@@ -184,8 +185,8 @@ class TranscriptStore:
         return max(int(self._db.rows(select(func.max(transcript.c.id)))[0][0] or 0), 0)
 
 
-def _said(message: Message) -> dict[str, object]:
-    origin = {"message": message.id, "sender": message.sender, "at": time.time() - message.age}
+def _said(message: Message, now: float) -> dict[str, object]:
+    origin = {"message": message.id, "sender": message.sender, "at": now - message.age}
     return {**origin, **_content(message), "reply_to": message.reply_to}
 
 

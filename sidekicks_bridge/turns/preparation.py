@@ -102,7 +102,7 @@ class PromptPreparer:
         for problem in attachments.problems:
             turn.emit(ProblemNoted(problem))
         preface = "\n\n".join(filter(None, (news, turn.terminal_note)))
-        text = write_prompt(row, context, preface, attachments.lines)
+        text = write_prompt(row, context.masked(self._mask), preface, attachments.lines)
         stored = replace(opened.stored, seen=context.covers, briefing=told)
         prompt = [*attachments.blocks, self._text_block(text)]
         return PreparedPrompt(opened.session, opened.stored, stored, prompt, cwd, exchange)

@@ -1,13 +1,14 @@
 """Writes the prompt: where the agent is, what was said in the thread, who is speaking, and what they ask. Pure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sidekicks_bridge.chat.events import BOT, UserId
 from sidekicks_bridge.chat.markdown import quoted
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.config.sidekicks import ChannelDefinition
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.notes import RoomNote
 from sidekicks_bridge.store.transcript import TranscriptEntry
 from sidekicks_bridge.store.turns import TurnRow
@@ -38,6 +39,22 @@ class ThreadContext:
     """What the person who began the thread posted in the room just before."""
     recent: Sequence[TranscriptEntry] = ()
     """The room's last messages, for a new session that has no tools to read them."""
+
+    def masked(self, mask: Masker) -> "ThreadContext":
+        return replace(
+            self,
+            first=self.first and masked(self.first, mask),
+            replied_to=self.replied_to and masked(self.replied_to, mask),
+            entries=[masked(entry, mask) for entry in self.entries],
+            edited=[masked(entry, mask) for entry in self.edited],
+            lead_up=[masked(entry, mask) for entry in self.lead_up],
+        )
+
+
+def masked(entry: TranscriptEntry, mask: Masker) -> TranscriptEntry:
+    """Call it before an entry is quoted, which may shorten it: a secret that is cut is no longer recognised."""
+    files = tuple(replace(file, name=mask(file.name)) for file in entry.files)
+    return replace(entry, text=mask(entry.text), files=files)
 
 
 def write_briefing(

@@ -8,12 +8,14 @@ import anyio
 from sidekicks_bridge.chat.events import Message, Thread, UserId
 from sidekicks_bridge.chat.port import ChatAdapter, ChatError
 from sidekicks_bridge.config.live import LiveConfig
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.rooms.access import AccessControl
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.store.notes import RoomNote
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.transcript import TranscriptEntry
 from sidekicks_bridge.store.turns import TurnRow
+from sidekicks_bridge.turns.prompt import masked
 
 _BATCH = 100
 _MAX_BATCHES = 20
@@ -33,11 +35,14 @@ class MessagePage:
 class RoomReader:
     """Gives only what is in the turn's own room, is its requester's to read, and comes from its agent's users."""
 
-    def __init__(self, config: LiveConfig, store: Store, adapter: ChatAdapter, access: AccessControl) -> None:
+    def __init__(
+        self, config: LiveConfig, store: Store, adapter: ChatAdapter, access: AccessControl, mask: Masker
+    ) -> None:
         self._config = config
         self._store = store
         self._adapter = adapter
         self._access = access
+        self._mask = mask
 
     async def notes(self, turn: TurnRow) -> list[RoomNote]:
         return [note for note in self._store.notes.all(turn.thread) if await self._is_heard(note.author, turn)]
@@ -49,11 +54,11 @@ class RoomReader:
             ids = await self._store.search.newest(turn.thread.room, words, _BATCH, before)
             found += await self._visible(turn, self._store.transcript.by_ids([id_ for id_ in ids if id_ != turn.entry]))
             if len(found) > limit:
-                return MessagePage(await self._with_names(found[:limit]), True, found[limit - 1].id)
+                return MessagePage(await self._readable(found[:limit]), True, found[limit - 1].id)
             if len(ids) < _BATCH:
-                return MessagePage(await self._with_names(found))
+                return MessagePage(await self._readable(found))
             before = ids[-1]
-        return MessagePage(await self._with_names(found), True, before)
+        return MessagePage(await self._readable(found), True, before)
 
     async def thread(
         self, turn: TurnRow, thread: Thread, limit: int, before: int | None, linked: TranscriptEntry | None
@@ -64,7 +69,7 @@ class RoomReader:
         entries = await self._visible(turn, stored)
         if linked and is_missing and before is None:
             entries += await self._visible(turn, [linked])
-        return MessagePage(await self._with_names(entries), len(stored) == limit, stored[-1].id if stored else None)
+        return MessagePage(await self._readable(entries), len(stored) == limit, stored[-1].id if stored else None)
 
     async def _visible(self, turn: TurnRow, entries: list[TranscriptEntry]) -> list[TranscriptEntry]:
         room, expired = turn.thread.room, time.time() - self._config.current.bridge.retention
@@ -85,8 +90,8 @@ class RoomReader:
         role = await self._access.role(person)
         return role >= Role.USER and await self._access.may_use(person, role, turn.agent)
 
-    async def _with_names(self, entries: list[TranscriptEntry]) -> list[TranscriptEntry]:
-        """Make raw entries readable. Their links are not followed, as those may lead to other rooms."""
+    async def _readable(self, entries: list[TranscriptEntry]) -> list[TranscriptEntry]:
+        """Give raw entries their names, and mask secrets. Links are not followed, as they may lead to other rooms."""
         senders = {entry.sender: replace(_as_message(entry), text="") for entry in entries if entry.raw}
         with anyio.move_on_after(_NAMES_TIMEOUT):
             for message in senders.values():
@@ -94,7 +99,7 @@ class RoomReader:
                     await self._adapter.complete(message)
                 except ChatError:
                     break
-        return [self._previewed(entry) if entry.raw else entry for entry in entries]
+        return [masked(self._previewed(entry) if entry.raw else entry, self._mask) for entry in entries]
 
     def _previewed(self, entry: TranscriptEntry) -> TranscriptEntry:
         message = self._adapter.preview(_as_message(entry))

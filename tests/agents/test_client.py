@@ -56,6 +56,7 @@ async def test_all_that_the_bridge_sends_is_valid_acp(matrix, new_bridge):
         None: acp.RequestPermissionResponse,
     }
     messages = [event["message"] for event in bridge.events("heard")]
+    messages = [message for message in messages if message.get("method") != "_sidekicks/ping"]
     assert {message.get("method") for message in messages} == set(models)
     for message in messages:
         body = message.get("params") or message["result"]

@@ -56,3 +56,12 @@ async def test_notes_are_bounded_masked_and_audited(slack, new_bridge):
     assert "The key is" in listing and "4f9a1c77e2" not in listing
     audit = str(bridge.command("audit", "--action", "remembered"))
     assert "note 50" in audit and "The key" not in audit
+
+
+async def test_notes_follow_a_rooms_upgrade(matrix, new_bridge):
+    bridge = await new_bridge(matrix).start()
+    await matrix.ask("!remember Use tabs.", "Kept as note 1")
+    answer = await matrix.ana.client.call("POST", "rooms", matrix.room, "upgrade", body={"new_version": "12"})
+    await until(lambda: bridge.logged("a bound room was replaced"))
+    matrix.room = answer["replacement_room"]
+    await matrix.ask("!notes", "Use tabs.")

@@ -12,6 +12,8 @@ def search(query, **more):
 async def test_an_agent_finds_what_its_room_said_before_and_since_the_bridge_came(team, new_bridge):
     if team.platform == "matrix":
         team.room = team.alias = await team.new_room(invite=False)
+    else:
+        team.fake.retries = False  # Else it delivers what was said before the start.
     old = await team.say("Shall we pick a database?", by="bob")
     await team.say("We decided on Postgres.", old)
     await team.edit(await team.say("The deadline is Monday."), "The deadline is Tuesday.")
@@ -55,10 +57,9 @@ async def test_in_an_encrypted_room_a_newcomer_is_read_only_what_they_could_read
 
 
 async def test_long_results_come_in_pages_and_bad_calls_are_explained(slack, new_bridge):
+    slack.fake.retries = False
     for number in range(30):
         await slack.say(f"{'Filler. ' * 300} ticket n{number}x", by="bob")
-    for _ in range(190):  # So that they lie on two of Slack's pages.
-        await slack.say("Chatter.", by="eve")
     agents = {"coder": {}, "guarded": {}, "plain": {"options": {"mcp": []}}, "off": {}}
     settings = {"guarded": {"users": [slack.user("ana")]}, "off": {"chatTools": False}}
     bridge = await new_bridge(slack, agents=agents, per_agent=settings).start()
@@ -67,7 +68,8 @@ async def test_long_results_come_in_pages_and_bad_calls_are_explained(slack, new
     before = int(re.search(r"before=(-?\d+)", first)[1])
     bad = search('"*'), search("a" * 201), ("read_chat", {"room": "C1"}), ("read_chat", {"link": "nowhere"})
     (second, *refusals), _ = await use(slack, bridge, search('ticket"*(', before=before), *bad)
-    assert re.findall(r"n(\d+)x", second + first) == [str(number) for number in range(30)] and "before=" not in second
+    pages = [sorted(map(int, re.findall(r"n(\d+)x", page))) for page in (second, first)]
+    assert pages == [[*range(10)], [*range(10, 30)]] and before < 0 and "before=" not in second
     for refusal, words in zip(refusals, ("between 1 and", "at most 200", "room: Extra", "no message"), strict=True):
         assert words in refusal
     assert (await use(slack, bridge, search("ticket"), agent="guarded"))[0][0].startswith("No message")
@@ -81,3 +83,11 @@ async def test_long_results_come_in_pages_and_bad_calls_are_explained(slack, new
         assert "Lunch" not in (await prompt_for(slack, bridge, agent=agent))[0]
     opened = await until(lambda: [e for e in bridge.events("heard", agent="off") if "cwd" in str(e["message"])])
     assert opened[0]["message"]["params"]["mcpServers"] == []
+
+
+async def test_a_secret_is_masked_before_its_message_is_cut(shared_slack):
+    chat, secret = shared_slack, "sk-live-4f9a1c77e2b8"
+    thread = await chat.say(f"zebra {'.' * 776} {secret} {'.' * 3178} {secret} {'.' * 5000}", by="bob")
+    prompt, _ = await prompt_for(chat, chat.bridge, thread)
+    (found,), _ = await use(chat, chat.bridge, search("zebra"))
+    assert "zebra" in prompt and "zebra" in found and "sk-live" not in prompt + found

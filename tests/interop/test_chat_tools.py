@@ -48,7 +48,9 @@ def real(agent_name, model, slack, new_bridge, tmp_path):
 @pytest.mark.agents(*PREFIXES, "opencode-2", "qwen")
 @pytest.mark.parametrize("autonomy", ["ask", "confined"])
 async def test_it_searches_keeps_a_note_and_sets_a_reminder(agent_name, autonomy, real, model, slack):
+    slack.fake.retries = False  # So that the bridge has to read it back.
     await slack.say("We decided to name the release Heron.", by="bob")
+    slack.fake.retries = True
     bridge = real(autonomy=autonomy, isolation="worktree")
     make_repository(bridge.folder / "work")
     await bridge.start()
