@@ -58,6 +58,8 @@ class MessagePoster:
 
     async def typing(self, thread: Thread, shown: bool, agent: str) -> None:
         reader, account = self._reader_of(thread.room), self._agents.get(agent)
+        if account:
+            account.note_activity(thread.room)
         own = account.participant if account and account.is_in(thread.room) else reader
         await own.typing.set(thread, shown)
         if own is not reader:  # It may have stood in until the account had joined.

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
@@ -10,6 +11,7 @@ from uuid import uuid4
 
 from nio.crypto.attachments import decrypt_attachment, encrypt_attachment
 
+from sidekicks_bridge.chat.port import Refused
 from sidekicks_bridge.chat.retry import with_retries
 from sidekicks_matrix.demo.synapse import LocalSynapse
 from sidekicks_matrix.demo.user_client import MatrixUserClient
@@ -227,7 +229,13 @@ class MatrixTeam(Team):
         return (await self.ana.client.call("GET", "rooms", room or self.room, "joined_members"))["joined"]
 
     async def remove_bot(self, room=None):
-        await self._move_bot("kick", room or self.room)
+        """With the agents, which would follow it a moment later."""
+        room = room or self.room
+        agents = [user for user in await self.members(room) if self.is_bridge(user) and user != self.bot_id]
+        await self._move_bot("kick", room)
+        for user in agents:
+            with suppress(Refused):
+                await self.ana.client.call("POST", "rooms", room, "kick", body={"user_id": user})
 
     async def add_bot(self, room=None):
         """A running bridge accepts the invitation."""

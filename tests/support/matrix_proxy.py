@@ -64,7 +64,9 @@ class MatrixFaults:
         await self.team.synapse.admin("DELETE", f"v2/users/{self.team.bot_id}/devices/{self.team.bot['device_id']}")
 
     async def remove_bot(self, room):
-        await self.team.ana.client.call("POST", "rooms", room, "ban", body={"user_id": self.team.bot_id})
+        """With the agents, which would follow it a moment later."""
+        for user in dict.fromkeys([self.team.bot_id, *filter(self.team.is_bridge, await self.team.members(room))]):
+            await self.team.ana.client.call("POST", "rooms", room, "ban", body={"user_id": user})
 
     async def _serve(self, request):
         self.requests += 1

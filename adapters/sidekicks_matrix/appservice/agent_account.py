@@ -23,8 +23,8 @@ from sidekicks_matrix.retry_queue import retry_slowly
 from sidekicks_matrix.rooms import RoomStateCache
 from sidekicks_matrix.settings import MatrixSettings
 
-_LEAVE_AFTER = 2.0
-"""A turn that `!kick` ends still has its last edit to make."""
+_LEAVE_AFTER = 3.0
+"""How long an account must be idle in a room before it leaves. Only it can finish a reply that it has begun."""
 _REFUSAL_LASTS = 60.0
 
 log = structlog.get_logger()
@@ -44,13 +44,13 @@ class AgentAccount:
         self.is_running = False
         self.settled = anyio.Event()
         """Set once it runs, or has failed to."""
-        self.stop = anyio.CancelScope()
         self._profile = profile
         self._bot = bot
         self._host = host
         self._wanted: Collection[RoomId] = ()
-        self._is_placed = False
+        self._is_placed = self._must_leave_later = False
         self._entered: set[RoomId] = set()
+        self._busy_until: dict[RoomId, float] = {}
         self._refused_until: dict[RoomId, float] = {}
         self._moving: defaultdict[RoomId, anyio.Lock] = defaultdict(partial(anyio.Lock, fast_acquire=True))
         self._changed = anyio.Event()
@@ -63,6 +63,8 @@ class AgentAccount:
     def place(self, rooms: Collection[RoomId]) -> None:
         """Join these rooms, and leave all others but the direct messages."""
         if rooms != self._wanted or not self._is_placed:
+            for room in self._wanted:
+                self.note_activity(room)
             self._wanted, self._is_placed = rooms, True
             self._changed.set()
 
@@ -72,6 +74,9 @@ class AgentAccount:
 
     def is_in(self, room: RoomId) -> bool:
         return self.is_running and room in self._entered
+
+    def note_activity(self, room: RoomId) -> None:
+        self._busy_until[room] = anyio.current_time() + _LEAVE_AFTER
 
     def follow_bot(self, room: RoomId) -> None:
         """Take the account's membership from what the bot sees. If it was removed, its next message joins again."""
@@ -105,20 +110,19 @@ class AgentAccount:
 
     async def run(self) -> None:
         participant = self.participant
-        with self.stop:
-            try:
-                async with participant.device.signed_in():
-                    with suppress(ChatError):  # Before it joins, so that it never shows without its name.
-                        await publish_profile(participant.client, self._profile, self._host)
-                    await participant.start()
-                    self.is_running = True
-                    self.settled.set()
-                    await participant.listen(self._follow_changes)
-            except ChatError as error:
-                log.error("an agent's account cannot be used", account=participant.client.user, reason=str(error))
-            finally:
-                self.is_running = False
+        try:
+            async with participant.device.signed_in():
+                with suppress(ChatError):  # Before it joins, so that it never shows without its name.
+                    await publish_profile(participant.client, self._profile, self._host)
+                await participant.start()
+                self.is_running = True
                 self.settled.set()
+                await participant.listen(self._follow_changes)
+        except ChatError as error:
+            log.error("an agent's account cannot be used", account=participant.client.user, reason=str(error))
+        finally:
+            self.is_running = False
+            self.settled.set()
 
     def _is_due_in(self, room: RoomId) -> bool:
         return room in self._wanted and anyio.current_time() >= self._refused_until.get(room, -inf)
@@ -139,7 +143,8 @@ class AgentAccount:
                     await retry_slowly(step)
                 except Refused as error:
                     log.warning("an agent's account is not up to date", account=self.participant.id, reason=str(error))
-            await self._changed.wait()
+            with anyio.move_on_after(_LEAVE_AFTER if self._must_leave_later else inf):
+                await self._changed.wait()
 
     async def _publish_profile(self) -> None:
         await publish_profile(self.participant.client, self._profile, self._host)
@@ -154,12 +159,14 @@ class AgentAccount:
         if not self._is_placed:
             return
         client = self.participant.client
-        unwanted = list(filter(self._is_unwanted, await joined_rooms(client)))
-        if unwanted:
-            await anyio.sleep(_LEAVE_AFTER)
-        for room in unwanted:
+        self._must_leave_later = False
+        for room in await joined_rooms(client):
             async with self._moving[room]:
-                if self._is_unwanted(room):
+                if not self._is_unwanted(room):
+                    continue
+                if room in self._bot.rooms and anyio.current_time() < self._busy_until.get(room, -inf):
+                    self._must_leave_later = True
+                else:
                     self._entered.discard(room)
                     await client.call("POST", "rooms", room, "leave", body={})
 

@@ -24,7 +24,7 @@ _SIGN_IN_WAIT = 10.0
 
 
 class AgentAccounts:
-    """Starts and stops the agents' accounts. Without the application service there are none."""
+    """Runs the agents' accounts. Without the application service there are none."""
 
     def __init__(self, bot: Participant, settings: MatrixSettings, own: OwnAccounts, host: Host) -> None:
         self._bot = bot
@@ -69,6 +69,7 @@ class AgentAccounts:
         if not account.settled.is_set():
             with anyio.move_on_after(_SIGN_IN_WAIT):
                 await account.settled.wait()
+        account.note_activity(room)
         return account if await account.enter(room) else None
 
     async def check_stamps(self) -> None:
@@ -95,14 +96,13 @@ class AgentAccounts:
         if self._tasks is None:
             return
         self._own.add(self._profiles)
-        for name in self._accounts.keys() - self._profiles.keys():
-            self._accounts.pop(name).stop.cancel()
         for name, profile in self._profiles.items():
             if name not in self._accounts or self._accounts[name].has_failed:
                 self._accounts[name] = AgentAccount(profile, self._bot, self._settings, self._own, self._host)
                 self._tasks.start_soon(self._accounts[name].run)
             self._accounts[name].configure(profile)
-        retired = self._own.agents.keys() - set(map(self._own.id_of, self._profiles))
+        # The account of an agent that a reload has removed runs on, for a turn that is under way, and leaves by itself.
+        retired = self._own.agents.keys() - set(map(self._own.id_of, self._accounts))
         for user in retired - self._retired:
             self._tasks.start_soon(retry_slowly, partial(self._leave_shared_rooms, user))
         self._retired = retired
