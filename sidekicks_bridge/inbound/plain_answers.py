@@ -67,7 +67,7 @@ class PlainAnswerReader:
 
     def _another_agent_wrote(self, request: OpenRequest) -> bool:
         """Return whether a message below the card may be another agent's. The asker's own progress line is common."""
-        if request.post is None or self._relay.is_last(request.post):
+        if request.post is None or not request.post.draft.has_post_below:
             return False
         turn = request.turn
         working = {other.row.agent for other in self._turns.open_in(turn.thread)}

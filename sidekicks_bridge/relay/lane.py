@@ -13,8 +13,6 @@ class PostLane:
     """A thread's unfinished posts, oldest first. One call at a time keeps its messages in order."""
 
     posts: list[Post] = field(default_factory=list)
-    last: Post | None = None
-    """The post that has the thread's latest message."""
     busy: bool = False
     failures: int = 0
     failing_since: float = inf

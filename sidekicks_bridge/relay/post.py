@@ -62,6 +62,8 @@ class PostDraft:
     footer: str = ""
     message: MessageId | None = None
     call: PendingCall | None = None
+    has_post_below: bool = False
+    """Another of the bridge's messages has come after its own."""
     is_deferred: bool = False
     """It is closed, and its last edit can wait until the rate limit has room."""
     is_set_aside: bool = False

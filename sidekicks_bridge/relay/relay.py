@@ -149,11 +149,6 @@ class Relay:
         held = (post for post in lane.posts if post.is_held and post.draft.turn == turn) if lane else ()
         return "".join(post.quote() for post in held)
 
-    def is_last(self, post: Post) -> bool:
-        """Return whether nothing has been posted below it."""
-        lane = self._lanes.get(_lane_key(post))
-        return lane is None or lane.last in (None, post)
-
     def undelivered(self) -> list[PostDraft]:
         """Return the posts that are set aside, or that wait in a room where the bot may not post."""
         posts = chain.from_iterable(lane.posts for lane in self._lanes.values())
@@ -320,7 +315,7 @@ class Relay:
             self._follow_up(lane, post, result, began)
             if result.new_message:
                 self._store.posts.add_sent(draft.thread, result.new_message, draft.agent)
-                lane.last = post
+                self._note_latest(lane, post)
             if result.status is not CallStatus.PASSED or result.new_message or post.finished:
                 self.save(post)
         if post.finished and post in lane.posts:
@@ -352,6 +347,14 @@ class Relay:
         post.draft.fatal_starts = 0
         self.save(post, durable=False)
         return result
+
+    def _note_latest(self, lane: PostLane, latest: Post) -> None:
+        """This is stored, so that after a restart no reply is written into a message above earlier replies."""
+        latest.draft.has_post_below = False
+        for post in lane.posts:
+            if post is not latest and post.draft.open and post.draft.message and not post.draft.has_post_below:
+                post.draft.has_post_below = True
+                self.save(post)
 
     def _follow_up(self, lane: PostLane, post: Post, result: CallResult, began: float) -> None:
         draft, now = post.draft, anyio.current_time()

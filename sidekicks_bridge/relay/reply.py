@@ -99,9 +99,9 @@ class ReplyBuilder:
     def show_progress(self) -> None:
         self.status(self._progress())
 
-    def move_down(self, is_last: Callable[[Post], bool]) -> None:
+    def move_down(self) -> None:
         """Go on in a new message if something was posted below this one while the turn waited."""
-        if self._post and self._post.started and not is_last(self._post):
+        if self._post and self._post.draft.has_post_below:
             self.pause()
 
     def make_way(self, can_defer: Callable[[Post], bool]) -> None:

@@ -111,3 +111,13 @@ async def test_access_that_was_removed_ends_for_a_queued_turn_too(matrix, new_br
     await bridge.restart()
     await matrix.reply(thread, "no longer available")
     assert not bridge.events("prompt", message="from bob")
+
+
+async def test_after_a_restart_a_waiting_turn_still_answers_below_what_was_posted_meanwhile(slack, new_bridge):
+    bridge = await new_bridge(slack).start()
+    thread = await slack.ask(f"@coder {script(['say', 'Busy'], ['gate', 'never'])}", "Busy")
+    await slack.ask("@coder next", "Queued", thread, by="bob")
+    await slack.ask("!agents", "Agents here", thread)
+    await bridge.restart()
+    await slack.reply(thread, "echo: next")
+    assert slack.texts(thread)[-1] == "echo: next"
