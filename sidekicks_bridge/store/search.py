@@ -16,8 +16,9 @@ from sidekicks_bridge.store.columns import Id, KeyText
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.tables import transcript
 
-_IDS_AT_ONCE = 65_536
-"""Words that are common but never together make the database go through all ids. Other tasks run in between."""
+_IDS_AT_ONCE = {"postgresql": 65_536, "sqlite": 2**62}
+"""Words that are common but never together take PostgreSQL long, so other tasks run in between. FTS5 is quicker, and
+looks for its next match past any bound."""
 _MERGED_PAGES = 100
 """In one step, which takes a few milliseconds."""
 
@@ -76,9 +77,10 @@ class SearchIndex:
     async def newest(self, room: RoomId, words: list[str], limit: int, before: int | None = None) -> list[int]:
         """Return the entries that have all the words, from `words_in`. With no word, every entry matches."""
         first, last = self._id_range()
+        step = _IDS_AT_ONCE[self._dialect]
         found: list[int] = []
-        for high in range(last if before is None else min(last, before - 1), first - 1, -_IDS_AT_ONCE):
-            low = max(first, high - _IDS_AT_ONCE + 1)
+        for high in range(last if before is None else min(last, before - 1), first - 1, -step):
+            low = max(first, high - step + 1)
             found += self._find(_NEWEST[self._dialect], room, words, limit - len(found), low, high)
             if len(found) == limit:
                 break
