@@ -75,7 +75,9 @@ class Bridge:
         self._tasks.start_soon(RoomCleaner(self._config, self._registry, self._supervisor, self._open_threads).run)
         self._tasks.start_soon(self._prepare_workspaces)
         self._tasks.start_soon(self._forges.close_when_cancelled)
-        terminals = TerminalHost(self._config, self._registry, self._supervisor, self._store.threads, self.audit)
+        terminals = TerminalHost(
+            self._config, self._registry, self._supervisor, self._store.threads, self._store.pull_requests, self.audit
+        )
         self._tasks.start_soon(terminals.run)
         self._tasks.start_soon(self._tool_endpoint.serve)
         names = list(self._config.current.platforms)

@@ -119,10 +119,10 @@ class PlatformService:
             config, store, runner, handoffs, background, listeners, audit, adapter, relay, say, mask, tasks
         )
         announcer = TurnAnnouncer(store, relay, tasks)
-        starter = RunStarter(connection, store, announcer, pauser, turns, relay, audit, say)
+        starter = RunStarter(connection, store, announcer, pauser, turns, relay, audit, say, mask)
         scheduler = Scheduler(name, config, store, starter, pauser)
-        triggers = TriggerRunner(connection, config, store, trigger_inbox, announcer, turns, relay, audit, say)
-        proposer = RoutineProposer(config, store.routines, scheduler, approvals, relay, audit, say, tasks)
+        triggers = TriggerRunner(connection, config, store, trigger_inbox, announcer, turns, relay, audit, say, mask)
+        proposer = RoutineProposer(config, store.routines, scheduler, approvals, relay, audit, say, mask, tasks)
         pull_requests = PullRequestService(
             connection, config, store, forges, turns, endings, workplaces, approvals, relay, audit, say, mask, tasks
         )
@@ -145,7 +145,7 @@ class PlatformService:
             **SessionCommand(workplaces, store, relay, say, tasks).handlers,
             **TrustCommand(adapter, say).handlers,
             **NoteCommands(notes, store.notes, say).handlers,
-            **RoutineCommands(config, store, scheduler, proposer, say).handlers,
+            **RoutineCommands(config, store, scheduler, proposer, say, mask).handlers,
             **AdminCommands(config, channels, bindings, bridge, say, mask).handlers,
         }
         commands = CommandTable(handlers, turns, store.threads, relay, audit, say)

@@ -41,7 +41,12 @@ async def serve(initial: Config, mask: Masker) -> None:
                 tasks.start_soon(bridge.start)
                 tasks.start_soon(db.watch)
                 tasks.start_soon(store.seals.keep_fresh)
-                tasks.start_soon(enforce_retention, db, lambda: config.current.bridge.retention)
+                tasks.start_soon(
+                    enforce_retention,
+                    db,
+                    lambda: config.current.bridge.retention,
+                    lambda: max((trigger.settings.per for trigger in config.current.triggers), default=0),
+                )
                 while await anext(signals) == signal.SIGHUP:
                     if bridge.reload() is None:
                         bridge.audit.record("", "reloaded", None)

@@ -26,6 +26,7 @@ from sidekicks_bridge.confinement.runtime import ConfinedRuntime
 from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.runtimes.terminal import LocalTerminalRuntime, ShellTerminalRuntime
+from sidekicks_bridge.store.pull_requests import PullRequestStore
 from sidekicks_bridge.store.threads import StoredSession, ThreadStore
 from sidekicks_bridge.supervisor.keys import worktree_name
 from sidekicks_bridge.supervisor.supervisor import Supervisor
@@ -52,12 +53,14 @@ class TerminalHost:
         registry: WorkplaceRegistry,
         supervisor: Supervisor,
         threads: ThreadStore,
+        pull_requests: PullRequestStore,
         audit: AuditRecorder,
     ) -> None:
         self._config = config
         self._registry = registry
         self._supervisor = supervisor
         self._threads = threads
+        self._pull_requests = pull_requests
         self._audit = audit
         self._open: dict[str, _OpenTerminal] = {}
 
@@ -92,6 +95,7 @@ class TerminalHost:
         self._open[request.thread] = _OpenTerminal(await mark_checkout(runtime, cwd), notes)
         for name, note in notes.items():  # Now, since `attach` may be killed.
             note.add(bool(program) and name == agent, {})
+        self._pull_requests.set_fix_needs_approval(thread)
         self._audit.record(request.account, "attach", thread, agent, "session" if program else "shell")
         return TerminalLaunch(agent, cwd, bool(program), spec)
 

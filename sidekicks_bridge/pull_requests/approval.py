@@ -46,10 +46,9 @@ class SubmissionApproval:
         applied = []
         for turn in submission.turns:
             agent = agents.get(turn.agent)
-            rules = agent and (agent.settings.approvers, agent.settings.four_eyes)
-            if agent is None or rules in applied:
+            if agent is None or _rules_for(turn, agent) in applied:
                 continue
-            applied.append(rules)
+            applied.append(_rules_for(turn, agent))
             if sender and not (warnings or refusal_to_answer(sender.user, sender.role, turn.askers, agent.settings)):
                 self._audit.record(sender.user, "approved", turn.thread, turn.agent, record_of(submission))
             elif not await self._ask(turn, agent, self._card(submission, agent, warnings), superseded):
@@ -78,6 +77,8 @@ class SubmissionApproval:
             warnings.append(self._say(PullRequestPhrase.INHERITED, count=submission.change.inherited))
         if not submission.work.is_own:
             warnings.append(self._say(PullRequestPhrase.SHARED_CHECKOUT))
+        if submission.restores_commits:
+            warnings.append(self._say(PullRequestPhrase.BRANCH_REWRITTEN))
         return warnings
 
     def _card(self, submission: Submission, agent: AgentConfig, warnings: list[str]) -> RequestCard:
@@ -101,6 +102,12 @@ class SubmissionApproval:
             choices={"": CardChoice(True, say(Phrase.APPROVE))},
             record=record_of(submission),
         )
+
+
+def _rules_for(turn: TurnRow, agent: AgentConfig) -> tuple[object, ...]:
+    """Return all that decides who may approve a turn's work. Without `approvers`, that depends on who asked for it."""
+    approvers = agent.settings.approvers
+    return turn.requester if approvers is None else approvers, agent.settings.four_eyes
 
 
 def record_of(submission: Submission) -> str:

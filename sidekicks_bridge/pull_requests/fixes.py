@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import anyio
 
@@ -18,18 +18,29 @@ from sidekicks_bridge.pull_requests.links import link, link_to
 from sidekicks_bridge.pull_requests.news import PullRequestNews, head_key, review_key
 from sidekicks_bridge.pull_requests.phrases import PullRequestPhrase
 from sidekicks_bridge.pull_requests.pushing import SubmissionPusher
-from sidekicks_bridge.pull_requests.submission import SubmissionPreparer
+from sidekicks_bridge.pull_requests.submission import SubmissionPreparer, TurnCameBetween
 from sidekicks_bridge.pull_requests.threads import PullRequestThreads
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.store.pull_requests import PullRequestRow
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.turns.queue import TurnQueue
-from sidekicks_bridge.workspace.errors import MergeConflict
+from sidekicks_bridge.workspace.errors import BranchRewritten, MergeConflict
 
 FORGE = "forge"
 """The origin of these turns."""
 _MAX_NAMED = 5
+
+
+@dataclass(slots=True)
+class _CheckoutState:
+    """What a fix starts from."""
+
+    is_clean: bool = False
+    """The checkout had no unpushed work."""
+    branch_head: str | None = None
+    unmerged: str | None = None
+    """The branch's commit, if it conflicts."""
 
 
 class FixTurns:
@@ -68,17 +79,18 @@ class FixTurns:
         prompt = None
         if agent and (for_ci or for_review):
             last_turn = self._last_turn(row.thread)
-            is_clean, branch_head = await self._bring_up_to_date(row, author)
-            unmerged = branch_head if branch_head != row.pushed else None
-            if branch_head not in (None, news.pull.head) or self._last_turn(row.thread) != last_turn:
+            checkout = await self._bring_up_to_date(row, author)
+            if checkout.branch_head not in (None, news.pull.head) or self._last_turn(row.thread) != last_turn:
                 self._store.pull_requests.save(row)
                 return  # Someone has pushed, or spoken to the agent, meanwhile. The next poll sees what is left to do.
             row.ci_attempts += for_ci
             row.review_attempts += for_review
-            row.fix_is_for_review, row.fix_needs_approval = for_review, not is_clean
+            row.fix_is_for_review = for_review
+            if not checkout.is_clean:
+                self._store.pull_requests.set_fix_needs_approval(row.thread)
             attempt = max(row.ci_attempts * for_ci, row.review_attempts * for_review)
             lines.append(self._say(PullRequestPhrase.FIXING, agent=plain(agent.title), attempt=attempt, limit=limit))
-            prompt = self._mask(write_fix_prompt(news.pull.number, news.failures, news.reviews, unmerged))
+            prompt = write_fix_prompt(news.pull.number, news.failures, news.reviews, checkout.unmerged, self._mask)
         else:
             lines.append(self._say(PullRequestPhrase.NO_ATTEMPTS_LEFT, limit=limit))
 
@@ -97,7 +109,7 @@ class FixTurns:
         return last is not None and last.state in ("done", "cancelled") and self._threads.is_idle(row.thread)
 
     async def finish(self, thread: Thread) -> None:
-        """Push the thread's fixes that are due."""
+        """Push the thread's fixes that are due. One that has to make way for a turn or another task stays due."""
         store = self._store.pull_requests
         if not any(map(self.is_due, store.of_thread(thread))):
             return
@@ -105,7 +117,12 @@ class FixTurns:
             for row in filter(self.is_due, store.of_thread(thread)):
                 line = ""
                 with explaining_failures(thread, self._relay, self._say):
-                    line = await self._push(row, superseded)
+                    try:
+                        line = await self._push(row, superseded)
+                    except TurnCameBetween:
+                        return
+                    if superseded.is_set() and not line:
+                        return
                 with self._store.transaction():
                     store.save(replace(store.get(thread, row.remote) or row, fix_turn=None))
                     if line:
@@ -118,39 +135,42 @@ class FixTurns:
             return self._say(PullRequestPhrase.TURN_UNFINISHED)
         author = self._store.turns.get(row.turn)
         subject = self._say(PullRequestPhrase.FIX_REVIEW if row.fix_is_for_review else PullRequestPhrase.FIX_CI)
-        work = await self._threads.work_of(author, row.channel)
-        submission = await self._preparer.prepare(author, row.channel, work, subject=subject)
+        submission = await self._preparer.prepare(author, row.channel, subject=subject)
         was_begun = row.pushed_turn >= (row.fix_turn or 0)  # By a run that stopped before it had told the thread.
         if submission is None or (submission.is_published and not was_begun):
             return self._say(PullRequestPhrase.FIX_IS_EMPTY, link=link_to(row))
         if submission.failed_check:
             return self._say(PullRequestPhrase.FIX_FAILS_CHECK, command=submission.failed_check)
         later = WorkHistory(self._store, row.thread).turns_after(row.fix_turn or 0)
+        work = submission.work
+        row = self._store.pull_requests.get(row.thread, row.remote) or row  # A terminal may have been opened since.
         has_other_work = row.fix_needs_approval or any(turn.origin != FORGE for turn in later)
         if work.is_own and work.remote.url == row.remote and not (has_other_work or submission.is_check_outdated):
             self._approval.record_automatic(submission)
         elif not await self._approval.is_given(submission, None, superseded):
             return ""
-        return await self._pusher.push(submission)
+        return await self._pusher.push(submission, superseded)
 
-    async def _bring_up_to_date(self, row: PullRequestRow, author: TurnRow) -> tuple[bool, str | None]:
-        """Merge others' commits. Return whether the checkout had no unpushed work, and the branch's commit."""
-        is_clean = False
-        with suppress(UserFacingError):  # The agent can still work, and the push will say what is wrong.
+    async def _bring_up_to_date(self, row: PullRequestRow, author: TurnRow) -> _CheckoutState:
+        """Merge others' commits."""
+        state = _CheckoutState()
+        # The agent can still work, and the push will say what is wrong.
+        with suppress(UserFacingError, TurnCameBetween):
+            submission = await self._preparer.prepare(author, row.channel)
+            state.is_clean = submission is not None and submission.is_published
             work = await self._threads.work_of(author, row.channel)
-            submission = await self._preparer.prepare(author, row.channel, work)
-            is_clean = submission is not None and submission.is_published
             try:
-                branch_head = await work.take_in(row.branch, row.pushed or "")
+                state.branch_head = await work.take_in(row.branch, row.pushed or "")
+                row.pushed = state.branch_head or row.pushed
             except MergeConflict as conflict:
-                return is_clean, conflict.commit
-            row.pushed = branch_head or row.pushed
-            return is_clean, branch_head
-        return is_clean, None
+                state.branch_head = state.unmerged = conflict.commit
+            except BranchRewritten as rewritten:  # `pushed` stays, so that the push finds this too.
+                state.branch_head = rewritten.commit
+        return state
 
     def _describe(self, row: PullRequestRow, news: PullRequestNews) -> Iterator[str]:
         if jobs := [failure.job for failure in news.failures[:_MAX_NAMED]]:
-            names = ", ".join(link(code(shorten(job.name, 80)), job.url) for job in jobs)
+            names = ", ".join(link(code(shorten(self._mask(job.name), 80)), job.url) for job in jobs)
             yield self._say(PullRequestPhrase.CI_FAILED, link=link_to(row), jobs=names)
         for trusted in news.reviews[:_MAX_NAMED]:
             quote = quoted(plain(shorten(self._mask(trusted.words), 300)))

@@ -4,10 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-import anyio
-
 from sidekicks_bridge.chat.events import Thread, UserId
-from sidekicks_bridge.pull_requests.description import summary_of
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.pull_requests.titles import proposed_title, title_from_request
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.transcript import TranscriptEntry
@@ -18,7 +16,7 @@ _MAX_ENTRIES = 200
 
 @dataclass(slots=True)
 class WorkTurn(TurnRow):
-    """The turn that stands for an agent's work. `fourEyes` shuts out everyone who asked for any of what is pushed."""
+    """Stands for one person's work with one agent. `fourEyes` shuts out all who asked for any of what is pushed."""
 
     contributors: tuple[UserId, ...] = ()
 
@@ -60,34 +58,32 @@ class WorkHistory:
         ]
 
     def work_turns(self, author: TurnRow, after: int) -> list[WorkTurn]:
-        """Return one turn for each agent that has changed files since a turn, beginning with the author."""
+        """Return one turn for each agent and requester with changes since a turn, beginning with the author."""
         changes = [author, *reversed(self.changes_after(after))]
         contributors = tuple(dict.fromkeys(user for turn in changes for user in turn.askers))
-        by_agent: dict[str, WorkTurn] = {}
+        latest: dict[tuple[str, UserId], WorkTurn] = {}
         for turn in changes:
             fields = {name: getattr(turn, name) for name in TurnRow.__slots__}
-            by_agent.setdefault(turn.agent, WorkTurn(**fields, contributors=contributors))
-        return list(by_agent.values())
+            latest.setdefault((turn.agent, turn.requester), WorkTurn(**fields, contributors=contributors))
+        return list(latest.values())
 
-    def title(self, author: TurnRow, after: int) -> str:
-        """Return the last title that an agent has proposed since a turn, else one from the requester's own words."""
-        for turn in reversed(self.turns_after(after)):
-            if title := proposed_title(self._reply_to(turn)):
-                return title
+    def last_proposed_title(self, after: int, mask: Masker) -> str:
+        """Return the last title that an agent has proposed since a turn, if any."""
+        titles = (proposed_title(mask(self._reply_to(turn))) for turn in reversed(self.turns_after(after)))
+        return next(filter(None, titles), "")
+
+    def requested_title(self, author: TurnRow, after: int, mask: Masker) -> str:
+        """Return a title from the requester's own words, if they make one."""
         own = [turn for turn in self._requested_changes(after) if set(turn.askers) == {author.requester}]
-        return title_from_request(own[0].prompt or "") if own else ""
+        return title_from_request(mask(own[0].prompt or "")) if own else ""
 
-    async def summary(self, written: str) -> str:
-        """Return what may be published of a text by the agent or, without one, of the reply that sums up its work.
-
-        That is the first to propose a pull request, else the first with a change.
-        """
+    def main_reply(self) -> str:
+        """Return the reply that sums up the work: the first to propose a pull request, else the first with a change."""
         proposals = [
             reply for reply in map(self._reply_to, self._turns[-_MAX_ENTRIES:]) if proposed_title(reply) is not None
         ]
         replies = [*proposals, *map(self._reply_to, self._requested_changes(0)[-_MAX_ENTRIES:])]
-        messages = [entry.text[:10_000] for entry in self._entries if entry.sender]
-        return await anyio.to_thread.run_sync(summary_of, written or next(filter(None, replies), ""), messages)
+        return next(filter(None, replies), "")
 
     def _requested_changes(self, after: int) -> list[TurnRow]:
         return [turn for turn in self.changes_after(after) if not (turn.origin or turn.handed_by)]

@@ -44,6 +44,11 @@ class PullRequestPhrase(BasePhrase):
         "⚠️ Other threads work in this checkout too, and their commits go with it.",
         "⚠️ D’autres fils travaillent aussi dans cette copie, et leurs commits partent avec.",
     )
+    BRANCH_REWRITTEN = (
+        "⚠️ Someone has taken commits off the branch, by a force push or by deleting it. This can put them back.",
+        "⚠️ Quelqu’un a retiré des commits de la branche, par un push forcé ou en la supprimant. Cela peut les y "
+        "remettre.",
+    )
 
     # Results
     OPENED = ("🔀 Opened pull request {link}: {title}", "🔀 Pull request {link} ouverte : {title}")

@@ -2,29 +2,48 @@
 
 from dataclasses import replace
 
+import anyio
+
 from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.chat.markdown import code, plain
 from sidekicks_bridge.forges.clients import ForgeClients
 from sidekicks_bridge.forges.port import ForgeError, ForgeRepository, PullRequest, PullRequestText
 from sidekicks_bridge.language import Translator, UserFacingError
+from sidekicks_bridge.pull_requests.approval import SubmissionApproval
 from sidekicks_bridge.pull_requests.description import with_description
 from sidekicks_bridge.pull_requests.links import link_to
 from sidekicks_bridge.pull_requests.phrases import PullRequestPhrase
 from sidekicks_bridge.pull_requests.submission import Submission
 from sidekicks_bridge.store.pull_requests import PullRequestStore
+from sidekicks_bridge.workspace.errors import BranchRewritten
 
 
 class SubmissionPusher:
     """Each step is stored as it is done, and is harmless to repeat, so a second `!pr` completes a broken one."""
 
-    def __init__(self, store: PullRequestStore, clients: ForgeClients, audit: AuditRecorder, say: Translator) -> None:
+    def __init__(
+        self,
+        store: PullRequestStore,
+        clients: ForgeClients,
+        approval: SubmissionApproval,
+        audit: AuditRecorder,
+        say: Translator,
+    ) -> None:
         self._store = store
         self._clients = clients
+        self._approval = approval
         self._audit = audit
         self._say = say
 
-    async def push(self, submission: Submission) -> str:
-        """Return what to tell the thread, whether or not it worked."""
+    async def push(self, submission: Submission, superseded: anyio.Event) -> str:
+        """Return what to tell the thread, whether or not it worked, or nothing if a card was not approved."""
+        try:
+            return await self._push(submission)
+        except BranchRewritten:
+            submission = replace(submission, restores_commits=True)
+        return await self._push(submission) if await self._approval.is_given(submission, None, superseded) else ""
+
+    async def _push(self, submission: Submission) -> str:
         row, say = submission.row, self._say
         repository = self._clients.repository(submission.address) if submission.address else None
         try:
@@ -44,9 +63,11 @@ class SubmissionPusher:
     async def _push_branch(self, submission: Submission) -> None:
         row, turn = submission.row, submission.turns[0]
         self._store.save(row)  # So that a repeat uses the same branch.
-        row.pushed = await submission.work.push(submission.change.head, row.branch, row.pushed)
+        expected = "" if submission.restores_commits else row.pushed
+        row.pushed = await submission.work.push(submission.change.head, row.branch, expected)
         row.pushed_turn = submission.last_turn
         self._store.save(row)
+        self._store.clear_fix_needs_approval(row)
         self._audit.record("", "pushed", row.thread, turn.agent, f"{row.pushed} to {row.branch} of {row.remote}")
 
     async def _open_or_update(

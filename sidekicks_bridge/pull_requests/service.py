@@ -43,9 +43,9 @@ class PullRequestService:
         tasks: TaskGroup,
     ) -> None:
         threads = PullRequestThreads(config, turns, endings, workplaces)
-        preparer = SubmissionPreparer(config, store, connection.adapter, say, mask)
+        preparer = SubmissionPreparer(config, store, threads, connection.adapter, say, mask)
         approval = SubmissionApproval(config, approvals, audit, say)
-        pusher = SubmissionPusher(store.pull_requests, clients, audit, say)
+        pusher = SubmissionPusher(store.pull_requests, clients, approval, audit, say)
         self._fixes = FixTurns(store, turns, threads, preparer, approval, pusher, relay, say, mask)
         self._watcher = PullRequestWatcher(config, store, clients, threads, self._fixes, relay, say, tasks)
         self.submitter = PullRequestSubmitter(

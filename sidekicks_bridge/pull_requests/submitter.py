@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import astuple
 from uuid import uuid4
 
@@ -15,7 +16,7 @@ from sidekicks_bridge.pull_requests.failures import explaining_failures
 from sidekicks_bridge.pull_requests.history import WorkHistory
 from sidekicks_bridge.pull_requests.phrases import PullRequestPhrase
 from sidekicks_bridge.pull_requests.pushing import SubmissionPusher
-from sidekicks_bridge.pull_requests.submission import SubmissionPreparer
+from sidekicks_bridge.pull_requests.submission import SubmissionPreparer, TurnCameBetween
 from sidekicks_bridge.pull_requests.threads import PullRequestThreads
 from sidekicks_bridge.pull_requests.watcher import PullRequestWatcher
 from sidekicks_bridge.relay.relay import Relay
@@ -67,9 +68,8 @@ class PullRequestSubmitter:
         with explaining_failures(thread, self._relay, self._say):
             await self._threads.until_idle(thread)
             access = await self._access.in_room(turn.requester, thread.room, direct=turn.direct)
-            if turn.agent in access.agents and self._has_finished(thread):
-                async with self._threads.exclusive(thread) as superseded:
-                    await self._submit(thread, access.agents, "", None, superseded)
+            if turn.agent in access.agents:
+                await self._submit_when_idle(thread, access.agents, "", None)
 
     def recover(self, platform: str) -> None:
         """Tell the threads whose `!pr` an earlier run did not finish."""
@@ -79,14 +79,25 @@ class PullRequestSubmitter:
     async def _carry_out(
         self, key: str, thread: Thread, channels: Mapping[str, str], title: str, sender: CommandSender
     ) -> None:
-        had_to_wait = not self._threads.is_idle(thread)
         with explaining_failures(thread, self._relay, self._say):
-            await self._threads.until_idle(thread)
-            if had_to_wait and not self._has_finished(thread):
+            if not await self._submit_when_idle(thread, channels, title, sender):
                 raise UserFacingError(PullRequestPhrase.TURN_UNFINISHED)
-            async with self._threads.exclusive(thread) as superseded:
-                await self._submit(thread, channels, title, sender, superseded)
         self._store.values.take(thread.platform, key)
+
+    async def _submit_when_idle(
+        self, thread: Thread, channels: Mapping[str, str], title: str, sender: CommandSender | None
+    ) -> bool:
+        """Begin again whenever a turn comes between. Return False if a turn that was waited for did not finish."""
+        has_waited = sender is None or not self._threads.is_idle(thread)
+        while True:
+            await self._threads.until_idle(thread)
+            if has_waited and not self._has_finished(thread):
+                return False
+            with suppress(TurnCameBetween):
+                async with self._threads.exclusive(thread) as superseded:
+                    await self._submit(thread, channels, title, sender, superseded)
+                return True
+            has_waited = True
 
     async def _submit(
         self,
@@ -99,8 +110,7 @@ class PullRequestSubmitter:
         author = WorkHistory(self._store, thread).author(channels)
         if author is None:
             raise UserFacingError(PullRequestPhrase.NOTHING)
-        channel = channels[author.agent]
-        submission = await self._preparer.prepare(author, channel, await self._threads.work_of(author, channel), title)
+        submission = await self._preparer.prepare(author, channels[author.agent], title)
         if sender is None and (submission is None or submission.is_published):
             return
         if submission is None:
@@ -108,7 +118,8 @@ class PullRequestSubmitter:
         if await self._approval.is_given(submission, sender, superseded):
             row = submission.row
             row.ci_attempts, row.review_attempts, row.fix_turn = 0, 0, None
-            self._relay.say(thread, await self._pusher.push(submission))
+            if line := await self._pusher.push(submission, superseded):
+                self._relay.say(thread, line)
             self._watcher.watch(row)
 
     def _has_finished(self, thread: Thread) -> bool:

@@ -100,6 +100,8 @@ class PullRequestWatcher:
             await self._end(row, news.pull)
             return True
         self._change_if_current(row, lambda: self._tell(row, news))
+        if self._fixes.is_due(row) and self._is_current(row):  # It made way for a `!pr` that pushed nothing.
+            self._tasks.start_soon(self._fixes.finish, row.thread)
         if (news.failures or news.reviews) and self._may_wake(row) and self._is_current(row):
             async with self._threads.exclusive(row.thread):
                 await self._fixes.start(row, news)

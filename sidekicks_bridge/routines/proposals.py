@@ -12,6 +12,7 @@ from sidekicks_bridge.chat.markdown import code, code_block, plain, shorten, wel
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.resolved import AgentConfig
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError, duration
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.routines.descriptions import describe_runs, name_of
 from sidekicks_bridge.routines.phrases import RoutinePhrase
@@ -50,6 +51,7 @@ class RoutineProposer:
         relay: Relay,
         audit: AuditRecorder,
         say: Translator,
+        mask: Masker,
         tasks: TaskGroup,
     ) -> None:
         self._config = config
@@ -59,6 +61,7 @@ class RoutineProposer:
         self._relay = relay
         self._audit = audit
         self._say = say
+        self._mask = mask
         self._tasks = tasks
         self._unconfirmed: list[RoutineRow] = []
         """These count against the limits too."""
@@ -68,6 +71,7 @@ class RoutineProposer:
 
         Raises `UserFacingError` if it is refused.
         """
+        when, time_zone = self._mask(when), self._mask(time_zone)
         read = read_when(when, time_zone or self._config.current.bridge.routines.time_zone, time.time())
         if read is None or read[1]:
             raise UserFacingError(RoutinePhrase.NOT_A_TIME, when=code(shorten(when, 80)))
@@ -89,7 +93,7 @@ class RoutineProposer:
             agent=turn.agent,
             owner=turn.requester,
             owner_name=turn.requester_name,
-            prompt=well_formed(prompt.strip()),
+            prompt=well_formed(self._mask(prompt).strip()),
             cron=times.cron,
             once_at=times.once_at,
             time_zone=times.time_zone,

@@ -9,6 +9,7 @@ from sidekicks_bridge.chat.events import Message, RoomId, Thread, UserId
 from sidekicks_bridge.chat.markdown import code, plain, quoted, shorten
 from sidekicks_bridge.config.resolved import ResolvedSchedule
 from sidekicks_bridge.language import Phrase, Translator
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.connection import PlatformConnection
@@ -48,6 +49,7 @@ class RunStarter:
         relay: Relay,
         audit: AuditRecorder,
         say: Translator,
+        mask: Masker,
     ) -> None:
         self._connection = connection
         self._store = store
@@ -57,6 +59,7 @@ class RunStarter:
         self._relay = relay
         self._audit = audit
         self._say = say
+        self._mask = mask
 
     def recover(self, scheduled: Scheduled) -> None:
         self._announcer.recover(key_of(scheduled), partial(self._add_turn, scheduled))
@@ -80,7 +83,7 @@ class RunStarter:
 
     def start(self, scheduled: Scheduled, room: RoomId) -> None:
         """Call this inside the transaction that records the run."""
-        prompt = quoted(shorten(scheduled.prompt, _SHOWN_OF_PROMPT))
+        prompt = quoted(shorten(self._mask(scheduled.prompt), _SHOWN_OF_PROMPT))
         if isinstance(scheduled, RoutineRow) and not scheduled.cron:
             notice = self._say(RoutinePhrase.DUE, who=plain(scheduled.owner_name), prompt=prompt)
             post = self._relay.open(PostDraft(scheduled.thread, notify=(scheduled.owner,)))

@@ -33,8 +33,9 @@ def runs_after(cron: str, time_zone: str, after: float) -> Iterator[float]:
 
 
 def shortest_interval(cron: str, now: float) -> float:
-    """Return the least time between two of the coming year's first 200 runs, on a clock that is never changed."""
-    runs = takewhile(lambda run: run < now + _YEAR, islice(runs_after(cron, "UTC", now), _RUNS_COMPARED))
+    """Return the least time between up to 200 runs within a year of the first, on a clock that is never changed."""
+    first = next_run(cron, "UTC", now) or now
+    runs = takewhile(lambda run: run < first + _YEAR, islice(runs_after(cron, "UTC", now), _RUNS_COMPARED))
     return min((later - earlier for earlier, later in pairwise(runs)), default=inf)
 
 

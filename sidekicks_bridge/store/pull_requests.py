@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.store.database import Database
@@ -36,13 +36,14 @@ class PullRequestRow:
     """The turn whose fix is yet to be pushed."""
     fix_is_for_review: bool = False
     fix_needs_approval: bool = False
-    """The checkout also holds work that nobody has approved."""
+    """The checkout may also hold work that nobody has approved. `save` does not change this."""
     handled: list[str] = field(default_factory=list)
     """What has been told or acted on, such as `review 17`."""
 
 
 _ROWS = select(*(pull_requests.c[name] for name in PullRequestRow.__slots__))
-_SAVE = upsert(pull_requests, *(column.name for column in pull_requests.c if not column.primary_key))
+_SAVED = [column.name for column in pull_requests.c if not column.primary_key and column.name != "fix_needs_approval"]
+_SAVE = upsert(pull_requests, *_SAVED)
 _TURNS = select(*(turns.c[name] for name in TurnRow.__slots__), changing_turns.c.turn).outerjoin(
     changing_turns, changing_turns.c.turn == turns.c.id
 )
@@ -56,6 +57,14 @@ class PullRequestStore:
 
     def save(self, row: PullRequestRow) -> None:
         self._db.run(_SAVE, {**asdict(row), "thread": row.thread})
+
+    def set_fix_needs_approval(self, thread: Thread) -> None:
+        """This is apart from `save`, since a terminal can be opened while a task holds an older copy of the row."""
+        self._db.run(update(pull_requests).where(pull_requests.c.thread == thread).values(fix_needs_approval=True))
+
+    def clear_fix_needs_approval(self, row: PullRequestRow) -> None:
+        this = pull_requests.c.thread == row.thread, pull_requests.c.remote == row.remote
+        self._db.run(update(pull_requests).where(*this).values(fix_needs_approval=False))
 
     def remove(self, row: PullRequestRow) -> None:
         self._db.run(

@@ -11,6 +11,7 @@ from sidekicks_bridge.chat.markdown import quoted, shorten
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.config.triggers import ResolvedTrigger
 from sidekicks_bridge.language import Phrase, Translator
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.connection import PlatformConnection
 from sidekicks_bridge.rooms.lookups import LookupFailed
@@ -48,6 +49,7 @@ class TriggerRunner:
         relay: Relay,
         audit: AuditRecorder,
         say: Translator,
+        mask: Masker,
     ) -> None:
         self._connection = connection
         self._config = config
@@ -58,6 +60,7 @@ class TriggerRunner:
         self._relay = relay
         self._audit = audit
         self._say = say
+        self._mask = mask
         self._lines = OverflowLines(store, inbox, connection.bindings, relay, say)
         self._starting: set[int] = set()
 
@@ -73,13 +76,14 @@ class TriggerRunner:
         async with anyio.create_task_group() as starts:
             while True:
                 news = self._inbox.news(self._connection.name)
-                for event in self._store.triggers.in_state(self._connection.name, "waiting"):
+                waiting = self._store.triggers.in_state(self._connection.name, "waiting")
+                for event in waiting:
                     if event.id not in self._starting:
                         self._starting.add(event.id)
                         starts.start_soon(self._start, event)
                 self._lines.update(list(self._triggers().values()))
                 await anyio.sleep(_PAUSE)
-                with anyio.move_on_after(_LONGEST_SLEEP if self._lines.are_open else None):
+                with anyio.move_on_after(_LONGEST_SLEEP if waiting or self._lines.are_open else None):
                     await news.wait()
 
     def _triggers(self) -> dict[str, ResolvedTrigger]:
@@ -88,20 +92,32 @@ class TriggerRunner:
 
     async def _start(self, event: TriggerEvent) -> None:
         trigger = self._triggers().get(event.trigger)
-        room = self._connection.bindings.named(trigger.room) if trigger else None
-        refusal = await self._refusal(trigger, event, room) if trigger and room else None
+        if trigger is None:
+            log.error("an event's trigger is gone, so it starts no turn")
+            self._store.triggers.set_state(event, "done")
+        elif room := await self._room_of(trigger):
+            await self._start_in(room, trigger, event)
+        else:
+            log.warning("an event waits for its room to be found", room=trigger.room)
+            await anyio.sleep(_LONGEST_SLEEP)
+        self._starting.remove(event.id)
+
+    async def _room_of(self, trigger: ResolvedTrigger) -> RoomId | None:
+        bindings = self._connection.bindings
+        if bindings.named(trigger.room) is None:
+            await bindings.look_up()
+        return bindings.named(trigger.room)
+
+    async def _start_in(self, room: RoomId, trigger: ResolvedTrigger, event: TriggerEvent) -> None:
+        refusal = await self._refusal(trigger, event, room)
         with self._store.transaction():
-            if not (trigger and room):
-                log.error("an event's trigger or its room is gone, so it starts no turn")
-                self._store.triggers.set_state(event, "done")
-            elif refusal:
+            if refusal:
                 self._store.triggers.set_state(event, "done")
                 self._relay.say(event.thread or Thread(event.platform, room, None), refusal)
             elif event.thread:
                 self._add_turn(trigger, event, event.thread)
             else:
                 self._announce(trigger, event, room)
-        self._starting.remove(event.id)
 
     async def _refusal(self, trigger: ResolvedTrigger, event: TriggerEvent, room: RoomId) -> str | None:
         """Return what to tell the room, if the event may not start a turn."""
@@ -116,7 +132,7 @@ class TriggerRunner:
         return None
 
     def _announce(self, trigger: ResolvedTrigger, event: TriggerEvent, room: RoomId) -> None:
-        prompt = quoted(shorten(trigger.settings.prompt, _SHOWN_OF_PROMPT))
+        prompt = quoted(shorten(self._mask(trigger.settings.prompt), _SHOWN_OF_PROMPT))
         text = self._say(TriggerPhrase.WEBHOOK, prompt=prompt, **names_in(trigger))
         self._store.triggers.set_state(event, "announced")
         place = Thread(event.platform, room, None)

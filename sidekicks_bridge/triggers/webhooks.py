@@ -39,7 +39,7 @@ class WebhookReceiver:
         is_signed = hmac.compare_digest(_bytes(headers.get("X-Hub-Signature-256", "")), signature.encode())
         if not (is_signed or hmac.compare_digest(token, secret)):
             return "refused"
-        kind, text = headers.get("X-GitHub-Event", "")[:_MAX_KIND], body.decode(errors="replace")
+        kind, text = self._mask(headers.get("X-GitHub-Event", ""))[:_MAX_KIND], body.decode(errors="replace")
         if kind == "ping" or not trigger.settings.matches(text):
             return "ignored"
 

@@ -23,6 +23,14 @@ class MergeConflict(UserFacingError):
         self.paths = paths
 
 
+class BranchRewritten(Exception):
+    """The remote's branch no longer has the commit that it had. `commit` is its new one, or None if it is gone."""
+
+    def __init__(self, commit: str | None) -> None:
+        super().__init__(commit)
+        self.commit = commit
+
+
 class FetchFailed(UserFacingError):
     """A thread starts from an old copy of the default branch."""
 

@@ -14,7 +14,7 @@ from sidekicks_bridge.workspace.committing import (
     supersede_commit,
 )
 from sidekicks_bridge.workspace.diff import scope_of
-from sidekicks_bridge.workspace.errors import WorkspaceError
+from sidekicks_bridge.workspace.errors import BranchRewritten, WorkspaceError
 from sidekicks_bridge.workspace.git import OBJECT_ID, Git, GitIdentity
 from sidekicks_bridge.workspace.origin import Origin
 from sidekicks_bridge.workspace.outgoing import OutgoingChange, read_outgoing
@@ -31,7 +31,8 @@ _BRANCH = re.compile(r"\w[\w-]*([./]\w[\w-]*)*(?<!\.lock)")
 class Publisher:
     """Pushes from one checkout, and never with force. No turn may run there meanwhile.
 
-    `pushed` is the commit that the branch had after the last call, or None before the first push.
+    `pushed` is the commit that the branch had after the last call, or None before the first push. If the branch has
+    lost it, `BranchRewritten` is raised, and nothing is pushed. An empty `pushed` accepts the branch as it is.
     """
 
     def __init__(self, checkout: ThreadCheckout, git: Git, origin: Origin, remote: GitRemote) -> None:
@@ -68,6 +69,8 @@ class Publisher:
                 _, theirs = await staging.fetch(self._remote.default_branch, branch)
                 if theirs == head:
                     return head
+                if pushed and not await _is_on_branch(staging, pushed, theirs):
+                    raise BranchRewritten(theirs)
                 if theirs and not await is_ancestor(staging.git, theirs, head):
                     if pushed is None:
                         raise UserFacingError(GitPhrase.BRANCH_TAKEN, branch=code(branch))
@@ -92,6 +95,8 @@ class Publisher:
             if not await self._checkout.exists():
                 return pushed
             await self._merge(staging, theirs, pushed, base)
+            if pushed and not await _is_on_branch(staging, pushed, theirs):
+                raise BranchRewritten(theirs)
             return theirs
 
     async def _send(self, staging: StagingRepository, commit: str, base: str | None) -> None:
@@ -116,8 +121,7 @@ class Publisher:
 
     async def _has_rewritten(self, staging: StagingRepository, pushed: str, theirs: str) -> bool:
         """Return whether the agent has amended or rebased commits that are still on the branch."""
-        is_on_branch = await commit_of(staging.git, pushed) and await is_ancestor(staging.git, pushed, theirs)
-        return bool(is_on_branch) and not await is_ancestor(self._git, pushed, "HEAD")
+        return await _is_on_branch(staging, pushed, theirs) and not await is_ancestor(self._git, pushed, "HEAD")
 
     async def _refuse_uncommitted_work(self, *, new_files: bool) -> None:
         """Beside commits, new files do not count, since a person's checkout often has stray ones."""
@@ -131,3 +135,9 @@ class Publisher:
     def _check_branch(self, branch: str) -> None:
         if branch in (self._remote.default_branch, "HEAD") or not _BRANCH.fullmatch(branch):
             raise UserFacingError(GitPhrase.BAD_BRANCH, branch=code(branch))
+
+
+async def _is_on_branch(staging: StagingRepository, commit: str, tip: str | None) -> bool:
+    if tip is None:
+        return False
+    return commit == tip or bool(await commit_of(staging.git, commit) and await is_ancestor(staging.git, commit, tip))

@@ -107,3 +107,25 @@ async def test_it_waits_for_a_running_turn_and_does_not_outlive_a_stop_or_a_cras
     thread = await waiting("opened")
     bridge.open_gate("opened")
     await team.reply(thread, "Change late.py")
+
+
+async def test_a_turn_of_ones_own_gives_no_right_to_push_anothers_work(project):
+    team, before = project.team, len(project.site.stored)
+    for command, agent in (("true", "careful"), ("touch more.py", "coder")):
+        thread = await project.work()
+        await project.work(command, thread, agent=agent, by="bob")
+        await team.ask(f"@{agent} !pr", "`!approve`", thread, by="bob")
+        await team.ask("!approve", "Only Ana or an admin", thread, by="bob")
+        await team.ask("!deny", "Denied by Ana", thread)
+    assert len(project.site.stored) == before
+
+
+async def test_what_was_said_elsewhere_in_the_room_stays_there(project):
+    await project.team.ask("@coder our buyer in Nantes has stopped paying", "echo: our buyer", by="bob")
+    commits = [
+        f"git -c user.name=a -c user.email=a@example.org commit --allow-empty -m '{subject}'"
+        for subject in ("Since our buyer in Nantes has gone", "Tidy up")
+    ]
+    says = "The buyer in Nantes has stopped.\nThe limit is higher."
+    _, pull = await project.opened(command="; ".join([*commits, "touch more.py"]), says=says)
+    assert pull.title == "Tidy up" and "The limit is higher." in pull.body and "Nantes" not in pull.body

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from sidekicks_bridge.forges.port import CiJob, LineComment, Review
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.pull_requests.description import summary_of, with_description, write_description
 from sidekicks_bridge.pull_requests.fix_prompt import FailedJob, TrustedReview, write_fix_prompt
 from sidekicks_bridge.pull_requests.links import link
@@ -81,10 +82,25 @@ def test_a_summary_copies_no_message():
 def test_all_that_comes_from_the_forge_is_quoted(text):
     marked = f"{text}MARK{text}"
     review = TrustedReview(Review(1, "wren", 2, marked), [LineComment(marked, 1, marked, marked)])
-    prompt = write_fix_prompt(1, [FailedJob(CiJob("tests", "failed", summary=marked), marked)], [review], None)
+    prompt = write_fix_prompt(
+        1, [FailedJob(CiJob("tests", "failed", summary=marked), marked)], [review], None, Masker()
+    )
     assert all(line.startswith("> ") for line in prompt.splitlines() if "MARK" in line)
 
 
 def test_only_a_web_address_becomes_a_link():
     assert link("a", "javascript:x") == "a"
     assert link("a", "https://h/x) [b](y") == "[a](https://h/x%29%20%5Bb%5D%28y)"
+
+
+def test_a_summary_has_no_code_block_of_either_kind():
+    reply = "One.\n~~~\na\n```\nb\n~~~\nTwo.\n````md\n```\nc\n```\n````\nThree.\n- ~~~\n  d"
+    assert summary_of(reply, []) == "One.\nTwo.\nThree."
+
+
+def test_no_cut_in_a_fixs_prompt_leaves_half_of_a_secret():
+    secret = "sk-live-4f9a1c77e2b8"
+    name, hunk, body = ("x" * (limit - 12) + secret for limit in (100, 200, 6000))
+    review = TrustedReview(Review(1, name, 2, body), [LineComment(path=secret, line=1, hunk=hunk, body=body)])
+    failure = FailedJob(CiJob(name, "failed", summary=secret), secret)
+    assert "sk-live" not in write_fix_prompt(1, [failure] * 4, [review], None, Masker([secret]))

@@ -5,6 +5,7 @@ import signal
 
 from tests.support.forges.site import git
 from tests.support.forges.story import count_is, steps_for
+from tests.workspace.test_attach import attach
 
 
 async def test_fixes_end_at_the_limit_and_one_that_fails_the_check_is_not_pushed(project):
@@ -24,6 +25,8 @@ async def test_a_fix_takes_no_other_work_along_without_an_approval(project):
     await project.work("touch unapproved.py", thread)
     await project.site.review(pull.number, "wren", steps_for("echo LIMIT = 3 | tee app.py"))
     assert "unapproved.py" in (await project.team.reply(thread, "`!approve`")).text
+    await project.work("touch later.py", thread)
+    await project.team.reply(thread, "later.py      |")
     assert await project.file(pull) == "LIMIT = 2"
     await project.team.ask("!approve", "🔀 Pushed", thread)
     assert await project.file(pull) == "LIMIT = 3"
@@ -76,3 +79,34 @@ async def test_a_bad_token_is_told_once_and_a_merge_meanwhile_is_found_and_follo
     await team.say("!pr", thread)
     await count_is(team, thread, "Opened pull request", 2)
     assert await git(site.bare, "diff", "--name-only", f"main...{site.stored[-1].branch}") == "second.py"
+
+
+async def test_commits_that_were_taken_off_the_branch_come_back_only_by_a_card(project):
+    team, site = project.team, project.site
+    thread, pull = await project.opened()
+    first = site.head_of(pull.branch)
+    await project.work("touch unwanted.py", thread)
+    await team.ask("!pr", "🔀 Pushed", thread)
+    await git(site.bare, "update-ref", f"refs/heads/{pull.branch}", first)
+    await site.report(pull.number, "failed", steps_for("echo LIMIT = 3 | tee app.py"))
+    await team.reply(thread, "taken commits off the branch")
+    assert site.head_of(pull.branch) == first
+    await team.say("!approve", thread)
+    await project.pushes(thread, 2)
+    assert await project.file(pull) == "LIMIT = 3"
+
+
+async def test_edits_in_a_terminal_are_not_pushed_as_part_of_a_fix(project, cleanup):
+    team, bridge = project.team, project.bridge
+    thread, pull = await project.opened()
+    await project.site.report(pull.number, "failed", f"STEPS {json.dumps([['gate', 'edited']])}")
+    await bridge.event("gate", name="edited")
+    await bridge.restart(signal.SIGKILL)
+    await team.reply(thread, "Interrupted")
+    _, terminal = await attach(team, bridge, thread, cleanup)
+    terminal.type("touch by_hand.py; exit\n")
+    await terminal.exited()
+    bridge.open_gate("edited")
+    await team.say("!retry", thread)
+    await team.reply(thread, "by_hand.py |")
+    assert "🔀 Pushed" not in project.said(thread)

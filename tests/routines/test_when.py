@@ -86,5 +86,5 @@ def test_any_text_is_a_time_to_come_or_a_refusal(text):
 
 
 def test_the_shortest_interval_counts_across_hours_and_days():
-    crons = ("*/25 * * * *", "0,59 0,23 * * MON,TUE", "0 9 * * MON,WED")
-    assert [shortest_interval(cron, NOW) for cron in crons] == [600, 60, 2 * 86_400]
+    crons = ("*/25 * * * *", "0,59 0,23 * * MON,TUE", "0 9 * * MON,WED", "* * 29 2 *")
+    assert [shortest_interval(cron, NOW) for cron in crons] == [600, 60, 2 * 86_400, 60]

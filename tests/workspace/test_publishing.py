@@ -6,6 +6,7 @@ from sidekicks_bridge.config.forge_remotes import git_login
 from sidekicks_bridge.config.forges import ForgeSettings
 from sidekicks_bridge.language import UserFacingError
 from sidekicks_bridge.masking import Masker
+from sidekicks_bridge.workspace.errors import BranchRewritten
 from sidekicks_bridge.workspace.git import GitIdentity
 from sidekicks_bridge.workspace.operator_repository import OperatorRepository
 from sidekicks_bridge.workspace.origin import Origin, RemoteAccess
@@ -151,6 +152,24 @@ async def test_anothers_commits_are_merged_and_never_overwritten(work, bare, git
     assert not (tmp_path / "ran").exists()
     git(work.top, "merge", "--strategy=ours", theirs)
     assert await work.push(pushed) == git(bare, "rev-parse", BRANCH) != theirs
+
+
+async def test_a_rewritten_or_deleted_branch_is_not_pushed_to_unawares(work, bare, git, commit, someone_pushes):
+    commit(work.top, "ours")
+    first = await work.push()
+    commit(work.top, "unwanted")
+    pushed = await work.push(first)
+    git(bare, "update-ref", "-d", f"refs/heads/{BRANCH}")
+    with pytest.raises(BranchRewritten):
+        await work.push(pushed)
+    git(bare, "update-ref", f"refs/heads/{BRANCH}", first)
+    theirs = someone_pushes(BRANCH, "theirs")
+    for call in (work.push, work.take_in, work.push):
+        with pytest.raises(BranchRewritten):
+            await call(pushed)
+    assert git(bare, "rev-parse", BRANCH) == theirs
+    await work.push("")
+    assert git(bare, "show", f"{BRANCH}:theirs") == "theirs"
 
 
 async def test_an_amended_commit_is_pushed_without_force(work, bare, git, commit, someone_pushes):

@@ -5,7 +5,7 @@ from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.pull_requests.approval import CommandSender
 from sidekicks_bridge.pull_requests.phrases import PullRequestPhrase
 from sidekicks_bridge.pull_requests.submitter import PullRequestSubmitter
-from sidekicks_bridge.pull_requests.titles import MAX_TITLE, as_title
+from sidekicks_bridge.pull_requests.titles import MAX_TITLE
 from sidekicks_bridge.routing.commands import Verb
 
 
@@ -26,4 +26,4 @@ class PullRequestCommand:
         channels = {named: source.access.agents[named]} if command.agents else source.access.agents
         context.audit("asked for a pull request", named)
         sender = CommandSender(source.sender, source.access.role)
-        return self._submitter.request(source.thread, channels, as_title(command.argument), sender)
+        return self._submitter.request(source.thread, channels, command.argument, sender)

@@ -7,6 +7,7 @@ from sidekicks_bridge.chat.markdown import code, plain, shorten
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.inbound.commands.context import CommandContext, CommandHandler
 from sidekicks_bridge.language import Translator, UserFacingError
+from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.routines.descriptions import describe_runs, name_of
 from sidekicks_bridge.routines.phrases import RoutinePhrase
 from sidekicks_bridge.routines.proposals import RoutineProposer
@@ -29,13 +30,20 @@ class RoutineCommands:
     """Adds, lists, resumes and removes the routines of the room in which the command is typed."""
 
     def __init__(
-        self, config: LiveConfig, store: Store, scheduler: Scheduler, proposer: RoutineProposer, say: Translator
+        self,
+        config: LiveConfig,
+        store: Store,
+        scheduler: Scheduler,
+        proposer: RoutineProposer,
+        say: Translator,
+        mask: Masker,
     ) -> None:
         self._config = config
         self._store = store
         self._scheduler = scheduler
         self._proposer = proposer
         self._say = say
+        self._mask = mask
         self.handlers: dict[Verb, CommandHandler] = {
             Verb.SCHEDULE: self._schedule,
             Verb.SCHEDULES: self._list,
@@ -43,7 +51,7 @@ class RoutineCommands:
         }
 
     def _schedule(self, context: CommandContext) -> str | None:
-        source, words, config = context.source, context.command.argument, self._config.current
+        source, words, config = context.source, self._mask(context.command.argument), self._config.current
         if resume := _RESUME.fullmatch(bare(words)):
             return self._resume(context, resume[1])
         read = read_when(words, config.bridge.routines.time_zone, time.time())
@@ -96,5 +104,5 @@ class RoutineCommands:
         if isinstance(scheduled, RoutineRow):
             name, who = name_of(scheduled, self._say), scheduled.owner_name
             runs = self._say(RoutinePhrase.IS_PAUSED) if scheduled.paused else runs
-        agent, prompt = code(f"@{scheduled.agent}"), plain(shorten(scheduled.prompt, _SHOWN_OF_PROMPT))
+        agent, prompt = code(f"@{scheduled.agent}"), plain(shorten(self._mask(scheduled.prompt), _SHOWN_OF_PROMPT))
         return self._say(RoutinePhrase.LISTED, name=name, agent=agent, who=plain(who), runs=runs, prompt=prompt)
