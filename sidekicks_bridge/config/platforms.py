@@ -39,7 +39,7 @@ class Platform:
     reset_identity: str | None = None
     """`module:name` of a coroutine function that replaces the bot's signing identity and says what it did.
 
-    It is given the adapter, not connected, and a function that asks for the account's password.
+    It is given the adapter, not connected, a function that asks for the account's password, and `--trust`'s value.
     """
     registration: str | None = None
     """`module:name` of a function from the settings to what `sidekicks-bridge registration` prints.

@@ -116,7 +116,7 @@ async def test_under_synapses_default_limit_all_replies_are_whole_and_the_log_gi
 ):
     team = MatrixTeam(synapse)
     cleanup.push_async_callback(team.close)
-    bridge = await new_bridge(await team.open(limited=True)).start()
+    bridge = await new_bridge(await team.open(limited=True, appservice=False)).start()
     threads = [await team.say(f"@coder number {number}.") for number in range(12)]
     for number, thread in enumerate(threads):
         await team.reply(thread, f"echo: number {number}.")
