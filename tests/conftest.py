@@ -11,6 +11,8 @@ from tests.support.slack import SlackTeam
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+Bridge.may_fork = True
+
 PLATFORMS = ["matrix", "slack"]
 
 

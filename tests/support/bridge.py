@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from sidekicks_bridge.boundary.sharing import room_name
+from tests.support.forked import ForkedProgram
 from tests.support.waiting import until
 
 PROGRAM = str(Path(sys.executable).with_name("sidekicks-bridge"))
@@ -30,6 +31,8 @@ def make_repository(folder):
 class Bridge:
     new_database = None
     """Gives each bridge's `database`, when the tests run on PostgreSQL."""
+    may_fork = False
+    """Under pytest, a bridge with no variables of its own is forked. Benchmarks and the chaos run start it afresh."""
 
     def __init__(self, folder, *teams, agents=None, invited=None, limits=None, language="en", env=None, **settings):
         """`agents` maps names to additions to their definitions; `options` in one goes to the scripted agent."""
@@ -94,9 +97,12 @@ class Bridge:
 
     def launch(self):
         self.write()
-        with (self.folder / "bridge.log").open("wb") as log:
-            command = [PROGRAM, "run", "-c", str(self.folder / "bridge.yaml")]
-            self.process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, stderr=log)
+        command, log = [PROGRAM, "run", "-c", str(self.folder / "bridge.yaml")], self.folder / "bridge.log"
+        if self.may_fork and self.env.keys() == {"PATH", "HOME"} and PROGRAM.endswith("/sidekicks-bridge"):
+            self.process = ForkedProgram(command, self.env, log)
+            return
+        with log.open("wb") as file:
+            self.process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, stderr=file)
 
     async def start(self):
         self.launch()
