@@ -14,8 +14,8 @@ from sidekicks_matrix.crypto import identity
 from sidekicks_matrix.crypto.device import BotDevice
 from sidekicks_matrix.crypto.prekeys import PrekeyPublisher
 from sidekicks_matrix.crypto.restoring import discard_restored_devices
+from sidekicks_matrix.restore_markers import check_stamps
 from sidekicks_matrix.settings import MatrixSettings
-from sidekicks_matrix.stamps import check_stamps
 
 _DEVICE_NAME = "Sidekicks Bridge"
 

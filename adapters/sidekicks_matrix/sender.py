@@ -14,9 +14,9 @@ from sidekicks_matrix.crypto.room_encryptor import RoomAudience
 from sidekicks_matrix.media import MediaRepository
 from sidekicks_matrix.own_accounts import OwnAccounts
 from sidekicks_matrix.power_levels import has_level_to_send
+from sidekicks_matrix.restore_markers import stamped
 from sidekicks_matrix.rooms import RoomStateCache
 from sidekicks_matrix.sent_messages import keyed
-from sidekicks_matrix.stamps import stamped
 
 
 class EventSender:

@@ -28,7 +28,7 @@ from sidekicks_bridge.chat.linked_messages import Written, with_linked_messages
 from sidekicks_bridge.chat.outgoing import Author, Budget, Content, Features, Operation
 from sidekicks_bridge.chat.port import ChatAdapter, Host, Refused
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_slack import outbound, room_history, transcripts
+from sidekicks_slack import clip_transcripts, outbound, room_history
 from sidekicks_slack.api import Json, SlackApi, SlackRefused
 from sidekicks_slack.app_posts import AppPostClassifier
 from sidekicks_slack.bolt import BoltListener
@@ -148,7 +148,7 @@ class SlackAdapter(ChatAdapter):
         """Return the message with names, and with what Slack says about its files. Its links are not followed."""
         message = await self._with_names(message)
         described = [await self._downloads.describe(file) for file in message.files]
-        spoken = [transcripts.as_quotation(words) for _, words in described if words]
+        spoken = [clip_transcripts.as_quotation(words) for _, words in described if words]
         text = "\n\n".join(filter(None, (message.text, *spoken)))
         return replace(message, text=text, files=tuple(file for file, _ in described))
 

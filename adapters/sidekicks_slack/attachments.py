@@ -6,7 +6,7 @@ A stub is a file about which Slack has more to say, such as a clip whose transcr
 
 from sidekicks_bridge.chat.events import Attachment
 from sidekicks_slack.api import Json
-from sidekicks_slack.transcripts import is_clip, transcript_preview
+from sidekicks_slack.clip_transcripts import is_clip, transcript_preview
 
 URL, STUB, NONE = "url", "stub", "none"
 

@@ -9,7 +9,7 @@ import anyio
 from sidekicks_bridge.chat.events import Attachment
 from sidekicks_bridge.chat.port import RateLimited, Refused, TooLarge, Unavailable
 from sidekicks_bridge.chat.retry import with_retries
-from sidekicks_slack import transcripts
+from sidekicks_slack import clip_transcripts
 from sidekicks_slack.api import Json, SlackApi
 from sidekicks_slack.attachments import STUB, URL, attachment, source_of
 from sidekicks_slack.file_transfer import NO_ACCESS, DownloadedFile, FileTransfer
@@ -39,16 +39,16 @@ class FileDownloader:
         with suppress(Refused, RateLimited, Unavailable), anyio.move_on_after(_DESCRIBE_TIMEOUT):
             info = await with_retries(partial(self._info, file_id))
             file = attachment(info, looked_up=True)
-            while transcripts.is_being_transcribed(info):
+            while clip_transcripts.is_being_transcribed(info):
                 await anyio.sleep(_TRANSCRIPT_POLL)
                 info = await self._info(file_id)
-            words, is_whole = transcripts.transcript_preview(info)
+            words, is_whole = clip_transcripts.transcript_preview(info)
             if words and not is_whole:
                 words += " … (the rest is missing)"
             if info.get("vtt") and not is_whole:
                 vtt = await self._transfer.get(info["vtt"], _MAX_VTT)
                 if b"WEBVTT" in vtt.data[:10]:  # Else it is the login page.
-                    words = transcripts.words_in_vtt(vtt.data.decode(errors="replace"))
+                    words = clip_transcripts.words_in_vtt(vtt.data.decode(errors="replace"))
         return file, words
 
     async def fetch(self, file: Attachment, limit: int) -> bytes:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sidekicks_bridge.chat.events import Click, Deletion, Edit, Event, Message, MessageId, Reaction, RoomId, UserId
-from sidekicks_slack import transcripts
+from sidekicks_slack import clip_transcripts
 from sidekicks_slack.api import Json
 from sidekicks_slack.attachments import attachment, external_link
-from sidekicks_slack.blocks import beyond_text, quoted_messages
+from sidekicks_slack.block_text import beyond_text, quoted_messages
 from sidekicks_slack.directory import BotIdentity
 from sidekicks_slack.markup import escape, people_in
 
@@ -116,9 +116,9 @@ def _wire_text(message: Json) -> str:
     text = message.get("text") or ""
     more = [beyond_text(message)]
     for file in _files(message):
-        words, is_whole = transcripts.transcript_preview(file)
+        words, is_whole = clip_transcripts.transcript_preview(file)
         if words and is_whole:
-            more.append(escape(f"{transcripts.HEADING}\n{words}"))
+            more.append(escape(f"{clip_transcripts.HEADING}\n{words}"))
         link = escape(external_link(file))
         if link and link not in text:
             more.append(link)

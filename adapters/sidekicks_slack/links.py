@@ -8,7 +8,7 @@ import anyio
 from sidekicks_bridge.chat.events import Edit, Message, RoomId, UserId
 from sidekicks_bridge.chat.port import Refused
 from sidekicks_slack.api import Json, SlackApi
-from sidekicks_slack.blocks import quoted_messages
+from sidekicks_slack.block_text import quoted_messages
 from sidekicks_slack.directory import WorkspaceDirectory
 from sidekicks_slack.inbound import SlackEventParser
 

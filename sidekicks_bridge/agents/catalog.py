@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Literal
 
 from sidekicks_bridge.agents.quirks.base import AgentQuirks
-from sidekicks_bridge.config.invocation import Invocation, invocations
+from sidekicks_bridge.config.wrapped_command import UnwrappedCommand, invocations
 
 _PACKAGE_VERSION = re.compile(r"(?<=.)[@=<>~!\[].*")
 _RELEASE = re.compile(r"([-_](v?\d|linux|darwin|macos|x86_64|aarch64)[\w.-]*|\.exe)$")
@@ -108,12 +108,12 @@ def by_command(command: str, args: Sequence[str]) -> KnownAgent | None:
     return recognise(command, args)[0]
 
 
-def recognise(command: str, args: Sequence[str]) -> tuple[KnownAgent | None, Invocation]:
+def recognise(command: str, args: Sequence[str]) -> tuple[KnownAgent | None, UnwrappedCommand]:
     """Return the agent that a command line starts, if it is known, and the call that starts it.
 
     In a script the last command counts, or else an earlier one that looks like an agent's launch line.
     """
-    found = invocations([command, *args]) or [Invocation(command, args)]
+    found = invocations([command, *args]) or [UnwrappedCommand(command, args)]
     for call in reversed(found):
         known = _started_by(call)
         if not known:
@@ -124,7 +124,7 @@ def recognise(command: str, args: Sequence[str]) -> tuple[KnownAgent | None, Inv
     return None, found[-1]
 
 
-def _started_by(call: Invocation) -> KnownAgent | None:
+def _started_by(call: UnwrappedCommand) -> KnownAgent | None:
     """Return the agent that a call starts. A program's name outranks its package, which may hold several."""
     written = _PACKAGE_VERSION.sub("", call.program.removeprefix("npm:"))
     name = "" if written.startswith("@") else _PACKAGE_VERSION.sub("", PurePath(call.program).name)

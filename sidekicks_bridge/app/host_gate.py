@@ -1,4 +1,4 @@
-"""Leads the proxy's questions to the platform whose room the agent works for."""
+"""Passes each request of the proxy for a host to the platform of the room that it comes from."""
 
 from collections.abc import Mapping
 

@@ -53,6 +53,7 @@ from sidekicks_bridge.triggers.inbox import TriggerInbox
 from sidekicks_bridge.triggers.messages import MessageTriggers
 from sidekicks_bridge.triggers.runner import TriggerRunner
 from sidekicks_bridge.turns.access import TurnAccess
+from sidekicks_bridge.turns.agent_stage import AgentStageRunner
 from sidekicks_bridge.turns.announcements import TurnAnnouncer
 from sidekicks_bridge.turns.background import BackgroundWork
 from sidekicks_bridge.turns.budgets import BudgetChecker
@@ -64,7 +65,6 @@ from sidekicks_bridge.turns.preparation import PromptPreparer
 from sidekicks_bridge.turns.queue import TurnEndListener, TurnQueue
 from sidekicks_bridge.turns.room_reader import RoomReader
 from sidekicks_bridge.turns.runner import TurnRunner
-from sidekicks_bridge.turns.session_work import SessionWorker
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 from sidekicks_bridge.voice.notes import VoiceNoteReader
 from sidekicks_bridge.voice.transcriber import Transcriber
@@ -107,7 +107,7 @@ class PlatformService:
         turn_access = TurnAccess(config, access, bindings, relay, say)
         checker = ChangeChecker(config, store.evidence, supervisor, budgets, mask)
         background = BackgroundWork(config, supervisor, relay, say, tasks)
-        worker = SessionWorker(
+        worker = AgentStageRunner(
             config, store, turn_access, budgets, preparer, checker, background, capabilities, approvals, say, mask
         )
         runner = TurnRunner(store.threads, supervisor, turn_access, budgets, workplaces, worker, background, say, mask)
@@ -152,7 +152,7 @@ class PlatformService:
         router = MessageRouter(name, config, store, bindings)
         admission = TurnAdmission(config, store, turns, relay, audit, say)
         restore = RestoreNotices(name, connection.restores, relay, say)
-        answers = PlainAnswerReader(config, store.transcript, turns, approvals, relay)
+        answers = PlainAnswerReader(config, store.transcript, turns, approvals)
         alerts = MessageTriggers(name, config, adapter, bindings, trigger_inbox)
         voice = VoiceNoteReader(Transcriber(config, adapter), say)
         handler = EventHandler(

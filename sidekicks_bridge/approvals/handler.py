@@ -9,7 +9,7 @@ from sidekicks_bridge.approvals.card import RequestCard
 from sidekicks_bridge.approvals.details import touches
 from sidekicks_bridge.approvals.location import CallLocator
 from sidekicks_bridge.approvals.pending import PendingApprovals
-from sidekicks_bridge.approvals.permissions import PermissionGrant, permission_card, record_of, rejection
+from sidekicks_bridge.approvals.permission_cards import PermissionGrant, permission_card, record_of, rejection
 from sidekicks_bridge.approvals.questions import question_card
 from sidekicks_bridge.approvals.request import RequestDecision
 from sidekicks_bridge.approvals.rules import is_listed, kind_of, subject_of

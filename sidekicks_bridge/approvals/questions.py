@@ -20,7 +20,7 @@ from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.phrases import ControlPhrase
 from sidekicks_bridge.routing.commands import Verb, read_verdict
-from sidekicks_bridge.routing.formatting import bare, unwrapped, visible, without_ending
+from sidekicks_bridge.routing.strip_formatting import bare, unwrapped, visible, without_ending
 
 _NAMED = re.compile(r"(?:^|[\s;,])\s?([\w.-]+)=")
 _WHOLE_FORM_IN_CODE = re.compile(r"`+(?:json)?\s*(?:\{|[\w.-]+=)")

@@ -15,7 +15,7 @@ _POLL = 0.05
 
 
 class LockHolder(Enum):
-    """Turns share a lock, since the supervisor orders them. The others have it alone."""
+    """Who holds a checkout's lock. Turns share it, since the supervisor orders them; any other holder has it alone."""
 
     TURN = auto()
     BRIDGE = auto()

@@ -10,7 +10,7 @@ import structlog
 
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.boundary.checkout_lock import CheckoutLock
-from sidekicks_bridge.boundary.places import PlaceSetup
+from sidekicks_bridge.boundary.confinement_trials import ConfinementSetup
 from sidekicks_bridge.boundary.registry import WorkplaceRegistry
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess, room_name
 from sidekicks_bridge.boundary.workplace import RoomWorkplace
@@ -24,7 +24,7 @@ from sidekicks_bridge.supervisor.supervisor import Supervisor
 from sidekicks_bridge.workspace import room_folder, worktrees
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.exchange import delete_old_files
-from sidekicks_bridge.workspace.worktrees import Idleness
+from sidekicks_bridge.workspace.worktrees import IdleRemovalPolicy
 
 _CHECKOUT_KEPT = 7 * 86_400.0
 _LONGEST_PROCESS_LIFE = 86_400.0
@@ -115,17 +115,19 @@ class RoomCleaner:
         for folder in folders:
             await runtime.do_long(delete_old_files, runtime, folder, time.time() - retention)
 
-    def _idleness(self) -> Idleness:
+    def _idleness(self) -> IdleRemovalPolicy:
         """Most untouched worktrees go sooner, through `UntouchedWorktrees`. This finds those from before a restart."""
         now = time.time()
-        return Idleness(now - _CHECKOUT_KEPT, self._is_worktree_in_use, untouched_since=now - _LONGEST_PROCESS_LIFE)
+        return IdleRemovalPolicy(
+            now - _CHECKOUT_KEPT, self._is_worktree_in_use, untouched_since=now - _LONGEST_PROCESS_LIFE
+        )
 
     def _is_worktree_in_use(self, name: str) -> bool:
         is_locked = CheckoutLock(self._config.current.state_dir, name).is_held()
         return is_locked or name in map(worktree_name, self._open_threads())
 
 
-def _rooms_of(runtime: Runtime, place: PlaceSetup, agent: str) -> list[str]:
+def _rooms_of(runtime: Runtime, place: ConfinementSetup, agent: str) -> list[str]:
     """Return the rooms in which the agent has had a HOME."""
     with suppress(FileNotFoundError), runtime.open(place.rooms) as rooms:
         return [name for name in rooms.names() if runtime.first_existing([place.room_folder(name).home(agent)])]

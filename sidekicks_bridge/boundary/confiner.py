@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from sidekicks_bridge.agents.launch import AgentLaunch
-from sidekicks_bridge.boundary.grants import RoomGrants, prepare_grants
-from sidekicks_bridge.boundary.places import PlaceSetup
+from sidekicks_bridge.boundary.confinement_trials import ConfinementSetup
+from sidekicks_bridge.boundary.room_policy import RoomPolicy, prepare_room_policy
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess
 from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.config.hosts import HostRule
@@ -35,7 +35,7 @@ class RoomConfiner:
     async def confine(
         self,
         launch: AgentLaunch,
-        place: PlaceSetup,
+        place: ConfinementSetup,
         room: RoomFolder,
         workspace: WorkspaceInfo,
         access: WorkspaceAccess,
@@ -45,7 +45,7 @@ class RoomConfiner:
         base, config = launch.runtime, self._config.current
         keeper = RoomKeys(self._network.keys, f"{launch.agent.name} {room.path}")
         try:
-            grants = await base.do_long(prepare_grants, launch, config, place, room, workspace, access, keeper)
+            grants = await base.do_long(prepare_room_policy, launch, config, place, room, workspace, access, keeper)
         except OSError as error:
             raise UserFacingError(Phrase.NO_HOME, detail=code_block(self._mask(str(error)))) from error
         finally:
@@ -57,7 +57,7 @@ class RoomConfiner:
         return ConfinedRuntime(base, place.backend, grants.policy, grants.variables, network, grants.models.replaced)
 
     def _closed_network(
-        self, launch: AgentLaunch, room: RoomFolder, workspace: WorkspaceInfo, grants: RoomGrants
+        self, launch: AgentLaunch, room: RoomFolder, workspace: WorkspaceInfo, grants: RoomPolicy
     ) -> ClosedNetwork:
         agent, known = launch.agent, launch.known
         hosts = RoomHosts(

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.homes.endpoints import ConfiguredEndpoint
-from sidekicks_bridge.homes.locations import AgentSettingsSet
+from sidekicks_bridge.homes.setting_values import AgentSettingsSet
 from sidekicks_bridge.persona.endpoints import endpoints
+from sidekicks_bridge.persona.key_proxy_routes import ROUTES
 from sidekicks_bridge.persona.paths import expand_home, parse_arguments
 from sidekicks_bridge.persona.readers import find
-from sidekicks_bridge.persona.routes import ROUTES
 from sidekicks_bridge.persona.setup import set_up
 from sidekicks_bridge.runtimes.environment import matching
 

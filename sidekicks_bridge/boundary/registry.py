@@ -8,10 +8,10 @@ from anyio.abc import TaskGroup
 from cachetools import TTLCache
 
 from sidekicks_bridge.agents.launch import AgentLaunch
+from sidekicks_bridge.boundary.confinement_trials import ConfinementSetup, ConfinementTrials
 from sidekicks_bridge.boundary.confiner import RoomConfiner
 from sidekicks_bridge.boundary.home import RoomHome
 from sidekicks_bridge.boundary.phrases import BoundaryPhrase
-from sidekicks_bridge.boundary.places import PlaceSetup, PlaceTrials
 from sidekicks_bridge.boundary.sharing import RoomProfile, WorkspaceAccess, may_share, overlap, workspace_access
 from sidekicks_bridge.boundary.workplace import RoomWorkplace, UnconfinedWorkplace, Workplace
 from sidekicks_bridge.chat.markdown import code, code_block
@@ -46,7 +46,7 @@ class WorkplaceRegistry:
     ) -> None:
         """`agents_in` gives the agents that are invited to a channel. The agents' proxies run in `tasks`."""
         self.network = NetworkService(gate, tasks)
-        self.places = PlaceTrials(config.current.state_dir)
+        self.places = ConfinementTrials(config.current.state_dir)
         self._config = config
         self._agents_in = agents_in
         self._mask = mask
@@ -84,13 +84,13 @@ class WorkplaceRegistry:
         return made
 
     def in_room(
-        self, launch: AgentLaunch, place: PlaceSetup, room: str, workspace: WorkspaceInfo, access: WorkspaceAccess
+        self, launch: AgentLaunch, place: ConfinementSetup, room: str, workspace: WorkspaceInfo, access: WorkspaceAccess
     ) -> RoomWorkplace:
         folder, agent = place.room_folder(room), launch.agent.name
         home = self._homes.setdefault((folder.path, agent), RoomHome(folder, agent))
         return RoomWorkplace(launch, self._config, place, room, workspace, access, home, self.confiner)
 
-    async def describe(self, launch: AgentLaunch, place: PlaceSetup, workspace: Path) -> WorkspaceInfo:
+    async def describe(self, launch: AgentLaunch, place: ConfinementSetup, workspace: Path) -> WorkspaceInfo:
         return await self._describe(launch.runtime, place.workspace_records, workspace)
 
     @contextmanager
@@ -141,7 +141,7 @@ class WorkplaceRegistry:
         if agent.place.is_remote:
             return agent.place.name, (agent.workspace_for(channel),)
         workspace = agent.workspaces.get(channel, agent.workspace)
-        records = PlaceSetup(self._config.current.state_dir, None).workspace_records
+        records = ConfinementSetup(self._config.current.state_dir, None).workspace_records
         with suppress(WorkspaceError):
             return "", (await self._describe(LocalRuntime({}, {}), records, workspace)).write_paths
         return "", (real(workspace),)

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Protocol
 
 from sidekicks_bridge.agents.launch import AgentLaunch
+from sidekicks_bridge.boundary.confinement_trials import ConfinementSetup
 from sidekicks_bridge.boundary.confiner import RoomConfiner
-from sidekicks_bridge.boundary.grants import operator_variables
 from sidekicks_bridge.boundary.home import RoomHome
-from sidekicks_bridge.boundary.places import PlaceSetup
+from sidekicks_bridge.boundary.room_policy import operator_variables
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.homes.upgrade import carry_session_over
 from sidekicks_bridge.runtimes.runtime import Runtime
-from sidekicks_bridge.supervisor.checkout import checkout_of
+from sidekicks_bridge.supervisor.checkout_key import checkout_of
 from sidekicks_bridge.supervisor.keys import ProcessKey
 from sidekicks_bridge.supervisor.supervisor import ProcessSource
 from sidekicks_bridge.workspace import room_folder, worktrees
@@ -76,7 +76,7 @@ class RoomWorkplace:
         self,
         launch: AgentLaunch,
         config: LiveConfig,
-        place: PlaceSetup,
+        place: ConfinementSetup,
         room: str,
         workspace: WorkspaceInfo,
         access: WorkspaceAccess,

@@ -9,7 +9,7 @@ from sidekicks_bridge.agents.catalog import KnownAgent, known_agents
 from sidekicks_bridge.agents.detection import InstalledAgent, installed
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.cli.options import ConfigOption, fail
-from sidekicks_bridge.cli.report import JsonOption, print_json, print_table
+from sidekicks_bridge.cli.report_helpers import JsonOption, print_json, print_table
 from sidekicks_bridge.config.load import load
 from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.language import BasePhrase, Phrase, UserFacingError

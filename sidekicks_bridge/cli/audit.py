@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 from pydantic import TypeAdapter
 
 from sidekicks_bridge.cli.options import ConfigOption, fail
-from sidekicks_bridge.cli.report import JsonOption, print_json, print_table, reporting
+from sidekicks_bridge.cli.report_helpers import JsonOption, print_json, print_table, reporting
 from sidekicks_bridge.config.duration import Duration
 from sidekicks_bridge.store.audit import AuditEntry, AuditLog
 

@@ -12,7 +12,7 @@ from sidekicks_bridge.cli.options import ConfigOption, load_or_exit
 from sidekicks_bridge.config.budget import EACH, BudgetSettings
 from sidekicks_bridge.config.resolved import Config, ResolvedSchedule
 from sidekicks_bridge.config.schedule import zone
-from sidekicks_bridge.onboarding.reach import reach_lines
+from sidekicks_bridge.onboarding.access_summary import reach_lines
 from sidekicks_bridge.routing.cron import next_run
 
 

@@ -11,7 +11,7 @@ from sidekicks_bridge.chat.port import ChatError, Refused
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.rooms.host import StoredHost
+from sidekicks_bridge.rooms.adapter_host import StoredAdapterHost
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.errors import StateError
 from sidekicks_bridge.store.state_dir import hold_state
@@ -48,7 +48,9 @@ async def _reset(config: Config, resets: dict[str, str], mask: Masker, trust: st
     with hold_state(config.state_dir, config.database), open_database(config.database) as db:
         for name, reset in resets.items():
             platform, settings = config.platforms[name]
-            adapter = resolve_name(platform.adapter)(settings, StoredHost(name, config.state_dir, Store(db), mask))
+            adapter = resolve_name(platform.adapter)(
+                settings, StoredAdapterHost(name, config.state_dir, Store(db), mask)
+            )
             print(await resolve_name(reset)(adapter, _ask_password, trust))
 
 

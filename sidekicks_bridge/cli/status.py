@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from sidekicks_bridge.cli.options import ConfigOption, fail, load_or_exit
-from sidekicks_bridge.cli.report import JsonOption, as_text, print_table
+from sidekicks_bridge.cli.report_helpers import JsonOption, as_text, print_table
 from sidekicks_bridge.status.chart import totals
 from sidekicks_bridge.status.snapshot import StatusSnapshot, TurnStatus
 from sidekicks_bridge.status.translations import PageTranslator

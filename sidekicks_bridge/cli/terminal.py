@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sidekicks_bridge.cli.options import fail
-from sidekicks_bridge.cli.report import as_text
+from sidekicks_bridge.cli.report_helpers import as_text
 from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.onboarding.prompter import OnboardingError
 

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Literal
 
 from sidekicks_bridge.cli.options import ConfigOption, fail
-from sidekicks_bridge.cli.report import JsonOption, print_json, print_table, reporting
+from sidekicks_bridge.cli.report_helpers import JsonOption, print_json, print_table, reporting
 from sidekicks_bridge.config.budget import Scope
 from sidekicks_bridge.routing.budgets import period_start
 from sidekicks_bridge.store.usage import UsageStore, UsageTotal

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from sidekicks_bridge.config.invocation import ENGINE_OPTIONS, EXEC_OPTIONS, take_options
 from sidekicks_bridge.config.location import LAUNCHERS
+from sidekicks_bridge.config.wrapped_command import ENGINE_OPTIONS, EXEC_OPTIONS, take_options
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import platformdirs
 
-from sidekicks_bridge.config import references, schedule_rooms
+from sidekicks_bridge.config import reference_checks, schedule_rooms
 from sidekicks_bridge.config.agents import resolve_agent
 from sidekicks_bridge.config.bridge import SQLITE, AgentSettings, BridgeFile, with_sections
 from sidekicks_bridge.config.document import ConfigDocument
@@ -77,7 +77,7 @@ def load(path: Path | None) -> Config:
     document = problems.take(expand(written, env_file_values | os.environ))
     platforms = {entry.name: entry.load() for entry in installed_platforms() if entry.name in document.data}
     bridge = problems.take(validate(with_sections(platforms), document))
-    problems.extend(references.within_bridge(document, platforms))
+    problems.extend(reference_checks.within_bridge(document, platforms))
     problems.extend(unknown_users(document, platforms))
     schedules = problems.take(schedule_rooms.resolve_schedules(bridge.schedules, document, platforms)) if bridge else ()
     triggers = problems.take(resolve_triggers(bridge.triggers, document, platforms)) if bridge else ()
@@ -85,8 +85,8 @@ def load(path: Path | None) -> Config:
     sidekicks_path = _named_file(document, "sidekicks", problems, default="sidekicks.yaml")
     definitions, sidekicks = _read_sidekicks(sidekicks_path, problems) if sidekicks_path else (None, None)
     if definitions:
-        problems.extend(references.between_files(document, definitions, platforms))
-        problems.extend(references.missing_workspaces(document, definitions))
+        problems.extend(reference_checks.between_files(document, definitions, platforms))
+        problems.extend(reference_checks.missing_workspaces(document, definitions))
     if not (bridge and definitions and sidekicks):
         raise ConfigError(problems)
 
@@ -137,7 +137,7 @@ def _read_sidekicks(path: Path, problems: _ProblemList) -> tuple[ConfigDocument 
     if document is None:
         return None, None
     sidekicks = problems.take(validate(SidekicksFile, document))
-    problems.extend(references.within_sidekicks(document))
+    problems.extend(reference_checks.within_sidekicks(document))
     return document, sidekicks
 
 

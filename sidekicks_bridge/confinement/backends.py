@@ -10,7 +10,6 @@ from pathlib import Path
 import anyio
 
 from sidekicks_bridge.confinement.network import ClosedNetwork
-from sidekicks_bridge.confinement.place import PYTHON_OPTIONS, launcher_code, look_up
 from sidekicks_bridge.confinement.policy import Policy
 from sidekicks_bridge.confinement.standalone.launcher import (
     BUBBLEWRAP,
@@ -20,7 +19,8 @@ from sidekicks_bridge.confinement.standalone.launcher import (
     TICKET,
     is_left_out,
 )
-from sidekicks_bridge.confinement.standalone.lookups import describe_place
+from sidekicks_bridge.confinement.standalone.system_info import describe_place
+from sidekicks_bridge.confinement.standalone_runner import PYTHON_OPTIONS, launcher_code, look_up
 from sidekicks_bridge.runtimes.environment import matching
 from sidekicks_bridge.runtimes.process_tree import MARKER
 from sidekicks_bridge.runtimes.run import CommandLimits, run_for_output

@@ -15,7 +15,7 @@ def outside_policy(path: Path) -> PermissionError:
 
 
 class ConfinedFolder(Folder):
-    """A folder above a granted path can be passed through, and shows nothing else."""
+    """A folder as a confined agent sees it. One above a granted path shows only the way to that path."""
 
     def __init__(self, base: Folder, real: Path, rules: PathRules, open_folder: Callable[[Path], Self]) -> None:
         self.descriptors = base.descriptors

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from sidekicks_bridge.config.invocation import invocations
-from sidekicks_bridge.confinement.place import look_up
+from sidekicks_bridge.config.wrapped_command import invocations
 from sidekicks_bridge.confinement.policy import Policy
 from sidekicks_bridge.confinement.standalone.installed import PATH_VARIABLES
-from sidekicks_bridge.confinement.standalone.lookups import find_installation, find_toolchain_variables
+from sidekicks_bridge.confinement.standalone.system_info import find_installation, find_toolchain_variables
 from sidekicks_bridge.confinement.standalone.toolchains import MANAGER_VARIABLES
+from sidekicks_bridge.confinement.standalone_runner import look_up
 from sidekicks_bridge.runtimes.environment import matching
 from sidekicks_bridge.runtimes.runtime import Runtime
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from sidekicks_bridge.confinement.backends import ConfinementBackend
 from sidekicks_bridge.confinement.folder import ConfinedFolder, outside_policy
 from sidekicks_bridge.confinement.network import ClosedNetwork
-from sidekicks_bridge.confinement.place import look_up
 from sidekicks_bridge.confinement.policy import Policy
-from sidekicks_bridge.confinement.standalone.lookups import find_rules
 from sidekicks_bridge.confinement.standalone.rules import HIDDEN, PathRules, ancestors
 from sidekicks_bridge.confinement.standalone.system import rules_with_system
+from sidekicks_bridge.confinement.standalone.system_info import find_rules
+from sidekicks_bridge.confinement.standalone_runner import look_up
 from sidekicks_bridge.runtimes.process_tree import ProcessTree
 from sidekicks_bridge.runtimes.runtime import ProcessSpec, Runtime, T, Ts
 from sidekicks_bridge.runtimes.shell_runtime import ShellRuntime

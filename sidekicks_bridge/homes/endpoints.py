@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from sidekicks_bridge.agents.catalog import KnownAgent
-from sidekicks_bridge.homes.layout import LayoutTable, Patterns, read_facts
-from sidekicks_bridge.homes.locations import AgentSettingsSet, SettingSlot
+from sidekicks_bridge.homes.layout import Patterns, TomlSection, read_facts
+from sidekicks_bridge.homes.setting_values import AgentSettingsSet, SettingEntry
 
 
-class ProviderRule(LayoutTable):
+class ProviderRule(TomlSection):
     """What is known of one provider, however the agent is configured."""
 
     default: str = ""
@@ -28,7 +28,7 @@ class EndpointRule(ProviderRule):
     not_with_login: bool = False
 
 
-class EndpointLayout(LayoutTable):
+class EndpointLayout(TomlSection):
     """How one agent reaches its models."""
 
     variable_tables: Patterns = ()
@@ -48,8 +48,8 @@ class EndpointLayout(LayoutTable):
 class ConfiguredEndpoint:
     """A model's endpoint, as one agent's settings have it now."""
 
-    keys: list[SettingSlot]
-    urls: list[tuple[SettingSlot, str]] = field(default_factory=list)
+    keys: list[SettingEntry]
+    urls: list[tuple[SettingEntry, str]] = field(default_factory=list)
     """The settings that name it, each with its URL."""
     default: str = ""
     """Its URL, if the agent's own setting does not name it."""

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from sidekicks_bridge.config.hosts import WEB_PORTS, HostRule
 from sidekicks_bridge.homes.endpoints import ConfiguredEndpoint, EndpointLayout, find_endpoints
-from sidekicks_bridge.homes.locations import AgentSettingsSet
+from sidekicks_bridge.homes.setting_values import AgentSettingsSet
 
 _PLAIN_KEY = re.compile(r"[!-z|~]+")
 """One with braces is a template that the agent fills in, such as OpenCode's `{file:path}`."""

@@ -33,13 +33,13 @@ PatternTable = Annotated[dict[str, Any], BeforeValidator(_expand_keys)]
 Format = Literal["json", "toml", "yaml", "env", "ini"]
 
 
-class LayoutTable(BaseModel):
+class TomlSection(BaseModel):
     """A table in one of this package's TOML files."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class SettingsRule(LayoutTable):
+class SettingsRule(TomlSection):
     """How a settings file is rewritten from the operator's."""
 
     path: Patterns
@@ -56,7 +56,7 @@ class SettingsRule(LayoutTable):
     writable: bool = False
 
 
-class LoginLayout(LayoutTable):
+class LoginLayout(TomlSection):
     """How an agent signs in, and where it keeps the login."""
 
     args: tuple[str, ...]
@@ -69,7 +69,7 @@ class LoginLayout(LayoutTable):
     note: str = ""
 
 
-class TranscriptLayout(LayoutTable):
+class TranscriptLayout(TomlSection):
     """Where an agent keeps its conversations."""
 
     files: Patterns = ()
@@ -79,7 +79,7 @@ class TranscriptLayout(LayoutTable):
     session_columns: Patterns = ()
 
 
-class CarryLayout(LayoutTable):
+class SessionMigrationRule(TomlSection):
     """How one session is moved to another HOME."""
 
     files: Patterns = ()
@@ -92,7 +92,7 @@ class CarryLayout(LayoutTable):
     updates: tuple[str, ...] = ()
 
 
-class HomeLayout(LayoutTable):
+class HomeLayout(TomlSection):
     """What an agent keeps in its HOME."""
 
     sources: dict[str, Patterns] = {}
@@ -107,7 +107,7 @@ class HomeLayout(LayoutTable):
     settings: tuple[SettingsRule, ...] = ()
     login: LoginLayout | None = None
     transcripts: TranscriptLayout | None = None
-    carry: CarryLayout | None = None
+    carry: SessionMigrationRule | None = None
 
 
 def layout_of(known: KnownAgent | None) -> HomeLayout:

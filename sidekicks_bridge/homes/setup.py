@@ -16,9 +16,9 @@ from sidekicks_bridge.homes.filtering import secrets_of
 from sidekicks_bridge.homes.git import add_git_settings
 from sidekicks_bridge.homes.keys import KeyOptions, ModelAccess, keep_keys
 from sidekicks_bridge.homes.layout import LoginLayout, layout_of
-from sidekicks_bridge.homes.locations import AgentSettingsSet
 from sidekicks_bridge.homes.operator import OperatorHome
 from sidekicks_bridge.homes.plan import HomePlan
+from sidekicks_bridge.homes.setting_values import AgentSettingsSet
 from sidekicks_bridge.runtimes.runtime import Runtime
 
 _LARGEST_LOGIN = 2**18

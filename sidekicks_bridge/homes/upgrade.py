@@ -18,7 +18,7 @@ from sidekicks_bridge.agents.catalog import KnownAgent
 from sidekicks_bridge.homes.contents import FolderContents, write_contents
 from sidekicks_bridge.homes.databases import connect, private_copy, quoted, session_columns, tables, write_back
 from sidekicks_bridge.homes.files import files_in, find, kind_of, read_whole
-from sidekicks_bridge.homes.layout import CarryLayout, TranscriptLayout, layout_of
+from sidekicks_bridge.homes.layout import SessionMigrationRule, TranscriptLayout, layout_of
 from sidekicks_bridge.homes.operator import OperatorHome
 from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
@@ -59,7 +59,7 @@ def carry_session_over(
 
 
 def _carry_files(
-    operator: OperatorHome, carry: CarryLayout, home: Path, session_id: str, old_cwd: Path, new_cwd: Path
+    operator: OperatorHome, carry: SessionMigrationRule, home: Path, session_id: str, old_cwd: Path, new_cwd: Path
 ) -> bool:
     patterns = [Template(pattern).substitute(id=session_id, short_id=session_id[:8]) for pattern in carry.files]
     contents = FolderContents()
@@ -84,7 +84,7 @@ def _carry_files(
     return True
 
 
-def _destination(top: Folder, carry: CarryLayout, cwd: Path) -> PurePath:
+def _destination(top: Folder, carry: SessionMigrationRule, cwd: Path) -> PurePath:
     """Return the folder in which the agent looks for the sessions of a working folder."""
     slug = re.sub(r"[^A-Za-z0-9]", "-", str(cwd))
     if not carry.owner_file:
@@ -112,7 +112,7 @@ def _json(path: Path) -> bytes:
 
 def _carry_rows(
     operator: OperatorHome,
-    carry: CarryLayout,
+    carry: SessionMigrationRule,
     layout: TranscriptLayout,
     home: Path,
     path: PurePath,
@@ -181,7 +181,12 @@ def _copy_schema(database: sqlite3.Connection) -> None:
 
 
 def _copy_rows(
-    database: sqlite3.Connection, carry: CarryLayout, layout: TranscriptLayout, values: dict[str, str], *, is_new: bool
+    database: sqlite3.Connection,
+    carry: SessionMigrationRule,
+    layout: TranscriptLayout,
+    values: dict[str, str],
+    *,
+    is_new: bool,
 ) -> None:
     in_room = tables(database)
     for table, columns in tables(database, "source").items():

@@ -8,7 +8,7 @@ from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.chat.events import Deletion, Edit, Message
 from sidekicks_bridge.chat.markdown import listed, plain
 from sidekicks_bridge.config.live import LiveConfig
-from sidekicks_bridge.inbound.source import EventSource
+from sidekicks_bridge.inbound.sender_context import SenderContext
 from sidekicks_bridge.language import Phrase, Translator, duration
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.routing.commands import URGENT_VERBS, ChatCommand, Verb
@@ -41,7 +41,7 @@ class TurnAdmission:
         self._rate = MessageRateCounter()
 
     def admit_request(
-        self, request: AgentRequest, message: Message, source: EventSource, edited: TranscriptEntry | None = None
+        self, request: AgentRequest, message: Message, source: SenderContext, edited: TranscriptEntry | None = None
     ) -> bool:
         """Queue a turn for each agent, and return whether it did. A refused turn is stored as failed, for `!retry`.
 
@@ -65,7 +65,7 @@ class TurnAdmission:
             self._relay.say(source.thread, "\n\n".join(lines))
         return bool(request.agents) and not refusal
 
-    def suggest(self, agents: Sequence[str], source: EventSource) -> None:
+    def suggest(self, agents: Sequence[str], source: SenderContext) -> None:
         """Ask whether the sender meant the first of these agents that they can reach."""
         meant = next((agent for agent in agents if agent in source.access.agents), None)
         if meant is None or steady_time() - source.sent > self._config.current.bridge.catch_up:
@@ -73,7 +73,7 @@ class TurnAdmission:
         if self._count_message(source) is not None:
             self._relay.say(source.thread, self._say(Phrase.DID_YOU_MEAN, agent=plain(f"@{meant}")))
 
-    def admit_command(self, command: ChatCommand, source: EventSource) -> bool:
+    def admit_command(self, command: ChatCommand, source: SenderContext) -> bool:
         """Return whether the command may be carried out. Answering and stopping pass every limit."""
         if command.verb in URGENT_VERBS:
             return True
@@ -86,7 +86,7 @@ class TurnAdmission:
         return True
 
     def set_aside(
-        self, request: AgentRequest, message: Message, source: EventSource, edited: TranscriptEntry | None
+        self, request: AgentRequest, message: Message, source: SenderContext, edited: TranscriptEntry | None
     ) -> None:
         """Store a request that may have run already. Not as failed, so that `!retry` takes the thread's last one."""
         self._add_turns(request, message, source, "cancelled", edited)
@@ -116,7 +116,7 @@ class TurnAdmission:
         self,
         request: AgentRequest,
         message: Message,
-        source: EventSource,
+        source: SenderContext,
         state: TurnState,
         edited: TranscriptEntry | None,
     ) -> None:
@@ -138,12 +138,12 @@ class TurnAdmission:
         if request.agents:
             self._store.threads.set_partner(thread, request.agents[0], sender)
 
-    def _count_message(self, source: EventSource) -> int | None:
+    def _count_message(self, source: SenderContext) -> int | None:
         """Return how many messages the sender has sent in the last minute, or None if that is a flood."""
         recent = self._rate.count(source.sender, source.sent)
         return None if recent > _FLOOD_FACTOR * self._config.current.bridge.mentions_per_minute else recent
 
-    def _refusal(self, source: EventSource, recent: int, age: float) -> str | None:
+    def _refusal(self, source: SenderContext, recent: int, age: float) -> str | None:
         settings = self._config.current.bridge
         if age > settings.catch_up:
             return self._say(Phrase.TOO_OLD, time=duration(settings.catch_up))

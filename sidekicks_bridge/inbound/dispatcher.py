@@ -14,7 +14,7 @@ from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.inbound.handler import EventHandler
 from sidekicks_bridge.inbound.lanes import EventLanes, LanePlace
 from sidekicks_bridge.inbound.plain_answers import AnswerCandidate
-from sidekicks_bridge.rooms.host import StoredHost
+from sidekicks_bridge.rooms.adapter_host import StoredAdapterHost
 from sidekicks_bridge.rooms.lookups import LookupFailed, look_up
 from sidekicks_bridge.routing.commands import ADMIN_VERBS, URGENT_VERBS, ChatCommand, Verb
 from sidekicks_bridge.store.errors import StateError
@@ -34,7 +34,9 @@ class Dispatcher:
     an answer at once, and otherwise handled in its place.
     """
 
-    def __init__(self, config: LiveConfig, inbox: StoredHost, adapter: ChatAdapter, handler: EventHandler) -> None:
+    def __init__(
+        self, config: LiveConfig, inbox: StoredAdapterHost, adapter: ChatAdapter, handler: EventHandler
+    ) -> None:
         self._config = config
         self._inbox = inbox
         self._adapter = adapter

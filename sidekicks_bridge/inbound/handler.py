@@ -26,7 +26,7 @@ from sidekicks_bridge.inbound.commands.table import CommandTable
 from sidekicks_bridge.inbound.message_router import MessageRouter
 from sidekicks_bridge.inbound.plain_answers import AnswerCandidate, PlainAnswerReader
 from sidekicks_bridge.inbound.refusals import explain_unreadable
-from sidekicks_bridge.inbound.source import EventSource
+from sidekicks_bridge.inbound.sender_context import SenderContext
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.access import AccessControl, UserAccess
@@ -234,20 +234,20 @@ class EventHandler:
         self._router.keep_as_context(raw, role, direct=direct)
         self._triggers.note(raw, self._router.thread_of(raw, direct=direct), received.at - raw.age)
 
-    def _act(self, intent: ChatCommand | AgentRequest, message: Message, source: EventSource, *, quiet: bool) -> None:
+    def _act(self, intent: ChatCommand | AgentRequest, message: Message, source: SenderContext, *, quiet: bool) -> None:
         if isinstance(intent, AgentRequest):
             self._request(intent, message, source)
         elif not self._is_before_restore(source) and self._admission.admit_command(intent, source):
             self._commands.run(intent, source, quiet=quiet)
 
-    def _request_by_voice(self, heard: HeardRequest, source: EventSource) -> None:
+    def _request_by_voice(self, heard: HeardRequest, source: SenderContext) -> None:
         if not self._is_before_restore(source):
             self._relay.say(source.thread, heard.notice)
         if heard.request:
             self._request(heard.request, heard.message, source)
 
     def _request(
-        self, request: AgentRequest, message: Message, source: EventSource, edited: TranscriptEntry | None = None
+        self, request: AgentRequest, message: Message, source: SenderContext, edited: TranscriptEntry | None = None
     ) -> None:
         if not self._is_before_restore(source, edited):
             if self._admission.admit_request(request, message, source, edited):
@@ -256,7 +256,7 @@ class EventHandler:
             self._admission.set_aside(request, message, source, edited)
             self._restore.offer_retry(source.thread)
 
-    def _is_before_restore(self, source: EventSource, edited: TranscriptEntry | None = None) -> bool:
+    def _is_before_restore(self, source: SenderContext, edited: TranscriptEntry | None = None) -> bool:
         """Return whether the event may have been handled before a restore. What is sent during this run has not."""
         if edited:
             return self._restore.covers(edited.at)
@@ -274,13 +274,13 @@ class EventHandler:
             elif command and self._admission.admit_command(command, source):
                 self._commands.run(command, source, privately=True, quiet=quiet)
 
-    def _source_of_click(self, click: Click, received: InboxEvent, access: UserAccess) -> EventSource:
+    def _source_of_click(self, click: Click, received: InboxEvent, access: UserAccess) -> SenderContext:
         thread, channel, direct = (
             self.thread_of(click),
             self._bindings.known_channel(click.room),
             self._is_direct(click),
         )
-        return EventSource(
+        return SenderContext(
             click.sender, click.sender_name, received.at, received.arrived, thread, access, channel, direct
         )
 
@@ -299,7 +299,7 @@ class EventHandler:
                 self._relay.say(thread, self._say(IdentityPhrase.FORGEABLE_REACTION), only_for=reaction.sender)
             elif is_answer:
                 sender, name = reaction.sender, reaction.sender_name
-                source = EventSource(
+                source = SenderContext(
                     sender, name, received.at, received.arrived, thread, UserAccess(role), card=reaction.id
                 )
                 self._commands.run(ChatCommand(Verb.APPROVE if reaction.yes else Verb.DENY), source, privately=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sidekicks_bridge.chat.events import Click, Message, Moved, Reaction, Thread, Unreadable, UserId
 from sidekicks_bridge.config.live import LiveConfig
-from sidekicks_bridge.inbound.source import EventSource
+from sidekicks_bridge.inbound.sender_context import SenderContext
 from sidekicks_bridge.rooms.access import UserAccess
 from sidekicks_bridge.rooms.bindings import RoomBindings
 from sidekicks_bridge.routing.access import Role
@@ -88,10 +88,10 @@ class MessageRouter:
         )
         return route(message, context)
 
-    def source_of(self, message: Message, received: InboxEvent, access: UserAccess, direct: bool) -> EventSource:
+    def source_of(self, message: Message, received: InboxEvent, access: UserAccess, direct: bool) -> SenderContext:
         thread = self.thread_of(message, direct=direct)
         origin = self._replied_to(message)
-        return EventSource(
+        return SenderContext(
             sender=message.sender,
             sender_name=message.sender_name,
             at=received.at - message.age,

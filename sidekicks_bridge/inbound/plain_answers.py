@@ -6,7 +6,6 @@ from sidekicks_bridge.approvals.pending import PendingApprovals
 from sidekicks_bridge.approvals.request import OpenRequest
 from sidekicks_bridge.chat.events import Message, Thread
 from sidekicks_bridge.config.live import LiveConfig
-from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.routing.commands import ChatCommand
 from sidekicks_bridge.routing.mentions import parse_mentions
 from sidekicks_bridge.store.transcript import TranscriptStore
@@ -33,13 +32,11 @@ class PlainAnswerReader:
         transcript: TranscriptStore,
         turns: TurnQueue,
         approvals: PendingApprovals,
-        relay: Relay,
     ) -> None:
         self._config = config
         self._transcript = transcript
         self._turns = turns
         self._approvals = approvals
-        self._relay = relay
 
     def note_message(self, thread: Thread, arrived: float) -> AnswerCandidate | None:
         """Record a message, whoever wrote it. Call this in the order of arrival, before any lookup."""

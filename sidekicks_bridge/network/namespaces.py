@@ -36,7 +36,7 @@ class _Namespace:
 
 
 class NamespaceServer:
-    """Gives each closed network the proxy that its launcher's ticket stands for."""
+    """Serves the proxy on the sockets that launchers pass out of closed networks. A token names each one's room."""
 
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks

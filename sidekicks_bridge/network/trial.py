@@ -7,10 +7,10 @@ import anyio
 
 from sidekicks_bridge.confinement.backends import INSTALL_BUBBLEWRAP, ConfinementBackend, ConfinementUnavailable
 from sidekicks_bridge.confinement.installation import installation_policy
-from sidekicks_bridge.confinement.place import PYTHON_OPTIONS
 from sidekicks_bridge.confinement.policy import Policy
 from sidekicks_bridge.confinement.runtime import ConfinedRuntime
 from sidekicks_bridge.confinement.standalone.launcher import BUBBLEWRAP, SEATBELT
+from sidekicks_bridge.confinement.standalone_runner import PYTHON_OPTIONS
 from sidekicks_bridge.errors import ungrouped
 from sidekicks_bridge.network.access import HostAccess, RoomHosts
 from sidekicks_bridge.network.gate import RefusingGate

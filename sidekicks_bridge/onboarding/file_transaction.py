@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sidekicks_bridge.config.paths import is_folder, real
-from sidekicks_bridge.store.files import new_file
+from sidekicks_bridge.store.atomic_write import new_file
 
 DEFAULT_WORKSPACE = "sidekicks-work"
 

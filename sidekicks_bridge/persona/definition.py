@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from sidekicks_bridge.persona.parts.hand import DashboardMetric, HandRequirement, HandSetting
+from sidekicks_bridge.persona.parts.librefang_hand import DashboardMetric, LibreFangRequirement, LibreFangSetting
 from sidekicks_bridge.persona.parts.registry import PersonaRegistry
 
 Patterns = Sequence[str]
@@ -86,8 +86,8 @@ class Persona:
     about: Mapping[str, str] = field(default_factory=dict)
     """Author, licence and the like, by label."""
     needs: Sequence[str] = ()
-    requires: Sequence[HandRequirement] = ()
-    settings: Sequence[HandSetting] = ()
+    requires: Sequence[LibreFangRequirement] = ()
+    settings: Sequence[LibreFangSetting] = ()
     metrics: Sequence[DashboardMetric] = ()
     plugins: Sequence[str] = ()
     forge: Path | None = None

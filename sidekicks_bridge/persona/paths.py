@@ -11,7 +11,7 @@ from sidekicks_bridge.config.paths import exists, is_folder, locate, real
 from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.persona.options import PersonaOptions
 from sidekicks_bridge.persona.parts.files import glob_visible
-from sidekicks_bridge.persona.parts.forge import read_forge, workflow_file
+from sidekicks_bridge.persona.parts.forge_yaml import read_forge, workflow_file
 from sidekicks_bridge.persona.parts.registry import AGENT_FOLDERS
 from sidekicks_bridge.persona.readers import PERSONA_FILES, FoundPersonas, find
 

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from sidekicks_bridge.persona.endpoints import ModelEndpoint
 from sidekicks_bridge.persona.keys import withheld_variables
-from sidekicks_bridge.persona.parts.hand import HandRequirement
 from sidekicks_bridge.persona.parts.integration import Integration
+from sidekicks_bridge.persona.parts.librefang_hand import LibreFangRequirement
 from sidekicks_bridge.persona.setup import PersonaSetup, is_web_address
 
 _OTHER_SYSTEMS = ("windows", "linux") if sys.platform == "darwin" else ("windows", "macos")
@@ -100,7 +100,7 @@ def _withheld_key_notes(setup: PersonaSetup, asker: str, named: Iterable[str]) -
     ]
 
 
-def _is_met(item: HandRequirement, environ: Mapping[str, str]) -> bool:
+def _is_met(item: LibreFangRequirement, environ: Mapping[str, str]) -> bool:
     """Return whether a requirement is met. A check command is not run: only its program is looked for."""
     if item.variables:
         return any(map(environ.get, item.variables))

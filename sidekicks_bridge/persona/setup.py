@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from sidekicks_bridge.config.problems import ConfigError
 from sidekicks_bridge.persona.definition import Persona, PersonaRole
 from sidekicks_bridge.persona.options import PersonaOptions
-from sidekicks_bridge.persona.parts.forge import ForgeProject, read_forge
+from sidekicks_bridge.persona.parts.forge_yaml import WorkflowProject, read_forge
 from sidekicks_bridge.persona.parts.integration import Integration
 from sidekicks_bridge.persona.parts.plugin import Plugin
 from sidekicks_bridge.persona.parts.registry import PersonaRegistry
@@ -22,7 +22,7 @@ class PersonaSetup:
     persona: Persona
     options: PersonaOptions
     environ: Mapping[str, str]
-    forge: ForgeProject
+    forge: WorkflowProject
     settings: dict[str, str]
     """The defaults of the hand's settings that people may change."""
     private_networks: list[IPv4Network | IPv6Network]
@@ -69,7 +69,7 @@ def set_up(persona: Persona, options: PersonaOptions, environ: Mapping[str, str]
     ]
     persona = replace(persona, roles=roles, plugins=_distinct(*persona.plugins, *options.plugin))
     workflow = options.forge or persona.forge
-    forge = read_forge(workflow.absolute()) if workflow else ForgeProject()
+    forge = read_forge(workflow.absolute()) if workflow else WorkflowProject()
     return PersonaSetup(persona, options, environ, forge, _setting_defaults(persona, options), private)
 
 

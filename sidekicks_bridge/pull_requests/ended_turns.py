@@ -21,7 +21,7 @@ class TurnEnding:
 
 
 class TurnEndings:
-    """The listener that `TurnQueue` is built with. What acts on an ending needs that queue, and so iterates this."""
+    """A stream of finished turns. It lets code that needs `TurnQueue` hear from that queue too."""
 
     def __init__(self, store: PullRequestStore) -> None:
         self._store = store

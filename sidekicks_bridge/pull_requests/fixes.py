@@ -11,7 +11,7 @@ from sidekicks_bridge.chat.markdown import code, plain, quoted, shorten
 from sidekicks_bridge.language import Translator, UserFacingError
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.pull_requests.approval import SubmissionApproval
-from sidekicks_bridge.pull_requests.failures import explaining_failures
+from sidekicks_bridge.pull_requests.error_isolation import explaining_failures
 from sidekicks_bridge.pull_requests.fix_prompt import write_fix_prompt
 from sidekicks_bridge.pull_requests.history import WorkHistory
 from sidekicks_bridge.pull_requests.links import link, link_to
@@ -19,7 +19,7 @@ from sidekicks_bridge.pull_requests.news import PullRequestNews, head_key, revie
 from sidekicks_bridge.pull_requests.phrases import PullRequestPhrase
 from sidekicks_bridge.pull_requests.pushing import SubmissionPusher
 from sidekicks_bridge.pull_requests.submission import SubmissionPreparer, TurnCameBetween
-from sidekicks_bridge.pull_requests.threads import PullRequestThreads
+from sidekicks_bridge.pull_requests.thread_locks import PullRequestLocks
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.store.pull_requests import PullRequestRow
 from sidekicks_bridge.store.store import Store
@@ -50,7 +50,7 @@ class FixTurns:
         self,
         store: Store,
         turns: TurnQueue,
-        threads: PullRequestThreads,
+        threads: PullRequestLocks,
         preparer: SubmissionPreparer,
         approval: SubmissionApproval,
         pusher: SubmissionPusher,

@@ -14,7 +14,7 @@ from sidekicks_bridge.pull_requests.fixes import FixTurns
 from sidekicks_bridge.pull_requests.pushing import SubmissionPusher
 from sidekicks_bridge.pull_requests.submission import SubmissionPreparer
 from sidekicks_bridge.pull_requests.submitter import PullRequestSubmitter
-from sidekicks_bridge.pull_requests.threads import PullRequestThreads
+from sidekicks_bridge.pull_requests.thread_locks import PullRequestLocks
 from sidekicks_bridge.pull_requests.watcher import PullRequestWatcher
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.connection import PlatformConnection
@@ -42,7 +42,7 @@ class PullRequestService:
         mask: Masker,
         tasks: TaskGroup,
     ) -> None:
-        threads = PullRequestThreads(config, turns, endings, workplaces)
+        threads = PullRequestLocks(config, turns, endings, workplaces)
         preparer = SubmissionPreparer(config, store, threads, connection.adapter, say, mask)
         approval = SubmissionApproval(config, approvals, audit, say)
         pusher = SubmissionPusher(store.pull_requests, clients, approval, audit, say)

@@ -14,13 +14,13 @@ from sidekicks_bridge.pull_requests.description import MAX_COMMITS, as_text, wri
 from sidekicks_bridge.pull_requests.history import WorkHistory, WorkTurn
 from sidekicks_bridge.pull_requests.phrases import PullRequestPhrase
 from sidekicks_bridge.pull_requests.room_messages import RoomMessages
-from sidekicks_bridge.pull_requests.threads import PullRequestThreads
+from sidekicks_bridge.pull_requests.thread_locks import PullRequestLocks
 from sidekicks_bridge.pull_requests.titles import as_title, branch_name
 from sidekicks_bridge.store.evidence import CheckResult
 from sidekicks_bridge.store.pull_requests import PullRequestRow
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.turns import TurnRow
-from sidekicks_bridge.turns.thread_work import ThreadWork
+from sidekicks_bridge.turns.thread_git import ThreadGit
 from sidekicks_bridge.workspace.git import BRIDGE_IDENTITY, GitIdentity
 from sidekicks_bridge.workspace.outgoing import CommitMessage, OutgoingChange
 
@@ -38,7 +38,7 @@ class Submission:
     turns: list[WorkTurn]
     """One for each agent and requester whose work is in it."""
     last_turn: int
-    work: ThreadWork
+    work: ThreadGit
     change: OutgoingChange
     address: RepositoryAddress | None
     """None if no forge is configured for the remote."""
@@ -65,7 +65,7 @@ class SubmissionPreparer:
         self,
         config: LiveConfig,
         store: Store,
-        threads: PullRequestThreads,
+        threads: PullRequestLocks,
         adapter: ChatAdapter,
         say: Translator,
         mask: Masker,

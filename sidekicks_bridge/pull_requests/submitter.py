@@ -12,12 +12,12 @@ from anyio.abc import TaskGroup
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.language import Translator, UserFacingError
 from sidekicks_bridge.pull_requests.approval import CommandSender, SubmissionApproval
-from sidekicks_bridge.pull_requests.failures import explaining_failures
+from sidekicks_bridge.pull_requests.error_isolation import explaining_failures
 from sidekicks_bridge.pull_requests.history import WorkHistory
 from sidekicks_bridge.pull_requests.phrases import PullRequestPhrase
 from sidekicks_bridge.pull_requests.pushing import SubmissionPusher
 from sidekicks_bridge.pull_requests.submission import SubmissionPreparer, TurnCameBetween
-from sidekicks_bridge.pull_requests.threads import PullRequestThreads
+from sidekicks_bridge.pull_requests.thread_locks import PullRequestLocks
 from sidekicks_bridge.pull_requests.watcher import PullRequestWatcher
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.rooms.access import AccessControl
@@ -35,7 +35,7 @@ class PullRequestSubmitter:
         self,
         store: Store,
         access: AccessControl,
-        threads: PullRequestThreads,
+        threads: PullRequestLocks,
         preparer: SubmissionPreparer,
         approval: SubmissionApproval,
         pusher: SubmissionPusher,

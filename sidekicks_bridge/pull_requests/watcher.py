@@ -14,12 +14,12 @@ from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.forges.clients import ForgeClients
 from sidekicks_bridge.forges.port import ForgeError, PullRequest
 from sidekicks_bridge.language import Translator
-from sidekicks_bridge.pull_requests.failures import explaining_failures
+from sidekicks_bridge.pull_requests.error_isolation import explaining_failures
 from sidekicks_bridge.pull_requests.fixes import FixTurns
 from sidekicks_bridge.pull_requests.links import link_to
 from sidekicks_bridge.pull_requests.news import NewsReader, PullRequestNews, head_key, review_key
 from sidekicks_bridge.pull_requests.phrases import PullRequestPhrase
-from sidekicks_bridge.pull_requests.threads import PullRequestThreads
+from sidekicks_bridge.pull_requests.thread_locks import PullRequestLocks
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.store.pull_requests import PullRequestRow
 from sidekicks_bridge.store.store import Store
@@ -42,7 +42,7 @@ class PullRequestWatcher:
         config: LiveConfig,
         store: Store,
         clients: ForgeClients,
-        threads: PullRequestThreads,
+        threads: PullRequestLocks,
         fixes: FixTurns,
         relay: Relay,
         say: Translator,

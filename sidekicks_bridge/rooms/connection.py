@@ -7,14 +7,14 @@ from sidekicks_bridge.chat.port import AgentProfile, ChatAdapter
 from sidekicks_bridge.config.live import LiveConfig
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.rooms.access import AccessControl
+from sidekicks_bridge.rooms.adapter_host import StoredAdapterHost
 from sidekicks_bridge.rooms.bindings import RoomBindings
 from sidekicks_bridge.rooms.channels import ChannelAgents
-from sidekicks_bridge.rooms.host import StoredHost
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.store.store import Store
 
 
-class PlatformConnection(StoredHost):
+class PlatformConnection(StoredAdapterHost):
     """One platform's adapter, with its room bindings and access control. It is also that adapter's `Host`."""
 
     def __init__(self, name: str, config: LiveConfig, store: Store, channels: ChannelAgents, mask: Masker) -> None:

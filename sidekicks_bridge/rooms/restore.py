@@ -31,7 +31,7 @@ class _RestoreRecord:
 
 
 class RestoreHandler:
-    """Notices that one platform's state is restored, by its seal or by its stamps, and drops the open work."""
+    """Notices that a platform's state is an older copy, by its seal or markers on posts, and drops open work."""
 
     def __init__(self, platform: str, folder: Path, store: Store) -> None:
         self._platform = platform

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from sidekicks_bridge.routing.formatting import DOUBT, bare, split_enclosed, visible, without_ending
+from sidekicks_bridge.routing.strip_formatting import DOUBT, bare, split_enclosed, visible, without_ending
 
 _COMMAND = re.compile(r"[!！][^\S\n]*([A-Za-z]+)(.*)", re.DOTALL)
 _ARGUMENT = re.compile(r"(?:\s?[.!])?\s+(.*)", re.DOTALL)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from sidekicks_bridge.chat.events import Message, UserId
 from sidekicks_bridge.routing.commands import ChatCommand, read_command
-from sidekicks_bridge.routing.formatting import unwrapped, visible
 from sidekicks_bridge.routing.mentions import is_agent_command, parse_mentions
+from sidekicks_bridge.routing.strip_formatting import unwrapped, visible
 
 _WORD = re.compile(r"[0-9a-zß-ɏͰ-ԯ_]+|\S")
 """Any other character stands alone, since some scripts leave no spaces."""

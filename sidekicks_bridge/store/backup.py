@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import delete, func, insert, select
 
 from sidekicks_bridge.store import sqlite
+from sidekicks_bridge.store.atomic_write import flush, new_file
 from sidekicks_bridge.store.backend import as_state_error
 from sidekicks_bridge.store.database import Database, open_database
 from sidekicks_bridge.store.errors import StateError
-from sidekicks_bridge.store.files import flush, new_file
 from sidekicks_bridge.store.key_values import KeyValueStore
 from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.tables import audit, metadata, turns

@@ -15,7 +15,7 @@ import anyio
 from sqlalchemy import Executable, Result, select
 
 from sidekicks_bridge.store.backend import DatabaseBackend
-from sidekicks_bridge.store.connection import connect
+from sidekicks_bridge.store.backend_factory import connect
 from sidekicks_bridge.store.errors import StateError, StateUnavailableError
 from sidekicks_bridge.store.migrations import migrate
 from sidekicks_bridge.store.pause import can_pause, pause_until_done

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sidekicks_bridge.store.connection import connect
+from sidekicks_bridge.store.backend_factory import connect
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.errors import NoStateError, StateError
 from sidekicks_bridge.store.migrations import HEAD, version_of

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import anyio
 
+from sidekicks_bridge.store.atomic_write import new_file
 from sidekicks_bridge.store.database import Database
 from sidekicks_bridge.store.errors import StateError
-from sidekicks_bridge.store.files import new_file
 from sidekicks_bridge.store.key_values import KeyValueStore
 from sidekicks_bridge.store.space import write_when_there_is_room
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import anyio
 from sqlalchemy import NullPool, create_engine
 
+from sidekicks_bridge.store.atomic_write import new_file
 from sidekicks_bridge.store.backend import as_state_error
 from sidekicks_bridge.store.errors import NoStateError, StateError, StateUnavailableError
-from sidekicks_bridge.store.files import new_file
 from sidekicks_bridge.store.locks import locked
 from sidekicks_bridge.store.space import full_disk_as_unavailable, is_lack_of_room
 

@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 import structlog
 
 from sidekicks_bridge.store import sqlite
+from sidekicks_bridge.store.atomic_write import UNFINISHED
+from sidekicks_bridge.store.backend_factory import connect
 from sidekicks_bridge.store.backup import copy_rows, is_unused
-from sidekicks_bridge.store.connection import connect
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.errors import StateError
-from sidekicks_bridge.store.files import UNFINISHED
 from sidekicks_bridge.store.locks import locked
 from sidekicks_bridge.store.migrations import version_of
 

@@ -13,9 +13,9 @@ from sidekicks_bridge.store.posts import PostStore
 from sidekicks_bridge.store.processes import ProcessStore
 from sidekicks_bridge.store.pull_requests import PullRequestStore
 from sidekicks_bridge.store.restore_detection import RestoreDetector
+from sidekicks_bridge.store.restore_markers import RestoreMarkers
 from sidekicks_bridge.store.routines import RoutineStore
 from sidekicks_bridge.store.search import SearchIndex
-from sidekicks_bridge.store.stamps import PostStamps
 from sidekicks_bridge.store.threads import ThreadStore
 from sidekicks_bridge.store.transcript import TranscriptStore
 from sidekicks_bridge.store.triggers import TriggerStore
@@ -40,7 +40,7 @@ class Store:
         self.routines = RoutineStore(db)
         self.seals = RestoreDetector(db)
         self.search = SearchIndex(db)
-        self.stamps_of = partial(PostStamps, db)
+        self.stamps_of = partial(RestoreMarkers, db)
         self.threads = ThreadStore(db)
         self.transcript = TranscriptStore(db)
         self.triggers = TriggerStore(db)

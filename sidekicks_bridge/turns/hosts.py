@@ -1,4 +1,4 @@
-"""Puts a host that an agent wants to reach to the thread whose work it is."""
+"""Asks the right thread whether its agent may connect to a host."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from cachetools import TTLCache
 
 from sidekicks_bridge.approvals.card import RequestCard
 from sidekicks_bridge.approvals.pending import PendingApprovals
-from sidekicks_bridge.approvals.permissions import host_card
+from sidekicks_bridge.approvals.permission_cards import host_card
 from sidekicks_bridge.boundary.sharing import room_name
 from sidekicks_bridge.config.hosts import WEB_PORTS, with_port
 from sidekicks_bridge.config.live import LiveConfig

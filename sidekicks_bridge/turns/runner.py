@@ -18,11 +18,11 @@ from sidekicks_bridge.store.threads import ThreadStore
 from sidekicks_bridge.store.turns import BACKGROUND
 from sidekicks_bridge.supervisor.supervisor import AgentLease, Supervisor
 from sidekicks_bridge.turns.access import TurnAccess
+from sidekicks_bridge.turns.agent_stage import AgentStageRunner
 from sidekicks_bridge.turns.background import BackgroundWork
 from sidekicks_bridge.turns.budgets import BudgetChecker
 from sidekicks_bridge.turns.events import TurnOutcome, TurnPhase
 from sidekicks_bridge.turns.prompt import ThreadContext, write_prompt
-from sidekicks_bridge.turns.session_work import SessionWorker
 from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
@@ -42,7 +42,7 @@ class TurnRunner:
         access: TurnAccess,
         budgets: BudgetChecker,
         workplaces: ThreadWorkplaces,
-        worker: SessionWorker,
+        worker: AgentStageRunner,
         background: BackgroundWork,
         say: Translator,
         mask: Masker,

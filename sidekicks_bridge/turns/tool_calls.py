@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from sidekicks_bridge.agents.updates import ToolCall
-from sidekicks_bridge.approvals.permissions import record_of
+from sidekicks_bridge.approvals.permission_cards import record_of
 from sidekicks_bridge.approvals.rules import shell_command
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.store.evidence import CallOutcome, CallRecord

@@ -28,7 +28,7 @@ from sidekicks_bridge.store.threads import StoredSession, ThreadStore
 from sidekicks_bridge.supervisor.keys import worktree_name
 from sidekicks_bridge.supervisor.supervisor import Supervisor
 from sidekicks_bridge.turns.events import ProblemNoted, SetupStarted, WaitingForTerminal
-from sidekicks_bridge.turns.thread_work import ThreadWork
+from sidekicks_bridge.turns.thread_git import ThreadGit
 from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.turns.untouched_worktrees import UntouchedWorktrees
 from sidekicks_bridge.workspace.branches import current_branch
@@ -115,7 +115,7 @@ class ThreadWorkplaces:
             checkout = await workplace.thread_checkout(worktree_name(thread))
             return await current_branch(checkout.git) if checkout and await checkout.exists() else None
 
-    async def work(self, thread: Thread, workplace: Workplace) -> ThreadWork:
+    async def work(self, thread: Thread, workplace: Workplace) -> ThreadGit:
         """Return the thread's work in git, unless the workspace has no repository or no remote."""
         name = worktree_name(thread)
         with self._registry.explained():
@@ -129,7 +129,7 @@ class ThreadWorkplaces:
         if not workplace.has_worktrees:
             locks.append(self._folder_lock(workplace, cwd))
         on_removed = partial(self._close_sessions, thread)
-        return ThreadWork(checkout, origin, remote, self._origins, locks, on_removed, self._mask)
+        return ThreadGit(checkout, origin, remote, self._origins, locks, on_removed, self._mask)
 
     async def _worktree_to_join(self, thread: Thread, own: Workplace, room: RoomProfile) -> Workplace | None:
         launch, agents = own.launch, self._config.current.agents.values()

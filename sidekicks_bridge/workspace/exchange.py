@@ -11,7 +11,7 @@ from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.errors import WorkspaceError, explained
 from sidekicks_bridge.workspace.folders import HOME, folder_at, made_in_home
-from sidekicks_bridge.workspace.names import safe_names, shown_name
+from sidekicks_bridge.workspace.safe_filenames import safe_names, shown_name
 from sidekicks_bridge.workspace.walk import WalkEntry, walk
 
 MAX_FILES = 20

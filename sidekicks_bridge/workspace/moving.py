@@ -8,7 +8,7 @@ from sidekicks_bridge.runtimes.folder import Folder
 from sidekicks_bridge.runtimes.runtime import Runtime
 from sidekicks_bridge.workspace.folders import delete_entry, is_folder, make_folders
 from sidekicks_bridge.workspace.git import run_tool
-from sidekicks_bridge.workspace.names import safe_names
+from sidekicks_bridge.workspace.safe_filenames import safe_names
 
 
 async def move_out(trusted: Runtime, open_folder: Callable[[Path], Folder], source: Path, target: Path) -> None:

@@ -9,13 +9,13 @@ from tempfile import mkdtemp
 
 import anyio
 
-from sidekicks_bridge.store.files import UNFINISHED
+from sidekicks_bridge.store.atomic_write import UNFINISHED
 from sidekicks_bridge.workspace.branches import ORIGIN, commit_of
 from sidekicks_bridge.workspace.folders import name_for
 from sidekicks_bridge.workspace.locks import lock_for
 from sidekicks_bridge.workspace.operator_repository import OperatorRepository
 from sidekicks_bridge.workspace.packs import make_pack
-from sidekicks_bridge.workspace.remote import GitRemote, RemoteRecord, RemoteUrls, read_remote, read_urls
+from sidekicks_bridge.workspace.remote import GitRemote, RemoteUrls, TrustedRemoteUrls, read_remote, read_urls
 from sidekicks_bridge.workspace.staging import RemoteLogin, StagingRepository
 
 
@@ -131,10 +131,12 @@ class Origin:
         return self.operator.runtime.place.kind == "local"
 
     @property
-    def _record(self) -> RemoteRecord:
+    def _record(self) -> TrustedRemoteUrls:
         """One file is the workspace's, since an unconfined agent could lead its `.git` to another repository."""
         names = (self.name, self._name_for(self.workspace / ".git"))
-        return RemoteRecord(tuple(self.access.state_dir / "remotes" / f"{name}.url" for name in dict.fromkeys(names)))
+        return TrustedRemoteUrls(
+            tuple(self.access.state_dir / "remotes" / f"{name}.url" for name in dict.fromkeys(names))
+        )
 
     def _name_for(self, path: Path) -> str:
         place = self.operator.runtime.place

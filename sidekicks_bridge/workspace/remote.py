@@ -76,7 +76,7 @@ async def read_remote(operator: OperatorRepository) -> GitRemote | None:
 
 
 @dataclass(frozen=True, slots=True)
-class RemoteRecord:
+class TrustedRemoteUrls:
     """Files on this machine that hold origin's URLs from before any agent could write the repository's configuration.
 
     Otherwise such an agent could have the bridge fetch any repository that the operator can read, or push to one.

@@ -28,7 +28,7 @@ from sidekicks_bridge.workspace.layout import WORKTREES, Worktree
 from sidekicks_bridge.workspace.locks import exclusive_git
 from sidekicks_bridge.workspace.room_checkout import CHECKED_OUT, reason_to_keep_checkout, update_checkout
 from sidekicks_bridge.workspace.room_repository import RoomRepository
-from sidekicks_bridge.workspace.worktrees import Idleness, Setup, prepare_worktree, remove_finished_from
+from sidekicks_bridge.workspace.worktrees import IdleRemovalPolicy, Setup, prepare_worktree, remove_finished_from
 
 log = structlog.get_logger()
 
@@ -121,7 +121,7 @@ async def remove_finished(
     trusted: Runtime,
     room: RoomFolder,
     info: WorkspaceInfo,
-    idleness: Idleness,
+    idleness: IdleRemovalPolicy,
 ) -> list[str]:
     """Remove the room's idle worktrees whose work is all in the operator's default branch, and return their keys.
 

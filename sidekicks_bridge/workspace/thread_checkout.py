@@ -13,7 +13,7 @@ from sidekicks_bridge.workspace.operator_repository import OperatorRepository
 from sidekicks_bridge.workspace.room_checkout import restart_checkout
 from sidekicks_bridge.workspace.room_repository import RoomRepository
 from sidekicks_bridge.workspace.source import OperatorCheckout
-from sidekicks_bridge.workspace.worktrees import Idleness, remove_if_finished
+from sidekicks_bridge.workspace.worktrees import IdleRemovalPolicy, remove_if_finished
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,15 +51,17 @@ class ThreadCheckout:
             return True
         safe = [merged] if await commit_of(self.git, merged) else []
         if self.worktree:
-            return await self._remove(Idleness(math.inf, lambda _: False), safe)
+            return await self._remove(IdleRemovalPolicy(math.inf, lambda _: False), safe)
         assert self.room
         async with exclusive_git(self.runtime, self.top) as git:
             return await restart_checkout(git, self.room, safe)
 
     async def remove_if_untouched(self) -> bool:
         """Remove a worktree in which nothing has been made that is not on the default branch, or a cache."""
-        return await self.exists() and await self._remove(Idleness(0, lambda _: False, untouched_since=math.inf), [])
+        return await self.exists() and await self._remove(
+            IdleRemovalPolicy(0, lambda _: False, untouched_since=math.inf), []
+        )
 
-    async def _remove(self, idleness: Idleness, merged: list[str]) -> bool:
+    async def _remove(self, idleness: IdleRemovalPolicy, merged: list[str]) -> bool:
         assert self.worktree
         return await remove_if_finished(self.room or OperatorCheckout(), self.worktree, idleness, merged)

@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
-class Idleness:
+class IdleRemovalPolicy:
     """When a worktree that holds no work may be removed."""
 
     unused_since: float
@@ -101,7 +101,7 @@ async def changes(runtime: Runtime, cwd: Path, limit: int, stat_above: int = 0) 
             return await read_changes(git, below, limit, stat_above)
 
 
-async def remove_finished(runtime: Runtime, workspace: Path, idleness: Idleness) -> list[str]:
+async def remove_finished(runtime: Runtime, workspace: Path, idleness: IdleRemovalPolicy) -> list[str]:
     """Remove the idle worktrees that hold no work, and return their keys. One that cannot be judged is kept."""
     with explained("the worktrees cannot be listed"):
         found = await runtime.do(locate, runtime, workspace)
@@ -110,7 +110,9 @@ async def remove_finished(runtime: Runtime, workspace: Path, idleness: Idleness)
     return await remove_finished_from(OperatorCheckout(), runtime, found[0], idleness)
 
 
-async def remove_finished_from(source: WorktreeSource, runtime: Runtime, top: Path, idleness: Idleness) -> list[str]:
+async def remove_finished_from(
+    source: WorktreeSource, runtime: Runtime, top: Path, idleness: IdleRemovalPolicy
+) -> list[str]:
     with explained("the worktrees cannot be listed"):
         worktrees = await runtime.do(all_worktrees, runtime, top)
     removed = []
@@ -138,7 +140,7 @@ async def _run_setup(setup: Setup, worktree: Worktree, below: Path, is_new: bool
 
 
 async def remove_if_finished(
-    source: WorktreeSource, worktree: Worktree, idleness: Idleness, merged: Sequence[str] = ()
+    source: WorktreeSource, worktree: Worktree, idleness: IdleRemovalPolicy, merged: Sequence[str] = ()
 ) -> bool:
     """Remove a worktree that is idle and holds no work. The `merged` commits count as part of the default branch."""
     lock, in_use, do = lock_for(worktree.key), idleness.in_use, worktree.runtime.do

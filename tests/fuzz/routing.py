@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sidekicks_bridge.chat.events import BOT
 from sidekicks_bridge.chat.markdown import code, code_block, quoted
 from sidekicks_bridge.routing.commands import ChatCommand, Verb, read_button, read_command
-from sidekicks_bridge.routing.formatting import bare, visible
 from sidekicks_bridge.routing.mentions import handovers, parse_mentions
+from sidekicks_bridge.routing.strip_formatting import bare, visible
 from tests.fuzz.target import MARKDOWN, SPACES, Target, texts, words
 
 AGENTS = ("coder", "ops")

@@ -9,7 +9,7 @@ import anyio
 from sidekicks_bridge.agents.client import SessionSetup
 from sidekicks_bridge.agents.launch import AgentLaunch
 from sidekicks_bridge.agents.updates import ToolCall
-from sidekicks_bridge.approvals.permissions import rejection
+from sidekicks_bridge.approvals.permission_cards import rejection
 from sidekicks_bridge.config.load import load
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.runtimes.local import LocalRuntime

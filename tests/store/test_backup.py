@@ -7,7 +7,7 @@ import pytest
 from sidekicks_bridge.chat.events import Message, Thread
 from sidekicks_bridge.cli.backup import backup as backup_command
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.rooms.host import StoredHost
+from sidekicks_bridge.rooms.adapter_host import StoredAdapterHost
 from sidekicks_bridge.store.backup import back_up
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.errors import StateError
@@ -27,7 +27,7 @@ def ask(store, entry=1):
 def serve(folder, database):
     """What a start does. Gives how many turns it would run."""
     with hold_state(folder, database), open_database(database) as db:
-        StoredHost("p", folder, store := Store(db), Masker())
+        StoredAdapterHost("p", folder, store := Store(db), Masker())
         return len(store.turns.unfinished())
 
 
@@ -114,7 +114,7 @@ def test_a_kill_right_after_the_seal_is_written_is_no_restore(database, tmp_path
         ask(Store(db))
     word = (tmp_path / "p.seal").read_text()
     with monkeypatch.context() as killed, pytest.raises(SystemExit):
-        killed.setattr("sidekicks_bridge.store.files.flush", lambda path: path == tmp_path and sys.exit())
+        killed.setattr("sidekicks_bridge.store.atomic_write.flush", lambda path: path == tmp_path and sys.exit())
         serve(tmp_path, database)
     assert (tmp_path / "p.seal").read_text() != word
     assert serve(tmp_path, database) == 1

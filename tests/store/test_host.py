@@ -6,7 +6,7 @@ from sqlalchemy import event
 
 from sidekicks_bridge.chat.events import Message
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.rooms.host import StoredHost
+from sidekicks_bridge.rooms.adapter_host import StoredAdapterHost
 from sidekicks_bridge.store import restore_detection
 from sidekicks_bridge.store.inbox import BATCH
 from sidekicks_bridge.store.store import Store
@@ -24,8 +24,8 @@ def messages(count):
 
 async def test_every_event_is_given_once_also_from_the_last_run_and_past_a_batch(store, tmp_path):
     sent, given = messages(2 * BATCH + 2), []
-    StoredHost("p", tmp_path, store, Masker()).receive(sent[:-1])
-    host = StoredHost("p", tmp_path, store, Masker())
+    StoredAdapterHost("p", tmp_path, store, Masker()).receive(sent[:-1])
+    host = StoredAdapterHost("p", tmp_path, store, Masker())
     with anyio.fail_after(30):
         while len(given) < len(sent):
             for received in await host.new_events():
@@ -37,7 +37,7 @@ async def test_every_event_is_given_once_also_from_the_last_run_and_past_a_batch
 
 
 async def test_the_same_state_is_not_written_again(db, store, tmp_path):
-    host, statements = StoredHost("p", tmp_path, store, Masker()), []
+    host, statements = StoredAdapterHost("p", tmp_path, store, Masker()), []
     host.receive([], {"token": "1"})
     event.listen(db.backend.connection, "before_execute", lambda *call: statements.append(call))
     host.receive([], {"token": "1"})
@@ -50,7 +50,7 @@ async def test_the_same_state_is_not_written_again(db, store, tmp_path):
 async def test_the_seals_follow_work_and_set_no_timer_at_rest(store, tmp_path, monkeypatch):
     sleeps, sleep = [], anyio.sleep
     monkeypatch.setattr(restore_detection.anyio, "sleep", lambda seconds: sleeps.append(seconds) or sleep(0))
-    host, file = StoredHost("p", tmp_path, store, Masker()), tmp_path / "p.seal"
+    host, file = StoredAdapterHost("p", tmp_path, store, Masker()), tmp_path / "p.seal"
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(store.seals.keep_fresh)
         for message in messages(2):

@@ -5,7 +5,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.rooms.host import StoredHost
+from sidekicks_bridge.rooms.adapter_host import StoredAdapterHost
 from sidekicks_bridge.store.store import Store
 from sidekicks_matrix.login import UnusableDevice, sign_in
 from sidekicks_matrix.settings import MatrixSettings
@@ -23,5 +23,5 @@ async def test_a_server_that_gives_no_device_is_not_asked_again_and_again(db, tm
     async with TestServer(app, host="127.0.0.1") as server:
         settings = MatrixSettings(homeserver=f"http://127.0.0.1:{server.port}", user="@bot:test", password="secret")
         with pytest.raises(UnusableDevice, match="has no device"):
-            await sign_in(settings, StoredHost("matrix", tmp_path, Store(db), Masker()))
+            await sign_in(settings, StoredAdapterHost("matrix", tmp_path, Store(db), Masker()))
     assert paths == ["login", "whoami"]

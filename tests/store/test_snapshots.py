@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from sidekicks_bridge.store.database import open_database
+from sidekicks_bridge.store.restore_markers import RestoreMarkers
 from sidekicks_bridge.store.sqlite import copy_file
-from sidekicks_bridge.store.stamps import PostStamps
 from sidekicks_bridge.store.store import Store
 from tests.matrix.test_device import devices
 from tests.store.story import NOTICE
@@ -137,7 +137,7 @@ async def test_a_kill_after_a_send_of_unknown_outcome_is_no_restore(team, new_br
 def test_a_power_cut_that_loses_every_commit_that_was_not_durable_leaves_no_stamp_unknown(tmp_path):
     given, disks = [], []
     with open_database(tmp_path / "state.db") as db:
-        store, stamps = Store(db), PostStamps(db, "p")
+        store, stamps = Store(db), RestoreMarkers(db, "p")
         stamps.current()
         for number, durable in enumerate([True, False, False, True, True, False]):
             with store.transaction(durable=durable):
@@ -147,20 +147,20 @@ def test_a_power_cut_that_loses_every_commit_that_was_not_durable_leaves_no_stam
                 copy_file(tmp_path / "state.db", disks[-1])
             given.append(stamps.current())
             with open_database(disks[-1]) as after_the_cut:
-                assert PostStamps(after_the_cut, "p").highest_unknown(given) is None
+                assert RestoreMarkers(after_the_cut, "p").highest_unknown(given) is None
         assert stamps.highest_unknown(given) is None
     for disk in disks[:-1]:
         with open_database(disk) as snapshot:
-            assert PostStamps(snapshot, "p").highest_unknown(given) is not None
+            assert RestoreMarkers(snapshot, "p").highest_unknown(given) is not None
 
 
 def test_a_start_that_posts_nothing_hides_no_restore_and_other_stamps_mean_nothing(database):
     with open_database(database) as db:
-        state_id, _, number = PostStamps(db, "p").current().partition("-")
+        state_id, _, number = RestoreMarkers(db, "p").current().partition("-")
     later = int(number) + 1
     for _ in range(2):
         with open_database(database) as db:
-            stamps = PostStamps(db, "p")
+            stamps = RestoreMarkers(db, "p")
             Store(db).values.set("p", "k", "v")
             assert stamps.highest_unknown([f"{state_id}-{later}"]) == later
             assert stamps.highest_unknown(["", f"another-{later}", f"{state_id}-x", f"{state_id}-{'9' * 5000}"]) is None

@@ -9,7 +9,7 @@ from sidekicks_bridge.confinement.runtime import ConfinedRuntime
 from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.workspace import room_folder
 from sidekicks_bridge.workspace.info import describe_workspace
-from sidekicks_bridge.workspace.worktrees import Idleness, ensure_worktree
+from sidekicks_bridge.workspace.worktrees import IdleRemovalPolicy, ensure_worktree
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ class Room:
         return room_folder.room_worktree(*self.args, key, setup, command)
 
     def clean_up(self):
-        return room_folder.remove_finished(*self.args, Idleness(time.time() + 60, lambda _: False))
+        return room_folder.remove_finished(*self.args, IdleRemovalPolicy(time.time() + 60, lambda _: False))
 
     def is_empty(self):
         return room_folder.room_is_empty(*self.args)

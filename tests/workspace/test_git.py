@@ -5,7 +5,7 @@ import pytest
 
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.git import Git
-from sidekicks_bridge.workspace.worktrees import Idleness, changes, ensure_worktree, remove_finished
+from sidekicks_bridge.workspace.worktrees import IdleRemovalPolicy, changes, ensure_worktree, remove_finished
 
 
 async def test_programs_that_the_repository_names_are_not_run(tmp_path, repo, git, commit, runtime):
@@ -21,7 +21,7 @@ async def test_programs_that_the_repository_names_are_not_run(tmp_path, repo, gi
     (tree / "app/a.txt").write_text("two\n")
     assert "+two" in (await changes(runtime, tree, 9999)).patch
     (tree / "app/a.txt").write_text("one\n")
-    assert await remove_finished(runtime, repo, Idleness(time.time() + 60, lambda _: False)) == ["ab12"]
+    assert await remove_finished(runtime, repo, IdleRemovalPolicy(time.time() + 60, lambda _: False)) == ["ab12"]
     assert not (tmp_path / "ran").exists()
 
 
@@ -36,7 +36,7 @@ async def test_filters_that_the_repository_names_are_not_run(tmp_path, repo, git
     (tree / "app/a.txt").write_text("two\n")
     assert "+two" in (await changes(runtime, tree, 9999)).patch
     (tree / "app/a.txt").write_text("one\n")
-    assert await remove_finished(runtime, repo, Idleness(time.time() + 60, lambda _: False)) == ["ab12"]
+    assert await remove_finished(runtime, repo, IdleRemovalPolicy(time.time() + 60, lambda _: False)) == ["ab12"]
     assert not (tmp_path / "ran").exists()
 
 
@@ -51,7 +51,7 @@ async def test_the_filters_of_a_repository_inside_are_not_run(tmp_path, repo, tr
     (tree / "new").write_text("new\n")
     assert "+new" in (await changes(runtime, tree, 9999)).patch
     (tree / "new").unlink()
-    assert await remove_finished(runtime, repo, Idleness(time.time() + 60, lambda _: False)) == []
+    assert await remove_finished(runtime, repo, IdleRemovalPolicy(time.time() + 60, lambda _: False)) == []
     assert not (tmp_path / "ran").exists()
 
 

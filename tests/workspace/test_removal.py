@@ -5,12 +5,12 @@ import time
 import pytest
 
 from sidekicks_bridge.workspace.exchange import FileExchange
-from sidekicks_bridge.workspace.worktrees import Idleness, ensure_worktree, remove_finished
+from sidekicks_bridge.workspace.worktrees import IdleRemovalPolicy, ensure_worktree, remove_finished
 
 
 @pytest.fixture
 def clean_up(repo, runtime):
-    return lambda: remove_finished(runtime, repo, Idleness(time.time() + 60, lambda _: False))
+    return lambda: remove_finished(runtime, repo, IdleRemovalPolicy(time.time() + 60, lambda _: False))
 
 
 def write(top, *names):
@@ -59,10 +59,10 @@ async def test_an_ignored_folder_is_kept_unless_a_setup_made_it(repo, commit, cl
 
 
 async def test_a_worktree_in_use_or_lately_given_out_stays(repo, tree, runtime):
-    assert await remove_finished(runtime, repo, Idleness(time.time() + 60, lambda key: key == "ab12")) == []
+    assert await remove_finished(runtime, repo, IdleRemovalPolicy(time.time() + 60, lambda key: key == "ab12")) == []
     os.utime(tree.with_suffix(".ready"), (1, 1))
     await ensure_worktree(runtime, repo, "ab12", None)
-    assert await remove_finished(runtime, repo, Idleness(time.time() - 60, lambda _: False)) == []
+    assert await remove_finished(runtime, repo, IdleRemovalPolicy(time.time() - 60, lambda _: False)) == []
 
 
 @pytest.mark.parametrize("name", ["app/a.txt", "untracked"])

@@ -7,7 +7,13 @@ import pytest
 
 from sidekicks_bridge.workspace.errors import WorkspaceError
 from sidekicks_bridge.workspace.git import Git
-from sidekicks_bridge.workspace.worktrees import Idleness, ensure_worktree, remove_finished, worktree_of, worktrees_of
+from sidekicks_bridge.workspace.worktrees import (
+    IdleRemovalPolicy,
+    ensure_worktree,
+    remove_finished,
+    worktree_of,
+    worktrees_of,
+)
 
 
 async def test_a_thread_gets_its_own_branch_from_main(repo, git, commit, runtime):
@@ -135,7 +141,7 @@ async def test_a_checkout_with_two_paths_has_one_worktree_that_works_by_both(rep
     link = (tree / ".git").read_text()
     mounted = repo.rename(repo.with_name("mounted"))
     assert (await ensure_worktree(runtime, mounted, "ab12", None) / ".git").read_text() == link
-    assert await remove_finished(runtime, mounted, Idleness(time.time() + 60, lambda _: False)) == ["ab12"]
+    assert await remove_finished(runtime, mounted, IdleRemovalPolicy(time.time() + 60, lambda _: False)) == ["ab12"]
     assert "ab12" not in git(mounted, "worktree", "list")
 
 

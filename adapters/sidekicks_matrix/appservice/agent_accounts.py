@@ -15,9 +15,9 @@ from sidekicks_matrix.appservice.access import service_client
 from sidekicks_matrix.appservice.agent_account import AgentAccount, joined_rooms
 from sidekicks_matrix.own_accounts import OwnAccounts
 from sidekicks_matrix.participant import Participant
+from sidekicks_matrix.restore_markers import check_stamps
 from sidekicks_matrix.retry_queue import retry_slowly
 from sidekicks_matrix.settings import MatrixSettings
-from sidekicks_matrix.stamps import check_stamps
 
 _SIGN_IN_WAIT = 10.0
 """How long a start or a reply waits for an account. After that the bot speaks for its agent meanwhile."""

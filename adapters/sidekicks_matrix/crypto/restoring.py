@@ -1,4 +1,4 @@
-"""Takes from a backup only the keys that may be used twice."""
+"""Restores from a backup only those keys that are safe to use again, and discards the device's own."""
 
 import shutil
 from contextlib import closing

@@ -4,6 +4,6 @@ from sidekicks_bridge.agents.quirks.base import AgentQuirks
 
 
 class GeminiQuirks(AgentQuirks):
-    """Its `fetch` still asks, since the provider may load the page, past the proxy."""
+    """Makes Gemini ask before a `fetch` even when autonomous: its provider may load the page, past the proxy."""
 
     marks_mcp_calls = True

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.markdown import code
-from sidekicks_bridge.inbound.source import EventSource
+from sidekicks_bridge.inbound.sender_context import SenderContext
 from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.routing.commands import ChatCommand
 from sidekicks_bridge.store.threads import ThreadStore
@@ -18,7 +18,7 @@ class CommandContext:
     """One use of a command."""
 
     command: ChatCommand
-    source: EventSource
+    source: SenderContext
     _turns: TurnQueue
     _threads: ThreadStore
     _audit: AuditRecorder

@@ -7,7 +7,7 @@ from anyio.abc import TaskGroup
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.markdown import code_block
 from sidekicks_bridge.inbound.commands.context import CommandContext, CommandHandler
-from sidekicks_bridge.inbound.source import EventSource
+from sidekicks_bridge.inbound.sender_context import SenderContext
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.relay.post import PostDraft
 from sidekicks_bridge.relay.relay import MAX_FILE, Relay
@@ -34,7 +34,7 @@ class DiffCommand:
     def _start(self, context: CommandContext) -> None:
         self._tasks.start_soon(self._post, context.source, context.target_thread(), context.target_agent())
 
-    async def _post(self, source: EventSource, thread: Thread, agent: str) -> None:
+    async def _post(self, source: SenderContext, thread: Thread, agent: str) -> None:
         try:
             workplace = await self._workplaces.find(thread, agent, source.access.agents[agent], direct=source.direct)
             diff = await self._workplaces.diff(thread, workplace, MAX_FILE, _MAX_PATCH_SHOWN)

@@ -16,8 +16,8 @@ from sidekicks_bridge.routines.scheduler import Scheduler
 from sidekicks_bridge.routines.when import read_when
 from sidekicks_bridge.routing.access import Role
 from sidekicks_bridge.routing.commands import Verb
-from sidekicks_bridge.routing.formatting import bare
 from sidekicks_bridge.routing.mentions import parse_mentions
+from sidekicks_bridge.routing.strip_formatting import bare
 from sidekicks_bridge.store.routines import RoutineRow
 from sidekicks_bridge.store.store import Store
 from sidekicks_bridge.store.turns import TurnRow

@@ -5,7 +5,7 @@ from anyio.abc import TaskGroup
 from sidekicks_bridge.chat.events import Thread
 from sidekicks_bridge.chat.markdown import code, code_block, shorten
 from sidekicks_bridge.inbound.commands.context import CommandContext, CommandHandler
-from sidekicks_bridge.inbound.source import EventSource
+from sidekicks_bridge.inbound.sender_context import SenderContext
 from sidekicks_bridge.language import Translator, UserFacingError
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.routing.commands import Verb
@@ -35,7 +35,7 @@ class SessionCommand:
             raise UserFacingError(GitPhrase.NO_SESSION, agent=code(f"@{agent}"))
         self._tasks.start_soon(self._post, context.source, thread, agent)
 
-    async def _post(self, source: EventSource, thread: Thread, agent: str) -> None:
+    async def _post(self, source: SenderContext, thread: Thread, agent: str) -> None:
         try:
             workplace = await self._workplaces.find(thread, agent, source.access.agents[agent], direct=source.direct)
             branch = await self._workplaces.branch(thread, workplace)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sidekicks_bridge.audit import AuditRecorder
 from sidekicks_bridge.inbound.commands.context import CommandContext, CommandHandler
-from sidekicks_bridge.inbound.source import EventSource
+from sidekicks_bridge.inbound.sender_context import SenderContext
 from sidekicks_bridge.language import Phrase, Translator, UserFacingError
 from sidekicks_bridge.relay.relay import Relay
 from sidekicks_bridge.routing.access import Role
@@ -32,7 +32,7 @@ class CommandTable:
         self._audit = audit
         self._say = say
 
-    def run(self, command: ChatCommand, source: EventSource, *, privately: bool = False, quiet: bool = False) -> bool:
+    def run(self, command: ChatCommand, source: SenderContext, *, privately: bool = False, quiet: bool = False) -> bool:
         """Return False if the command was refused. With `quiet`, the refusal is not posted."""
         only_for = source.sender if privately else None
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sidekicks_bridge.chat.markdown import code
 from sidekicks_bridge.inbound.commands.context import CommandContext, CommandHandler
-from sidekicks_bridge.inbound.source import EventSource
+from sidekicks_bridge.inbound.sender_context import SenderContext
 from sidekicks_bridge.language import Phrase, Translator
 from sidekicks_bridge.routing.budgets import period_start
 from sidekicks_bridge.routing.commands import Verb
@@ -38,7 +38,7 @@ class UsageCommand:
             amounts = ", ".join([format_amount(used.turns, "", say), *costs])
             yield say(Phrase.SPENT, who=who, period=say(PERIODS[period]), amount=amounts)
 
-    def _budget_lines(self, source: EventSource) -> Iterator[str]:
+    def _budget_lines(self, source: SenderContext) -> Iterator[str]:
         for agent, channel in source.access.agents.items():
             for budget in self._budgets.statuses(source.sender, channel, agent):
                 yield self._say(

@@ -27,7 +27,7 @@ from sidekicks_bridge.onboarding.doctor.report import ReportSection, strip_chat_
 from sidekicks_bridge.onboarding.doctor.room import TrialRoomCheck
 from sidekicks_bridge.onboarding.doctor.scratch import state_folder_for_now
 from sidekicks_bridge.onboarding.doctor.state import (
-    DoctorStateHost,
+    ReadOnlyAdapterHost,
     check_state,
     running_agents,
     state_belongs_to_this_account,
@@ -108,7 +108,7 @@ class _DoctorChecks:
         if not platform.checkup:
             report.note("Its adapter brings nothing to try.")
             return
-        host = DoctorStateHost(name, self._config, self.mask, may_write=self._may_write_state)
+        host = ReadOnlyAdapterHost(name, self._config, self.mask, may_write=self._may_write_state)
         checkup: PlatformCheck = resolve_name(platform.checkup)(settings, host)
         await checkup.examine(report, self._live_rooms.get(name))
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from sidekicks_bridge.agents.launch import AgentLaunch
-from sidekicks_bridge.boundary.places import PlaceSetup
+from sidekicks_bridge.boundary.confinement_trials import ConfinementSetup
 from sidekicks_bridge.boundary.registry import WorkplaceRegistry
 from sidekicks_bridge.boundary.sharing import workspace_access
 from sidekicks_bridge.boundary.workplace import RoomWorkplace, UnconfinedWorkplace, Workplace
@@ -53,12 +53,12 @@ class TrialRoomCheck:
             )
         fix = "See that it is running, and that this account can enter it."
         place = await self._report.step("The place where it runs", self._find_place, fix)
-        if isinstance(place, PlaceSetup):
+        if isinstance(place, ConfinementSetup):
             await self._in_scratch_room(place, start_agent)
         elif place:
             await start_agent(place)
 
-    async def _find_place(self) -> PlaceSetup | UnconfinedWorkplace | None:
+    async def _find_place(self) -> ConfinementSetup | UnconfinedWorkplace | None:
         agent = self._launch.agent
         try:
             return await self._registry.places.setup_for(self._launch)
@@ -75,7 +75,9 @@ class TrialRoomCheck:
             )
         return UnconfinedWorkplace(self._launch, agent.inner_workspace)
 
-    async def _in_scratch_room(self, place: PlaceSetup, start_agent: Callable[[Workplace], Awaitable[None]]) -> None:
+    async def _in_scratch_room(
+        self, place: ConfinementSetup, start_agent: Callable[[Workplace], Awaitable[None]]
+    ) -> None:
         runtime = self._launch.runtime
         fix = f"Run doctor under the bridge's account, and see that {place.root} can be written."
         scratch = await self._report.step("A trial room", partial(make_scratch_place, runtime, place), fix)
@@ -85,7 +87,7 @@ class TrialRoomCheck:
             if workplace := await self._open_room(place, scratch):
                 await start_agent(workplace)
 
-    async def _open_room(self, place: PlaceSetup, scratch: ScratchPlace) -> RoomWorkplace | None:
+    async def _open_room(self, place: ConfinementSetup, scratch: ScratchPlace) -> RoomWorkplace | None:
         """Return an open room's workplace, once its confinement is checked. None if it cannot be prepared."""
         launch, report = self._launch, self._report
         workspace = await self._check_workspaces(place, scratch)
@@ -104,7 +106,7 @@ class TrialRoomCheck:
             await report.step("The paths in its definition", paths, _AS_IT_SAYS)
         return workplace if runtime else None
 
-    async def _check_workspaces(self, place: PlaceSetup, scratch: ScratchPlace) -> WorkspaceInfo | None:
+    async def _check_workspaces(self, place: ConfinementSetup, scratch: ScratchPlace) -> WorkspaceInfo | None:
         """Describe each workspace as the bridge would, look for upgrade steps there, and return the main one."""
         launch, agent = self._launch, self._launch.agent
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from sidekicks_bridge.boundary.places import PlaceSetup
+from sidekicks_bridge.boundary.confinement_trials import ConfinementSetup
 from sidekicks_bridge.config.paths import exists
 from sidekicks_bridge.homes.files import restore_access
 from sidekicks_bridge.runtimes.runtime import Runtime, RuntimeUnreachable
@@ -16,7 +16,7 @@ from sidekicks_bridge.workspace.folders import make_folders, read_text
 
 
 @dataclass(frozen=True, slots=True)
-class ScratchPlace(PlaceSetup):
+class ScratchPlace(ConfinementSetup):
     """A place with its real root and logins, but with rooms and records in a folder that no bridge looks at."""
 
     folder: Path
@@ -30,7 +30,7 @@ class ScratchPlace(PlaceSetup):
         return self.folder / "workspaces"
 
 
-async def make_scratch_place(runtime: Runtime, place: PlaceSetup) -> ScratchPlace:
+async def make_scratch_place(runtime: Runtime, place: ConfinementSetup) -> ScratchPlace:
     """Make the folder, with a copy of the bridge's records, so that a workspace is refused just as in a turn."""
     scratch = ScratchPlace(place.root, place.backend, place.root / f"doctor-{secrets.token_hex(6)}")
     await runtime.do(_copy_records, runtime, place, scratch)
@@ -69,7 +69,7 @@ def _remove(runtime: Runtime, folder: Path) -> None:
         parent.delete_tree(folder.name)
 
 
-def _copy_records(runtime: Runtime, place: PlaceSetup, scratch: ScratchPlace) -> None:
+def _copy_records(runtime: Runtime, place: ConfinementSetup, scratch: ScratchPlace) -> None:
     with (
         make_folders(runtime, scratch.workspace_records) as copies,
         suppress(FileNotFoundError),

@@ -12,7 +12,7 @@ from sidekicks_bridge.config.paths import exists
 from sidekicks_bridge.config.resolved import Config
 from sidekicks_bridge.masking import Masker
 from sidekicks_bridge.relay.pacers import PacerRegistry
-from sidekicks_bridge.store.connection import connect
+from sidekicks_bridge.store.backend_factory import connect
 from sidekicks_bridge.store.database import open_database
 from sidekicks_bridge.store.errors import NoStateError, StateError
 from sidekicks_bridge.store.key_values import KeyValueStore
@@ -22,7 +22,7 @@ from sidekicks_bridge.store.read_only import read_database
 from sidekicks_bridge.store.store import Store
 
 
-class DoctorStateHost:
+class ReadOnlyAdapterHost:
     """The `DoctorHost` of one platform. Before the bridge's first start there is no state, and it reads as empty."""
 
     def __init__(self, name: str, config: Config, mask: Masker, *, may_write: bool) -> None:

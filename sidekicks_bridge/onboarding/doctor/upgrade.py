@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sidekicks_bridge.agents.launch import AgentLaunch
-from sidekicks_bridge.boundary.places import PlaceSetup
+from sidekicks_bridge.boundary.confinement_trials import ConfinementSetup
 from sidekicks_bridge.chat.onboarding import DoctorReport
 from sidekicks_bridge.config.location import AgentLocation
 from sidekicks_bridge.config.resolved import AgentConfig, Config
@@ -20,7 +20,7 @@ class UpgradeCheck:
         self._report = report
         self._seen: set[tuple[AgentLocation, Path]] = set()
 
-    async def examine(self, launch: AgentLaunch, place: PlaceSetup, info: WorkspaceInfo) -> None:
+    async def examine(self, launch: AgentLaunch, place: ConfinementSetup, info: WorkspaceInfo) -> None:
         """`place` is the bridge's own, and not a scratch one."""
 
         async def look() -> None:
@@ -38,7 +38,7 @@ class UpgradeCheck:
         self._seen.add((launch.agent.place, path))
         return is_new
 
-    async def _check_old_threads(self, launch: AgentLaunch, place: PlaceSetup, info: WorkspaceInfo) -> None:
+    async def _check_old_threads(self, launch: AgentLaunch, place: ConfinementSetup, info: WorkspaceInfo) -> None:
         runtime = launch.runtime
         if not await runtime.do(upgrade.needs_upgrade, runtime, info):
             return

@@ -7,7 +7,7 @@ from pathlib import Path
 from sidekicks_bridge.agents.catalog import by_command
 from sidekicks_bridge.config.parse import parse
 from sidekicks_bridge.config.problems import ConfigError
-from sidekicks_bridge.config.references import within_sidekicks
+from sidekicks_bridge.config.reference_checks import within_sidekicks
 from sidekicks_bridge.config.sidekicks import SidekicksFile
 from sidekicks_bridge.config.validate import validate
 from sidekicks_bridge.onboarding.init.team import PlannedAgent, PlannedTeam

@@ -15,8 +15,8 @@ from sidekicks_bridge.persona.agent.session_client import Json
 from sidekicks_bridge.persona.agent.tools.call import ToolInvocation, input_problem
 from sidekicks_bridge.persona.agent.tools.skills import skill_tool
 from sidekicks_bridge.persona.check import describe
-from sidekicks_bridge.persona.parts.forge import ForgeCommand
-from sidekicks_bridge.persona.parts.hand import DashboardMetric, is_number
+from sidekicks_bridge.persona.parts.forge_yaml import WorkflowCommand
+from sidekicks_bridge.persona.parts.librefang_hand import DashboardMetric, is_number
 from sidekicks_bridge.persona.parts.skill import Skill
 
 _PARAMETERS = re.compile(r"\{\{\s*parameters\s*\}\}")
@@ -96,7 +96,7 @@ async def _settings(session: PersonaSession, words: str) -> str:
     )
 
 
-async def _forge(command: ForgeCommand, session: PersonaSession, words: str) -> CommandPrompt:
+async def _forge(command: WorkflowCommand, session: PersonaSession, words: str) -> CommandPrompt:
     text = session.context.setup.forge.expand(command.prompt or command.description or command.name)
     filled, places = _PARAMETERS.subn(lambda _: words, text)
     return CommandPrompt(filled if places else f"{text}\n\n{words}".strip())

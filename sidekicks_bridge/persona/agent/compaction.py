@@ -5,7 +5,7 @@ import re
 from pydantic_ai.messages import ModelResponse
 
 from sidekicks_bridge.persona.agent.history import MessageHistory, estimate_tokens, is_prompt, is_result, text_of
-from sidekicks_bridge.persona.parts.forge import CompactionRule, ForgeProject
+from sidekicks_bridge.persona.parts.forge_yaml import CompactionRule, WorkflowProject
 
 _PROMPT = """\
 Summarize the conversation that you are given, for an assistant that will carry on with it and will see nothing else of
@@ -29,7 +29,7 @@ def count_to_summarize(history: MessageHistory, rule: CompactionRule, counted: i
     return count
 
 
-def summary_prompt(forge: ForgeProject, rule: CompactionRule) -> str:
+def summary_prompt(forge: WorkflowProject, rule: CompactionRule) -> str:
     own = next((forge.expand(text) for name, text in forge.templates.items() if "context-summarizer" in name), _PROMPT)
     return f"{own}\nPut the summary in <{rule.summary_tag}> tags." if rule.summary_tag else own
 

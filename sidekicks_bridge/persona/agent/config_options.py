@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sidekicks_bridge.persona.agent.session import PersonaSession
 from sidekicks_bridge.persona.agent.session_client import Json
-from sidekicks_bridge.persona.parts.hand import HandSetting
+from sidekicks_bridge.persona.parts.librefang_hand import LibreFangSetting
 
 MODE = "ask"
 _EFFORTS = ("default", "off", "low", "medium", "high")
@@ -52,7 +52,7 @@ async def choose(session: PersonaSession, option: str, value: str) -> None:
     session.save()
 
 
-def _settings(session: PersonaSession) -> dict[str, HandSetting]:
+def _settings(session: PersonaSession) -> dict[str, LibreFangSetting]:
     offered = (setting for setting in session.context.setup.persona.settings if setting.key in session.settings)
     return {f"hand_{item.key}" if item.key in ("mode", "model", "effort") else item.key: item for item in offered}
 

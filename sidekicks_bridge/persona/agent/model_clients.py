@@ -13,8 +13,8 @@ from pydantic_ai.models import Model
 
 from sidekicks_bridge.persona.definition import ModelPreference, PersonaRole
 from sidekicks_bridge.persona.endpoints import ModelEndpoint, endpoints
+from sidekicks_bridge.persona.key_proxy_routes import routed
 from sidekicks_bridge.persona.providers import DEFAULT_MODELS, OLLAMA
-from sidekicks_bridge.persona.routes import routed
 from sidekicks_bridge.persona.setup import PersonaSetup
 
 # A local model may take minutes to load, and sends nothing meanwhile.

@@ -7,12 +7,12 @@ from sidekicks_bridge.config.paths import exists, is_folder, locate
 from sidekicks_bridge.config.problems import ConfigError, ConfigProblem
 from sidekicks_bridge.persona.definition import Persona
 from sidekicks_bridge.persona.parts.files import glob_visible, raise_problem, read_table
-from sidekicks_bridge.persona.parts.forge import WORKFLOW_NAMES, read_forge, workflow_in
+from sidekicks_bridge.persona.parts.forge_yaml import WORKFLOW_NAMES, read_forge, workflow_in
 from sidekicks_bridge.persona.parts.registry import AGENT_FOLDERS, PersonaRegistry
 from sidekicks_bridge.persona.readers.agent import read_agent
 from sidekicks_bridge.persona.readers.assistant import NAME, assistant
-from sidekicks_bridge.persona.readers.hand import read_hand
-from sidekicks_bridge.persona.readers.shellb import read_shellb
+from sidekicks_bridge.persona.readers.librefang_hand import read_hand
+from sidekicks_bridge.persona.readers.shellb_agent import read_shellb
 
 __all__ = ["PERSONA_FILES", "FoundPersonas", "Persona", "find"]
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from sidekicks_bridge.config.load import load
 from sidekicks_bridge.masking import Masker
-from sidekicks_bridge.onboarding.doctor.state import DoctorStateHost, running_agents
+from sidekicks_bridge.onboarding.doctor.state import ReadOnlyAdapterHost, running_agents
 from sidekicks_bridge.runtimes.local import LocalRuntime
 from sidekicks_bridge.workspace.worktrees import ensure_worktree
 from tests.onboarding.machine import doctor
@@ -79,6 +79,6 @@ async def test_an_older_state_is_a_note_and_is_read_but_not_migrated(slack, new_
     assert done.status == 0 and "note    An older version wrote the state." in done.text, done.text
 
     config = load(bridge.folder / "bridge.yaml")
-    host = DoctorStateHost("slack", config, Masker(), may_write=True)
+    host = ReadOnlyAdapterHost("slack", config, Masker(), may_write=True)
     assert (host.recall("room #dev"), running_agents(config)) == ("C6AD61A95B0", {"coder"})
     assert not host.keep("login", "new") and state.read_bytes() == before

@@ -15,7 +15,7 @@ _REFERENCE = re.compile(r"\{env:(\w+)\}|\$\{(\w+)\}|\$(\w+)")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class SettingSlot:
+class SettingEntry:
     """One entry of a table, which can be given another value."""
 
     table: Settings
@@ -43,7 +43,7 @@ class AgentSettingsSet:
     def all_variables(self) -> dict[str, str]:
         return {name: str(value) for table in reversed(self._tables) for name, value in table.items() if value}
 
-    def slots(self, locations: Iterable[str], provider: str = "") -> list[SettingSlot]:
+    def slots(self, locations: Iterable[str], provider: str = "") -> list[SettingEntry]:
         """Return those that are set. One that only refers to a variable is replaced by that variable's."""
         found = []
         for slot in (slot for location in locations for slot in self._slots(location, provider)):
@@ -58,17 +58,17 @@ class AgentSettingsSet:
                 source, path = _split(location, "*")
                 yield from _entries(self._find(source, path[: path.index("*")]))
 
-    def new_slot(self, location: str, provider: str) -> SettingSlot:
+    def new_slot(self, location: str, provider: str) -> SettingEntry:
         """Return a location's slot, and make the tables on the way to it."""
         if ":" not in location:
-            return SettingSlot(self._variables, location)
+            return SettingEntry(self._variables, location)
         source, (*parents, name) = _split(location, provider)
         table = self._document(source)
         for parent in parents:
             if not isinstance(table.get(parent), dict):
                 table[parent] = {}
             table = table[parent]
-        return SettingSlot(table, name)
+        return SettingEntry(table, name)
 
     def changed_variables(self) -> dict[str, str]:
         changed = {name: value for name, value in self._variables.items() if value != self._given.get(name)}
@@ -80,14 +80,14 @@ class AgentSettingsSet:
     def changed_files(self) -> dict[str, Settings]:
         return {name: self._documents[name] for name, old in self._given_files.items() if self._documents[name] != old}
 
-    def _slots(self, location: str, provider: str) -> list[SettingSlot]:
+    def _slots(self, location: str, provider: str) -> list[SettingEntry]:
         if ":" in location:
             source, (*parents, name) = _split(location, provider)
             tables = [self._find(source, parents)]
         else:
             tables, name = self._tables, location
         tables = [_entries(table) if isinstance(table, list) else table for table in tables]  # A list is only read.
-        return [SettingSlot(table, name) for table in tables if isinstance(table, dict) and table.get(name)]
+        return [SettingEntry(table, name) for table in tables if isinstance(table, dict) and table.get(name)]
 
     def _find(self, source: str, path: Sequence[str]) -> Any:
         value: Any = self._document(source)

@@ -13,7 +13,7 @@ from sidekicks_bridge.store.space import wait_for_room, write_when_there_is_room
 from sidekicks_bridge.store.store import Store
 
 
-class StoredHost:
+class StoredAdapterHost:
     """The port's `Host`, on the bridge's store. Building it detects a restored state."""
 
     def __init__(self, name: str, state_dir: Path, store: Store, mask: Masker) -> None:

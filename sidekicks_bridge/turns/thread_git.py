@@ -18,7 +18,7 @@ from sidekicks_bridge.workspace.remote import GitRemote
 from sidekicks_bridge.workspace.thread_checkout import ThreadCheckout
 
 
-class ThreadWork:
+class ThreadGit:
     """Each call waits for the turns in the checkout, so none may be made from one. Failures are `UserFacingError`.
 
     `pushed` is the commit that `push` or `take_in` last returned for the branch.

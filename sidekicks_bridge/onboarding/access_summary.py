@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sidekicks_bridge.agents.launch import AgentLaunch
-from sidekicks_bridge.boundary.grants import prepare_grants
-from sidekicks_bridge.boundary.places import PlaceSetup
+from sidekicks_bridge.boundary.confinement_trials import ConfinementSetup
+from sidekicks_bridge.boundary.room_policy import prepare_room_policy
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess, workspace_access
 from sidekicks_bridge.config.hosts import HostRule
 from sidekicks_bridge.config.resolved import AgentConfig, Config
@@ -52,12 +52,12 @@ def reach_lines(launch: AgentLaunch, config: Config) -> list[str]:
 def _local_lines(launch: AgentLaunch, config: Config, root: Path) -> Iterator[str]:
     """Prepare a room as a turn would, but below `root` rather than in the state folder, and describe its grants."""
     agent, runtime = launch.agent, launch.runtime
-    place = PlaceSetup(root, ConfinementBackend("", sys.executable))  # All backends enforce the same grants.
+    place = ConfinementSetup(root, ConfinementBackend("", sys.executable))  # All backends enforce the same grants.
     folders = dict.fromkeys([agent.workspace, *agent.workspaces.values()])
     workspaces = [describe_workspace(runtime, folder, place.workspace_records) for folder in folders]
     room, workspace = place.room_folder("room"), workspaces[0]
     room.make(runtime, agent.name, workspace)
-    grants = prepare_grants(launch, config, place, room, workspace, WorkspaceAccess.OWN_CHECKOUT, _PretendKeeper())
+    grants = prepare_room_policy(launch, config, place, room, workspace, WorkspaceAccess.OWN_CHECKOUT, _PretendKeeper())
     rules = resolve_policy(grants.policy.as_strings()).rules
 
     def granted(access: str) -> list[Path]:

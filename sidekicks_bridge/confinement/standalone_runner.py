@@ -16,7 +16,7 @@ T = TypeVar("T")
 PYTHON_OPTIONS = ("-I", "-S", "-c")
 _FOLDER = Path(__file__).parent
 _LAUNCHER_MODULES = ("rules", "system", "kernel", "seccomp", "landlock", "bubblewrap", "network", "launcher")
-_LOOKUP_MODULES = ("rules", "system", "toolchains", "installed", "lookups")
+_LOOKUP_MODULES = ("rules", "system", "toolchains", "installed", "system_info")
 _LOAD_FROM_TEXT = """\
 import sys
 if sys.version_info < (3, 9):
@@ -30,7 +30,7 @@ for name, packed in {sources!r}:
 _LAUNCH = "from standalone.launcher import main; main(sys.argv[1:])"
 _LOOK_UP = """\
 import json, os
-from standalone.lookups import {function} as function
+from standalone.system_info import {function} as function
 variables, *arguments = json.loads(sys.argv[1])
 print(json.dumps(function({{**os.environ, **variables}}, *arguments)))
 """
@@ -44,7 +44,7 @@ def launcher_code(*, is_local: bool) -> str:
 
 
 def look_up(runtime: Runtime, function: Callable[..., T], variables: Mapping[str, str], *arguments: object) -> T:
-    """Call a function of `standalone.lookups` in the runtime's place, with the variables that a program has there.
+    """Call a function of `standalone.system_info` in the runtime's place, with the variables that a program has there.
 
     It blocks. In another place it takes one round trip, and raises `OSError` if there is no suitable python3.
     """

@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
-class PlaceSetup:
+class ConfinementSetup:
     """How rooms are kept apart in one place."""
 
     root: Path
@@ -43,22 +43,22 @@ class PlaceSetup:
         return self.root / "logins" / agent
 
 
-class PlaceTrials:
+class ConfinementTrials:
     """Tries each place once. A success holds until the bridge stops, so that a passing error cannot undo it."""
 
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
-        self._passed: dict[AgentLocation, PlaceSetup] = {}
+        self._passed: dict[AgentLocation, ConfinementSetup] = {}
         self._failed: dict[AgentLocation, tuple[float, str]] = {}
         self._closing_network: set[AgentLocation] = set()
         self._locks: dict[AgentLocation, anyio.Lock] = {}
 
-    async def setup_for(self, launch: AgentLaunch) -> PlaceSetup:
+    async def setup_for(self, launch: AgentLaunch) -> ConfinementSetup:
         """Raise `ConfinementUnavailable` if the agent's place has no room folders, or lacks what `autonomy` needs."""
         place = launch.agent.place
         if not launch.agent.confined:
             if place.kind == "local":
-                return PlaceSetup(self._state_dir, None)
+                return ConfinementSetup(self._state_dir, None)
             raise ConfinementUnavailable("It has `confine: false`.")
         if place not in self._passed:
             async with self._locks.setdefault(place, anyio.Lock()):
@@ -71,7 +71,7 @@ class PlaceTrials:
                     self._closing_network.add(place)
         return self._passed[place]
 
-    async def _try(self, launch: AgentLaunch) -> PlaceSetup:
+    async def _try(self, launch: AgentLaunch) -> ConfinementSetup:
         place, runtime = launch.agent.place, launch.runtime
         retry_at, reason = self._failed.get(place, (0.0, ""))
         if reason and anyio.current_time() < retry_at:
@@ -89,12 +89,14 @@ class PlaceTrials:
             raise
         log.info("agents are confined", place=where, by=backend.name)
         if place.kind == "local":
-            return PlaceSetup(self._state_dir, backend)
+            return ConfinementSetup(self._state_dir, backend)
         bridge = sha256(bytes(self._state_dir)).hexdigest()[:8]  # Two bridges may use one account.
-        return PlaceSetup(await runtime.do(runtime.home) / ".local/state/sidekicks-bridge-agents" / bridge, backend)
+        return ConfinementSetup(
+            await runtime.do(runtime.home) / ".local/state/sidekicks-bridge-agents" / bridge, backend
+        )
 
 
-async def _try_network(launch: AgentLaunch, place: PlaceSetup) -> None:
+async def _try_network(launch: AgentLaunch, place: ConfinementSetup) -> None:
     # `check` uses this module, and must not load aiohttp.
     from sidekicks_bridge.network.trial import NetworkNotClosed, prove_network_closes
 

@@ -15,7 +15,7 @@ _DEEPEST = 12
 
 
 @dataclass(frozen=True, slots=True)
-class Invocation:
+class UnwrappedCommand:
     """A program that a command line starts, with its arguments and variables."""
 
     program: str
@@ -34,7 +34,7 @@ class Invocation:
 
 
 @dataclass(frozen=True, slots=True)
-class WrapperOptions:
+class WrapperFlags:
     """The options of a program that starts another. Each string lists option names, separated by spaces."""
 
     valued: str = ""
@@ -49,44 +49,44 @@ class WrapperOptions:
     """Options whose value is a variable to remove."""
 
 
-_NPX = WrapperOptions(
+_NPX = WrapperFlags(
     "--registry --cache --prefix --userconfig --loglevel --node-options -w --workspace -p --package",
     scripts="-c --call",
 )
-_UVX = WrapperOptions(
+_UVX = WrapperFlags(
     "-p --python -w --with --with-editable --with-requirements -i --index --index-url --default-index -f --find-links "
     "--extra-index-url -c --constraints --overrides --directory --project --env-file --cache-dir --extra --group "
     "--prerelease --exclude-newer --config-file --package --pip-args --from --spec",
 )
-_NODE = WrapperOptions("-r --require --import --loader -C --conditions --env-file --title -e --eval -p --print --cwd")
-EXEC_OPTIONS = WrapperOptions(
+_NODE = WrapperFlags("-r --require --import --loader -C --conditions --env-file --title -e --eval -p --print --cwd")
+EXEC_OPTIONS = WrapperFlags(
     "-w --workdir -u --user --env-file --detach-keys --preserve-fds --preserve-fd --index", operands=1, sets="-e --env"
 )
-ENGINE_OPTIONS = WrapperOptions(
+ENGINE_OPTIONS = WrapperFlags(
     "-H --host -c --context --connection --config -l --log-level --url --identity --root --runroot --tlscacert "
     "--tlscert --tlskey -f --file -p --project-name --project-directory --profile --env-file"
 )
 _WRAPPERS = {
-    "env": WrapperOptions("-C --chdir", scripts="-S --split-string", unsets="-u --unset"),
-    "exec": WrapperOptions("-a"),
-    "nohup": WrapperOptions(),
-    "nice": WrapperOptions("-n --adjustment"),
-    "timeout": WrapperOptions("-s --signal -k --kill-after", operands=1),
+    "env": WrapperFlags("-C --chdir", scripts="-S --split-string", unsets="-u --unset"),
+    "exec": WrapperFlags("-a"),
+    "nohup": WrapperFlags(),
+    "nice": WrapperFlags("-n --adjustment"),
+    "timeout": WrapperFlags("-s --signal -k --kill-after", operands=1),
     **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec", "npm x", "pnpm dlx", "pnpm exec", "yarn dlx", "bun x"), _NPX),
     **dict.fromkeys(("uvx", "uv tool run", "uv run", "pipx run"), _UVX),
     **dict.fromkeys(("node", "nodejs", "bun run", "bun"), _NODE),
-    **dict.fromkeys(("deno run", "deno x"), WrapperOptions("-c --config --import-map --cert --location")),
+    **dict.fromkeys(("deno run", "deno x"), WrapperFlags("-c --config --import-map --cert --location")),
     **dict.fromkeys(("docker exec", "podman exec", "sbx exec", "docker compose exec"), EXEC_OPTIONS),
     **dict.fromkeys(("docker container exec", "podman container exec"), EXEC_OPTIONS),
 }
 
 
-def invocations(words: Sequence[str]) -> list[Invocation]:
+def invocations(words: Sequence[str]) -> list[UnwrappedCommand]:
     """Return the program that a line starts, or for a shell script the program of each of its commands."""
-    return list(_unwrap(Invocation("", words), _DEEPEST))
+    return list(_unwrap(UnwrappedCommand("", words), _DEEPEST))
 
 
-def _unwrap(outer: Invocation, depth: int) -> Iterator[Invocation]:
+def _unwrap(outer: UnwrappedCommand, depth: int) -> Iterator[UnwrappedCommand]:
     """Yield the programs that the rest of a line, `outer.args`, starts."""
     words = list(outer.args)
     variables = dict(outer.variables)
@@ -104,7 +104,7 @@ def _unwrap(outer: Invocation, depth: int) -> Iterator[Invocation]:
         yield found
 
 
-def _wrapper_of(found: Invocation) -> tuple[WrapperOptions, list[str]] | None:
+def _wrapper_of(found: UnwrappedCommand) -> tuple[WrapperFlags, list[str]] | None:
     """Return the program's options if it is a wrapper, and the words after its name and subcommands."""
     name = PurePath(found.program).name
     rest = list(found.args)
@@ -120,7 +120,7 @@ def _wrapper_of(found: Invocation) -> tuple[WrapperOptions, list[str]] | None:
         name += f" {rest.pop(0)}"
 
 
-def _behind(found: Invocation, wrapper: WrapperOptions, rest: list[str], depth: int) -> Iterator[Invocation]:
+def _behind(found: UnwrappedCommand, wrapper: WrapperFlags, rest: list[str], depth: int) -> Iterator[UnwrappedCommand]:
     for option, value in take_options(rest, wrapper):
         if option in wrapper.sets.split() and "=" in value:
             name, _, assigned = value.partition("=")
@@ -136,7 +136,7 @@ def _behind(found: Invocation, wrapper: WrapperOptions, rest: list[str], depth: 
     yield from _unwrap(replace(found, args=rest), depth)
 
 
-def take_options(words: list[str], wrapper: WrapperOptions) -> list[tuple[str, str]]:
+def take_options(words: list[str], wrapper: WrapperFlags) -> list[tuple[str, str]]:
     """Remove the leading options from `words`, and return each with its value.
 
     The forms are `--name value`, `--name=value`, `-n value`, `-nvalue` and `-abn value`.
@@ -160,9 +160,9 @@ def take_options(words: list[str], wrapper: WrapperOptions) -> list[tuple[str, s
     return options
 
 
-def _in_shell(shell: Invocation, depth: int) -> Iterator[Invocation]:
+def _in_shell(shell: UnwrappedCommand, depth: int) -> Iterator[UnwrappedCommand]:
     rest = list(shell.args)
-    if "-c" in dict(take_options(rest, WrapperOptions("-o -O --rcfile"))) and rest:
+    if "-c" in dict(take_options(rest, WrapperFlags("-o -O --rcfile"))) and rest:
         # Further words are its $0, $1 and so on.
         script = re.sub(r'"?\$\{?[@*]\}?"?', lambda _: shlex.join(rest[2:]), rest[0])
         yield from _in_script(shell, script, depth)
@@ -170,7 +170,7 @@ def _in_shell(shell: Invocation, depth: int) -> Iterator[Invocation]:
         yield shell
 
 
-def _in_script(shell: Invocation, script: str, depth: int) -> Iterator[Invocation]:
+def _in_script(shell: UnwrappedCommand, script: str, depth: int) -> Iterator[UnwrappedCommand]:
     variables = dict(shell.variables)
     for words in _commands(script):
         if words[0] == "export" or all(map(_ASSIGNMENT.fullmatch, words)):

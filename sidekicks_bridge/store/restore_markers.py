@@ -17,7 +17,7 @@ _KEY = "stamp"
 _MAX_DIGITS = 18
 
 
-class PostStamps:
+class RestoreMarkers:
     """Gives out one platform's stamps, and recognises those that this state has not given out."""
 
     def __init__(self, db: Database, platform: str) -> None:

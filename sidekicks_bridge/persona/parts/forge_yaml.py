@@ -31,7 +31,7 @@ _PARTIAL = re.compile(r"\{\{~?>\s*([^\s{}~]+)\s*~?\}\}")
 _MAX_TEMPLATES = 200
 
 
-class ForgeCommand(LenientModel):
+class WorkflowCommand(LenientModel):
     """A slash command that stands for a prompt."""
 
     name: Annotated[str, Field(min_length=1)]
@@ -53,10 +53,10 @@ class CompactionRule(LenientModel):
     summary_tag: str = ""
 
 
-class ForgeWorkflowFile(LenientModel):
+class WorkflowFile(LenientModel):
     """The content of `forge.yaml`."""
 
-    commands: list[ForgeCommand] = Field(default_factory=list)
+    commands: list[WorkflowCommand] = Field(default_factory=list)
     compact: CompactionRule | None = None
     custom_rules: str = ""
     templates: str = ""
@@ -71,12 +71,12 @@ class ForgeWorkflowFile(LenientModel):
 
 
 @dataclass(frozen=True, slots=True)
-class ForgeProject:
+class WorkflowProject:
     """A workflow with its commands and templates. The default instance changes nothing about a persona."""
 
     path: Path | None = None
-    workflow: ForgeWorkflowFile = field(default_factory=ForgeWorkflowFile)
-    commands: dict[str, ForgeCommand] = field(default_factory=dict)
+    workflow: WorkflowFile = field(default_factory=WorkflowFile)
+    commands: dict[str, WorkflowCommand] = field(default_factory=dict)
     templates: dict[str, str] = field(default_factory=dict)
     """By file name, with and without its suffix."""
     problems: list[ConfigProblem] = field(default_factory=list)
@@ -114,18 +114,18 @@ def workflow_file(path: Path) -> Path:
     return path
 
 
-def read_forge(path: Path) -> ForgeProject:
+def read_forge(path: Path) -> WorkflowProject:
     """Read a workflow, given by its file or its project's folder, with its commands and templates."""
     path = workflow_file(path)
-    workflow = validate_as(ForgeWorkflowFile, {} if path.name == ".forge" else read_table(path), path)
+    workflow = validate_as(WorkflowFile, {} if path.name == ".forge" else read_table(path), path)
     commands = {_command_name(command.name): command for command in workflow.commands}
     command_files = glob_visible(path.parent / ".forge" / "commands", "*.md")
     template_files = _template_files(path, workflow.templates)
-    forge = ForgeProject(path, workflow, commands, files=[*command_files, *template_files])
+    forge = WorkflowProject(path, workflow, commands, files=[*command_files, *template_files])
     for file in command_files:
         try:
             head, body = read_markdown(file, path.parent)
-            command = validate_as(ForgeCommand, {"name": file.stem} | head | {"prompt": body}, file)
+            command = validate_as(WorkflowCommand, {"name": file.stem} | head | {"prompt": body}, file)
             forge.commands[_command_name(command.name)] = command
         except ConfigError as error:
             forge.problems.extend(error.problems)

@@ -14,7 +14,7 @@ from sidekicks_bridge.language import Phrase, UserFacingError
 from sidekicks_bridge.pull_requests.ended_turns import TurnEndings
 from sidekicks_bridge.store.turns import TurnRow
 from sidekicks_bridge.turns.queue import TurnQueue
-from sidekicks_bridge.turns.thread_work import ThreadWork
+from sidekicks_bridge.turns.thread_git import ThreadGit
 from sidekicks_bridge.turns.workplaces import ThreadWorkplaces
 
 
@@ -24,7 +24,7 @@ class _ThreadLock:
     superseded: anyio.Event = field(default_factory=anyio.Event)
 
 
-class PullRequestThreads:
+class PullRequestLocks:
     """A thread's rows in `PullRequestStore` are changed only inside `exclusive`."""
 
     def __init__(
@@ -59,7 +59,7 @@ class PullRequestThreads:
         """Return None if a reload has removed the turn's agent."""
         return self._config.current.agents.get(turn.agent)
 
-    async def work_of(self, turn: TurnRow, channel: str) -> ThreadWork:
+    async def work_of(self, turn: TurnRow, channel: str) -> ThreadGit:
         if self.find_agent(turn) is None:
             raise UserFacingError(Phrase.NO_LONGER_ALLOWED)
         workplace = await self._workplaces.find(turn.thread, turn.agent, channel, direct=turn.direct)

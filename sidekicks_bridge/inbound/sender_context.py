@@ -7,7 +7,7 @@ from sidekicks_bridge.rooms.access import UserAccess
 
 
 @dataclass(frozen=True, slots=True)
-class EventSource:
+class SenderContext:
     """The sender and the place of a message, a click or a reaction."""
 
     sender: UserId

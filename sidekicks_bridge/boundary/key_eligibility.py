@@ -1,4 +1,4 @@
-"""Works out whether the bridge may hold an agent's API keys, from all that lies outside its HOME."""
+"""Works out whether the bridge may hold an agent's API keys, given its command line, variables and workspace."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The text in a message's blocks and attachments, as wire text. Pure. Alerts and pasted tables have no other."""
+"""Extracts the text of a message's blocks and attachments, which is all that an alert or a table has. Pure."""
 
 from typing import Any
 

@@ -16,7 +16,7 @@ from sidekicks_bridge.persona.parts.files import (
     read_table,
     validate_as,
 )
-from sidekicks_bridge.persona.parts.hand import DashboardMetric, HandRequirement, HandSetting
+from sidekicks_bridge.persona.parts.librefang_hand import DashboardMetric, LibreFangRequirement, LibreFangSetting
 from sidekicks_bridge.persona.parts.registry import PersonaRegistry
 from sidekicks_bridge.persona.readers.agent import LibreFangAgentFile
 from sidekicks_bridge.persona.readers.common import about_fields, emoji, folder_id, ignored_keys_note
@@ -54,8 +54,8 @@ class _HandFile(LenientModel):
     skills: list[str] = Field(default_factory=list)
     allowed_plugins: list[str] = Field(default_factory=list)
     routing: RoutingAliases = RoutingAliases()
-    requires: list[HandRequirement] = Field(default_factory=list)
-    settings: list[HandSetting] = Field(default_factory=list)
+    requires: list[LibreFangRequirement] = Field(default_factory=list)
+    settings: list[LibreFangSetting] = Field(default_factory=list)
     agent: _HandRole | None = None
     agents: dict[str, _HandRole] = Field(default_factory=dict)
     dashboard: _HandDashboard = _HandDashboard()

@@ -1,4 +1,4 @@
-"""The part of a turn that has its agent: from the session's opening to the outbox."""
+"""Runs a turn once it has a process: opens the session, prompts, checks the changes, and posts the outbox."""
 
 from functools import partial
 from pathlib import Path
@@ -32,7 +32,7 @@ from sidekicks_bridge.turns.turn import Turn
 from sidekicks_bridge.workspace.turn_changes import mark_checkout
 
 
-class SessionWorker:
+class AgentStageRunner:
     """Prompts the agent, has its changes checked, and posts its files."""
 
     def __init__(

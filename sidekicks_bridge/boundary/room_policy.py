@@ -6,8 +6,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from sidekicks_bridge.agents.launch import AgentLaunch
-from sidekicks_bridge.boundary.models import key_options
-from sidekicks_bridge.boundary.places import PlaceSetup
+from sidekicks_bridge.boundary.confinement_trials import ConfinementSetup
+from sidekicks_bridge.boundary.key_eligibility import key_options
 from sidekicks_bridge.boundary.sharing import WorkspaceAccess
 from sidekicks_bridge.config.hosts import HostRule
 from sidekicks_bridge.config.resolved import AgentConfig, Config
@@ -21,7 +21,7 @@ from sidekicks_bridge.workspace.room_folder import RoomFolder
 
 
 @dataclass(frozen=True, slots=True)
-class RoomGrants:
+class RoomPolicy:
     """The policy and the variables with which an agent's programs run in a room."""
 
     policy: Policy
@@ -33,15 +33,15 @@ class RoomGrants:
     models: ModelAccess
 
 
-def prepare_grants(
+def prepare_room_policy(
     launch: AgentLaunch,
     config: Config,
-    place: PlaceSetup,
+    place: ConfinementSetup,
     room: RoomFolder,
     workspace: WorkspaceInfo,
     access: WorkspaceAccess,
     keeper: KeyKeeper,
-) -> RoomGrants:
+) -> RoomPolicy:
     """Fill the room's HOME, and return what the agent may reach. It blocks, and fails with `OSError`."""
     assert place.backend
     agent, runtime = launch.agent, launch.runtime
@@ -73,7 +73,7 @@ def prepare_grants(
         own_variables |= _without_proxy_for_loopback(home.models.variables)
     hosts = [*home.models.hosts, *filter(None, (HostRule.of_url(server.url) for server in agent.settings.mcp_servers))]
     hidden = _hidden(agent, config, place, workspace, granted, operator_home)
-    return RoomGrants(granted | Policy(hidden=hidden), own_variables, home.secrets, hosts, home.models)
+    return RoomPolicy(granted | Policy(hidden=hidden), own_variables, home.secrets, hosts, home.models)
 
 
 def room_policy(agent: AgentConfig, room: RoomFolder, workspace: WorkspaceInfo, access: WorkspaceAccess) -> Policy:
@@ -138,7 +138,7 @@ def _is_same_place(first: AgentConfig, second: AgentConfig) -> bool:
 
 
 def _hidden(
-    agent: AgentConfig, config: Config, place: PlaceSetup, workspace: WorkspaceInfo, granted: Policy, home: Path
+    agent: AgentConfig, config: Config, place: ConfinementSetup, workspace: WorkspaceInfo, granted: Policy, home: Path
 ) -> tuple[Path, ...]:
     """Return what must stay out of reach even if it lies in a system folder, such as /etc or /opt."""
     secret = [place.root]

@@ -9,7 +9,7 @@ from sidekicks_bridge.persona.parts.files import LenientModel, Scalar, Table
 _BOOLEAN_WORDS = {"true": "true", "on": "true", "yes": "true", "false": "false", "off": "false", "no": "false"}
 
 
-class HandRequirement(LenientModel):
+class LibreFangRequirement(LenientModel):
     """A program, package, service or variable that a hand needs."""
 
     key: str = ""
@@ -27,14 +27,14 @@ class HandRequirement(LenientModel):
         return (self.check_value or self.key).replace(",", " ").split() if named else []
 
 
-class HandSettingOption(LenientModel):
+class LibreFangSettingOption(LenientModel):
     """One of the values that a setting offers."""
 
     value: Scalar
     label: str = ""
 
 
-class HandSetting(LenientModel):
+class LibreFangSetting(LenientModel):
     """A setting that a hand lets people change."""
 
     key: str
@@ -42,7 +42,7 @@ class HandSetting(LenientModel):
     description: str = ""
     setting_type: str = "text"
     default: Scalar = ""
-    options: list[HandSettingOption] = Field(default_factory=list)
+    options: list[LibreFangSettingOption] = Field(default_factory=list)
     env_var: str = ""
     """Marks a credential, which comes from the environment and stays out of the prompt."""
 
