@@ -21,6 +21,8 @@ from tests.support.small_disk import small_disk
 from tests.support.waiting import alive, host_pid, until
 
 CAP = 2
+PATIENCE = 90
+"""For how many seconds the chat may stand still, with something missing, before that counts as a problem."""
 FAULTS = {
     "kill_bridge": 20,
     "kill_bridge_while_it_starts": 8,
@@ -245,12 +247,13 @@ class Run:
 
     async def _audit(self):
         mentions = self.people.mentions
-        for _ in range(240):
-            if not (await audit_chat(mentions)).problems:
-                break
-            await asyncio.sleep(1)
         for server in self.servers:
             server.clear()
+        problems, unchanged = None, 0
+        while problems != [] and unchanged < PATIENCE:
+            await asyncio.sleep(1)
+            before, problems = problems, (await audit_chat(mentions)).problems
+            unchanged = unchanged + 1 if problems == before else 0
         await self._stop_bridge()  # What a further start would say again must show.
         for team in self.teams:
             await team.settle("a")
