@@ -149,6 +149,13 @@ class Relay:
         held = (post for post in lane.posts if post.is_held and post.draft.turn == turn) if lane else ()
         return "".join(post.quote() for post in held)
 
+    def will_be_last(self, post: Post) -> bool:
+        """Return whether nothing has been posted below it, and no finished post is still to come there."""
+        lane = self._lanes.get(_lane_key(post))
+        finished = (other for other in lane.posts if not other.draft.open) if lane else ()
+        is_coming = any(other.draft.message is None or other.has_unshown_text for other in finished)
+        return not (post.draft.has_post_below or is_coming)
+
     def undelivered(self) -> list[PostDraft]:
         """Return the posts that are set aside, or that wait in a room where the bot may not post."""
         posts = chain.from_iterable(lane.posts for lane in self._lanes.values())

@@ -99,9 +99,9 @@ class ReplyBuilder:
     def show_progress(self) -> None:
         self.status(self._progress())
 
-    def move_down(self) -> None:
+    def move_down(self, will_be_last: Callable[[Post], bool]) -> None:
         """Go on in a new message if something was posted below this one while the turn waited."""
-        if self._post and self._post.draft.has_post_below:
+        if self._post and self._post.started and not will_be_last(self._post):
             self.pause()
 
     def make_way(self, can_defer: Callable[[Post], bool]) -> None:

@@ -113,7 +113,7 @@ class ReplyWriter:
             case AgentUpdated(update):
                 self._show(update)
             case PhaseChanged(sends_prompt=True):
-                self._reply.move_down()
+                self._reply.move_down(self._relay.will_be_last)
                 self._reply.status("")
             case PhaseChanged(before=TurnPhase.ASKING):
                 self._reply.resume()

@@ -15,7 +15,7 @@ EXPLANATIONS = {
     "this message is more than 1 h old": "clock stepped",
     "Make exactly the same call again": "approved late",
 }
-UNFINISHED = ("⏳", "Working…", "Answer with")
+UNFINISHED = ("⏳", "Working…", "Answer with 👍")
 
 
 async def audit_chat(mentions):
