@@ -44,7 +44,7 @@ from sidekicks_bridge.workspace.phrases import GitPhrase
 _MAX_MEDIA = 20
 _MAX_NOTICES = 3
 _LONGEST_GIST = 160
-_LINE_MARKUP = re.compile(r"^[#>*+\s-]+|\*\*|`")
+_LINE_MARKUP = re.compile(r"^[#>+*\s-]+|\*\*|`")
 LATE_TEXT = 10.0
 """For this many seconds after the turn's end, text still joins the reply's last message."""
 _WAIT_PHRASES = {

@@ -23,6 +23,8 @@ def test_the_smallest_files_get_the_defaults(files):
         "max_sessions": 50,
         "after_stop_timeout": 30,
         "isolation": "none",
+        "max_background_time": 3600,
+        "chat_tools": True,
         "autonomy": "ask",
         "check_timeout": 900,
         "max_fix_attempts": 2,

@@ -122,7 +122,7 @@ def test_variables_name_the_source_and_do_not_lead_out_of_the_home(homes):
     files = {"c/settings.json": '{"model": "a"}', "c/.claude.json": '{"mcpServers": {}}', "x/git/ignore": "*.log"}
     prepared = homes.prepare("claude", files, CLAUDE_CONFIG_DIR="~/c", XDG_CONFIG_HOME=str(homes.operator / "x"))
     assert json.loads(homes.text(".claude/settings.json")) == {"model": "a"}
-    assert json.loads(homes.text(".claude/.claude.json")) == {"mcpServers": {}}
+    assert json.loads(homes.text(".claude/.claude.json")) == {"mcpServers": {}, "hasCompletedOnboarding": True}
     assert homes.text(".config/git/ignore") == "*.log"
     assert prepared.variables == {
         "HOME": str(homes.room),

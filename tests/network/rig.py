@@ -5,17 +5,19 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
 
 import psutil
 
 from tests.support.loopback import in_loopback_namespace
 
 
-def run_on_loopback(file, tmp_path, *options):
+def run_on_loopback(file, *options):
     """Return how many of the file's tests passed. All must."""
-    options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/inner", *options]
-    command = in_loopback_namespace([sys.executable, "-m", "pytest", *options, file])
-    done = subprocess.run(command, capture_output=True, text=True, timeout=115)
+    with TemporaryDirectory() as short:  # A socket's path has at most 107 bytes.
+        options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={short}/t", *options]
+        command = in_loopback_namespace([sys.executable, "-m", "pytest", *options, file])
+        done = subprocess.run(command, capture_output=True, text=True, timeout=115)
     assert done.returncode == 0, done.stdout + done.stderr
     return int(done.stdout.splitlines()[-1].partition(" passed")[0])
 

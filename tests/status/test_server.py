@@ -81,7 +81,7 @@ async def test_the_page_the_metrics_and_the_command_tell_the_same_and_no_message
     assert [metric("turns_total", outcome=outcome) for outcome in ("done", "failed", "cancelled")] == [2, 1, 0]
     assert [metric("queue_depth", agent=agent) for agent in agents] == [1, 1]
     assert [metric("agent_running", agent=agent) for agent in agents] == [1, 0]
-    assert [metric(f"{name}_seconds_count") for name in ("queue_wait", "first_words", "turn_duration")] == [4, 3, 3]
+    assert [metric(f"{name}_seconds_count") for name in ("queue_wait", "first_words", "turn_duration")] == [4, 2, 3]
     assert (metric("approvals_open"), metric("approvals_total", outcome="denied")) == (1, 1)
     assert (metric("cost_total", currency="USD"), metric("agent_sessions")) == (0.25, 3)
     assert metric("agent_memory_bytes", agent="coder") > 1e6 and metric("tasks") > 3

@@ -126,10 +126,10 @@ async def test_an_agent_gets_a_small_environment_and_its_workspace(matrix, new_b
     await matrix.ask(f"@coder {script(['say_variable', 'GITHUB_TOKEN'], ['say', '!'])}", "•••!")
     (started,) = bridge.events("started")
     given = {name: value for name, value in started["env"].items() if name in {*env, "OWN"}}
+    assert given.pop("ANTHROPIC_API_KEY").startswith("sidekicks-placeholder-")
     assert given == {
         "LANG": "C.UTF-8",
         "GITHUB_TOKEN": "ghp_0123456789",
-        "ANTHROPIC_API_KEY": "dummy-key",
         "OWN": "$HOME",
     }
     assert started["cwd"] == str((bridge.folder / "work").resolve())
