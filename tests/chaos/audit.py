@@ -15,7 +15,7 @@ EXPLANATIONS = {
     "this message is more than 1 h old": "clock stepped",
     "Make exactly the same call again": "approved late",
 }
-UNFINISHED = ("⏳", "Working…", "Answer with 👍")
+UNFINISHED = ("⏳", "Working…", r"(?<!still open\. )Answer with")
 
 
 async def audit_chat(mentions):
@@ -44,7 +44,7 @@ class Audit:
         problems = [f"{turns} turns, but {endings}"] if len(endings) != turns else []
         problems += await _check_files(team, thread, " ".join(texts), are_all_whole=set(endings) == {"whole"})
         self._kept.append(re.findall(r"KEPT\.(m\d+)\s", " ".join(texts)))
-        problems += [f"left at {mark!r}" for mark in UNFINISHED if any(mark in text for text in texts)]
+        problems += [f"left at {mark!r}" for mark in UNFINISHED if any(re.search(mark, text) for text in texts)]
         order = []
         for mention in asked:
             said = re.findall(rf"\b{mention.mark}\.(\d+) ", " ".join(f"{text} " for text in texts))

@@ -41,7 +41,7 @@ class People:
                 for said in team.replies(mention.thread) if mention.loops or "make" in mention.text else ():
                     if "permission: `make" in said.text and said.id not in answered:
                         answered.add(said.id)
-                        await team.react(said.id, "👍", by="boss")
+                        await _approve(team, said)
                     if mention.loops and f"{mention.mark}.0 " in said.text and mention.mark not in answered:
                         answered.add(mention.mark)
                         await team.say("!stop", mention.thread)
@@ -78,3 +78,10 @@ class People:
             yield ["gate", "never"]
         elif random.random() < 0.03:
             yield from (["command", f"rm {mark}", 0, "", True], ["gate", "never"])
+
+
+async def _approve(team, card):
+    if team.platform == "slack":
+        await team.react(card.id, "👍", by="boss")
+    else:  # An encrypted room takes no reaction.
+        await team.say("!approve", by="boss", **{"m.relates_to": {"m.in_reply_to": {"event_id": card.id}}})
