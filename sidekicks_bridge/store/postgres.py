@@ -69,6 +69,7 @@ class PostgresBackend:
         self._driver = self._server.open_session(self._session)
         # A socket of our own, since the driver closes its one on an error, even while the event loop waits on it.
         self._socket = self._session.enter_context(socket.socket(fileno=os.dup(self._driver.fileno())))
+        self._socket.setblocking(False)  # The mode is shared with the driver, and `dup` would otherwise make it block.
         self.connection = self._engine.connect()
         self._session.callback(self._disconnect)
 

@@ -7,6 +7,7 @@ import sys
 import traceback
 from urllib.parse import quote
 
+import anyio
 import pytest
 from sqlalchemy import text
 
@@ -34,6 +35,13 @@ async def test_a_command_that_loses_its_connection_fails_and_never_connects_agai
         for _ in range(3):
             with pytest.raises(StateError):
                 Store(db).values.set("p", "k", "v")
+
+
+async def test_watching_the_connection_never_makes_the_drivers_reads_block(postgres):
+    with open_database(postgres.new_database()) as db:
+        with anyio.CancelScope(deadline=anyio.current_time()):
+            await db.watch()
+        assert not os.get_blocking(db.backend._driver.fileno())
 
 
 def test_the_kernel_watches_an_idle_connection_and_the_server_lets_it_be(postgres):
