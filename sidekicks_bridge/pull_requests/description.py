@@ -15,7 +15,7 @@ MAX_COMMITS = 30
 _MAX_SUMMARY, _MAX_STAT_LINES = 2000, 30
 _COPIED_WORDS = 5
 _HARMLESS_CODE = re.compile(r"(`[\w./:=()'\" -]+`)")
-_FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}|~{3,})")
+_FENCE = re.compile(r"\s*(?:[-+*] +|\d+[.)] +)?(`{3,}|~{3,})")
 _WORD = re.compile(r"\w+")
 
 

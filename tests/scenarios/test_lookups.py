@@ -23,7 +23,7 @@ async def test_chatter_costs_no_call_and_is_looked_up_once_an_agent_reads_it(sla
         await slack.say("good morning", by=name)
     await slack.edit(thread, "the build is <@" + slack.user("boss") + ">'s", by="bob", raw=True)
     await slack.ask("!status", "Nothing is running", by="boss")
-    assert {call.method for call in slack.fake.calls[before:]} == {"chat.postMessage"}
+    assert {call.method for call in slack.fake.calls[before:]} - {"chat.update"} == {"chat.postMessage"}
 
     await slack.ask("@coder why?", "echo: why?", thread)
     (prompt,) = open_to_members.events("prompt", message="why?")

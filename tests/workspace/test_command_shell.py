@@ -33,10 +33,10 @@ async def test_output_is_cut_exactly_at_the_limit(run, size):
 
 
 async def test_a_command_that_is_given_up_is_ended_and_the_next_runs(run, tmp_path):
-    late = "sleep 0.5; touch late"
+    late = "until [ -e go ]; do sleep 0.05; done; touch late"
     with pytest.raises(TimeoutError):
         await run(late, time=0.1)
     with anyio.move_on_after(0.1):
         await run(late)
     assert (await run("yes", size=10)).cut
-    assert (await run("sleep 0.6; ls late")).status
+    assert (await run("touch go; sleep 0.3; ls late")).status
