@@ -32,7 +32,11 @@ class PipeTransport:
 
     async def send(self, message: Json) -> None:
         self._writer.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
-        await self._writer.drain()
+        try:
+            await self._writer.drain()
+        except ConnectionError:
+            if "method" in message:  # Nobody waits for an answer to an agent that has died.
+                raise
 
     async def receive(self) -> Json | None:
         await asyncio.sleep(0)  # Lets the SDK begin on the last message before any later update is handed over.

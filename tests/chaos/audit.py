@@ -12,10 +12,13 @@ EXPLANATIONS = {
     "turns are already waiting": "thread full",
     "Stopped by": "stopped",
     "No space left": "disk full",
+    "couldn't write": "disk full",  # As git says it of a branch.
     "this message is more than 1 h old": "clock stepped",
     "Make exactly the same call again": "approved late",
 }
 UNFINISHED = ("⏳", "Working…", r"(?<!still open\. )Answer with")
+QUOTATION = re.compile(r"^> .*| has finished: .*", re.MULTILINE)
+"""A request repeats some of the reply, and so does the line that notifies its requester."""
 
 
 async def audit_chat(mentions):
@@ -37,7 +40,7 @@ class Audit:
 
     async def check_thread(self, team, thread, asked):
         name, replies = f"{team.platform} {' '.join(mention.mark for mention in asked)}", team.replies(thread)
-        texts = [re.sub(r"^> .*", "", said.text, flags=re.MULTILINE) for said in replies]  # A request quotes the reply.
+        texts = [QUOTATION.sub("", said.text) for said in replies]
         endings = [ending for text in texts if (ending := _ending(text))]
         self.outcomes.update(endings)
         turns = len(asked) + sum("Approved by" in said.versions[0][1] for said in replies)  # A late approval adds one.
